@@ -1,0 +1,41 @@
+#pragma once
+
+#include <taut/expr.h>
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#pragma GCC visibility push(default)
+namespace taut {
+
+/// Dense row-major data that a Kernel reads or writes. Copies share their storage.
+class Array : public detail::Handle<const detail::ArrayData> {
+ public:
+  Array() = default;
+  /// Zeroed, and aligned to 64 bytes.
+  Array(const Shape& shape, DType type, Location where = Location::current());
+
+  /// A view of the caller's memory, which must be aligned to one element. `owner` is kept alive with it.
+  static Array wrap(void* data, std::vector<int64_t> shape, DType type, std::shared_ptr<void> owner = {},
+                    Location where = Location::current());
+
+  const std::vector<int64_t>& shape() const;
+  DType dtype() const;
+  /// The number of elements.
+  int64_t size() const;
+  void* data() const;
+
+  /// The elements. `uint16_t` also views the bits of f16 and bf16, and `uint8_t` those of booleans.
+  template <class T>
+  std::span<T> values(Location where = Location::current()) const {
+    return {static_cast<T*>(data_as(dtype_of<T>(), where)), static_cast<size_t>(size())};
+  }
+
+ private:
+  void* data_as(DType type, Location where) const;
+};
+
+}  // namespace taut
+#pragma GCC visibility pop

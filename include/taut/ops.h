@@ -1,0 +1,4 @@
+// Operators on whole tensors.
+#pragma once
+
+#include <taut/tensor.h>

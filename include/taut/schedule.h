@@ -1,0 +1,134 @@
+// Schedules: how to compute. docs/schedules.md shows each primitive before and after.
+#pragma once
+
+#include <taut/tensor.h>
+
+#include <array>
+#include <cstdint>
+#include <iosfwd>
+#include <optional>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#pragma GCC visibility push(default)
+namespace taut {
+
+/// What a split does when its factor does not divide the extent.
+enum class Tail : uint8_t {
+  guard,  ///< The last tile skips what lies beyond the end.
+  shift,  ///< The last tile moves inwards, and computes some elements again.
+};
+
+struct SplitOptions {
+  Tail tail = Tail::guard;
+};
+
+/// The loops and the storage of one tensor in a Schedule. A call that throws changes nothing.
+class Stage : public detail::Handle<detail::ScheduleData> {
+ public:
+  Stage() = default;
+  Stage(std::shared_ptr<detail::ScheduleData> schedule, Tensor tensor)
+      : Handle(std::move(schedule)), tensor_(std::move(tensor)) {}
+
+  const Tensor& tensor() const { return tensor_; }
+  /// The root axes as they are now, after any `cache_write` or `rfactor`.
+  Axis axis(int64_t d, Location where = Location::current()) const;
+  Axis reduce_axis(int64_t d, Location where = Location::current()) const;
+  /// The loops, outermost first.
+  std::vector<Axis> loops() const;
+
+  /// `for axis` becomes `for outer: for inner`, where inner runs to `factor`.
+  std::pair<Axis, Axis> split(const Axis& axis, int64_t factor, const SplitOptions& options = {},
+                              Location where = Location::current()) const;
+  /// A split by ceil(extent / parts).
+  std::pair<Axis, Axis> split_parts(const Axis& axis, int64_t parts, const SplitOptions& options = {},
+                                    Location where = Location::current()) const;
+  /// Makes one loop of adjacent ones, given outermost first.
+  Axis fuse(const std::vector<Axis>& axes, Location where = Location::current()) const;
+  /// The named loops swap among their own positions, outermost first.
+  Stage reorder(const std::vector<Axis>& axes, Location where = Location::current()) const;
+  /// Two splits and a reorder. Gives y outer, x outer, y inner, x inner.
+  std::array<Axis, 4> tile(const Axis& y, const Axis& x, int64_t y_factor, int64_t x_factor,
+                           const SplitOptions& options = {}, Location where = Location::current()) const;
+
+  /// Runs a loop of constant extent as the lanes of a vector.
+  Stage vectorize(const Axis& axis, Location where = Location::current()) const;
+  /// Writes out each iteration of a loop of constant extent.
+  Stage unroll(const Axis& axis, Location where = Location::current()) const;
+  /// Shares a loop's iterations among threads.
+  Stage parallel(const Axis& axis, Location where = Location::current()) const;
+
+  /// Computes, in each iteration of a loop, what is read in that iteration.
+  Stage compute_at(const Stage& consumer, const Axis& axis, Location where = Location::current()) const;
+  /// Computes each element where it is read, and stores nothing.
+  Stage compute_inline(Location where = Location::current()) const;
+  /// Computes all that is read before any reader starts. This is the default.
+  Stage compute_root(Location where = Location::current()) const;
+  /// Keeps the storage across the loops between this one and `compute_at`: a sliding window.
+  Stage store_at(const Stage& consumer, const Axis& axis, Location where = Location::current()) const;
+  Stage store_root(Location where = Location::current()) const;
+
+  /// Pads an axis's stride, in elements, up to the next value with stride % factor == offset.
+  Stage storage_align(const Axis& axis, int64_t factor, int64_t offset, Location where = Location::current()) const;
+  /// The named axes swap among their own positions in memory, outermost first.
+  Stage reorder_storage(const std::vector<Axis>& axes, Location where = Location::current()) const;
+  /// Rounds an axis's stored extent up to a multiple, and fills what lies past the last element.
+  Stage pad_storage(const Axis& axis, int64_t multiple, const Expr& fill = 0,
+                    Location where = Location::current()) const;
+  /// Holds one interval per axis, even where slots would be smaller.
+  Stage keep_box(Location where = Location::current()) const;
+  /// Lowering fails if the stage needs more elements. With symbolic sizes the call does.
+  Stage set_buffer_size(int64_t elements, Location where = Location::current()) const;
+
+  bool same_as(const Stage& other) const { return Handle::same_as(other) && tensor_.shared() == other.tensor_.shared(); }
+
+ private:
+  Tensor tensor_;
+};
+
+struct ScopeOptions {
+  /// The most bytes that one thread may keep live in the scope.
+  std::optional<int64_t> capacity = {};
+  /// Each buffer starts at a multiple of this many bytes: a power of two, up to 4,096.
+  int64_t alignment = 1;
+};
+
+/// How some outputs, and all that they read, are computed. A copy is independent of its source.
+class Schedule : public detail::Handle<detail::ScheduleData> {
+ public:
+  Schedule() = default;
+  explicit Schedule(const std::vector<Tensor>& outputs, Location where = Location::current());
+  Schedule(std::initializer_list<Tensor> outputs, Location where = Location::current())
+      : Schedule(std::vector<Tensor>(outputs), where) {}
+  Schedule(const Schedule& other);
+  Schedule(Schedule&& other) = default;
+  Schedule& operator=(const Schedule& other) { return *this = Schedule(other); }
+  Schedule& operator=(Schedule&& other) = default;
+  ~Schedule() = default;
+
+  /// A parameter that takes a Tensor and notes the caller's line.
+  struct Key {
+    Key(Tensor tensor, Location where = Location::current()) : tensor(std::move(tensor)), where(where) {}
+
+    Tensor tensor;
+    Location where;
+  };
+  Stage operator[](const Key& key) const;
+
+  /// A staged copy of `source`, which `readers` read in its place.
+  Tensor cache_read(const Tensor& source, std::string_view scope, const std::vector<Tensor>& readers,
+                    Location where = Location::current());
+  /// A new stage that takes over the computation and the reduction loops. `tensor` then copies it.
+  Tensor cache_write(const Tensor& tensor, std::string_view scope, Location where = Location::current());
+  /// A new stage of partial results, with this reduction loop as its first axis. `tensor` then reduces it.
+  Tensor rfactor(const Tensor& tensor, const Axis& axis, Location where = Location::current());
+
+  /// Gives the caches in a scope a capacity and an alignment.
+  void declare_scope(std::string_view scope, const ScopeOptions& options, Location where = Location::current());
+};
+
+std::ostream& operator<<(std::ostream& out, const Schedule& schedule);
+
+}  // namespace taut
+#pragma GCC visibility pop

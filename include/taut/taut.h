@@ -1,0 +1,13 @@
+// The whole public API of Taut.
+#pragma once
+
+#include <taut/array.h>
+#include <taut/bounds.h>
+#include <taut/dtype.h>
+#include <taut/error.h>
+#include <taut/expr.h>
+#include <taut/kernel.h>
+#include <taut/ops.h>
+#include <taut/reduce.h>
+#include <taut/schedule.h>
+#include <taut/tensor.h>

@@ -1,0 +1,17 @@
+// The stated limits. docs/semantics.md lists them for users.
+#pragma once
+
+#include <cstdint>
+
+namespace taut::detail {
+
+inline constexpr int max_rank = 32;
+inline constexpr int max_loops_per_stage = 128;
+inline constexpr int max_loop_depth = 512;  // Through all the stages that are attached inside one another.
+inline constexpr int max_expression_depth = 100'000;
+inline constexpr int64_t max_expression_nodes = 250'000;  // Of one stage, after inlining.
+inline constexpr int64_t max_unrolled_statements = 4'096;
+inline constexpr int64_t max_size_var = int64_t{1} << 40;
+inline constexpr int64_t max_buffer_bytes = int64_t{1} << 46;
+
+}  // namespace taut::detail

@@ -1,0 +1,134 @@
+// The one node that all expressions are made of.
+//
+// Nodes are interned: two expressions that are built alike are the same node, so `same_as` is structural
+// equality and a walk that remembers nodes visits a DAG once.
+#pragma once
+
+#include <taut/expr.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace taut::detail {
+
+enum class Op : uint8_t {
+  constant,  // payload: the integer, or the bits of a double that is exact in the node's type
+  variable,  // symbol: Variable
+
+  // Effects. Operand 0 is a guard: where it is false nothing happens, and the node gives 0 (a check, true).
+  read,   // guard, indices...             symbol: Definition; payload: which of its results
+  load,   // guard, offset                 symbol: Buffer
+  call,   // guard, arguments...           symbol: the C function's name, new for each call written
+  check,  // guard, condition, details...  symbol: the message. Stops the kernel, or gives true.
+
+  reduce,  // symbol: Reduction; payload: which of its results. Only ever the whole body of a compute.
+
+  // clang-format off
+  add, sub, mul, neg,  // On i64 these are known not to overflow, unless the payload is `may_wrap`.
+  div, mod, min, max, abs, cast,
+  fma,  // a * b + c, which the target may round once
+  eq, ne, lt, le, logical_and, logical_or, logical_not, select,
+  exp, log, tanh, erf, sigmoid, sqrt, sin, cos, pow, floor, ceil, round,
+  // clang-format on
+};
+
+inline constexpr int64_t may_wrap = 1;
+
+// A named thing that a node refers to. Ids rise with age, and give an order that does not depend on addresses.
+struct Symbol {
+  explicit Symbol(std::string name);
+
+  int64_t id;
+  std::string name;
+};
+
+struct Variable : Symbol {
+  enum class Kind : uint8_t { size, reduction, other };
+  using Symbol::Symbol;
+
+  Kind kind = Kind::other;
+  Expr begin, end;  // Of a reduction axis.
+};
+
+struct Node {
+  Op op;
+  DType type;
+  std::vector<Expr> operands = {};
+  int64_t payload = 0;
+  std::shared_ptr<const Symbol> symbol = {};
+  bool untyped = false;  // Made of C++ numbers alone, so it takes the type of what it meets.
+
+  // Derived by `make`.
+  bool has_data = false;    // It is or holds a read, a load or a call.
+  bool has_effect = false;  // Likewise, or a check.
+  bool has_call = false;
+  int depth = 1;
+  size_t hash = 0;
+  std::vector<const Node*> variables = {};  // Those it uses, oldest first.
+
+  template <class T>
+  const T& as() const {
+    return static_cast<const T&>(*symbol);
+  }
+};
+
+// The node with these fields, after folding integer constants and identities such as x * 1.
+Expr make(Node node);
+Expr make(Op op, std::vector<Expr> operands);
+Expr with_operands(const Expr& e, std::vector<Expr> operands);
+
+Expr integer(int64_t value, DType type = DType::i64);  // Wraps the value to the type.
+Expr floating(double value, DType type);               // Rounds the value to the type.
+Expr zero(DType type);
+Expr boolean(bool value);
+Expr convert(DType type, const Expr& e);
+Expr new_variable(std::string name, DType type = DType::i64);
+Axis new_axis(std::string name);
+
+// Deletes objects one after another, so that a long chain of them does not overflow the stack.
+void delete_later(const void* object, void (*deleter)(const void*));
+
+inline bool is_effect(Op op) { return op >= Op::read && op <= Op::check; }
+inline bool is_comparison(Op op) { return op >= Op::eq && op <= Op::le; }
+inline bool is_true(const Expr& e) { return e->op == Op::constant && e->type == DType::boolean && e->payload != 0; }
+inline bool is_false(const Expr& e) { return e->op == Op::constant && e->type == DType::boolean && e->payload == 0; }
+inline bool is_size(const Node& variable) { return variable.as<Variable>().kind == Variable::Kind::size; }
+inline double float_value(const Expr& constant) { return std::bit_cast<double>(constant->payload); }
+
+inline bool uses(const Expr& e, const Expr& variable) {
+  return std::ranges::find(e->variables, variable.shared().get()) != e->variables.end();
+}
+inline bool uses_any(const Expr& e, const std::vector<Expr>& variables) {
+  return std::ranges::any_of(variables, [&](const Expr& variable) { return uses(e, variable); });
+}
+inline bool share_variable(const Expr& a, const Expr& b) {
+  return std::ranges::find_first_of(a->variables, b->variables) != a->variables.end();
+}
+
+template <class T>
+bool contains(const std::vector<T>& handles, const T& handle) {
+  return std::ranges::any_of(handles, [&](const T& other) { return other.same_as(handle); });
+}
+template <class T>
+bool same(const std::vector<T>& a, const std::vector<T>& b) {
+  return std::ranges::equal(a, b, std::equal_to<T>{});
+}
+
+// A total order on expressions. Those of outer loops come first, so that sums of them hoist.
+bool precedes(const Expr& a, const Expr& b);
+
+// The parts of a && b && ..., and back.
+std::vector<Expr> conjuncts(const Expr& condition);
+Expr conjunction(const std::vector<Expr>& conditions);
+
+inline const Expr& guard_of(const Expr& effect) { return effect->operands[0]; }
+inline std::vector<Expr> indices_of(const Expr& read) { return {read->operands.begin() + 1, read->operands.end()}; }
+Expr with_guard(const Expr& effect, const Expr& guard);
+
+// True, or else stops the kernel with the message; each {} in it stands for the next i64 or u64 detail.
+Expr check(const Expr& condition, std::string message, const std::vector<Expr>& details = {});
+
+}  // namespace taut::detail
