@@ -1,0 +1,45 @@
+// Questions that isl answers exactly. Each may spend `operation_limit` operations, and none throws for that.
+//
+// What is not quasi-affine (data, a product of variables, floats) counts as an unknown integer, the same one
+// wherever the same expression stands.
+#pragma once
+
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "bound/plan.h"
+
+namespace taut::detail {
+
+enum class Answer : uint8_t { yes, no, not_affine, out_of_operations };
+
+struct Decision {
+  Answer answer;
+  std::vector<std::pair<Expr, int64_t>> counterexample = {};  // For `no`: a value for each loop and size.
+};
+
+// Whether `claim` holds at every point of the context, for all sizes. `no` rests on no unknown.
+Decision decide(const Context& context, const Expr& claim, int64_t operation_limit);
+
+struct ExactExtent {
+  Answer answer;      // `yes` if the fields below are set.
+  int64_t size = 0;   // The longest interval that any one iteration reads.
+  Interval interval = {};  // That of each iteration, over the outer loops. Set only if size < `to_beat`.
+};
+
+// The tightest interval of one axis that the accesses read, per iteration of their first `outer` loops.
+ExactExtent tightest_interval(std::span<const Access* const> accesses, size_t outer, int axis, int64_t to_beat,
+                              int64_t operation_limit);
+
+struct ExactGuard {
+  Answer answer;
+  std::vector<Expr> conditions = {};
+};
+
+// Affine conditions, each relating two or more of `indices` (one variable per axis), that hold of every element
+// read in an iteration of the first `outer` loops: the slanted sides of a footprint that is no box.
+ExactGuard slanted_sides(std::span<const Access* const> accesses, size_t outer, const std::vector<Expr>& indices,
+                         int64_t operation_limit);
+
+}  // namespace taut::detail

@@ -1,0 +1,133 @@
+// What bound inference finds: every loop nest of the program, and the region that each computes.
+#pragma once
+
+#include <taut/bounds.h>
+
+#include <deque>
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "schedule/stage_data.h"
+#include "te/facts.h"
+
+namespace taut::detail {
+
+// Runs `variable` from 0 up to `extent`.
+struct Loop {
+  Expr variable, extent;
+  LoopKind kind = LoopKind::serial;
+  bool reduces = false;
+  Axis axis = {};  // Null for a loop that a slot layout adds.
+};
+
+// The loops around a point of the program, outermost first, and the conditions under which it is reached.
+struct Context {
+  std::vector<Loop> loops = {};
+  std::vector<Expr> guards = {};
+
+  Facts facts() const;
+  // The variables of the loops from this one inwards.
+  std::vector<Expr> variables_from(size_t first) const;
+};
+
+struct Nest;
+
+// The inside of a nest's first `depth` loops. With no nest, the root of the program.
+struct Site {
+  const Nest* nest = nullptr;
+  size_t depth = 0;
+
+  Context context() const;
+  bool encloses(const Site& other) const;
+  bool operator==(const Site&) const = default;
+};
+
+// One read of a tensor.
+struct Access {
+  Site site;
+  Context context;  // Its guards include the read's own.
+  Expr read;        // Over the loops of the context, and simplified.
+  Expr written;     // The same before it was simplified.
+  Facts facts = {};
+};
+
+// One dimension of a run: `coordinate` takes the values origin .. origin + size - 1.
+struct Dim {
+  Expr coordinate;  // A variable that stands for the position along this dimension.
+  Expr origin;      // Over the loops outside the stage.
+  Expr size;        // Over sizes alone.
+  int axis = 0;     // The axis of the tensor whose extent counts it.
+  Expr first = {}, last = {};  // The coordinates that are needed in this iteration. Null if not known.
+};
+
+// A rectangle of coordinates, and the element that each point of it stands for. A box is one run whose
+// indices are its coordinates; slots are any other.
+struct Run {
+  std::vector<Dim> dims;      // Outermost first.
+  std::vector<Expr> indices;  // One per axis of the tensor: over coordinates, outer loops and maybe data.
+  std::vector<Expr> guards;   // Over the same. A point is computed where all hold.
+
+  // The accesses that it serves, and where each finds its element: one expression per dim, over its loops.
+  struct Use {
+    const Access* access;
+    std::vector<Expr> coordinates;
+  };
+  std::vector<Use> uses = {};
+};
+
+// What a stage holds in one iteration of the loop at which it is computed.
+struct RegionData {
+  std::vector<Run> runs;
+  bool is_box = true;
+  std::vector<Expr> extents = {}, strides = {};  // One per axis of the tensor.
+  Expr elements = {};
+  // One per run: the place in the buffer of a point, over the run's coordinates and the outer loops.
+  std::vector<Expr> offsets = {};
+  std::vector<std::string> notes = {};  // For the report: what kept it from being smaller, or how it slides.
+};
+
+struct Realization;
+
+// A condition of a nest, tested inside its first `depth` loops and after the guards before it.
+struct Guard {
+  Expr condition;
+  size_t depth;
+  bool reduces = false;  // It concerns the reduction loops, so initial values and results do not wait on it.
+};
+
+// The loops that compute one run. All expressions are over these loops and those around them, with inlined
+// stages written out and every effect guarded.
+struct Nest {
+  const Realization* realization = nullptr;
+  const Run* run = nullptr;
+  Formula::Kind kind = Formula::Kind::map;  // The first nest of a scatter is the map that copies its base.
+  std::vector<Loop> loops = {};
+  std::vector<Guard> guards = {};
+  std::vector<Expr> indices = {};  // The element that an iteration computes.
+  Expr offset = {};                // Its place in the buffer.
+  // For a map the results; else the next state, over the fold's state variables.
+  std::vector<Expr> values = {};
+  std::deque<Access> accesses = {};
+};
+
+// A stage at one site. A stage that is attached to one with several runs has a realization in each of them.
+struct Realization {
+  const StageData* stage = nullptr;
+  Site computed = {}, stored = {};
+  RegionData region = {};
+  std::deque<Nest> nests = {};
+};
+
+struct Plan {
+  ScheduleData schedule;                 // A copy, into which the rest points.
+  std::vector<const StageData*> order;   // All stages, producers first.
+  std::deque<Realization> realizations;  // Consumers first. Inputs have one too, without nests.
+  BoundOptions options;
+};
+
+// "root", or "C.i_outer".
+std::string site_name(const Site& site);
+
+}  // namespace taut::detail

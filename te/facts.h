@@ -1,0 +1,83 @@
+// What is known at a point of a loop nest, and what follows from it.
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "te/node.h"
+#include "te/sum.h"
+#include "te/walk.h"
+
+namespace taut::detail {
+
+__extension__ using Wide = __int128;
+inline constexpr Wide unbounded = Wide{1} << 100;
+
+// Constant bounds, both inclusive. -unbounded and unbounded stand for none.
+struct Limits {
+  Wide min = -unbounded, max = unbounded;
+
+  bool within(const Limits& other) const { return min >= other.min && max <= other.max; }
+};
+Limits limits_of(DType type);
+
+// Symbolic bounds, both inclusive. A null Expr stands for none.
+struct Interval {
+  Expr min = {}, max = {};
+};
+
+class Facts {
+ public:
+  Facts() = default;
+  Facts(const Facts& other) : known_(other.known_) {}
+  Facts(Facts&&) = default;
+  Facts& operator=(const Facts& other) { return *this = Facts(other); }
+  Facts& operator=(Facts&&) = default;
+  ~Facts() = default;
+
+  // begin <= variable < end, and so begin < end. Bind outer loops first.
+  void bind(const Expr& variable, const Expr& begin, const Expr& end);
+  // A range that holds wherever this expression, such as a read, is evaluated.
+  void bound(const Expr& e, Limits limits);
+  void assume(const Expr& condition);
+  Facts assuming(const Expr& condition) const;
+
+  // Of an integer or boolean expression.
+  Limits limits(const Expr& e) const;
+  Limits limits(const Sum& sum) const;
+
+  // False means "not known".
+  bool proves(const Expr& condition) const { return is_true(simplify(condition)); }
+  bool proves_nonpositive(const Sum& sum) const;
+  bool proves_at_most(const Expr& a, const Expr& b) const { return proves_nonpositive(Sum::of(a) - Sum::of(b)); }
+
+  // An equal expression, with index arithmetic in normal form and known conditions folded. The operands of
+  // each effect are simplified under its guard.
+  Expr simplify(const Expr& e) const;
+  std::vector<Expr> simplify(const std::vector<Expr>& exprs) const;
+
+  // Of a bound variable.
+  const Interval* range_of(const Expr& variable) const;
+  // Sums of several terms, and of one, that are assumed to be at most 0.
+  const std::vector<Sum>& relations() const { return known_.relations; }
+  bool is_assumed(const Expr& condition) const { return contains(known_.conditions, condition); }
+
+ private:
+  class Prover;
+  void assume_nonpositive(const Sum& sum);
+  void forget();
+
+  struct Known {
+    std::unordered_map<Expr, Interval> ranges;
+    std::unordered_map<Expr, Limits> limits;
+    std::vector<Sum> relations;
+    std::vector<Expr> conditions;
+  } known_;
+
+  mutable std::unordered_map<Expr, Limits> limits_cache_;
+  mutable ExprMap simplified_;
+  mutable int depth_ = 0;
+};
+
+}  // namespace taut::detail
