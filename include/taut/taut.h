@@ -5,6 +5,7 @@
 #include <taut/bounds.h>
 #include <taut/dtype.h>
 #include <taut/error.h>
+#include <taut/explain.h>
 #include <taut/expr.h>
 #include <taut/kernel.h>
 #include <taut/ops.h>
