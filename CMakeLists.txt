@@ -1,2 +1,58 @@
 cmake_minimum_required(VERSION 3.25)
-project(taut VERSION 0.1.0 LANGUAGES C CXX)
+project(taut VERSION 0.1.0 DESCRIPTION "A tensor-expression compiler" LANGUAGES C CXX)
+
+option(BUILD_TESTING "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})
+option(TAUT_BENCHMARKS "Build the benchmarks" OFF)
+option(TAUT_WERROR "Treat warnings as errors" OFF)
+set(TAUT_SANITIZE "" CACHE STRING "What to pass to -fsanitize=, such as address,undefined")
+
+include(cmake/toolchain.cmake)
+include(cmake/dependencies.cmake)
+
+add_library(taut SHARED)
+add_library(taut::taut ALIAS taut)
+set_target_properties(taut PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+target_compile_features(taut PUBLIC cxx_std_20)
+target_include_directories(taut PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+# call_extern looks for its functions among the program's dynamic symbols.
+target_link_options(taut INTERFACE -rdynamic)
+
+# The same code with nothing hidden, for tests.
+add_library(taut_internals STATIC EXCLUDE_FROM_ALL)
+target_include_directories(taut_internals PUBLIC ${PROJECT_SOURCE_DIR} include)
+target_link_libraries(taut_internals PUBLIC fmt::fmt)
+target_link_options(taut_internals INTERFACE -rdynamic)
+
+# Compiles all the sources in a folder, against the libraries that follow its name.
+function(add_layer folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  if(NOT sources)
+    return()
+  endif()
+  add_library(taut_${folder} OBJECT ${sources})
+  set_target_properties(taut_${folder} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  target_include_directories(taut_${folder} PRIVATE ${PROJECT_SOURCE_DIR} include)
+  target_link_libraries(taut_${folder} PRIVATE fmt::fmt ${ARGN})
+  target_link_libraries(taut PRIVATE taut_${folder})
+  target_link_libraries(taut_internals PRIVATE taut_${folder})
+endfunction()
+
+add_layer(runtime TBB::tbb)
+add_layer(te)
+add_layer(schedule)
+add_layer(bound PkgConfig::isl)
+add_layer(lower)
+add_layer(codegen taut_llvm ${CMAKE_DL_LIBS})
+add_layer(graph)
+
+include(cmake/install.cmake)
+
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(examples)
+  add_subdirectory(tests)
+endif()
+if(TAUT_BENCHMARKS)
+  add_subdirectory(bench)
+endif()

@@ -1,0 +1,36 @@
+# How this project's own code is compiled and linked.
+include(CheckLinkerFlag)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# Without a build type: optimized, with assertions and without debug information.
+if(NOT CMAKE_BUILD_TYPE)
+  add_compile_options(-O2)
+endif()
+
+add_compile_options(-Wall -Wextra -ffp-contract=off)
+# g++ 12 reports overflows and overlaps that cannot happen inside std::string and std::vector.
+add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-stringop-overflow;-Wno-stringop-overread>")
+if(TAUT_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+if(TAUT_SANITIZE)
+  add_compile_options(-fsanitize=${TAUT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -O1 -g1)
+  add_link_options(-fsanitize=${TAUT_SANITIZE})
+endif()
+
+find_program(CCACHE_PROGRAM ccache)
+if(CCACHE_PROGRAM AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  # With a base directory, copies of the source tree share their cache entries.
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE_PROGRAM})
+endif()
+
+check_linker_flag(CXX -fuse-ld=lld TAUT_HAS_LLD)
+if(TAUT_HAS_LLD)
+  add_link_options(-fuse-ld=lld)
+endif()

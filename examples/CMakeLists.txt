@@ -1,0 +1,8 @@
+# Each example checks its own result, and is a test.
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+foreach(source ${sources})
+  cmake_path(GET source STEM name)
+  add_executable(example_${name} ${source})
+  target_link_libraries(example_${name} PRIVATE taut::taut)
+  add_test(NAME Example.${name} COMMAND example_${name})
+endforeach()

@@ -1,0 +1,24 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
+if(support_sources)
+  add_library(test_support STATIC ${support_sources})
+else()
+  add_library(test_support INTERFACE)
+endif()
+set_property(TARGET test_support PROPERTY LINK_LIBRARIES taut_internals GTest::gmock)
+target_link_libraries(test_support INTERFACE taut_internals GTest::gmock)
+
+# Each folder with files named *_test.cc is one program: tests/te/ is te_tests.
+file(GLOB folders CONFIGURE_DEPENDS */*_test.cc)
+list(TRANSFORM folders REPLACE ".*/([^/]+)/[^/]+$" "\\1")
+list(REMOVE_DUPLICATES folders)
+foreach(folder ${folders})
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  add_executable(${folder}_tests ${sources})
+  # Tests spend their time in the library, and compile several times faster unoptimized.
+  target_compile_options(${folder}_tests PRIVATE -O0)
+  target_link_libraries(${folder}_tests PRIVATE test_support GTest::gmock_main)
+  gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)
+endforeach()
