@@ -23,9 +23,9 @@ struct Decision {
 Decision decide(const Context& context, const Expr& claim, int64_t operation_limit);
 
 struct ExactExtent {
-  Answer answer;      // `yes` if the fields below are set.
-  int64_t size = 0;   // The longest interval that any one iteration reads.
-  Interval interval = {};  // That of each iteration, over the outer loops. Set only if size < `to_beat`.
+  Answer answer;           // `yes` if the fields below are set.
+  int64_t size = 0;        // The longest interval that any one iteration reads, or `to_beat` if that is less.
+  Interval interval = {};  // That of each iteration, over the outer loops, if size < `to_beat`. May be empty.
 };
 
 // The tightest interval of one axis that the accesses read, per iteration of their first `outer` loops.

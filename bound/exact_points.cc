@@ -1,0 +1,275 @@
+// From expressions to isl.
+#include "bound/exact_points.h"
+
+#include <algorithm>
+
+namespace taut::detail {
+namespace {
+
+// The translation recurses, and no question about a deeper expression would fit in an operation limit.
+constexpr int deepest_expression = 200;
+
+Expr at_most(const Expr& a, const Expr& b) { return make(Op::le, {a, b}); }
+Expr less(const Expr& a, const Expr& b) { return make(Op::lt, {a, b}); }
+
+isl::val number_of(isl::ctx context, Wide number) {
+  const auto high = static_cast<long>(number >> 32);
+  const auto low = static_cast<long>(number & 0xffffffff);
+  return high == 0 ? isl::val(context, low) : isl::val(context, high).mul(1L << 32).add(low);
+}
+
+Wide value_of(const Expr& constant) {
+  return constant->type == DType::u64 ? Wide{static_cast<uint64_t>(constant->payload)} : Wide{constant->payload};
+}
+
+bool is_constant(const Expr& e) { return e->op == Op::constant; }
+bool never_wraps(const Expr& e) { return e->type == DType::i64 && e->payload != may_wrap; }
+
+}  // namespace
+
+Solver::Solver(int64_t operation_limit) : context_(isl_ctx_alloc(), isl_ctx_free), steps_left_(operation_limit) {
+  if (!context_) throw std::bad_alloc();
+  isl_options_set_on_error(context_.get(), ISL_ON_ERROR_CONTINUE);
+  // To isl, a limit of 0 is none.
+  isl_ctx_set_max_operations(context_.get(), static_cast<unsigned long>(std::max<int64_t>(operation_limit, 1)));
+}
+
+isl::id Solver::parameter(const Expr& e) {
+  if (const auto found = parameters_.find(e); found != parameters_.end()) return found->second;
+  const std::string name = "p" + std::to_string(parameters_.size());
+  const isl::id id = isl::manage(isl_id_alloc(context_.get(), name.c_str(), nullptr));
+  meanings_.emplace(id.get(), e);
+  return parameters_.emplace(e, id).first->second;
+}
+
+std::vector<Expr> Solver::parameters_of(const isl::space& space) const {
+  std::vector<Expr> parameters;
+  for (int p = 0; p < isl_space_dim(space.get(), isl_dim_param); ++p) {
+    parameters.push_back(meanings_.at(isl::manage(isl_space_get_dim_id(space.get(), isl_dim_param, p)).get()));
+  }
+  return parameters;
+}
+
+void Solver::spend() {
+  if (--steps_left_ < 0) throw TooLarge{};
+}
+
+Points::Points(Solver& solver, const Context& context) : solver_(solver), context_(context) {
+  isl::space space = isl::space::unit(solver.context());
+  for (const Loop& loop : context.loops) space = space.add_param(solver.parameter(loop.variable));
+  set_ = universe_ = isl::set::universe(space.add_unnamed_tuple(0));
+
+  for (const Loop& loop : context.loops) values_.emplace(loop.variable, parameter(loop.variable));
+  for (const Loop& loop : context.loops) {
+    assume(at_most(integer(0), loop.variable));
+    assume(less(loop.variable, loop.extent));
+  }
+  for (const Expr& guard : context.guards) assume(guard);
+}
+
+isl::pw_aff Points::value(const Expr& e) {
+  if (const auto found = values_.find(e); found != values_.end()) return found->second;
+  if (e->depth > deepest_expression) throw TooLarge{};
+  const isl::pw_aff result = translate(e);
+  values_.emplace(e, result);
+  return result;
+}
+
+isl::set Points::violating(const Expr& condition) {
+  const isl::set violations = where(condition, false);
+  return set_.intersect(violations);
+}
+
+isl::pw_aff Points::translate(const Expr& e) {
+  if (is_constant(e)) return constant(number_of(solver_.context(), value_of(e)));
+  if (e->type == DType::boolean) return choose(e, value(integer(1)), value(integer(0)));
+
+  // Braces fix the order of evaluation, and with it that of the parameters.
+  const auto both = [&] { return std::array{value(e->operands[0]), value(e->operands[1])}; };
+  switch (e->op) {
+    case Op::neg:
+      return never_wraps(e) ? value(e->operands[0]).neg() : unknown(e);
+    case Op::add:
+    case Op::sub:
+    case Op::mul: {
+      if (!never_wraps(e)) return unknown(e);
+      if (e->op == Op::mul && std::ranges::none_of(e->operands, is_constant)) return polynomial(e);
+      const auto [a, b] = both();
+      return e->op == Op::add ? a.add(b) : e->op == Op::sub ? a.sub(b) : a.mul(b);
+    }
+    case Op::div:
+    case Op::mod: {
+      if (!is_constant(e->operands[1]) || (e->type != DType::i64 && value_of(e->operands[1]) < 0)) return unknown(e);
+      if (e->operands[1]->payload == 0) return value(integer(0));
+      const auto [a, b] = both();
+      const isl::pw_aff quotient = a.div(b).floor();
+      return e->op == Op::div ? quotient : a.sub(quotient.mul(b));
+    }
+    case Op::min:
+    case Op::max: {
+      const auto [a, b] = both();
+      return e->op == Op::min ? a.min(b) : a.max(b);
+    }
+    case Op::abs: {
+      if (e->type != DType::i64 || e->has_data) return unknown(e);  // Data may be the lowest value, which wraps.
+      const isl::pw_aff a = value(e->operands[0]);
+      return a.max(a.neg());
+    }
+    case Op::select: {
+      const isl::pw_aff if_true = value(e->operands[1]);
+      return choose(e->operands[0], if_true, value(e->operands[2]));
+    }
+    case Op::cast: {
+      const DType from = e->operands[0]->type;
+      const bool widens = !is_float(from) && limits_of(from).within(limits_of(e->type));
+      return widens ? value(e->operands[0]) : unknown(e);
+    }
+    case Op::variable: {
+      if (!is_size(*e.shared())) return unknown(e);
+      values_.emplace(e, parameter(e));
+      assume(at_most(integer(0), e));
+      return values_.at(e);
+    }
+    default:
+      return unknown(e);
+  }
+}
+
+isl::pw_aff Points::constant(const isl::val& number) const { return universe_.pw_aff_on_domain(number); }
+
+isl::pw_aff Points::parameter(const Expr& e) {
+  const isl::id id = solver_.parameter(e);
+  return universe_.space().add_param(id).param_aff_on_domain(id);
+}
+
+isl::pw_aff Points::choose(const Expr& condition, const isl::pw_aff& if_true, const isl::pw_aff& if_false) {
+  const isl::pw_aff taken = if_true.intersect_domain(where(condition, true));
+  return taken.union_add(if_false.intersect_domain(where(condition, false)));
+}
+
+// Multiplied out, so that (i + 1) * n and i * n share an unknown.
+isl::pw_aff Points::polynomial(const Expr& e) {
+  const Sum sum = Sum::of(e);
+  if (sum.overflowed) return unknown(e);
+  isl::pw_aff result = value(integer(sum.constant));
+  for (const auto& [atom, coefficient] : sum.terms) {
+    result = result.add((is_arithmetic(atom) ? unknown(atom) : value(atom)).scale(coefficient));
+  }
+  return result;
+}
+
+isl::pw_aff Points::unknown(const Expr& e) {
+  if (contains(unknowns_, e)) return parameter(e);
+  for (const Expr& other : std::vector(unknowns_)) {
+    if (same_application(e, other)) return parameter(other);
+  }
+  unknowns_.push_back(e);
+  const isl::pw_aff result = parameter(e);
+  values_.emplace(e, result);
+  if (e->type != DType::i64) {
+    const Limits limits = limits_of(e->type);
+    set_ = set_.intersect(result.ge_set(constant(number_of(solver_.context(), limits.min))))
+               .intersect(result.le_set(constant(number_of(solver_.context(), limits.max))));
+  }
+  assume_what_is_known_of(e);
+  return result;
+}
+
+// Negation is pushed down to the comparisons, because complements of sets are dear.
+isl::set Points::where(const Expr& condition, bool truth) {
+  auto& known = truth ? where_true_ : where_false_;
+  if (const auto found = known.find(condition); found != known.end()) return found->second;
+  if (condition->depth > deepest_expression) throw TooLarge{};
+  const isl::set result = translate_condition(condition, truth);
+  known.emplace(condition, result);
+  return result;
+}
+
+isl::set Points::translate_condition(const Expr& condition, bool truth) {
+  const std::vector<Expr>& operands = condition->operands;
+  const Op op = condition->op;
+  if (op == Op::constant) return is_true(condition) == truth ? universe_ : isl::set::empty(universe_.space());
+  if (op == Op::check) return where(operands[1], truth);
+  if (op == Op::logical_not) return where(operands[0], !truth);
+  if (op == Op::logical_and || op == Op::logical_or) {
+    const isl::set first = where(operands[0], truth), second = where(operands[1], truth);
+    return (op == Op::logical_and) == truth ? first.intersect(second) : first.unite(second);
+  }
+  if (op == Op::select) {
+    const std::array parts{where(operands[0], true), where(operands[1], truth), where(operands[0], false),
+                           where(operands[2], truth)};
+    return parts[0].intersect(parts[1]).unite(parts[2].intersect(parts[3]));
+  }
+  if (is_comparison(op) && !is_float(operands[0]->type)) {
+    const isl::pw_aff a = value(operands[0]), b = value(operands[1]);
+    if (op == Op::lt) return truth ? a.lt_set(b) : a.ge_set(b);
+    if (op == Op::le) return truth ? a.le_set(b) : a.gt_set(b);
+    return (op == Op::eq) == truth ? a.eq_set(b) : a.ne_set(b);
+  }
+  return unknown(condition).eq_set(value(integer(truth ? 1 : 0)));
+}
+
+void Points::assume(const Expr& condition) {
+  const isl::set satisfying = where(condition, true);
+  set_ = set_.intersect(satisfying);
+}
+
+bool Points::always_equal(const Expr& a, const Expr& b) {
+  solver_.spend();
+  if (a.same_as(b)) return true;
+  if (a->type != b->type) return false;
+  return is_float(a->type) ? same_application(a, b) : always(make(Op::eq, {a, b}));
+}
+
+// Whether both apply one function to equal arguments, however those are written.
+bool Points::same_application(const Expr& a, const Expr& b) {
+  if (a->op != b->op || a->type != b->type || a->payload != b->payload || a->symbol != b->symbol) return false;
+  if (a->op == Op::call || a->operands.size() != b->operands.size()) return false;
+  for (size_t i = is_effect(a->op) ? 1 : 0; i < a->operands.size(); ++i) {
+    if (!always_equal(a->operands[i], b->operands[i])) return false;
+  }
+  return true;
+}
+
+// The linear part of what symbolic splits and fuses rest on.
+void Points::assume_what_is_known_of(const Expr& unknown) {
+  if (unknown->type != DType::i64) return;
+  if (is_arithmetic(unknown) && unknown->op == Op::mul) assume_what_is_known_of_product(unknown);
+  if (unknown->op != Op::div && unknown->op != Op::mod) return;
+
+  const Expr& dividend = unknown->operands[0];
+  const Expr& divisor = unknown->operands[1];
+  if (unknown->op == Op::div) {
+    if (!always(at_most(integer(0), dividend)) || !always(at_most(integer(0), divisor))) return;
+    assume(at_most(integer(0), unknown));
+    assume(at_most(unknown, dividend));
+  } else if (always(less(integer(0), divisor))) {
+    assume(at_most(integer(0), unknown));
+    assume(less(unknown, divisor));
+    const Sum whole = Sum::of(make(Op::div, {dividend, divisor})) * Sum::of(divisor) + Sum::of(unknown);
+    if (!whole.overflowed) assume(make(Op::eq, {whole.expr(), dividend}));
+  }
+}
+
+void Points::assume_what_is_known_of_product(const Expr& product) {
+  const std::vector<Expr> factors = factors_of(product);
+  const auto is_natural = [&](const Expr& factor) { return always(at_most(integer(0), factor)); };
+  if (factors.size() < 2 || !std::ranges::all_of(factors, is_natural)) return;
+
+  std::vector<Expr> positive;
+  for (const Expr& factor : factors)
+    positive.insert(positive.end(), {less(integer(0), factor), at_most(factor, product)});
+  assume(make(Op::logical_or, {make(Op::eq, {product, integer(0)}), conjunction(positive)}));
+
+  // i * n <= (extent - 1) * n
+  for (const Loop& loop : context_.loops) {
+    std::vector<Expr> others = factors;
+    const auto found = std::ranges::find_if(others, [&](const Expr& factor) { return factor.same_as(loop.variable); });
+    if (found == others.end()) continue;
+    others.erase(found);
+    const Sum most = (Sum::of(loop.extent) + -1) * detail::product(others);
+    if (!most.overflowed) assume(at_most(product, most.expr()));
+  }
+}
+
+}  // namespace taut::detail
