@@ -1,0 +1,307 @@
+#include "tests/support/reference.h"
+
+#include <algorithm>
+#include <array>
+#include <unordered_set>
+
+#include "te/definition.h"
+#include "tests/support/arrays.h"
+#include "tests/support/interpreter.h"
+
+namespace taut::test {
+namespace {
+
+using detail::Definition;
+using detail::Formula;
+using detail::Node;
+using detail::Op;
+using DefinitionRef = std::shared_ptr<const Definition>;
+
+std::vector<Expr> expressions_of(const Definition& definition) {
+  const Formula& formula = definition.formula;
+  std::vector<Expr> all{formula.where};
+  for (const auto* part : {&definition.shape, &formula.values, &formula.targets, &formula.fold.identity,
+                           &formula.fold.combine, &formula.fold.finish}) {
+    all.insert(all.end(), part->begin(), part->end());
+  }
+  for (const detail::ReduceRange& range : formula.ranges) all.insert(all.end(), {range.begin, range.end});
+  return all;
+}
+
+// The definitions that some tensors rest on, producers first, and the sizes that they use, oldest first.
+struct Graph {
+  std::vector<DefinitionRef> definitions;
+  std::vector<Expr> sizes;
+
+  explicit Graph(const std::vector<Tensor>& tensors) {
+    for (const Tensor& tensor : tensors) add(tensor.shared());
+    for (size_t next = 0; next < definitions.size(); ++next) add_sources_of(*definitions[next]);
+    // A definition can only read what was defined before it.
+    std::ranges::sort(definitions, {}, [](const DefinitionRef& definition) { return definition->id; });
+    std::ranges::sort(sizes, {}, [](const Expr& size) { return size->symbol->id; });
+  }
+
+ private:
+  void add(const DefinitionRef& definition) {
+    if (seen_.insert(definition.get()).second) definitions.push_back(definition);
+  }
+
+  void add_sources_of(const Definition& definition) {
+    for (const Tensor& input : definition.formula.inputs) add(input.shared());
+    for (std::vector<Expr> pending = expressions_of(definition); !pending.empty();) {
+      const Expr e = pending.back();
+      pending.pop_back();
+      if (!seen_.insert(e.shared().get()).second) continue;
+      if (e->op == Op::read) add(std::static_pointer_cast<const Definition>(e->symbol));
+      if (e->op == Op::variable && detail::is_size(*e.shared())) sizes.push_back(e);
+      pending.insert(pending.end(), e->operands.begin(), e->operands.end());
+    }
+  }
+
+  std::unordered_set<const void*> seen_;
+};
+
+const Node* first_fault(std::span<const Scalar* const> values) {
+  const auto failed = std::ranges::find_if(values, [](const Scalar* value) { return value->fault != nullptr; });
+  return failed == values.end() ? nullptr : (*failed)->fault;
+}
+
+std::string describe(const Node& fault) {
+  if (fault.op == Op::read) return "a read leaves " + fault.symbol->name;
+  return fault.op == Op::check ? fault.symbol->name : "a scatter writes outside its tensor";
+}
+
+// Some variables of an environment, to be set together.
+class Variables {
+ public:
+  template <class Variable>
+  Variables(const std::vector<Variable>& variables, Environment& environment) {
+    for (const Expr& variable : variables) places_.push_back(&environment.variables[variable]);
+  }
+
+  void assign(std::span<const Scalar* const> values) {
+    copies_.clear();
+    for (const Scalar* value : values) copies_.push_back(*value);
+    for (size_t k = 0; k < places_.size(); ++k) *places_[k] = copies_[k];
+  }
+
+  // Calls visit(position) with the variables at each point of the shape, in row-major order.
+  template <class Visit>
+  void for_each_point(const Array& shaped, Visit visit) {
+    for (Scalar* index : places_) *index = {};
+    for (int64_t position = 0; position < shaped.size(); ++position) {
+      visit(position);
+      for (size_t d = places_.size(); d-- > 0 && ++places_[d]->integer == shaped.shape()[d];) places_[d]->integer = 0;
+    }
+  }
+
+ private:
+  std::vector<Scalar*> places_;
+  std::vector<Scalar> copies_;
+};
+
+// The points of a formula's ranges at which its `where` holds.
+class Domain {
+ public:
+  Domain(const Formula& formula, Environment& environment) : where_({formula.where}, environment) {
+    for (const detail::ReduceRange& range : formula.ranges) {
+      indices_.push_back(&environment.variables[range.axis]);
+      ends_.emplace_back(std::vector{range.begin, range.end}, environment);
+    }
+  }
+
+  // Visits them in order. Stops at the first fault, its own or one that `visit` returns, and gives it.
+  template <class Visit>
+  const Node* for_each_point(const Visit& visit, size_t depth = 0) {
+    if (depth == indices_.size()) {
+      const Scalar& holds = *where_.run()[0];
+      return holds.fault || holds.integer == 0 ? holds.fault : visit();
+    }
+    const auto ends = ends_[depth].run();
+    if (const Node* fault = first_fault(ends)) return fault;
+    for (int64_t k = ends[0]->integer, end = ends[1]->integer; k < end; ++k) {
+      *indices_[depth] = {.integer = k};
+      if (const Node* fault = for_each_point(visit, depth + 1)) return fault;
+    }
+    return nullptr;
+  }
+
+ private:
+  Interpreter where_;
+  std::vector<Scalar*> indices_;
+  std::deque<Interpreter> ends_;
+};
+
+class Evaluator {
+ public:
+  Evaluator(const std::vector<Tensor>& tensors, const Given& given) : graph_(tensors), given_(given) {
+    constexpr std::array<int64_t, 4> primes{37, 11, 19, 7};
+    for (size_t k = 0; k < graph_.sizes.size(); ++k) set_size(graph_.sizes[k], primes[k % primes.size()]);
+    for (const auto& [tensor, array] : given.inputs) {
+      for (int d = 0; d < tensor.rank(); ++d) set_size(tensor.shape()[d], array.shape().at(d));
+    }
+    for (const auto& [size, value] : given.sizes) set_size(size, value);
+  }
+
+  std::vector<int64_t> shape_of(const Tensor& tensor) {
+    std::vector<int64_t> shape;
+    for (const Expr& extent : tensor.shape()) shape.push_back(value_of(extent, environment_).integer);
+    return shape;
+  }
+
+  Array data_of(const Tensor& input) {
+    if (input->formula.data.defined()) return input->formula.data;
+    for (const auto& [tensor, array] : given_.inputs) {
+      if (tensor.same_as(input)) return array;
+    }
+    const auto place = std::ranges::find(graph_.definitions, input.shared()) - graph_.definitions.begin();
+    return random_array(input.dtype(), shape_of(input), given_.seed * 1000 + place);
+  }
+
+  Reference evaluate(const std::vector<Tensor>& tensors) {
+    for (const DefinitionRef& definition : graph_.definitions) fill(definition);
+    Reference reference{.may_fail = may_fail_};
+    for (const Tensor& tensor : tensors) {
+      const Table& table = environment_.tables.at(tensor);
+      reference.arrays.push_back(table.values);
+      if (!table.faults.empty()) reference.error = describe(*table.faults.begin()->second);
+    }
+    return reference;
+  }
+
+ private:
+  using Results = std::vector<Table*>;
+
+  void set_size(const Expr& extent, int64_t value) {
+    if (extent->op == Op::variable) environment_.variables[extent] = {.integer = value};
+  }
+
+  void fill(const DefinitionRef& definition) {
+    const Formula& formula = definition->formula;
+    Results results;
+    for (int r = 0; r < std::ssize(definition->types); ++r) {
+      const Tensor tensor(definition, r);
+      Table& table = environment_.tables[tensor];
+      table.values = formula.kind == Formula::Kind::input ? data_of(tensor) : Array(shape_of(tensor), tensor.dtype());
+      results.push_back(&table);
+    }
+    if (formula.kind == Formula::Kind::map) fill_map(formula, results);
+    if (formula.kind == Formula::Kind::reduction) fill_reduction(formula, results);
+    if (formula.kind == Formula::Kind::scatter) fill_scatter(formula, results);
+    if (formula.kind == Formula::Kind::external) fill_external(formula, results);
+  }
+
+  void set(Table& table, int64_t position, const Scalar& value) {
+    may_fail_ = may_fail_ || value.fault != nullptr;
+    table.set(position, value);
+  }
+
+  void fail_everywhere(const Results& results, const Node* fault) {
+    may_fail_ = true;
+    for (Table* table : results) {
+      for (int64_t position = 0; position < table->values.size(); ++position) table->set(position, {.fault = fault});
+    }
+  }
+
+  void fill_map(const Formula& formula, const Results& results) {
+    Interpreter values(formula.values, environment_);
+    Variables(formula.axes, environment_).for_each_point(results[0]->values, [&](int64_t position) {
+      for (size_t r = 0; const Scalar* value : values.run()) set(*results[r++], position, *value);
+    });
+  }
+
+  void fill_reduction(const Formula& formula, const Results& results) {
+    Domain domain(formula, environment_);
+    Variables state(formula.fold.state, environment_);
+    Variables incoming(formula.fold.incoming, environment_);
+    Interpreter identity(formula.fold.identity, environment_);
+    Interpreter values(formula.values, environment_);
+    Interpreter combine(formula.fold.combine, environment_);
+    Interpreter finish(formula.fold.finish, environment_);
+
+    const auto take_value = [&] {
+      const auto taken = values.run();
+      if (const Node* fault = first_fault(taken)) return fault;
+      incoming.assign(taken);
+      const auto next = combine.run();
+      const Node* fault = first_fault(next);
+      state.assign(next);
+      return fault;
+    };
+    Variables(formula.axes, environment_).for_each_point(results[0]->values, [&](int64_t position) {
+      state.assign(identity.run());
+      const Node* fault = domain.for_each_point(take_value);
+      for (size_t r = 0; const Scalar* value : finish.run()) {
+        set(*results[r++], position, fault ? Scalar{.fault = fault} : *value);
+      }
+    });
+  }
+
+  void fill_scatter(const Formula& formula, const Results& results) {
+    Table& table = *results[0];
+    const Table& base = environment_.tables.at(formula.inputs[0]);
+    for (int64_t position = 0; position < base.values.size(); ++position) table.set(position, base.get(position));
+
+    Scalar& present = environment_.variables[formula.fold.state[0]];
+    Variables incoming(formula.fold.incoming, environment_);
+    Interpreter targets(formula.targets, environment_);
+    Interpreter values(formula.values, environment_);
+    Interpreter combine(formula.fold.combine, environment_);
+    const Node* fault = Domain(formula, environment_).for_each_point([&]() -> const Node* {
+      const auto indices = targets.run();
+      if (const Node* failed = first_fault(indices)) return failed;
+      const int64_t position = table.position_of(indices);
+      if (position < 0) return formula.fold.state[0].shared().get();
+      present = table.get(position);
+      incoming.assign(values.run());
+      set(table, position, *combine.run()[0]);
+      return nullptr;
+    });
+    if (fault) fail_everywhere(results, fault);
+  }
+
+  void fill_external(const Formula& formula, const Results& results) {
+    std::vector<Array> inputs;
+    for (const Tensor& input : formula.inputs) {
+      const Table& table = environment_.tables.at(input);
+      if (!table.faults.empty()) return fail_everywhere(results, table.faults.begin()->second);
+      inputs.push_back(table.values);
+    }
+    std::vector<Array> outputs;
+    for (const Table* table : results) outputs.push_back(table->values);
+    formula.function(inputs, outputs);
+  }
+
+  Graph graph_;
+  const Given& given_;
+  Environment environment_;
+  bool may_fail_ = false;
+};
+
+}  // namespace
+
+Reference evaluate_reference(const std::vector<Tensor>& tensors, const Given& given) {
+  return Evaluator(tensors, given).evaluate(tensors);
+}
+
+Array reference_of(const Tensor& tensor, const Given& given) {
+  const Reference reference = evaluate_reference({tensor}, given);
+  if (reference.error) throw Error("the reference fails: " + *reference.error);
+  return reference.arrays[0];
+}
+
+std::vector<Array> arrays_for(const std::vector<Tensor>& arguments, const Given& given) {
+  Evaluator evaluator(arguments, given);
+  std::vector<Array> arrays;
+  for (const Tensor& argument : arguments) {
+    if (argument->formula.kind == Formula::Kind::input) {
+      arrays.push_back(evaluator.data_of(argument));
+    } else {
+      const Array& output = arrays.emplace_back(evaluator.shape_of(argument), argument.dtype());
+      std::fill_n(static_cast<uint8_t*>(output.data()), output.size() * byte_size(output.dtype()), 0xa5);
+    }
+  }
+  return arrays;
+}
+
+}  // namespace taut::test
