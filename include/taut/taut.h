@@ -7,8 +7,11 @@
 #include <taut/error.h>
 #include <taut/explain.h>
 #include <taut/expr.h>
+#include <taut/graph.h>
 #include <taut/kernel.h>
+#include <taut/operator.h>
 #include <taut/ops.h>
+#include <taut/pattern.h>
 #include <taut/reduce.h>
 #include <taut/schedule.h>
 #include <taut/tensor.h>
