@@ -1,0 +1,44 @@
+// All that compiled code knows of the world outside it: a C interface, which no exception crosses.
+#pragma once
+
+#include <cstdint>
+
+extern "C" {
+
+// One call of a kernel, shared by the threads that work on it.
+struct TautCall;
+
+// Dense row-major data, of a type and rank that both sides know.
+struct TautArray {
+  void* data;
+  const int64_t* shape;
+};
+
+// 0, or else the call has failed and holds the reason.
+using TautStatus = int32_t;
+
+// A kernel. The arguments have the types, ranks and constant extents that it was compiled for.
+using TautEntry = TautStatus (*)(TautCall* call, const TautArray* arguments, const TautArray* constants);
+
+// Some iterations of a parallel loop.
+using TautTask = TautStatus (*)(TautCall* call, void* closure, int64_t begin, int64_t end);
+
+// Runs each iteration once, unless one fails.
+TautStatus taut_parallel_for(TautCall* call, TautTask task, void* closure, int64_t begin, int64_t end) noexcept;
+
+// Memory for the named buffer. Gives null, which may be released too, after failing the call.
+void* taut_acquire_scratch(TautCall* call, int64_t bytes, int64_t alignment, const char* name) noexcept;
+void taut_release_scratch(TautCall* call, void* memory) noexcept;
+
+// Fails the call, unless it has failed already. Each {} in the message stands for the next detail, and {{ and }} for
+// braces. `kinds` has a letter for each detail: 'i' if it is signed, 'u' if not.
+void taut_fail(TautCall* call, const char* message, const char* kinds, const int64_t* details) noexcept;
+
+// Runs the kernel's extern stage of this index, on its inputs followed by its outputs.
+TautStatus taut_run_extern_stage(TautCall* call, int64_t index, const TautArray* arrays) noexcept;
+
+// The profile of a checked kernel. `start` is an earlier result of taut_now.
+int64_t taut_now() noexcept;
+void taut_add_time(TautCall* call, int64_t stage, int64_t start) noexcept;
+void taut_add_evaluations(TautCall* call, int64_t stage, int64_t count) noexcept;
+}

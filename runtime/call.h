@@ -1,0 +1,60 @@
+// The state behind the C interface of runtime/abi.h.
+#pragma once
+
+#include <taut/tensor.h>
+
+#include <atomic>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/abi.h"
+#include "runtime/scratch.h"
+
+namespace taut::detail {
+
+struct ExternStage {
+  struct Operand {
+    DType type;
+    size_t rank;
+  };
+
+  std::string name;
+  ExternFunction function;
+  std::vector<Operand> inputs = {}, outputs = {};
+};
+
+struct StageCounters {
+  std::atomic<int64_t> evaluations = 0, nanoseconds = 0;
+};
+
+// What all the calls of one kernel share.
+struct KernelState {
+  int max_threads = 1;
+  std::vector<ExternStage> extern_stages;
+  std::vector<StageCounters> counters;
+  ScratchPool scratch;
+};
+
+struct RuntimeFunction {
+  const char* name;
+  void* address;
+};
+
+// The functions of runtime/abi.h, for a linker in this process.
+std::span<const RuntimeFunction> runtime_functions();
+
+}  // namespace taut::detail
+
+struct TautCall {
+  taut::detail::KernelState& kernel;
+  std::atomic<bool> failed = false;
+  std::string failure = {};  // Written by the thread that set `failed`, and read once all threads are done.
+
+  // Keeps the first reason.
+  void fail(std::string reason) {
+    if (!failed.exchange(true)) failure = std::move(reason);
+  }
+  TautStatus status() const { return failed ? 1 : 0; }
+};

@@ -1,0 +1,45 @@
+#include "runtime/scratch.h"
+
+#include <algorithm>
+
+namespace taut::detail {
+
+void* ScratchPool::acquire(int64_t bytes, int64_t alignment) {
+  const std::scoped_lock lock(mutex_);
+  auto outgrown = blocks_.end();
+  for (auto block = blocks_.begin(); block != blocks_.end(); ++block) {
+    if (block->in_use) continue;
+    if (block->bytes >= bytes && block->alignment >= alignment) {
+      block->in_use = true;
+      return block->memory.get();
+    }
+    outgrown = block;
+  }
+  if (outgrown != blocks_.end()) {
+    alignment = std::max(alignment, outgrown->alignment);  // So that the new block also serves the old one's users.
+    bytes = std::max(bytes, outgrown->bytes);
+    blocks_.erase(outgrown);
+  }
+
+  bytes = (std::max<int64_t>(bytes, 1) + alignment - 1) / alignment * alignment;
+  void* memory = std::aligned_alloc(alignment, bytes);
+  if (memory == nullptr) return nullptr;
+  blocks_.insert(std::ranges::upper_bound(blocks_, bytes, {}, &Block::bytes),
+                 {.memory = {memory, Free{}}, .bytes = bytes, .alignment = alignment, .in_use = true});
+  return memory;
+}
+
+void ScratchPool::release(void* memory) {
+  const std::scoped_lock lock(mutex_);
+  const auto block = std::ranges::find(blocks_, memory, [](const Block& held) { return held.memory.get(); });
+  if (block != blocks_.end()) block->in_use = false;
+}
+
+int64_t ScratchPool::bytes_held() const {
+  const std::scoped_lock lock(mutex_);
+  int64_t bytes = 0;
+  for (const Block& block : blocks_) bytes += block.bytes;
+  return bytes;
+}
+
+}  // namespace taut::detail

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <cstdlib>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+namespace taut::detail {
+
+// Memory for a kernel's intermediate buffers. It is kept between calls, because fresh pages cost more than most
+// stages do. The pool never has more blocks than were once in use at the same time. Safe for many threads.
+class ScratchPool {
+ public:
+  // Null if there is no memory. The alignment is a power of two.
+  void* acquire(int64_t bytes, int64_t alignment);
+  void release(void* memory);
+
+  int64_t bytes_held() const;
+
+ private:
+  struct Free {
+    void operator()(void* memory) const { std::free(memory); }
+  };
+  struct Block {
+    std::unique_ptr<void, Free> memory;
+    int64_t bytes, alignment;
+    bool in_use;
+  };
+
+  mutable std::mutex mutex_;
+  std::vector<Block> blocks_;  // Smallest first.
+};
+
+}  // namespace taut::detail

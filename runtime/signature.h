@@ -1,0 +1,31 @@
+// What a kernel asks of its arguments.
+#pragma once
+
+#include <taut/array.h>
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/abi.h"
+
+namespace taut::detail {
+
+struct ArgumentRule {
+  static constexpr int64_t any_extent = -1;
+
+  std::string name;
+  DType type;
+  std::vector<int64_t> shape;
+  std::string shape_text;  // With the names of the sizes.
+  bool is_output;
+};
+using Signature = std::vector<ArgumentRule>;
+
+// Refuses arrays that break the rules, and an output that overlaps another argument. Otherwise fills `passed`, which
+// has room for one per array. It runs on every call, and allocates only to refuse.
+void pass_arguments(const Signature& signature, std::span<const Array* const> arrays, TautArray* passed,
+                    Location where);
+
+}  // namespace taut::detail
