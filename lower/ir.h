@@ -147,6 +147,7 @@ struct LoopProgram {
 // These drop what is empty, and fold what is constant.
 Stmt block(std::vector<Stmt> statements, std::vector<BufferRef> buffers = {});
 Stmt if_then(const Expr& condition, const Stmt& then, const Stmt& otherwise = {});
+Stmt for_loop(const Expr& variable, const Expr& begin, const Expr& end, LoopKind kind, const Stmt& body);
 Stmt store(const Expr& target, const Expr& value);
 
 using StmtFunction = std::function<Stmt(const Stmt&)>;
@@ -169,7 +170,7 @@ std::vector<Expr> all_expressions(const Stmt& root);
 // The buffers that it reads or writes, each once, in order of appearance.
 std::vector<BufferRef> buffers_used(const Stmt& root);
 
-// For each of a block's buffers, the first and the last of its statements that use it.
+// For each of a block's buffers that is used, the first and the last of its statements that use it.
 struct Lifetime {
   BufferRef buffer;
   size_t first, last;

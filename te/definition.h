@@ -52,6 +52,10 @@ struct Formula {
   ExternFunction function = {};
   Array data = {};
 
+  // These refuse a number out of range, in the name of the tensor or stage that asks.
+  Axis axis(int64_t d, const std::string& name, Location caller) const;
+  Axis reduce_axis(int64_t d, const std::string& name, Location caller) const;
+
   // All its expressions that may read a tensor or use a size.
   std::vector<Expr> expressions() const;
   // Replaces each of them.
@@ -78,6 +82,9 @@ struct Definition : Symbol {
   Location where;
 };
 
+// The extents as simplified i64 expressions, if they are legal.
+std::vector<Expr> checked_shape(const std::string& name, const std::vector<Expr>& shape, Location where);
+
 // Checks the shape and the formula's variables, and gives one tensor per type.
 std::vector<Tensor> define(std::string name, const std::vector<Expr>& shape, std::vector<DType> types, Formula formula,
                            Location where);
@@ -85,6 +92,8 @@ std::vector<Tensor> define(std::string name, const std::vector<Expr>& shape, std
 // An unchecked read with i64 indices, and the tensor that such a node reads.
 Expr read(const Tensor& tensor, std::vector<Expr> indices);
 Tensor tensor_of(const Expr& read);
+
+Expr lies_within(const std::vector<Expr>& indices, const std::vector<Expr>& shape);
 
 std::vector<Axis> new_axes(size_t rank);
 inline std::vector<Expr> as_exprs(const std::vector<Axis>& axes) { return {axes.begin(), axes.end()}; }

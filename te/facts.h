@@ -22,6 +22,10 @@ struct Limits {
 };
 Limits limits_of(DType type);
 
+inline Wide integer_value(const Expr& constant) {
+  return constant->type == DType::u64 ? Wide{static_cast<uint64_t>(constant->payload)} : Wide{constant->payload};
+}
+
 // Symbolic bounds, both inclusive. A null Expr stands for none.
 struct Interval {
   Expr min = {}, max = {};
@@ -47,6 +51,9 @@ class Facts {
   Limits limits(const Expr& e) const;
   Limits limits(const Sum& sum) const;
 
+  // Whether an integer operation gives its mathematical result, whatever its operands are.
+  bool cannot_wrap(const Expr& e) const { return unwrapped_limits(e).within(limits_of(e->type)); }
+
   // False means "not known".
   bool proves(const Expr& condition) const { return is_true(simplify(condition)); }
   bool proves_nonpositive(const Sum& sum) const;
@@ -57,16 +64,23 @@ class Facts {
   Expr simplify(const Expr& e) const;
   std::vector<Expr> simplify(const std::vector<Expr>& exprs) const;
 
+  // The same, but effects stay exactly as they are.
+  Expr simplify_around_effects(const Expr& e) const;
+
   // Of a bound variable.
   const Interval* range_of(const Expr& variable) const;
-  // Sums of several terms, and of one, that are assumed to be at most 0.
+  // Sums that are assumed to be at most 0.
   const std::vector<Sum>& relations() const { return known_.relations; }
   bool is_assumed(const Expr& condition) const { return contains(known_.conditions, condition); }
 
  private:
   class Prover;
+  void assume_comparison(const Expr& comparison);
   void assume_nonpositive(const Sum& sum);
   void forget();
+  Limits atom_limits(const Expr& atom) const;
+  Limits unwrapped_limits(const Expr& e) const;
+  Limits select_limits(const Expr& e) const;
 
   struct Known {
     std::unordered_map<Expr, Interval> ranges;
@@ -75,9 +89,10 @@ class Facts {
     std::vector<Expr> conditions;
   } known_;
 
-  mutable std::unordered_map<Expr, Limits> limits_cache_;
-  mutable ExprMap simplified_;
-  mutable int depth_ = 0;
+  mutable std::unordered_map<Expr, Limits> limits_cache_, atom_cache_;
+  mutable ExprMap simplified_, simplified_around_effects_;
+  mutable int depth_ = 0;  // Of the recursion in atom_limits.
+  int cases_ = 0;          // The selects whose sides are being looked into.
 };
 
 }  // namespace taut::detail

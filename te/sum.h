@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "te/node.h"
@@ -23,6 +25,7 @@ struct Sum {
   Expr expr() const;
 
   int64_t coefficient_of(const Expr& atom) const;
+  Sum without(const Expr& atom) const;
   // The terms that use one of the variables, and all the rest.
   std::pair<Sum, Sum> partition(const std::vector<Expr>& variables) const;
   // The greatest common divisor of the terms' coefficients; 0 if there are none.
@@ -41,6 +44,9 @@ Sum operator+(const Sum& a, int64_t constant);
 bool is_arithmetic(const Expr& e);
 std::vector<Expr> factors_of(const Expr& atom);
 Sum product(const std::vector<Expr>& factors);
+
+// What a min or a max is taken over, through nested ones. Any other expression is its own only choice.
+std::vector<Expr> choices_of(const Expr& e, Op min_or_max);
 
 // For a comparison of integers by < or <=: the sum that is at most 0 exactly where it holds.
 std::optional<Sum> as_nonpositive(const Expr& comparison);

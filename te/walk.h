@@ -37,5 +37,6 @@ Rewriter substitution(ExprMap values);
 
 Expr rewrite(const Expr& root, const ExprFunction& rule);
 Expr substitute(const Expr& root, ExprMap values);
+ExprMap pair_up(const std::vector<Expr>& keys, const std::vector<Expr>& values);
 
 }  // namespace taut::detail
