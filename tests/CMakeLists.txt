@@ -22,3 +22,15 @@ foreach(folder ${folders})
   target_link_libraries(${folder}_tests PRIVATE test_support GTest::gmock_main)
   gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)
 endforeach()
+
+add_test(NAME Layering.IncludesPointOneWay
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/layering.cmake)
+
+# An ordinary program cannot load a library that was built with a sanitizer.
+if(NOT TAUT_SANITIZE)
+  foreach(method pkg-config find_package)
+    add_test(NAME Package.${method} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check ${PROJECT_BINARY_DIR} ${method})
+    set_tests_properties(Package.${method} PROPERTIES
+      ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER};CMAKE_GENERATOR=${CMAKE_GENERATOR}" RESOURCE_LOCK install_manifest)
+  endforeach()
+endif()
