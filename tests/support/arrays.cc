@@ -81,6 +81,11 @@ Array fenced(const Array& array, Fence side) {
   return Array::wrap(first, array.shape(), array.dtype(), owner);
 }
 
+void reverse_elements(const std::vector<Array>& inputs, const std::vector<Array>& outputs) {
+  const int64_t size = inputs[0].size();
+  for (int64_t k = 0; k < size; ++k) set_element(outputs[0], k, element_of(inputs[0], size - 1 - k));
+}
+
 std::vector<double> numbers_of(const Array& array) {
   std::vector<double> numbers(array.size());
   for (int64_t k = 0; k < array.size(); ++k) numbers[k] = convert(element_of(array, k), array.dtype(), DType::f64).real;

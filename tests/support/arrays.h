@@ -23,6 +23,9 @@ Array random_array(DType type, const std::vector<int64_t>& shape, uint64_t seed)
 enum class Fence : uint8_t { before, after };
 Array fenced(const Array& array, Fence side);
 
+// For an extern stage: writes its input backwards.
+void reverse_elements(const std::vector<Array>& inputs, const std::vector<Array>& outputs);
+
 // The elements in row-major order.
 std::vector<double> numbers_of(const Array& array);
 

@@ -24,22 +24,14 @@ Scalar truth(bool value) { return {.integer = value ? 1 : 0}; }
 
 Scalar wrapped(Exact value, DType type) {
   switch (type) {
-    case DType::boolean:
-      return truth(value != 0);
-    case DType::i8:
-      return {.integer = static_cast<int8_t>(value)};
-    case DType::i16:
-      return {.integer = static_cast<int16_t>(value)};
-    case DType::i32:
-      return {.integer = static_cast<int32_t>(value)};
-    case DType::u8:
-      return {.integer = static_cast<uint8_t>(value)};
-    case DType::u16:
-      return {.integer = static_cast<uint16_t>(value)};
-    case DType::u32:
-      return {.integer = static_cast<uint32_t>(value)};
-    default:
-      return {.integer = static_cast<int64_t>(value)};
+    case DType::boolean: return truth(value != 0);
+    case DType::i8: return {.integer = static_cast<int8_t>(value)};
+    case DType::i16: return {.integer = static_cast<int16_t>(value)};
+    case DType::i32: return {.integer = static_cast<int32_t>(value)};
+    case DType::u8: return {.integer = static_cast<uint8_t>(value)};
+    case DType::u16: return {.integer = static_cast<uint16_t>(value)};
+    case DType::u32: return {.integer = static_cast<uint32_t>(value)};
+    default: return {.integer = static_cast<int64_t>(value)};
   }
 }
 
@@ -85,26 +77,16 @@ Exact floor_quotient(Exact a, Exact b) { return a / b - (a % b != 0 && (a < 0) !
 
 Exact integer_result(Op op, Exact a, Exact b) {
   switch (op) {
-    case Op::add:
-      return a + b;
-    case Op::sub:
-      return a - b;
-    case Op::mul:
-      return static_cast<uint64_t>(a) * static_cast<uint64_t>(b);
-    case Op::neg:
-      return -a;
-    case Op::div:
-      return b == 0 ? 0 : floor_quotient(a, b);
-    case Op::mod:
-      return b == 0 ? 0 : a - floor_quotient(a, b) * b;
-    case Op::min:
-      return std::min(a, b);
-    case Op::max:
-      return std::max(a, b);
-    case Op::abs:
-      return a < 0 ? -a : a;
-    default:
-      throw std::logic_error("the reference has no such operation on integers");
+    case Op::add: return a + b;
+    case Op::sub: return a - b;
+    case Op::mul: return static_cast<uint64_t>(a) * static_cast<uint64_t>(b);
+    case Op::neg: return -a;
+    case Op::div: return b == 0 ? 0 : floor_quotient(a, b);
+    case Op::mod: return b == 0 ? 0 : a - floor_quotient(a, b) * b;
+    case Op::min: return std::min(a, b);
+    case Op::max: return std::max(a, b);
+    case Op::abs: return a < 0 ? -a : a;
+    default: throw std::logic_error("the reference has no such operation on integers");
   }
 }
 
@@ -116,50 +98,28 @@ double floor_remainder(double a, double b) {
 // A double has more than twice the digits of the narrower floats, so rounding its result again does no harm.
 double real_result(Op op, double a, double b) {
   switch (op) {
-    case Op::add:
-      return a + b;
-    case Op::sub:
-      return a - b;
-    case Op::mul:
-      return a * b;
-    case Op::neg:
-      return -a;
-    case Op::div:
-      return a / b;
-    case Op::mod:
-      return floor_remainder(a, b);
-    case Op::min:
-      return std::isunordered(a, b) ? not_a_number : std::min(a, b);
-    case Op::max:
-      return std::isunordered(a, b) ? not_a_number : std::max(a, b);
-    case Op::abs:
-      return std::abs(a);
-    case Op::exp:
-      return std::exp(a);
-    case Op::log:
-      return std::log(a);
-    case Op::tanh:
-      return std::tanh(a);
-    case Op::erf:
-      return std::erf(a);
-    case Op::sigmoid:
-      return 1 / (1 + std::exp(-a));
-    case Op::sqrt:
-      return std::sqrt(a);
-    case Op::sin:
-      return std::sin(a);
-    case Op::cos:
-      return std::cos(a);
-    case Op::pow:
-      return std::pow(a, b);
-    case Op::floor:
-      return std::floor(a);
-    case Op::ceil:
-      return std::ceil(a);
-    case Op::round:
-      return std::rint(a);
-    default:
-      throw std::logic_error("the reference has no such operation on floats");
+    case Op::add: return a + b;
+    case Op::sub: return a - b;
+    case Op::mul: return a * b;
+    case Op::neg: return -a;
+    case Op::div: return a / b;
+    case Op::mod: return floor_remainder(a, b);
+    case Op::min: return std::isunordered(a, b) ? not_a_number : std::min(a, b);
+    case Op::max: return std::isunordered(a, b) ? not_a_number : std::max(a, b);
+    case Op::abs: return std::abs(a);
+    case Op::exp: return std::exp(a);
+    case Op::log: return std::log(a);
+    case Op::tanh: return std::tanh(a);
+    case Op::erf: return std::erf(a);
+    case Op::sigmoid: return 1 / (1 + std::exp(-a));
+    case Op::sqrt: return std::sqrt(a);
+    case Op::sin: return std::sin(a);
+    case Op::cos: return std::cos(a);
+    case Op::pow: return std::pow(a, b);
+    case Op::floor: return std::floor(a);
+    case Op::ceil: return std::ceil(a);
+    case Op::round: return std::rint(a);
+    default: throw std::logic_error("the reference has no such operation on floats");
   }
 }
 
@@ -212,26 +172,17 @@ Scalar operate(const detail::Node& node, std::span<const Scalar* const> operands
 Scalar element_of(const Array& array, int64_t position) {
   switch (const DType type = array.dtype()) {
     case DType::boolean:
-    case DType::u8:
-      return {.integer = raw<uint8_t>(array, position)};
-    case DType::i8:
-      return {.integer = raw<int8_t>(array, position)};
+    case DType::u8: return {.integer = raw<uint8_t>(array, position)};
+    case DType::i8: return {.integer = raw<int8_t>(array, position)};
     case DType::i16:
-    case DType::u16:
-      return wrapped(raw<uint16_t>(array, position), type);
+    case DType::u16: return wrapped(raw<uint16_t>(array, position), type);
     case DType::i32:
-    case DType::u32:
-      return wrapped(raw<uint32_t>(array, position), type);
-    case DType::f16:
-      return {.real = f16_value(raw<uint16_t>(array, position))};
-    case DType::bf16:
-      return {.real = std::bit_cast<float>(uint32_t{raw<uint16_t>(array, position)} << 16)};
-    case DType::f32:
-      return {.real = raw<float>(array, position)};
-    case DType::f64:
-      return {.real = raw<double>(array, position)};
-    default:
-      return {.integer = raw<int64_t>(array, position)};
+    case DType::u32: return wrapped(raw<uint32_t>(array, position), type);
+    case DType::f16: return {.real = f16_value(raw<uint16_t>(array, position))};
+    case DType::bf16: return {.real = std::bit_cast<float>(uint32_t{raw<uint16_t>(array, position)} << 16)};
+    case DType::f32: return {.real = raw<float>(array, position)};
+    case DType::f64: return {.real = raw<double>(array, position)};
+    default: return {.integer = raw<int64_t>(array, position)};
   }
 }
 

@@ -51,6 +51,10 @@ int64_t evaluations_of(const Schedule& schedule, const std::vector<Tensor>& argu
                        const Given& given) {
   const Kernel kernel = build(schedule, arguments, {.checked = true});
   kernel.run(arrays_for(arguments, given));
+  return evaluations_in(kernel, tensor);
+}
+
+int64_t evaluations_in(const Kernel& kernel, const Tensor& tensor) {
   for (const StageProfile& stage : kernel.profile()) {
     if (stage.name == tensor.name()) return stage.evaluations;
   }

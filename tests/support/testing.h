@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <taut/explain.h>
 #include <taut/taut.h>
 
 #include <cstdint>
@@ -13,6 +14,8 @@
 #include <vector>
 
 #include "tests/support/arrays.h"
+#include "tests/support/graphs.h"
+#include "tests/support/loops.h"
 #include "tests/support/reference.h"
 
 // The statement throws an Error, not an internal one, whose message holds each of the strings that follow.
@@ -23,6 +26,7 @@ namespace taut::test {
 using ::testing::AssertionResult;
 using ::testing::Each;
 using ::testing::ElementsAre;
+using ::testing::Field;
 using ::testing::HasSubstr;
 using ::testing::Not;
 
@@ -44,6 +48,8 @@ bool is_box(const Schedule& schedule, const Tensor& tensor);
 // How many elements of a stage one run of the checked kernel computes.
 int64_t evaluations_of(const Schedule& schedule, const std::vector<Tensor>& arguments, const Tensor& tensor,
                        const Given& given = {});
+// The same, in all the runs of a checked kernel so far.
+int64_t evaluations_in(const Kernel& kernel, const Tensor& tensor);
 
 AssertionResult is_refused(const std::function<void()>& action, const std::vector<std::string>& message_parts);
 
