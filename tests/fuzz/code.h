@@ -1,0 +1,79 @@
+// An expression together with the C++ that builds it.
+#pragma once
+
+#include <taut/taut.h>
+
+#include <string>
+#include <vector>
+
+#include "te/print.h"
+
+namespace taut::fuzz {
+
+struct Code {
+  Code() = default;
+  Code(int number) : expr(number), text(std::to_string(number)) {}
+  Code(Expr expr, std::string text) : expr(std::move(expr)), text(std::move(text)) {}
+
+  Expr expr;
+  std::string text;
+};
+
+inline std::vector<Expr> exprs_of(const std::vector<Code>& codes) {
+  std::vector<Expr> exprs(codes.size());
+  std::ranges::transform(codes, exprs.begin(), &Code::expr);
+  return exprs;
+}
+
+// "a, b, c"
+inline std::string listed(const std::vector<Code>& codes) {
+  std::string text;
+  for (const Code& code : codes) text += (text.empty() ? "" : ", ") + code.text;
+  return text;
+}
+
+inline std::string spelled(DType type) {
+  return type == DType::boolean ? "DType::boolean" : fmt::format("DType::{}", type);
+}
+
+#define TAUT_FUZZ_INFIX(symbol)                                                   \
+  inline Code operator symbol(const Code& a, const Code& b) {                     \
+    return {a.expr symbol b.expr, "(" + a.text + " " #symbol " " + b.text + ")"}; \
+  }
+TAUT_FUZZ_INFIX(+)
+TAUT_FUZZ_INFIX(-)
+TAUT_FUZZ_INFIX(*)
+TAUT_FUZZ_INFIX(/)
+TAUT_FUZZ_INFIX(%)
+TAUT_FUZZ_INFIX(<)
+TAUT_FUZZ_INFIX(<=)
+TAUT_FUZZ_INFIX(==)
+TAUT_FUZZ_INFIX(!=)
+TAUT_FUZZ_INFIX(&&)
+TAUT_FUZZ_INFIX(||)
+#undef TAUT_FUZZ_INFIX
+
+#define TAUT_FUZZ_FUNCTION(name)                                                                     \
+  template <class... Rest>                                                                           \
+  Code name(const Code& first, const Rest&... rest) {                                                \
+    return {taut::name(first.expr, Code(rest).expr...), #name "(" + listed({first, rest...}) + ")"}; \
+  }
+TAUT_FUZZ_FUNCTION(abs)
+TAUT_FUZZ_FUNCTION(clamp)
+TAUT_FUZZ_FUNCTION(floor)
+TAUT_FUZZ_FUNCTION(max)
+TAUT_FUZZ_FUNCTION(min)
+TAUT_FUZZ_FUNCTION(round)
+TAUT_FUZZ_FUNCTION(select)
+TAUT_FUZZ_FUNCTION(sqrt)
+#undef TAUT_FUZZ_FUNCTION
+
+inline Code operator!(const Code& a) { return {!a.expr, "!" + a.text}; }
+
+inline Code cast(DType type, const Code& value) {
+  if (value.expr.dtype() == type && !value.expr->untyped) return value;
+  return {taut::cast(type, value.expr), fmt::format("cast({}, {})", spelled(type), value.text)};
+}
+inline Code cast(DType type, int number) { return cast(type, Code(number)); }
+
+}  // namespace taut::fuzz

@@ -1,0 +1,508 @@
+// Random graphs. Their values are the same under every legal schedule, to the last bit: float sums take only
+// small integers, nothing tells -0 from +0, and no function is approximated.
+#include <numeric>
+
+#include "te/definition.h"
+#include "tests/fuzz/code.h"
+#include "tests/fuzz/program.h"
+#include "tests/support/arrays.h"
+
+namespace taut::fuzz {
+namespace {
+
+constexpr int max_elements = 600;
+
+// An extent, and its value in the run.
+struct Extent {
+  Code code;
+  int value;
+
+  Extent(int constant) : code(constant), value(constant) {}
+  Extent(Code code, int value) : code(code.expr.as_int() ? value : std::move(code)), value(value) {}
+};
+
+std::vector<Code> codes_of(const std::vector<Extent>& shape) {
+  std::vector<Code> codes(shape.size());
+  std::ranges::transform(shape, codes.begin(), &Extent::code);
+  return codes;
+}
+
+int elements_of(const std::vector<Extent>& shape) {
+  return std::accumulate(shape.begin(), shape.end(), 1, [](int count, const Extent& e) { return count * e.value; });
+}
+
+struct Source {
+  Tensor tensor;
+  std::string name;
+  std::vector<Extent> shape;
+
+  Code operator()(const std::vector<Code>& indices) const {
+    return {tensor(exprs_of(indices)), name + "(" + listed(indices) + ")"};
+  }
+};
+
+DType any_type(Choices& choose) {
+  using enum DType;
+  return choose.among({i32, f32, f32, f32, i32, i64, u8, f16, i8, i16, u16, u32, u64, bf16, f64, boolean});
+}
+
+// How a stage walks along one axis of the tensor that it mainly reads.
+struct Walk {
+  enum class Kind : uint8_t {
+    // clang-format off
+    same, taps, strided, flipped, rolled, upsampled, clamped, padded, gathered,
+    window, padded_window, prefix, segment, reduced,  // These have a reduction axis.
+    // clang-format on
+  };
+
+  Kind kind;
+  Extent along;  // The source's.
+  int step;
+  Code i = 0, k = 0;  // The stage's axis and its reduction axis.
+
+  bool reduces() const { return kind >= Kind::window; }
+
+  // Of the stage's axis.
+  Extent extent() const {
+    const auto& [n, value] = along;
+    switch (kind) {
+      case Kind::taps:
+      case Kind::window: return {max(n - step, 0), std::max(value - step, 0)};
+      case Kind::strided: return {(n + (step - 1)) / step, (value + step - 1) / step};
+      case Kind::upsampled: return {n * step, value * step};
+      case Kind::padded: return {n + step, value + step};
+      default: return along;
+    }
+  }
+};
+
+// The expressions of one stage.
+class Body {
+ public:
+  Body(Choices& choose, const std::vector<Source>& sources) : choose_(choose), sources_(sources) {}
+
+  Code add_axis(const Expr& axis, const Extent& extent) {
+    const Code code(axis, fmt::format("i{}", variables_.size()));
+    parameters_ += (parameters_.empty() ? "Expr " : ", Expr ") + code.text;
+    variables_.emplace_back(code, extent);
+    return code;
+  }
+
+  // The C++ of a lambda that gives this result.
+  std::string lambda(const std::string& result) const {
+    return fmt::format("[&]({}) {{\n{}    return {};\n  }}", parameters_, declarations_, result);
+  }
+
+  void add_reduce_axis(Walk& walk) {
+    using enum Walk::Kind;
+    Code begin = 0;
+    Code end = walk.along.code;
+    if (walk.kind == window || walk.kind == padded_window) end = walk.step + 1;
+    if (walk.kind == prefix) choose_.chance(50) ? begin = walk.i : end = walk.i + 1;
+    if (walk.kind == segment) end = index_from_data(walk.along) + 1;
+    if (walk.kind != prefix && choose_.chance(15)) begin = 1;
+
+    const std::string name = fmt::format("k{}", reduce_axes_.size());
+    declarations_ += fmt::format("    Axis {0} = reduce_axis({1}, \"{0}\");\n", name, listed({begin, end}));
+    walk.k = {reduce_axes_.emplace_back(reduce_axis(begin.expr, end.expr, name)), name};
+    variables_.emplace_back(walk.k, walk.kind == reduced ? walk.along : Extent(-1));
+  }
+  const std::vector<Axis>& reduce_axes() const { return reduce_axes_; }
+
+  // Reads a source along the walks, and narrows `inside` to where that read is in range.
+  Code read_along(const Source& source, const std::vector<Walk>& walks, std::optional<Code>& inside) {
+    std::vector<Code> indices;
+    for (const Walk& walk : walks) {
+      const Code& index = indices.emplace_back(index_along(walk));
+      if (walk.kind != Walk::Kind::padded && walk.kind != Walk::Kind::padded_window) continue;
+      const Code in_range = 0 <= index && index < walk.along.code;
+      inside = inside ? *inside && in_range : in_range;
+    }
+    return source(indices);
+  }
+
+  Code any_index(const Extent& extent) {
+    for (const auto& [variable, range] : variables_) {
+      if (range.code.text == extent.code.text && !choose_.chance(40)) return variable;
+    }
+    if (choose_.chance(10)) return index_from_data(extent);
+    const Code index = affine();
+    return choose_.chance(50) ? clamp(index, 0, extent.code - 1) : index % extent.code;
+  }
+
+  Code any_value(DType type) {
+    switch (choose_.below(6)) {
+      case 0: return cast(type, choose_.between(1, 9));
+      case 1: return cast(type, affine());
+      case 2: return mix(cast(type, any_read()), any_value(type));
+      default: return cast(type, any_read());
+    }
+  }
+
+  Code any_condition() {
+    const int kind = choose_.below(6);
+    const Code a = kind < 4 ? affine() : any_read();
+    if (kind == 0) return a < choose_.between(1, 9);
+    if (kind == 1) return a <= affine();
+    if (kind == 2) return a % choose_.between(2, 4) == 0;
+    if (kind == 3) return choose_.chance(50) ? 2 <= a && any_condition() : a == 1 || any_condition();
+    return a.expr.dtype() == DType::boolean ? a : a < choose_.between(0, 60);
+  }
+
+  // Some function of two values of one type.
+  Code mix(const Code& a, const Code& b) {
+    const DType type = a.expr.dtype();
+    if (type == DType::boolean) return choose_.among({a != b, a && b, a || !b});
+    switch (choose_.below(12)) {
+      case 1: return a - b;
+      case 2: return a * b;
+      case 3: return a * 3 + b;
+      case 4: return choose_.among({min(a, b), max(a, b)});
+      case 5: return choose_.among({a / (is_float(type) ? abs(b) : b), a % b});
+      case 6: return is_float(type) ? choose_.among({floor(a), round(a), sqrt(abs(a))}) + b : abs(a) - b;
+      case 7: return select(a < b, b - a, a);
+      case 8:
+      case 9: return select(any_condition(), a, b);
+      default: return a + b;
+    }
+  }
+
+ private:
+  Code index_along(const Walk& walk) {
+    const Code& n = walk.along.code;
+    switch (walk.kind) {
+      case Walk::Kind::same: return walk.i;
+      case Walk::Kind::taps: return walk.i + choose_.between(0, walk.step);
+      case Walk::Kind::strided: return walk.i * walk.step;
+      case Walk::Kind::flipped: return choose_.chance(30) ? walk.i : n - 1 - walk.i;
+      case Walk::Kind::rolled: return (walk.i + choose_.between(1, 7)) % n;
+      case Walk::Kind::upsampled: return walk.i / walk.step;
+      case Walk::Kind::clamped: return clamp(walk.i + choose_.between(-2, 2), 0, n - 1);
+      case Walk::Kind::padded: return walk.i - choose_.between(0, walk.step);
+      case Walk::Kind::gathered: return index_from_data(walk.along);
+      case Walk::Kind::window: return walk.i + walk.k;
+      case Walk::Kind::padded_window: return walk.i + walk.k - 1;
+      default: return walk.k;
+    }
+  }
+
+  Code affine() {
+    if (variables_.empty()) return cast(DType::i64, choose_.below(4));
+    Code sum = choose_.among(variables_).first;
+    if (choose_.chance(40)) sum = sum * choose_.among({2, 3, 4, -1});
+    if (choose_.chance(40)) sum = sum + choose_.among(variables_).first;
+    if (choose_.chance(30)) sum = sum + choose_.between(-3, 5);
+    if (choose_.chance(15)) sum = sum / choose_.between(2, 4);
+    return sum;
+  }
+
+  Code any_read() {
+    const Source& source = sources_[sources_.size() - 1 - choose_.below(sources_.size())];
+    std::vector<Code> indices(source.shape.size());
+    std::ranges::transform(source.shape, indices.begin(), [&](const Extent& extent) { return any_index(extent); });
+    return source(indices);
+  }
+
+  // Now and then it is out of range.
+  Code index_from_data(const Extent& extent) {
+    const Code data = any_read();
+    const Code index = cast(DType::i64, data);
+    if (choose_.chance(4)) return is_integer(data.expr.dtype()) ? cast(DType::i64, data / 16) : index;
+    return choose_.chance(25) ? clamp(index, 0, extent.code - 1) : index % extent.code;
+  }
+
+  Choices& choose_;
+  const std::vector<Source>& sources_;
+  std::vector<std::pair<Code, Extent>> variables_;
+  std::vector<Axis> reduce_axes_;
+  std::string parameters_, declarations_;
+};
+
+std::string names_of(const std::vector<Axis>& axes) {
+  std::vector<Code> codes;
+  for (const Axis& axis : axes) codes.emplace_back(axis, axis.name());
+  return listed(codes);
+}
+
+// The results of a stage, and the C++ of the Tuple or the one Expr that they are.
+struct Results {
+  Results(const Code& only) : exprs{only.expr}, text(only.text) {}
+  Results(Tuple exprs, std::string text) : exprs(std::move(exprs)), text(std::move(text)) {}
+
+  Tuple exprs;
+  std::string text;
+};
+
+Code declared_reducer(Algebra algebra, const Code& identity, Code (*combine)(const Code&, const Code&),
+                      const Code& value, const std::vector<Axis>& axes, const std::optional<Code>& where) {
+  const Reducer reducer(identity.expr, [=](Expr a, Expr b) { return combine({a, "a"}, {b, "b"}).expr; }, algebra);
+  constexpr std::array algebras{"sequential", "associative", "commutative"};
+  return {
+      reduce(reducer, value.expr, axes, {.where = where ? where->expr : Expr()}),
+      fmt::format("reduce(Reducer({}, [](Expr a, Expr b) {{ return {}; }}, Algebra::{}), {}, {{{}}}{})", identity.text,
+                  combine({value.expr, "a"}, {value.expr, "b"}).text, algebras.at(static_cast<size_t>(algebra)),
+                  value.text, names_of(axes), where ? ", {.where = " + where->text + "}" : "")};
+}
+
+// Composes the maps x -> scale * x + offset, which is associative and shows any change of order.
+Results composition(const Code& value, const std::vector<Axis>& axes) {
+  const Code offset = cast(DType::i32, value);
+  const Code scale = offset * 2 + 1;
+  const Reducer reducer = Reducer::of_tuples(
+      {1, 0}, [](const Tuple& a, const Tuple& b) { return Tuple{a[0] * b[0], a[1] * b[0] + b[1]}; },
+      Algebra::associative);
+  return {reduce_tuple(reducer, {scale.expr, offset.expr}, axes),
+          fmt::format("reduce_tuple(Reducer::of_tuples({{1, 0}}, [](const Tuple& a, const Tuple& b) {{ return "
+                      "Tuple{{a[0] * b[0], a[1] * b[0] + b[1]}}; }}, Algebra::associative), {{{}}}, {{{}}})",
+                      listed({scale, offset}), names_of(axes))};
+}
+
+Results any_reduction(Choices& choose, Code value, const std::vector<Axis>& axes, const std::optional<Code>& where) {
+  if (value.expr.dtype() == DType::boolean) value = cast(DType::u8, value);
+  const DType type = value.expr.dtype();
+  const auto builtin = [&](std::string_view name, decltype(&sum) function, const Code& operand) -> Code {
+    return {function(operand.expr, axes, {.where = where ? where->expr : Expr()}),
+            fmt::format("{}({}, {{{}}}{})", name, operand.text, names_of(axes),
+                        where ? ", {.where = " + where->text + "}" : "")};
+  };
+  switch (choose.below(10)) {
+    case 1: return builtin("reduce_max", reduce_max, value);
+    case 2: return builtin("reduce_min", reduce_min, value);
+    case 3:
+      return declared_reducer(
+          Algebra::sequential, cast(type, 1), [](const Code& a, const Code& b) { return b - a * 2; }, value, axes,
+          where);
+    case 4:
+      return declared_reducer(
+          Algebra::associative, cast(type, 0), [](const Code& a, const Code& b) { return select(b != 0, b, a); }, value,
+          axes, where);
+    case 5:
+      return declared_reducer(
+          Algebra::commutative, cast(DType::u32, 0), [](const Code& a, const Code& b) { return a * b + a + b; },
+          cast(DType::u32, value) * 2, axes, where);
+    case 6: return composition(where ? select(*where, value, 0) : value, axes);
+    default: return builtin("sum", sum, is_float(type) ? clamp(floor(value), -64, 64) : value);
+  }
+}
+
+class GraphBuilder {
+ public:
+  explicit GraphBuilder(RandomProgram& program) : program_(program) {}
+
+  void add_stage(Choices& choose) {
+    if (sources_.empty() || choose.chance(12)) add_input(choose);
+    const Source source = sources_[sources_.size() - 1 - (choose.chance(15) ? choose.below(sources_.size()) : 0)];
+    const int kind = choose.below(100);
+    if (kind < 72 || source.shape.empty()) return add_compute(choose, source);
+    if (kind < 88) return add_reshape(choose, source);
+    if (kind < 92) return add_argmax(choose, source);
+    if (kind < 98) return add_scatter(choose, source);
+    add_extern(source);
+  }
+
+  // The outputs are the stages that nothing reads.
+  void finish() {
+    std::vector<Tensor> read;
+    for (const Tensor& stage : program_.stages) std::ranges::copy(stage->formula.sources(), std::back_inserter(read));
+    for (const Source& source : sources_) {
+      const Tensor& tensor = source.tensor;
+      const auto same_stage = [&](const Tensor& other) { return other.shared() == tensor.shared(); };
+      if (std::ranges::any_of(program_.stages, same_stage) && std::ranges::none_of(read, same_stage)) {
+        program_.outputs.push_back(tensor);
+      }
+    }
+  }
+
+ private:
+  std::string next_name() const { return program_.next_name(); }
+
+  void add(const Tensor& tensor, const std::vector<Extent>& shape, const std::string& definition) {
+    sources_.push_back({tensor, program_.declare(tensor, definition), shape});
+    if (tensor->formula.kind != detail::Formula::Kind::input && tensor.result() == 0) program_.stages.push_back(tensor);
+  }
+
+  static int any_count(Choices& choose) {
+    return choose.chance(1) ? 0 : choose.among({4, 1, 2, 3, 5, 6, 6, 7, 8, 8, 9, 10, 12, 13, 16, 21, 35});
+  }
+
+  Extent new_size(int value) {
+    const std::string name = fmt::format("n{}", program_.given.sizes.size());
+    program_.script += fmt::format("  Expr {0} = size_var(\"{0}\");\n", name);
+    return {{program_.given.sizes.emplace_back(size_var(name), value).first, name}, value};
+  }
+
+  void add_input(Choices& choose) {
+    const bool symbolic = choose.chance(25);
+    std::vector<Extent> shape;
+    for (int rank = choose.chance(2) ? 0 : choose.among({1, 1, 2, 2, 2, 2, 3, 3, 4}); rank > 0; --rank) {
+      const int count = std::min(any_count(choose), max_elements / 2 / std::max(elements_of(shape), 1));
+      shape.push_back(symbolic && !choose.chance(35) ? new_size(count) : count);
+    }
+    const DType type = any_type(choose);
+    const std::string name = next_name();
+    const std::string extents = listed(codes_of(shape));
+    if (!symbolic && choose.chance(5)) {
+      const Array values = test::random_array(type, Array(exprs_of(codes_of(shape)), type).shape(), 1);
+      return add(constant(values, name), shape,
+                 fmt::format("constant(random_array({}, {{{}}}, 1), \"{}\")", spelled(type), extents, name));
+    }
+    add(program_.inputs.emplace_back(placeholder(exprs_of(codes_of(shape)), type, name)), shape,
+        fmt::format("placeholder({{{}}}, {}, \"{}\")", extents, spelled(type), name));
+  }
+
+  static std::vector<Walk> any_walks(Choices& choose, const Source& source) {
+    const int kinds = static_cast<int>(choose.chance(45) ? Walk::Kind::reduced : Walk::Kind::gathered) + 1;
+    std::vector<Walk> walks;
+    int elements = elements_of(source.shape);
+    for (const Extent& along : source.shape) {
+      Walk walk{static_cast<Walk::Kind>(choose.chance(60) ? choose.below(kinds) : 0), along,
+                choose.among({2, 2, 1, 3})};
+      if (kinds > static_cast<int>(Walk::Kind::window) && choose.chance(20)) walk.kind = Walk::Kind::reduced;
+      const int grown = elements / std::max(along.value, 1) * walk.extent().value;
+      if (grown == 0 || grown > max_elements) walk.kind = Walk::Kind::same;
+      if (walk.kind != Walk::Kind::same) elements = grown;
+      walks.push_back(walk);
+    }
+    return walks;
+  }
+
+  static Results any_results(Choices& choose, Body& body, const Source& source, std::vector<Walk>& walks) {
+    for (Walk& walk : walks) {
+      if (walk.reduces()) body.add_reduce_axis(walk);
+    }
+    const bool reduces = !body.reduce_axes().empty();
+    const DType type = choose.chance(25) ? any_type(choose) : source.tensor.dtype();
+    std::optional<Code> where;
+    const auto read = [&] {
+      std::optional<Code> inside;
+      const Code value = cast(type, body.read_along(source, walks, inside));
+      if (reduces && !where && choose.chance(50)) std::swap(where, inside);
+      return inside ? select(*inside, value, cast(type, 1)) : value;
+    };
+
+    Code value = read();
+    for (int taps = choose.among({0, 0, 0, 1, 1, 2}); taps > 0; --taps) value = body.mix(value, read());
+    if (choose.chance(45)) value = body.mix(value, body.any_value(type));
+    if (reduces && !where && choose.chance(15)) where = body.any_condition();
+    if (reduces) return any_reduction(choose, value, body.reduce_axes(), where);
+    if (!choose.chance(5)) return value;
+    const std::vector<Code> pair{body.any_value(any_type(choose)), value};
+    return {exprs_of(pair), "Tuple{" + listed(pair) + "}"};
+  }
+
+  void add_compute(Choices& choose, const Source& source) {
+    std::vector<Walk> walks = any_walks(choose, source);
+    std::vector<Walk*> kept;
+    for (Walk& walk : walks) {
+      if (walk.kind != Walk::Kind::reduced) kept.push_back(&walk);
+    }
+    if (kept.size() > 1 && choose.chance(25)) std::swap(kept.back(), kept[choose.below(kept.size() - 1)]);
+    std::vector<Extent> shape;
+    for (const Walk* walk : kept) shape.push_back(walk->extent());
+    // A broadcast axis keeps the ranks from dwindling.
+    if (shape.size() < 3 && elements_of(shape) * 5 <= max_elements && choose.chance(shape.empty() ? 70 : 15)) {
+      shape.emplace_back(choose.between(2, 5));
+    }
+
+    Body body(choose, sources_);
+    std::string text;
+    const auto elements = [&](const std::vector<Expr>& axes) {
+      for (size_t d = 0; d < axes.size(); ++d) {
+        const Code axis = body.add_axis(axes[d], shape[d]);
+        if (d < kept.size()) kept[d]->i = axis;
+      }
+      const Results results = any_results(choose, body, source, walks);
+      text = body.lambda(results.text);
+      return results.exprs;
+    };
+    const std::string name = next_name();
+    const std::vector<Tensor> results = compute_tuple(exprs_of(codes_of(shape)), elements, name);
+    const std::string arguments = fmt::format("({{{}}}, {}, \"{}\")", listed(codes_of(shape)), text, name);
+    if (results.size() == 1) return add(results[0], shape, "compute" + arguments);
+    program_.script += fmt::format("  std::vector<Tensor> {}_all = compute_tuple{};\n", name, arguments);
+    for (const Tensor& result : results) add(result, shape, fmt::format("{}_all[{}]", name, result.result()));
+  }
+
+  void add_reshape(Choices& choose, const Source& source) {
+    std::vector<Extent> shape = source.shape;
+    const bool is_constant =
+        std::ranges::all_of(shape, [](const Extent& e) { return e.code.expr.as_int().has_value(); });
+    if (is_constant && elements_of(shape) > 0) {
+      shape = {elements_of(shape)};
+      for (int cuts = choose.below(3); cuts > 0; --cuts) {
+        const int whole = shape.back().value;
+        const int factor = std::gcd(whole, choose.among({2, 3, 4, 5, 6, 7, 8, 12, 13}));
+        shape.back() = choose.chance(50) ? factor : whole / factor;
+        shape.emplace_back(whole / shape.back().value);
+      }
+    } else if (shape.size() > 1) {
+      const auto outer = shape.begin() + choose.below(shape.size() - 1);
+      const auto inner = outer + 1;
+      if (choose.chance(30)) {
+        std::swap(*outer, *inner);
+      } else {
+        *outer = {outer->code * inner->code, outer->value * inner->value};
+        shape.erase(inner);
+      }
+    }
+    add(op::reshape(source.tensor, exprs_of(codes_of(shape))), shape,
+        fmt::format("op::reshape({}, {{{}}})", source.name, listed(codes_of(shape))));
+  }
+
+  void add_argmax(Choices& choose, const Source& source) {
+    const int axis = choose.below(source.shape.size());
+    if (source.shape[axis].value == 0) return add_compute(choose, source);
+    std::vector<Extent> shape = source.shape;
+    shape.erase(shape.begin() + axis);
+    add(op::argmax(source.tensor, axis), shape, fmt::format("op::argmax({}, {})", source.name, axis));
+  }
+
+  void add_scatter(Choices& choose, const Source& source) {
+    std::vector<Extent> domain{any_count(choose)};
+    if (choose.chance(50)) domain.push_back(source.shape.back());
+    const DType type = source.tensor.dtype();
+    const bool adds = type != DType::boolean && choose.chance(60);
+    const bool commutes = adds && is_integer(type);
+    ScatterOptions options{.algebra = commutes ? Algebra::commutative : Algebra::sequential};
+    if (adds) options.combine = [](Expr a, Expr b) { return a + b; };
+
+    Body body(choose, sources_);
+    std::string text;
+    const auto update = [&](const std::vector<Expr>& axes) {
+      for (size_t d = 0; d < axes.size(); ++d) body.add_axis(axes[d], domain[d]);
+      std::vector<Code> indices;
+      for (const Extent& extent : source.shape) indices.push_back(body.any_index(extent));
+      const Code value = body.any_value(type);
+      text = body.lambda(fmt::format("Update{{{{{}}}, {}}}", listed(indices), value.text));
+      return Update{exprs_of(indices), value.expr};
+    };
+    const Tensor tensor = scatter(source.tensor, exprs_of(codes_of(domain)), update, options, next_name());
+    add(tensor, source.shape,
+        fmt::format("scatter({}, {{{}}}, {}, {{{}{}}}, \"{}\")", source.name, listed(codes_of(domain)), text,
+                    adds ? "[](Expr a, Expr b) { return a + b; }" : "", commutes ? ", Algebra::commutative" : "",
+                    next_name()));
+  }
+
+  void add_extern(const Source& source) {
+    const Tensor& input = source.tensor;
+    add(extern_stage(input.shape(), {input.dtype()}, {input}, test::reverse_elements, next_name())[0], source.shape,
+        fmt::format("extern_stage({0}.shape(), {{{0}.dtype()}}, {{{0}}}, reverse_elements, \"{1}\")[0]", source.name,
+                    next_name()));
+  }
+
+  RandomProgram& program_;
+  std::vector<Source> sources_;
+};
+
+}  // namespace
+
+void define_graph(RandomProgram& program, std::vector<Tape>& tapes) {
+  GraphBuilder builder(program);
+  for (Tape& tape : tapes) {
+    Choices choose(tape);
+    builder.add_stage(choose);
+  }
+  builder.finish();
+}
+
+}  // namespace taut::fuzz

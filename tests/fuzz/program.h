@@ -1,0 +1,47 @@
+// A random graph of tensors under a random schedule.
+#pragma once
+
+#include <taut/taut.h>
+
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "tests/fuzz/recipe.h"
+#include "tests/support/reference.h"
+
+namespace taut::fuzz {
+
+struct RandomProgram {
+  std::vector<Tensor> stages = {};  // Those that a schedule can name, producers first.
+  std::vector<Tensor> inputs = {}, outputs = {};
+  test::Given given = {};
+  Schedule schedule = {};
+
+  int calls = 0, refused_calls = 0;
+  std::optional<std::string> fault = {};  // Of a call that was refused in the wrong way.
+
+  // The C++ that builds the same, and each tensor's variable in it.
+  std::string script = {};
+  std::unordered_map<Tensor, std::string> variables = {};
+
+  std::string next_name() const { return "t" + std::to_string(variables.size()); }
+  std::string declare(const Tensor& tensor, const std::string& definition) {
+    script += "  Tensor " + next_name() + " = " + definition + ";\n";
+    return variables[tensor] = next_name();
+  }
+  // "{t0, t1}"
+  std::string braced(const std::vector<Tensor>& tensors) const {
+    std::string text;
+    for (const Tensor& tensor : tensors) text += (text.empty() ? "" : ", ") + variables.at(tensor);
+    return "{" + text + "}";
+  }
+};
+
+void define_graph(RandomProgram& program, std::vector<Tape>& tapes);
+
+// Most directives suit the schedule so far. The others are drawn blindly.
+void apply_directives(RandomProgram& program, std::vector<Tape>& tapes);
+
+}  // namespace taut::fuzz
