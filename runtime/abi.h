@@ -31,8 +31,8 @@ void* taut_acquire_scratch(TautCall* call, int64_t bytes, int64_t alignment, con
 void taut_release_scratch(TautCall* call, void* memory) noexcept;
 
 // Fails the call, unless it has failed already. Each {} in the message stands for the next detail, and {{ and }} for
-// braces. `kinds` has a letter for each detail: 'i' if it is signed, 'u' if not.
-void taut_fail(TautCall* call, const char* message, const char* kinds, const int64_t* details) noexcept;
+// braces. `kinds` has a letter for each detail: 'i' for an int64_t, 'u' for a uint64_t.
+void taut_fail(TautCall* call, const char* message, const char* kinds, ...) noexcept;
 
 // Runs the kernel's extern stage of this index, on its inputs followed by its outputs.
 TautStatus taut_run_extern_stage(TautCall* call, int64_t index, const TautArray* arrays) noexcept;

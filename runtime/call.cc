@@ -4,6 +4,7 @@
 
 #include <array>
 #include <chrono>
+#include <cstdarg>
 #include <exception>
 #include <string_view>
 
@@ -13,12 +14,11 @@ namespace taut::detail {
 namespace {
 
 // Not fmt::format, which throws at a stray brace in a user's message.
-std::string fill_in(std::string_view message, std::string_view kinds, const int64_t* details) {
+std::string fill_in(std::string_view message, const std::vector<std::string>& details) {
   std::string text;
   for (size_t next = 0; !message.empty();) {
-    if (message.starts_with("{}") && next < kinds.size()) {
-      text += kinds[next] == 'u' ? std::to_string(static_cast<uint64_t>(details[next])) : std::to_string(details[next]);
-      ++next;
+    if (message.starts_with("{}") && next < details.size()) {
+      text += details[next++];
       message.remove_prefix(2);
     } else {
       text += message.front();
@@ -85,8 +85,16 @@ void* taut_acquire_scratch(TautCall* call, int64_t bytes, int64_t alignment, con
 
 void taut_release_scratch(TautCall* call, void* memory) noexcept { call->kernel.scratch.release(memory); }
 
-void taut_fail(TautCall* call, const char* message, const char* kinds, const int64_t* details) noexcept {
-  call->fail(taut::detail::fill_in(message, kinds, details));
+void taut_fail(TautCall* call, const char* message, const char* kinds, ...) noexcept {
+  std::vector<std::string> details;
+  va_list numbers;
+  va_start(numbers, kinds);
+  for (const char kind : std::string_view(kinds)) {
+    details.push_back(kind == 'u' ? std::to_string(va_arg(numbers, uint64_t))
+                                  : std::to_string(va_arg(numbers, int64_t)));
+  }
+  va_end(numbers);
+  call->fail(taut::detail::fill_in(message, details));
 }
 
 TautStatus taut_run_extern_stage(TautCall* call, int64_t index, const TautArray* arrays) noexcept {

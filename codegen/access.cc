@@ -1,0 +1,232 @@
+#include "codegen/access.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "codegen/convert.h"
+
+namespace taut::detail {
+namespace {
+
+// One wide load and a shuffle beat a load per lane up to about this stride.
+constexpr uint64_t max_shuffled_stride = 4;
+
+// The lanes of a vector access that may be live, with their offsets, where those are constants.
+struct Pattern {
+  struct Lane {
+    int index;
+    int64_t offset;
+  };
+  std::vector<Lane> lanes;
+
+  int64_t lowest() const { return std::ranges::min(lanes, {}, &Lane::offset).offset; }
+  // The elements from the lowest offset to the highest, less one.
+  uint64_t reach() const { return static_cast<uint64_t>(std::ranges::max(lanes, {}, &Lane::offset).offset) - lowest(); }
+  bool is_contiguous() const {
+    const uint64_t start = static_cast<uint64_t>(lanes[0].offset) - lanes[0].index;
+    return std::ranges::all_of(lanes,
+                               [&](Lane lane) { return static_cast<uint64_t>(lane.offset) == start + lane.index; });
+  }
+};
+
+std::optional<Pattern> pattern_of(const Access& access) {
+  const auto* offsets = llvm::dyn_cast<llvm::Constant>(access.offsets);
+  if (offsets == nullptr) return {};
+  const auto* guard = llvm::dyn_cast<llvm::Constant>(access.guard);
+  const auto& range = access.private_range;
+  Pattern pattern;
+  for (unsigned lane = 0; lane < lanes_of(offsets); ++lane) {
+    const auto* known = llvm::dyn_cast_or_null<llvm::ConstantInt>(offsets->getAggregateElement(lane));
+    if (known == nullptr) return {};
+    const int64_t offset = known->getSExtValue();
+    if (guard != nullptr && guard->getAggregateElement(lane)->isNullValue()) continue;
+    if (range && (offset < range->begin || offset >= range->end)) continue;
+    pattern.lanes.push_back({.index = static_cast<int>(lane), .offset = offset});
+  }
+  return pattern;
+}
+
+// An access whose offsets and guard are both vectors. Its values are in memory form.
+class VectorAccess {
+ public:
+  VectorAccess(Builder& b, const Access& access)
+      : b_(b),
+        access_(access),
+        pattern_(pattern_of(access)),
+        element_(b.memory_type(access.type)),
+        alignment_(byte_size(access.type)),
+        zeros_(llvm::Constant::getNullValue(shaped_like(access.offsets, element_))) {}
+
+  Value* load() {
+    if (!pattern_) return gather();
+    const Pattern& pattern = *pattern_;
+    if (is_settled(pattern)) return load_all(pattern);
+    if (access_.private_range) return b_.choose(access_.guard, load_all(pattern), zeros_);
+    if (has_masked_instruction(pattern)) {
+      return b_.CreateMaskedLoad(zeros_->getType(), address(pattern.lowest()), alignment_, access_.guard, zeros_);
+    }
+    return b_.branch(b_.all(access_.guard), [&] { return load_all(pattern); }, [&] { return gather(); });
+  }
+
+  Value* store(Value* values) {
+    if (!pattern_) return scatter(values);
+    const Pattern& pattern = *pattern_;
+    if (is_settled(pattern)) return store_all(pattern, values);
+    if (access_.private_range && is_dense(pattern)) {
+      return store_all(pattern, b_.choose(access_.guard, values, load_all(pattern)));
+    }
+    if (has_masked_instruction(pattern)) {
+      b_.CreateMaskedStore(values, address(pattern.lowest()), alignment_, access_.guard);
+      return nullptr;
+    }
+    return b_.branch(
+        b_.all(access_.guard), [&] { return store_all(pattern, values); }, [&] { return scatter(values); });
+  }
+
+ private:
+  Value* address(int64_t offset) { return b_.CreateConstGEP1_64(element_, access_.base, offset); }
+  bool has_constant_guard() const { return llvm::isa<llvm::Constant>(access_.guard); }
+
+  // Whether the pattern's lanes are exactly the live ones.
+  bool is_settled(const Pattern& pattern) const { return has_constant_guard() || pattern.lanes.empty(); }
+
+  bool has_masked_instruction(const Pattern& pattern) const {
+    return byte_size(access_.type) >= b_.features().narrowest_masked_element &&
+           pattern.lanes.size() == lanes_of(zeros_) && pattern.is_contiguous();
+  }
+
+  // LLVM turns a gather or a scatter that the target lacks into code for each lane: good only if none needs a branch.
+  bool prefers_intrinsic() const {
+    return has_constant_guard() || (b_.features().gather && byte_size(access_.type) >= 4);
+  }
+
+  // For each element from the lowest offset up, the lane that goes there. Empty unless there is exactly one.
+  static std::vector<int> dense_order(const Pattern& pattern) {
+    if (pattern.reach() != pattern.lanes.size() - 1) return {};
+    std::vector<int> order(pattern.lanes.size(), -1);
+    const int64_t lowest = pattern.lowest();
+    for (const auto& [index, offset] : pattern.lanes) order[offset - lowest] = index;
+    return std::ranges::count(order, -1) == 0 ? order : std::vector<int>{};
+  }
+  static bool is_dense(const Pattern& pattern) { return !dense_order(pattern).empty(); }
+
+  Value* load_all(const Pattern& pattern) {
+    const unsigned lanes = lanes_of(zeros_);
+    if (pattern.lanes.empty() || pattern.reach() >= max_shuffled_stride * lanes) {
+      Value* values = zeros_;
+      for (const auto& [index, offset] : pattern.lanes) {
+        values = b_.CreateInsertElement(values, b_.CreateAlignedLoad(element_, address(offset), alignment_), index);
+      }
+      return values;
+    }
+    const int64_t lowest = pattern.lowest();
+    const int width = static_cast<int>(pattern.reach()) + 1;
+    Value* span = b_.CreateAlignedLoad(llvm::FixedVectorType::get(element_, width), address(lowest), alignment_);
+    std::vector<int> picks(lanes, width);
+    for (const auto& [index, offset] : pattern.lanes) picks[index] = static_cast<int>(offset - lowest);
+    return shuffle(span, picks);
+  }
+
+  Value* store_all(const Pattern& pattern, Value* values) {
+    if (pattern.lanes.empty()) return nullptr;
+    if (const std::vector<int> order = dense_order(pattern); !order.empty()) {
+      b_.CreateAlignedStore(shuffle(values, order), address(pattern.lowest()), alignment_);
+      return nullptr;
+    }
+    for (const auto& [index, offset] : pattern.lanes) {
+      b_.CreateAlignedStore(b_.CreateExtractElement(values, index), address(offset), alignment_);
+    }
+    return nullptr;
+  }
+
+  // A pick past the end gives 0.
+  Value* shuffle(Value* values, const std::vector<int>& picks) {
+    const int lanes = static_cast<int>(lanes_of(values));
+    if (llvm::ShuffleVectorInst::isIdentityMask(picks, lanes) && picks[0] == 0) return values;
+    return b_.CreateShuffleVector(values, llvm::Constant::getNullValue(values->getType()), picks);
+  }
+
+  Value* gather() {
+    if (prefers_intrinsic()) {
+      return b_.CreateMaskedGather(zeros_->getType(), addresses(), alignment_, access_.guard, zeros_);
+    }
+    Value* spilled = b_.spill(zeros_, 0);
+    for_each_live_lane(spilled, [&](Value* in_buffer, Value* in_vector) { copy_element(in_buffer, in_vector); });
+    return b_.CreateAlignedLoad(zeros_->getType(), spilled, alignment_);
+  }
+
+  Value* scatter(Value* values) {
+    if (has_constant_guard()) {
+      b_.CreateMaskedScatter(values, addresses(), alignment_, access_.guard);
+    } else {
+      for_each_live_lane(b_.spill(values, 0),
+                         [&](Value* in_buffer, Value* in_vector) { copy_element(in_vector, in_buffer); });
+    }
+    return nullptr;
+  }
+
+  Value* addresses() { return b_.CreateGEP(element_, access_.base, access_.offsets); }
+  void copy_element(Value* from, Value* to) { b_.CreateStore(b_.CreateLoad(element_, from), to); }
+
+  void for_each_live_lane(Value* spilled, llvm::function_ref<void(Value* in_buffer, Value* in_vector)> body) {
+    llvm::Type* i64 = b_.getInt64Ty();
+    const bool is_contiguous = pattern_ && pattern_->is_contiguous();
+    Value* offsets = is_contiguous ? nullptr : b_.spill(access_.offsets, 1);
+    b_.for_each_lane(access_.guard, [&](Value* lane) {
+      Value* offset = is_contiguous ? b_.CreateAdd(lane, b_.CreateExtractElement(access_.offsets, uint64_t{0}))
+                                    : b_.CreateLoad(i64, b_.lane_address(offsets, i64, lane));
+      body(b_.CreateGEP(element_, access_.base, offset), b_.lane_address(spilled, element_, lane));
+    });
+  }
+
+  Builder& b_;
+  Access access_;
+  std::optional<Pattern> pattern_;
+  llvm::Type* element_;
+  llvm::Align alignment_;
+  llvm::Constant* zeros_;
+};
+
+// A guard that all lanes share is a branch, round an access to all of them.
+Value* branch_condition(Builder& b, const Access& access) {
+  return is_vector(access.guard) ? b.getTrue() : access.guard;
+}
+
+VectorAccess inside_branch(Builder& b, Access access) {
+  if (!is_vector(access.guard)) access.guard = b.broadcast(b.getTrue(), lanes_of(access.offsets));
+  return {b, access};
+}
+
+}  // namespace
+
+Value* emit_load(Builder& b, const Access& access) {
+  llvm::Type* type = b.memory_type(access.type);
+  Value* zero = llvm::Constant::getNullValue(type);
+  Value* loaded = nullptr;
+  if (access.offsets != nullptr) {
+    loaded = b.branch(
+        branch_condition(b, access), [&] { return inside_branch(b, access).load(); },
+        [&] { return b.broadcast(zero, lanes_of(access.offsets)); });
+  } else {
+    loaded = b.branch(
+        b.any(access.guard),
+        [&] { return b.CreateAlignedLoad(type, access.base, llvm::Align(byte_size(access.type))); },
+        [&] { return zero; });
+    if (is_vector(access.guard)) loaded = b.choose(access.guard, loaded, zero);
+  }
+  return from_memory(b, loaded, access.type);
+}
+
+void emit_store(Builder& b, const Access& access, Value* value) {
+  value = to_memory(b, value, access.type);
+  if (access.offsets == nullptr && !is_vector(value)) {
+    b.when(b.any(access.guard), [&] { b.CreateAlignedStore(value, access.base, llvm::Align(byte_size(access.type))); });
+    return;
+  }
+  Access spread = access;
+  if (access.offsets == nullptr) spread.offsets = b.broadcast(b.getInt64(0), lanes_of(value));
+  value = b.broadcast(value, lanes_of(spread.offsets));
+  b.when(branch_condition(b, spread), [&] { inside_branch(b, spread).store(value); });
+}
+
+}  // namespace taut::detail

@@ -1,0 +1,31 @@
+// Loads and stores, scalar and vector, under their guards.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "codegen/builder.h"
+
+namespace taut::detail {
+
+// Offsets from `begin` up to but without `end`.
+struct OffsetRange {
+  int64_t begin, end;
+};
+
+struct Access {
+  DType type;
+  Value* base;
+  Value* offsets;  // From the base, in elements: a vector of i64, or null if all lanes are at the base.
+  Value* guard;
+  // Where the buffer lies, if that is known and no other thread can see it. Whole vectors may then be read and written
+  // in spite of the guard, which lets LLVM keep the buffer in registers.
+  std::optional<OffsetRange> private_range = {};
+};
+
+// Gives 0 where the guard is false. Reads nothing beyond the lowest and the highest element that it is asked for.
+Value* emit_load(Builder& b, const Access& access);
+
+void emit_store(Builder& b, const Access& access, Value* value);
+
+}  // namespace taut::detail

@@ -1,0 +1,159 @@
+#include "codegen/arithmetic.h"
+
+#include <llvm/IR/PatternMatch.h>
+
+#include "codegen/calls.h"
+#include "codegen/convert.h"
+#include "codegen/elementary.h"
+#include "runtime/refuse.h"
+
+namespace taut::detail {
+namespace {
+
+struct Division {
+  Value *quotient, *remainder;
+};
+
+Division divide_unsigned(Builder& b, Value* x, Value* y) {
+  Value* by_zero = b.CreateIsNull(y);
+  Value* divisor = b.choose(by_zero, int_like(y, 1), y);
+  return {.quotient = b.choose(by_zero, int_like(x, 0), b.CreateUDiv(x, divisor)),
+          .remainder = b.CreateURem(x, divisor)};
+}
+
+Division divide_by_positive(Builder& b, Value* x, Value* y, const llvm::APInt& divisor) {
+  if (divisor.isPowerOf2()) {
+    return {.quotient = b.CreateAShr(x, divisor.logBase2()), .remainder = b.CreateAnd(x, divisor - 1)};
+  }
+  Value* sign = b.CreateAShr(x, divisor.getBitWidth() - 1);
+  Value* quotient = b.CreateXor(b.CreateUDiv(b.CreateXor(x, sign), y), sign);  // floor(x / y) = ~(~x / y)
+  return {.quotient = quotient, .remainder = b.CreateSub(x, b.CreateMul(quotient, y))};
+}
+
+Division divide_signed(Builder& b, Value* x, Value* y) {
+  using llvm::PatternMatch::m_APInt;
+  if (const llvm::APInt* known = nullptr; llvm::PatternMatch::match(y, m_APInt(known)) && known->isStrictlyPositive()) {
+    return divide_by_positive(b, x, y, *known);
+  }
+  // The instruction may trap on 0 and on -1. For both, the quotient is x * y and the remainder 0.
+  Value* traps = b.CreateICmpULE(b.CreateAdd(y, int_like(y, 1)), int_like(y, 1));
+  Value* divisor = b.choose(traps, int_like(y, 1), y);
+  Value* quotient = b.CreateSDiv(x, divisor);
+  Value* remainder = b.CreateSub(x, b.CreateMul(quotient, divisor));
+  Value* rounded_up = b.both(b.CreateIsNotNull(remainder), b.CreateIsNeg(b.CreateXor(remainder, y)));
+  quotient = b.choose(rounded_up, b.CreateSub(quotient, int_like(y, 1)), quotient);
+  return {.quotient = b.choose(traps, b.CreateMul(x, y), quotient),
+          .remainder = b.choose(rounded_up, b.CreateAdd(remainder, y), remainder)};
+}
+
+// Booleans count as unsigned.
+Value* integer_operation(Builder& b, Op op, bool is_signed, const Values& operands) {
+  Value* x = operands.front();
+  Value* y = operands.back();
+  const auto less = [&] { return is_signed ? b.CreateICmpSLT(x, y) : b.CreateICmpULT(x, y); };
+  const auto divide = [&] { return is_signed ? divide_signed(b, x, y) : divide_unsigned(b, x, y); };
+  switch (op) {
+      // clang-format off
+    case Op::add: return b.CreateAdd(x, y);
+    case Op::sub: return b.CreateSub(x, y);
+    case Op::mul: return b.CreateMul(x, y);
+    case Op::neg: return b.CreateNeg(x);
+    case Op::div: return divide().quotient;
+    case Op::mod: return divide().remainder;
+    case Op::min: return b.choose(less(), x, y);
+    case Op::max: return b.choose(less(), y, x);
+    case Op::abs: return is_signed ? b.choose(b.CreateIsNeg(x), b.CreateNeg(x), x) : x;
+    case Op::eq: return b.CreateICmpEQ(x, y);
+    case Op::ne: return b.CreateICmpNE(x, y);
+    case Op::lt: return less();
+    case Op::le: return is_signed ? b.CreateICmpSLE(x, y) : b.CreateICmpULE(x, y);
+    case Op::logical_not: return b.CreateNot(x);
+    default: internal_error("an operation on integers has no code");
+      // clang-format on
+  }
+}
+
+// The first choice is x86's min or max instruction, which gives y if either is NaN. A constant x needs no more.
+Value* extremum(Builder& b, llvm::CmpInst::Predicate wins, Value* x, Value* y) {
+  if (llvm::isa<llvm::Constant>(y)) std::swap(x, y);
+  return b.choose(b.CreateFCmpUNO(x, x), x, b.choose(b.CreateFCmp(wins, x, y), x, y));
+}
+
+Value* floor_remainder(Builder& b, Value* x, Value* y) {
+  Value* zero = llvm::Constant::getNullValue(x->getType());
+  Value* remainder = emit_libm_call(b, "fmod", {x, y});
+  Value* signs_differ = b.CreateXor(b.CreateFCmpOLT(remainder, zero), b.CreateFCmpOLT(y, zero));
+  return b.choose(b.both(b.CreateFCmpONE(remainder, zero), signs_differ), b.CreateFAdd(remainder, y), remainder);
+}
+
+Value* float_operation(Builder& b, Op op, const Values& operands);
+
+// From exp(-|x|), which cannot overflow and keeps the small results of a negative x.
+Value* sigmoid_of(Builder& b, Value* x) {
+  Value* one = llvm::ConstantFP::get(x->getType(), 1);
+  Value* small = float_operation(b, Op::exp, {b.CreateFNeg(float_operation(b, Op::abs, {x}))});
+  Value* is_negative = b.CreateFCmpOLT(x, llvm::Constant::getNullValue(x->getType()));
+  return b.CreateFDiv(b.choose(is_negative, small, one), b.CreateFAdd(one, small));
+}
+
+// Of f32 or f64.
+Value* float_operation(Builder& b, Op op, const Values& operands) {
+  Value* x = operands.front();
+  Value* y = operands.back();
+  const bool is_f32 = x->getType()->getScalarType()->isFloatTy();
+  const auto libm = [&](const char* name) { return emit_libm_call(b, name, operands); };
+  switch (op) {
+      // clang-format off
+    case Op::add: return b.CreateFAdd(x, y);
+    case Op::sub: return b.CreateFSub(x, y);
+    case Op::mul: return b.CreateFMul(x, y);
+    case Op::neg: return b.CreateFNeg(x);
+    case Op::div: return b.CreateFDiv(x, y);
+    case Op::mod: return floor_remainder(b, x, y);
+    case Op::min: return extremum(b, llvm::CmpInst::FCMP_OLT, x, y);
+    case Op::max: return extremum(b, llvm::CmpInst::FCMP_OGT, x, y);
+    case Op::abs: return b.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x);
+    case Op::fma: return emit_multiply_add(b, x, operands[1], operands[2]);
+    case Op::eq: return b.CreateFCmpOEQ(x, y);
+    case Op::ne: return b.CreateFCmpUNE(x, y);
+    case Op::lt: return b.CreateFCmpOLT(x, y);
+    case Op::le: return b.CreateFCmpOLE(x, y);
+    case Op::exp: return is_f32 ? emit_exp(b, x) : libm("exp");
+    case Op::log: return is_f32 ? emit_log(b, x) : libm("log");
+    case Op::tanh: return is_f32 ? emit_tanh(b, x) : libm("tanh");
+    case Op::erf: return is_f32 ? emit_erf(b, x) : libm("erf");
+    case Op::sigmoid: return sigmoid_of(b, x);
+    case Op::sqrt: return b.CreateUnaryIntrinsic(llvm::Intrinsic::sqrt, x);
+    case Op::sin: return libm("sin");
+    case Op::cos: return libm("cos");
+    case Op::pow: return libm("pow");
+    case Op::floor: return b.CreateUnaryIntrinsic(llvm::Intrinsic::floor, x);
+    case Op::ceil: return b.CreateUnaryIntrinsic(llvm::Intrinsic::ceil, x);
+    case Op::round: return b.CreateUnaryIntrinsic(llvm::Intrinsic::roundeven, x);
+    default: internal_error("an operation on floats has no code");
+      // clang-format on
+  }
+}
+
+// f32 has more than twice the digits of f16 and bf16, so rounding its result again does no harm.
+Value* half_operation(Builder& b, Op op, DType type, Values operands) {
+  for (Value*& operand : operands) operand = emit_cast(b, operand, type, DType::f32);
+  Value* result = float_operation(b, op, operands);
+  return is_comparison(op) ? result : emit_cast(b, result, DType::f32, type);
+}
+
+}  // namespace
+
+Value* emit_operation(Builder& b, const Expr& e, const Values& operands) {
+  const DType type = e->operands[0]->type;
+  if (e->op == Op::cast) return emit_cast(b, operands[0], type, e->type);
+  if (e->op == Op::select) return b.choose(operands[0], operands[1], operands[2]);
+  if (e->op == Op::logical_and) return b.both(operands[0], operands[1]);
+  if (e->op == Op::logical_or) return b.either(operands[0], operands[1]);
+  const Values matched = b.match_lanes(operands);
+  if (is_half(type)) return half_operation(b, e->op, type, matched);
+  if (is_float(type)) return float_operation(b, e->op, matched);
+  return integer_operation(b, e->op, is_signed_integer(type), matched);
+}
+
+}  // namespace taut::detail

@@ -1,0 +1,101 @@
+// LLVM's IRBuilder, with lanes and structured control flow.
+//
+// Inside a vector loop a value is a vector only if its lanes may differ; otherwise it stays a scalar. Booleans are i1.
+// f16 and bf16 are i16, so that moving them changes no bit.
+#pragma once
+
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/Module.h>
+#include <taut/dtype.h>
+
+#include <cstdint>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "codegen/target.h"
+
+namespace taut::detail {
+
+using llvm::Value;
+using Values = std::vector<Value*>;
+
+inline bool is_vector(const Value* value) { return value->getType()->isVectorTy(); }
+
+// 1 for a scalar.
+unsigned lanes_of(const Value* value);
+
+// The type with as many lanes as `model` has.
+llvm::Type* shaped_like(const Value* model, llvm::Type* element);
+
+// An integer constant of the same type as `model`.
+llvm::Constant* int_like(const Value* model, int64_t value);
+
+// What the functions of one module share.
+struct ModuleState {
+  llvm::Module& module;
+  Features features;
+  std::unordered_map<std::string, llvm::Constant*> texts = {};
+};
+
+// Builds one function, which takes the TautCall first and returns a TautStatus.
+class Builder : public llvm::IRBuilder<> {
+ public:
+  Builder(ModuleState& shared, llvm::Function* function);
+
+  const Features& features() const { return shared_.features; }
+  llvm::Function* function() const { return function_; }
+  Value* call_state() const { return function_->getArg(0); }
+
+  // Of one value in a register, and of one element in memory, where a boolean is a byte.
+  llvm::Type* register_type(DType type);
+  llvm::Type* memory_type(DType type);
+
+  // A C string.
+  llvm::Constant* text(const std::string& characters);
+  // Declares the function too. Given only the result's type, takes those of the parameters from the arguments.
+  llvm::CallInst* call_c(const std::string& name, llvm::FunctionType* type, const Values& arguments);
+  llvm::CallInst* call_c(const std::string& name, llvm::Type* result, const Values& arguments);
+
+  // A scalar becomes a vector, and a vector stays as it is.
+  Value* broadcast(Value* value, unsigned lanes);
+  // If one is a vector, all become so.
+  Values match_lanes(Values values);
+  // The operands' lanes need not match. A constant that decides the matter leaves no instruction.
+  Value* both(Value* a, Value* b);
+  Value* either(Value* a, Value* b);
+  Value* choose(Value* condition, Value* if_true, Value* if_false);
+
+  // Of a mask: an i64 with one bit per lane, and whether any or all of them are set.
+  Value* lane_bits(Value* mask);
+  Value* any(Value* mask);
+  Value* all(Value* mask);
+
+  // Lasts as long as the function's frame.
+  llvm::AllocaInst* stack_memory(int64_t bytes, int64_t alignment);
+  // An array on the stack of these pointers and i64s, for a function to read.
+  Value* pass_words(const Values& words);
+  // Puts a vector where `lane_address` can index it. Each `slot` holds one at a time.
+  Value* spill(Value* vector, size_t slot);
+  Value* lane_address(Value* spilled, llvm::Type* element, Value* lane) { return CreateGEP(element, spilled, lane); }
+
+  llvm::BasicBlock* new_block(const char* name) { return llvm::BasicBlock::Create(Context, name, function_); }
+  // Gives the value of the side that ran, or null if the sides give null.
+  Value* branch(Value* condition, llvm::function_ref<Value*()> then, llvm::function_ref<Value*()> otherwise);
+  void when(Value* condition, llvm::function_ref<void()> then);
+  void loop(Value* begin, Value* end, const std::string& name, llvm::function_ref<void(Value* counter)> body);
+  // A loop over the lanes that are set in a mask, so that the code does not grow with their number.
+  void for_each_lane(Value* mask, llvm::function_ref<void(Value* lane)> body);
+
+  // Where the condition holds, runs `report` and leaves through `on_failure`.
+  void fail_if(Value* condition, llvm::function_ref<void()> report = {});
+  void propagate_failure(Value* status) { fail_if(CreateIsNotNull(status)); }
+  llvm::BasicBlock* on_failure;
+
+ private:
+  ModuleState& shared_;
+  llvm::Function* function_;
+  std::vector<llvm::AllocaInst*> spill_slots_;
+};
+
+}  // namespace taut::detail

@@ -1,0 +1,21 @@
+// Constants, and conversions between the element types.
+#pragma once
+
+#include "codegen/builder.h"
+#include "te/node.h"
+
+namespace taut::detail {
+
+inline bool is_half(DType type) { return type == DType::f16 || type == DType::bf16; }
+inline bool is_signed_integer(DType type) { return is_integer(type) && !is_unsigned(type); }
+
+Value* emit_constant(Builder& b, const Expr& constant);
+
+// What `cast` means. It rounds once.
+Value* emit_cast(Builder& b, Value* value, DType from, DType to);
+
+// Between a value in a register and its element in memory.
+Value* to_memory(Builder& b, Value* value, DType type);
+Value* from_memory(Builder& b, Value* element, DType type);
+
+}  // namespace taut::detail

@@ -1,0 +1,158 @@
+#include "codegen/expressions.h"
+
+#include <llvm/IR/PatternMatch.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "codegen/arithmetic.h"
+#include "codegen/calls.h"
+#include "codegen/convert.h"
+#include "runtime/refuse.h"
+#include "te/sum.h"
+
+namespace taut::detail {
+namespace {
+
+constexpr int64_t small = int64_t{1} << 30;
+
+// Whether it is a constant whose lanes all lie strictly between -small and small.
+bool is_small_constant(Value* value) {
+  using namespace llvm::PatternMatch;
+  return match(value, m_CheckedInt([](const llvm::APInt& lane) { return lane.abs().ult(small); }));
+}
+
+Value* add(Builder& b, Value* x, Value* y) {
+  if (llvm::PatternMatch::match(y, llvm::PatternMatch::m_Zero())) return x;
+  const Values terms = b.match_lanes({x, y});
+  return b.CreateAdd(terms[0], terms[1]);
+}
+
+template <class Key, class Bound>
+const Bound& bound_to(const std::unordered_map<const Key*, Bound>& bindings, const Key* key, const Expr& use) {
+  const auto found = bindings.find(key);
+  if (found == bindings.end()) internal_error(use->symbol->name + " is used outside its scope");
+  return found->second;
+}
+
+}  // namespace
+
+Value* ExpressionEmitter::operator()(const Expr& root) {
+  std::vector<Expr> pending{root};
+  while (!pending.empty()) {
+    const Expr e = pending.back();
+    if (values_.contains(e)) {
+      pending.pop_back();
+      continue;
+    }
+    const std::vector<Expr> inputs = inputs_of(e);
+    Values ready(inputs.size());
+    for (size_t i = inputs.size(); i-- > 0;) {
+      if (const auto found = values_.find(inputs[i]); found != values_.end()) {
+        ready[i] = found->second;
+      } else {
+        pending.push_back(inputs[i]);
+      }
+    }
+    if (pending.back().same_as(e)) values_[e] = emit(e, ready);
+  }
+  return values_.at(root);
+}
+
+Access ExpressionEmitter::access(const Expr& load) {
+  Values inputs;
+  for (const Expr& input : inputs_of(load)) inputs.push_back((*this)(input));
+  return make_access(load, inputs);
+}
+
+const ExpressionEmitter::Parts& ExpressionEmitter::parts_of(const Expr& index) {
+  const auto [entry, is_new] = parts_.try_emplace(index);
+  if (!is_new) return entry->second;
+  const Sum sum = Sum::of(index);
+  if (sum.overflowed) return entry->second = {.shared = index, .varying = integer(0), .constant = integer(0)};
+  auto [varying, shared] = sum.partition(scope_.lane);
+  varying.constant = shared.constant = 0;
+  return entry->second = {.shared = shared.expr(), .varying = varying.expr(), .constant = integer(sum.constant)};
+}
+
+bool ExpressionEmitter::compares_lanes(const Expr& e) const {
+  return is_comparison(e->op) && e->operands[0]->type == DType::i64 && uses_any(e, scope_.lane);
+}
+
+// Offsets, and comparisons that depend on the lane, are computed from their Parts: three inputs in place of one.
+std::vector<Expr> ExpressionEmitter::inputs_of(const Expr& e) {
+  if (e->op == Op::load) {
+    const Parts& offset = parts_of(e->operands[1]);
+    return {guard_of(e), offset.shared, offset.varying, offset.constant};
+  }
+  if (!compares_lanes(e)) return e->operands;
+  const Parts& x = parts_of(e->operands[0]);
+  const Parts& y = parts_of(e->operands[1]);
+  return {x.shared, x.varying, x.constant, y.shared, y.varying, y.constant};
+}
+
+Value* ExpressionEmitter::emit(const Expr& e, const Values& inputs) {
+  switch (e->op) {
+    case Op::constant: return emit_constant(b_, e);
+    case Op::variable: return bound_to(scope_.variables, e.shared().get(), e);
+    case Op::load: return emit_load(b_, make_access(e, inputs));
+    case Op::call: return emit_extern_call(b_, e, inputs, scope_.lanes);
+    case Op::check: return emit_check(e, inputs);
+    default: return compares_lanes(e) ? emit_lane_comparison(e, inputs) : emit_operation(b_, e, inputs);
+  }
+}
+
+// The constant is added last, where it folds into the addressing mode and leaves the rest to share and to hoist.
+Access ExpressionEmitter::make_access(const Expr& load, const Values& inputs) {
+  const Place& place = bound_to(scope_.buffers, load->symbol.get(), load);
+  Access access{.type = load->type, .base = place.pointer, .offsets = nullptr, .guard = inputs[0]};
+  Value* start = b_.getInt64(0);
+  for (Value* term : inputs | std::views::drop(1)) {
+    if (is_vector(term)) {
+      access.offsets = access.offsets == nullptr ? term : add(b_, access.offsets, term);
+    } else if (term != b_.getInt64(0)) {
+      access.base = b_.CreateGEP(b_.memory_type(load->type), access.base, term);
+      if (place.private_elements) start = add(b_, term, start);
+    }
+  }
+  if (place.private_elements && is_small_constant(start)) {
+    const int64_t first = llvm::cast<llvm::ConstantInt>(start)->getSExtValue();
+    access.private_range = {.begin = -first, .end = *place.private_elements - first};
+  }
+  return access;
+}
+
+// The mask of a tail, such as 8*i + lane < n, becomes lane < clamp(n - 8*i): one scalar step, and vectors of i32.
+Value* ExpressionEmitter::emit_lane_comparison(const Expr& e, const Values& inputs) {
+  Value* x_shared = add(b_, inputs[0], inputs[2]);
+  Value* y_shared = add(b_, inputs[3], inputs[5]);
+  const Values varying = b_.match_lanes({inputs[1], inputs[4]});
+  const bool folds = llvm::isa<llvm::Constant>(x_shared) && llvm::isa<llvm::Constant>(y_shared);
+  if (folds || is_vector(x_shared) || is_vector(y_shared) || !std::ranges::all_of(varying, is_small_constant)) {
+    return emit_operation(b_, e, {add(b_, inputs[1], x_shared), add(b_, inputs[4], y_shared)});
+  }
+  Value* limit = b_.CreateBinaryIntrinsic(llvm::Intrinsic::ssub_sat, y_shared, x_shared);
+  limit = b_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, limit, int_like(limit, 2 * small - 1));
+  limit = b_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, limit, int_like(limit, 1 - 2 * small));
+  const auto narrow = [&](Value* value) { return emit_cast(b_, value, DType::i64, DType::i32); };
+  return emit_operation(b_, e, {narrow(b_.CreateSub(varying[0], varying[1])), narrow(limit)});
+}
+
+Value* ExpressionEmitter::emit_check(const Expr& check, const Values& inputs) {
+  Value* failing = b_.both(inputs[0], b_.CreateNot(inputs[1]));
+  b_.fail_if(b_.any(failing), [&] {
+    Value* first_lane = b_.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, b_.lane_bits(failing), b_.getTrue());
+    Values details;
+    std::string kinds;
+    for (size_t i = 2; i < inputs.size(); ++i) {
+      details.push_back(is_vector(inputs[i]) ? b_.CreateExtractElement(inputs[i], first_lane) : inputs[i]);
+      kinds += is_unsigned(check->operands[i]->type) ? 'u' : 'i';
+    }
+    details.insert(details.begin(), {b_.call_state(), b_.text(check->symbol->name), b_.text(kinds)});
+    auto* type = llvm::FunctionType::get(b_.getVoidTy(), {b_.getPtrTy(), b_.getPtrTy(), b_.getPtrTy()}, true);
+    b_.call_c("taut_fail", type, details)->addFnAttr(llvm::Attribute::Cold);
+  });
+  return b_.getTrue();
+}
+
+}  // namespace taut::detail

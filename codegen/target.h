@@ -1,0 +1,31 @@
+// The CPU that a kernel is compiled for.
+#pragma once
+
+#include <taut/error.h>
+
+#include <memory>
+#include <string>
+
+namespace llvm {
+class TargetMachine;
+}
+
+namespace taut::detail {
+
+// What the choice of IR depends on.
+struct Features {
+  bool fma = false;
+  bool gather = false;                // Of elements of 4 and 8 bytes, and faster than a load per lane.
+  int narrowest_masked_element = 16;  // In bytes. Masked loads and stores of narrower ones must be emulated.
+};
+
+// Serves one thread at a time.
+struct Target {
+  std::shared_ptr<llvm::TargetMachine> machine;
+  Features features;
+};
+
+// The CPU of this name, which this host must be able to stand in for. Without a name, the host itself.
+Target find_target(const std::string& cpu, Location where);
+
+}  // namespace taut::detail
