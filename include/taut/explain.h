@@ -61,7 +61,8 @@ struct StageExplanation {
   double recompute_factor = 1;
   /// The work limit was reached, so all figures but `held` are estimated from a sample.
   bool sampled = false;
-  /// Data decides what is read. Conditions on data count as true, and indices from data as all different.
+  /// Data or floats decide what is read. Such conditions count as true, such indices as all different, and such
+  /// loops as running once.
   bool depends_on_data = false;
   /// Which reads and which loops made each extent, and what kept the region from being smaller.
   std::vector<std::string> reasons = {};
