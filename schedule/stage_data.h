@@ -5,6 +5,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <variant>
@@ -77,18 +78,21 @@ struct StageData {
   std::shared_ptr<const Definition> definition;
   Formula formula;
   bool is_output = false;
-  std::vector<Relation> relations = {};  // In the order made.
-  std::vector<Leaf> leaves = {};         // Outermost first.
+  std::vector<Relation> relations = {};        // In the order made.
+  std::vector<Leaf> leaves = {};               // Outermost first.
   std::optional<Location> loops_changed = {};  // Of the first directive on its loops.
   Directed<Placement> computed = {};
   std::optional<Directed<Placement>> stored = {};
   Storage storage = {};
   std::vector<const Definition*> helpers = {};  // The caches and partials that took over some of its work.
+  std::set<const Definition*> guests = {};      // At least the stages that are attached to it.
 
   const std::string& name() const { return definition->name; }
   bool is_input() const { return formula.kind == Formula::Kind::input; }
   bool is_inlined() const { return computed.value.kind == Placement::Kind::inlined; }
   std::optional<size_t> position_of(const Axis& loop) const;
+  // Its axes in memory, outermost first.
+  std::vector<int> storage_order() const;
   // "loops of C: i, j, k"
   std::string describe_loops() const;
 };
@@ -104,6 +108,8 @@ struct ScheduleData {
   StageData& find(const Tensor& tensor, Location where);
   // Adds a stage that has its default loops.
   StageData& add(const Tensor& tensor);
+  // What is computed or stored at a loop goes with it when it is split, fused or handed to another stage.
+  void move_attachments(const StageData& from, const Axis& loop, StageData& to, const Axis& new_loop);
   // Producers first. The order does not depend on that of the directives.
   std::vector<const StageData*> in_order() const;
 };

@@ -118,7 +118,7 @@ std::vector<Expr> checked_shape(const std::string& name, const std::vector<Expr>
   Wide elements = 1;
   for (const Expr& given : shape) {
     const Expr extent = as_index(given, "an extent", where);
-    if (extent->has_effect || !std::ranges::all_of(extent->variables, [](const Node* v) { return is_size(*v); })) {
+    if (!is_over_sizes(extent)) {
       refuse(where, {.cause = fmt::format("the extent {} of {} depends on data or on an axis", extent, name),
                      .hint = "build extents from numbers and size_var"});
     }

@@ -29,6 +29,9 @@ struct Fold {
 struct ReduceRange {
   Axis axis;
   Expr begin, end;  // May use data, the tensor's axes and earlier reduction axes.
+
+  // Not max(end - begin, 0): for data that difference could wrap round to a large count.
+  Expr extent() const { return max(end, begin) - begin; }
 };
 
 // How the elements of a tensor come about. A schedule keeps a copy of its own, which caches and rfactor change.

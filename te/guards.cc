@@ -9,6 +9,7 @@
 #include "runtime/limits.h"
 #include "runtime/refuse.h"
 #include "te/definition.h"
+#include "te/sum.h"
 #include "te/walk.h"
 
 namespace taut::detail {
@@ -203,6 +204,8 @@ GuardedExprs guard_effects(const std::vector<Expr>& roots, Location where) { ret
 
 Expr unguarded(const Expr& e) {
   const auto rule = [](const Expr& original, const Expr& node) {
+    // That it cannot overflow may have followed from a guard.
+    if (is_arithmetic(node) && node->has_data) return make({node->op, node->type, node->operands, may_wrap});
     if (node->op != original->op || !is_effect(node->op)) return node;
     if (node->op == Op::check) return node->operands[1];
     const Expr always = with_guard(node, boolean(true));

@@ -104,6 +104,9 @@ inline bool uses(const Expr& e, const Expr& variable) {
 inline bool uses_any(const Expr& e, const std::vector<Expr>& variables) {
   return std::ranges::any_of(variables, [&](const Expr& variable) { return uses(e, variable); });
 }
+inline bool is_over_sizes(const Expr& e) {
+  return !e->has_effect && std::ranges::all_of(e->variables, [](const Node* variable) { return is_size(*variable); });
+}
 inline bool share_variable(const Expr& a, const Expr& b) {
   return std::ranges::find_first_of(a->variables, b->variables) != a->variables.end();
 }

@@ -85,6 +85,18 @@ Expr simplify_index(const Expr& e, const Facts& facts) {
   }
 }
 
+// x / 8 < 3 is x < 24, which a loop's range can be trimmed by.
+Expr without_quotient(const Expr& e) {
+  const bool quotient_is_left = e->operands[0]->op == Op::div;
+  const Expr& quotient = e->operands[quotient_is_left ? 0 : 1];
+  const std::optional<int64_t> other = e->operands[quotient_is_left ? 1 : 0].as_int();
+  if (quotient->op != Op::div || quotient->type != DType::i64 || !other) return e;
+  const int64_t divisor = quotient->operands[1].as_int().value_or(0);
+  const Sum edge = (Sum{.constant = *other} + (quotient_is_left == (e->op == Op::le) ? 1 : 0)) * divisor;
+  if (divisor <= 0 || edge.overflowed) return e;
+  return quotient_is_left ? quotient->operands[0] < edge.expr() : edge.expr() <= quotient->operands[0];
+}
+
 // A comparison is decided or left as written: moving terms across it could overflow.
 Expr decide_comparison(const Expr& e, const Facts& facts) {
   const Expr& a = e->operands[0];
@@ -101,7 +113,7 @@ Expr decide_comparison(const Expr& e, const Facts& facts) {
   if (e->op == Op::lt || e->op == Op::le) {
     const int64_t gap = e->op == Op::lt ? 1 : 0;
     if (at_most(a, gap, b)) return boolean(true);
-    return at_most(b, 1 - gap, a) ? boolean(false) : e;
+    return at_most(b, 1 - gap, a) ? boolean(false) : without_quotient(e);
   }
   if (at_most(a, 1, b) || at_most(b, 1, a)) return boolean(e->op == Op::ne);
   return at_most(a, 0, b) && at_most(b, 0, a) ? boolean(e->op == Op::eq) : e;

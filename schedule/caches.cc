@@ -1,0 +1,196 @@
+// The primitives that add a stage. They change the schedule's copy of a formula, never a Tensor.
+#include <taut/schedule.h>
+
+#include "schedule/directive.h"
+#include "schedule/loops.h"
+#include "te/facts.h"
+
+namespace taut {
+
+using namespace detail;
+
+namespace {
+
+// The stage, or those of its helpers, that now read the source.
+void find_readers(ScheduleData& schedule, StageData& stage, const Tensor& source, std::set<StageData*>& found) {
+  if (contains(stage.formula.sources(), source)) found.insert(&stage);
+  for (const Definition* helper : stage.helpers) find_readers(schedule, schedule.stages.at(helper), source, found);
+}
+
+void redirect_reads(Formula& formula, const Tensor& from, const Tensor& to) {
+  Rewriter redirect{[&](const Expr& /*original*/, const Expr& e) {
+    return e->op == Op::read && tensor_of(e).same_as(from) ? read(to, indices_of(e)) : e;
+  }};
+  formula.transform([&](const Expr& e) { return redirect(e); });
+  std::ranges::replace_if(formula.inputs, [&](const Tensor& input) { return input.same_as(from); }, to);
+}
+
+Formula copy_of(const std::vector<Tensor>& sources, const std::vector<Axis>& axes) {
+  Formula formula{.kind = Formula::Kind::map, .axes = axes};
+  for (const Tensor& source : sources) formula.values.push_back(read(source, as_exprs(axes)));
+  return formula;
+}
+
+// The same formula over axes of its own.
+Formula with_new_axes(Formula formula) {
+  const std::vector<Axis> axes = new_axes(formula.axes.size());
+  Rewriter rename = substitution(pair_up(as_exprs(formula.axes), as_exprs(axes)));
+  formula.transform([&](const Expr& e) { return rename(e); });
+  formula.axes = axes;
+  return formula;
+}
+
+// Hands the reduction loops of one stage, with their marks and what is attached to them, to a new one.
+void hand_over_reduction_loops(ScheduleData& schedule, StageData& from, StageData& to) {
+  for (const Leaf& leaf : from.leaves) {
+    if (!leaf.reduces) continue;
+    Leaf& new_leaf = to.leaves[to.position_of(leaf.axis).value_or(0)];
+    new_leaf = {leaf.axis, new_leaf.reduces, leaf.kind, leaf.marked, leaf.moved};
+    if (leaf.kind != LoopKind::serial) to.loops_changed = leaf.marked;
+    schedule.move_attachments(from, leaf.axis, to, leaf.axis);
+  }
+  std::erase_if(from.leaves, [](const Leaf& leaf) { return leaf.reduces; });
+  from.helpers.push_back(to.definition.get());
+}
+
+// The stage's reduction with one range per reduction loop, and the tails as part of `where`.
+Formula over_reduction_loops(const StageData& stage) {
+  Formula formula = stage.formula;
+  const std::vector<Expr>& shape = stage.definition->shape;
+  ExprMap extents = pair_up(as_exprs(formula.axes), shape);
+  for (const ReduceRange& range : formula.ranges) extents[range.axis] = range.extent();
+  std::vector<Expr> variables;
+  for (const Leaf& leaf : stage.leaves) variables.push_back(new_variable(leaf.axis.name()));
+  const LoopMeaning meaning = interpret_loops(stage, extents, variables);
+
+  ExprMap values;
+  for (const ReduceRange& range : formula.ranges) {
+    values[range.axis] = substitute(range.begin + meaning.values.at(range.axis), values);
+  }
+  formula.ranges.clear();
+  ExprMap handles;
+  for (size_t k = 0; k < variables.size(); ++k) {
+    if (!stage.leaves[k].reduces) continue;
+    formula.ranges.push_back({stage.leaves[k].axis, integer(0), meaning.extents[k]});
+    handles[variables[k]] = stage.leaves[k].axis;
+  }
+  for (const LoopMeaning::Tail& tail : meaning.tails) {
+    if (reduces(stage, tail.axis)) formula.where = tail.condition && formula.where;
+  }
+  Rewriter to_loops = substitution(values);
+  Rewriter to_handles = substitution(handles);
+  formula.transform([&](const Expr& e) { return to_handles(to_loops(e)); });
+  return formula;
+}
+
+void check_rfactor(const Directive& directive, const Axis& axis) {
+  const StageData& stage = directive.stage;
+  const size_t position = directive.loop(axis);
+  if (stage.formula.kind != Formula::Kind::reduction || !stage.leaves[position].reduces) {
+    directive.refuse(axis.name() + " is not a loop of a reduction", "name a reduction loop");
+  }
+  const Algebra algebra = stage.formula.fold.algebra;
+  if (algebra == Algebra::sequential) {
+    directive.refuse("its reducer is not declared associative", "give the Reducer an Algebra, if it has one");
+  }
+  const bool is_outermost = std::ranges::find_if(stage.leaves, &Leaf::reduces)->axis.same_as(axis);
+  if (algebra == Algebra::associative && !(is_outermost && keeps_reduction_order(stage))) {
+    directive.refuse("its reducer is not declared commutative, so each partial must be a run of neighbours",
+                     "keep the reduction loops in order, and factor the outermost");
+  }
+}
+
+}  // namespace
+
+// for i: C(i) = A(i) + 1    ->    for i: A.local(i) = A(i);  for i: C(i) = A.local(i) + 1
+Tensor Schedule::cache_read(const Tensor& source, std::string_view scope, const std::vector<Tensor>& readers,
+                            Location where) {
+  const Directive directive((*this)[{source, where}], fmt::format("cache_read(\"{}\")", scope), where);
+  ScheduleData& schedule = directive.schedule;
+  if (readers.empty()) directive.refuse("no reader is named", "list the tensors that are to read the cache");
+  std::set<StageData*> stages;
+  for (const Tensor& reader : readers) {
+    std::set<StageData*> found;
+    find_readers(schedule, schedule.find(reader, where), source, found);
+    if (found.empty()) {
+      directive.refuse(fmt::format("{} does not read {}", reader.name(), source.name()), "name its direct readers");
+    }
+    stages.merge(found);
+  }
+  const Formula copy = copy_of({source}, new_axes(source.shape().size()));
+  Tensor cache = define(fmt::format("{}.{}", source.name(), scope), source.shape(), {source.dtype()}, copy, where)[0];
+  schedule.add(cache).storage.scope = scope;
+  for (StageData* stage : stages) {
+    redirect_reads(stage->formula, source, cache);
+    stage->helpers.push_back(cache.shared().get());
+  }
+  return cache;
+}
+
+// for i: for k: C(i) += A(i, k)    ->    for i: for k: C.local(i) += A(i, k);  for i: C(i) = C.local(i)
+Tensor Schedule::cache_write(const Tensor& tensor, std::string_view scope, Location where) {
+  const Directive directive((*this)[{tensor, where}], fmt::format("cache_write(\"{}\")", scope), where);
+  StageData& stage = directive.stage;
+  if (stage.formula.kind != Formula::Kind::map && stage.formula.kind != Formula::Kind::reduction) {
+    directive.refuse(stage.name() + " is not made by compute", "use cache_read for its readers");
+  }
+  if (!std::ranges::is_sorted(stage.leaves, {}, &Leaf::reduces)) {
+    directive.refuse("its reduction loops and its other loops are interleaved",
+                     "call cache_write first, and reorder the loops of the cache");
+  }
+  const std::vector<Tensor> caches = define(fmt::format("{}.{}", stage.name(), scope), tensor.shape(), tensor->types,
+                                            with_new_axes(stage.formula), where);
+  StageData& cache = directive.schedule.add(caches[0]);
+  cache.storage.scope = scope;
+  cache.relations = take_reduction_relations(stage);
+  cache.leaves.resize(cache.formula.axes.size());
+  std::ranges::copy_if(stage.leaves, std::back_inserter(cache.leaves), &Leaf::reduces);
+  hand_over_reduction_loops(directive.schedule, stage, cache);
+  stage.formula = copy_of(caches, stage.formula.axes);
+  return caches[tensor.result()];
+}
+
+// for a: for b: C += A(a, b)    ->    for a: for b: C.partial(a) += A(a, b);  for r: C += C.partial(r)
+Tensor Schedule::rfactor(const Tensor& tensor, const Axis& axis, Location where) {
+  const Directive directive((*this)[{tensor, where}], fmt::format("rfactor({})", name_of(axis)), where);
+  StageData& stage = directive.stage;
+  check_rfactor(directive, axis);
+
+  Formula formula = with_new_axes(over_reduction_loops(stage));
+  const auto is_factored = [&](const ReduceRange& range) { return range.axis.same_as(axis); };
+  const Expr count = Facts().simplify(std::ranges::find_if(formula.ranges, is_factored)->end);
+  std::erase_if(formula.ranges, is_factored);
+  std::vector<Expr> inner_loops;
+  for (auto range = formula.ranges.rbegin(); range != formula.ranges.rend(); ++range) {
+    inner_loops.push_back(range->axis);
+    if (!uses_any(range->end, inner_loops)) continue;
+    directive.refuse(fmt::format("the extent of {} depends on a loop inside it", range->axis.name()),
+                     "keep such loops apart and in the order of the definition");
+  }
+  if (!is_over_sizes(count)) {
+    directive.refuse(fmt::format("the extent of {} depends on data or on another loop", axis.name()),
+                     "split it, and factor the part whose extent is fixed");
+  }
+  formula.axes.insert(formula.axes.begin(), axis);
+  formula.fold.finish = formula.fold.state;
+  std::vector<Expr> shape = tensor.shape();
+  shape.insert(shape.begin(), count);
+  std::vector<DType> types;
+  for (const Expr& member : formula.fold.state) types.push_back(member->type);
+  const std::vector<Tensor> partials = define(stage.name() + ".partial", shape, types, std::move(formula), where);
+
+  const Axis across = taut::reduce_axis(count, axis.name() + "_partial");
+  take_reduction_relations(stage);
+  const auto place = std::next(stage.leaves.begin(), static_cast<ptrdiff_t>(directive.loop(axis)));
+  stage.leaves.insert(place, Leaf{across});
+  hand_over_reduction_loops(directive.schedule, stage, directive.schedule.add(partials[0]));
+  stage.leaves[directive.loop(across)].reduces = true;
+  std::vector<Axis> indices = stage.formula.axes;
+  indices.insert(indices.begin(), across);
+  stage.formula.ranges = {{across, integer(0), count}};
+  stage.formula.where = boolean(true);
+  stage.formula.values = copy_of(partials, indices).values;
+  return partials[std::min<size_t>(tensor.result(), partials.size() - 1)];
+}
+
+}  // namespace taut

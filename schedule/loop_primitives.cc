@@ -1,0 +1,168 @@
+// The primitives that shape and mark a stage's loops. Each checks everything before it changes anything.
+#include <taut/schedule.h>
+
+#include "runtime/limits.h"
+#include "schedule/directive.h"
+#include "schedule/loops.h"
+
+namespace taut {
+
+using namespace detail;
+
+namespace {
+
+size_t unmarked_loop(const Directive& directive, const Axis& axis) {
+  const size_t position = directive.loop(axis);
+  if (const LoopKind kind = directive.stage.leaves[position].kind; kind != LoopKind::serial) {
+    directive.refuse(fmt::format("{} is already {}", axis.name(), kind_name(kind)),
+                     "split and fuse before marking a loop");
+  }
+  return position;
+}
+
+void note_change(StageData& stage, Location where) { stage.loops_changed = stage.loops_changed.value_or(where); }
+
+void check_split(const Directive& directive, const Axis& axis, int64_t count, std::string_view what, Tail tail) {
+  const StageData& stage = directive.stage;
+  const Leaf& leaf = stage.leaves[unmarked_loop(directive, axis)];
+  directive.require_positive(count, what);
+  if (stage.relations.size() >= max_loops_per_stage) {
+    directive.refuse(fmt::format("the limit is {} splits and fuses a stage", max_loops_per_stage), "use fewer");
+  }
+  if (tail == Tail::shift && (leaf.reduces || stage.formula.kind == Formula::Kind::scatter)) {
+    directive.refuse(fmt::format("a shifted tile would take some values of {} in twice", axis.name()),
+                     "leave the tail guarded");
+  }
+}
+
+std::pair<Axis, Axis> apply_split(const Directive& directive, Split split, Location where) {
+  StageData& stage = directive.stage;
+  split.outer = new_axis(split.parent.name() + "_outer");
+  split.inner = new_axis(split.parent.name() + "_inner");
+  const auto leaf = std::next(stage.leaves.begin(), static_cast<ptrdiff_t>(directive.loop(split.parent)));
+  Leaf outer = *leaf;
+  outer.axis = split.outer;
+  leaf->axis = split.inner;
+  stage.leaves.insert(leaf, outer);
+  stage.relations.emplace_back(split);
+  directive.schedule.move_attachments(stage, split.parent, stage, split.inner);
+  note_change(stage, where);
+  return {split.outer, split.inner};
+}
+
+Stage mark(const Stage& handle, std::string_view call, const Axis& axis, LoopKind kind, Location where) {
+  const Directive directive(handle, fmt::format("{}({})", call, name_of(axis)), where);
+  Leaf& leaf = directive.stage.leaves[directive.loop(axis)];
+  if (leaf.kind != LoopKind::serial && leaf.kind != kind) {
+    directive.refuse(fmt::format("{} is already {}", axis.name(), kind_name(leaf.kind)),
+                     "split it, and mark each part");
+  }
+  leaf.kind = kind;
+  leaf.marked = where;
+  note_change(directive.stage, where);
+  return handle;
+}
+
+}  // namespace
+
+Axis Stage::axis(int64_t d, Location where) const {
+  return (*this)->stage_of(tensor_).formula.axis(d, tensor_.name(), where);
+}
+
+Axis Stage::reduce_axis(int64_t d, Location where) const {
+  return (*this)->stage_of(tensor_).formula.reduce_axis(d, tensor_.name(), where);
+}
+
+std::vector<Axis> Stage::loops() const {
+  std::vector<Axis> axes;
+  for (const Leaf& leaf : (*this)->stage_of(tensor_).leaves) axes.push_back(leaf.axis);
+  return axes;
+}
+
+// for i in 0..100    ->    for outer in 0..13: for inner in 0..8: if outer * 8 + inner < 100
+std::pair<Axis, Axis> Stage::split(const Axis& axis, int64_t factor, const SplitOptions& options,
+                                   Location where) const {
+  const Directive directive(*this, fmt::format("split({}, {})", name_of(axis), factor), where);
+  check_split(directive, axis, factor, "factor", options.tail);
+  return apply_split(directive, {axis, {}, {}, Split::By::factor, factor, options.tail}, where);
+}
+
+// for i in 0..100    ->    for outer in 0..4: for inner in 0..25
+std::pair<Axis, Axis> Stage::split_parts(const Axis& axis, int64_t parts, const SplitOptions& options,
+                                         Location where) const {
+  const Directive directive(*this, fmt::format("split_parts({}, {})", name_of(axis), parts), where);
+  check_split(directive, axis, parts, "number of parts", options.tail);
+  return apply_split(directive, {axis, {}, {}, Split::By::parts, parts, options.tail}, where);
+}
+
+// for i in 0..4: for j in 0..6    ->    for f in 0..24, with i = f / 6 and j = f % 6
+Axis Stage::fuse(const std::vector<Axis>& axes, Location where) const {
+  const Directive directive(*this, fmt::format("fuse({})", names_of(axes)), where);
+  StageData& stage = directive.stage;
+  if (axes.size() < 2) directive.refuse("it takes two or more loops", "name the loops to fuse, outermost first");
+  const size_t first = unmarked_loop(directive, axes[0]);
+  for (size_t k = 1; k < axes.size(); ++k) {
+    if (unmarked_loop(directive, axes[k]) != first + k) {
+      directive.refuse(fmt::format("{} is not directly inside {}", axes[k].name(), axes[k - 1].name()),
+                       "reorder them first");
+    }
+    if (stage.leaves[first + k].reduces != stage.leaves[first].reduces) {
+      directive.refuse(fmt::format("only one of {} and {} is a reduction loop", axes[k - 1].name(), axes[k].name()),
+                       "fuse loops of one kind");
+    }
+  }
+  Axis fused = axes[0];
+  for (size_t k = 1; k < axes.size(); ++k) {
+    const Fuse fuse{fused, axes[k], new_axis(fmt::format("{}_{}", fused.name(), axes[k].name()))};
+    stage.relations.emplace_back(fuse);
+    for (const Axis& part : {fuse.outer, fuse.inner})
+      directive.schedule.move_attachments(stage, part, stage, fuse.fused);
+    std::erase_if(stage.leaves, [&](const Leaf& leaf) { return leaf.axis.same_as(fuse.inner); });
+    fused = fuse.fused;
+  }
+  stage.leaves[first].axis = fused;
+  note_change(stage, where);
+  return fused;
+}
+
+// for a: for b: for c    ->    reorder({c, a})    ->    for c: for b: for a
+Stage Stage::reorder(const std::vector<Axis>& axes, Location where) const {
+  const Directive directive(*this, fmt::format("reorder({})", names_of(axes)), where);
+  std::vector<Leaf> named;
+  for (const Axis& axis : axes) named.push_back(directive.stage.leaves[directive.loop(axis)]);
+  directive.require_distinct(axes);
+  auto next = named.begin();
+  for (Leaf& leaf : directive.stage.leaves) {
+    if (!contains(axes, leaf.axis)) continue;
+    leaf = *next++;
+    leaf.moved = where;
+  }
+  note_change(directive.stage, where);
+  return *this;
+}
+
+std::array<Axis, 4> Stage::tile(const Axis& y, const Axis& x, int64_t y_factor, int64_t x_factor,
+                                const SplitOptions& options, Location where) const {
+  const Directive directive(*this, fmt::format("tile({}, {}, {})", names_of({y, x}), y_factor, x_factor), where);
+  check_split(directive, y, y_factor, "factor", options.tail);
+  check_split(directive, x, x_factor, "factor", options.tail);
+  directive.require_distinct({y, x});
+  const auto [y_outer, y_inner] = apply_split(directive, {y, {}, {}, Split::By::factor, y_factor, options.tail}, where);
+  const auto [x_outer, x_inner] = apply_split(directive, {x, {}, {}, Split::By::factor, x_factor, options.tail}, where);
+  reorder({y_outer, x_outer, y_inner, x_inner}, where);
+  return {y_outer, x_outer, y_inner, x_inner};
+}
+
+Stage Stage::vectorize(const Axis& axis, Location where) const {
+  return mark(*this, "vectorize", axis, LoopKind::vectorized, where);
+}
+
+Stage Stage::unroll(const Axis& axis, Location where) const {
+  return mark(*this, "unroll", axis, LoopKind::unrolled, where);
+}
+
+Stage Stage::parallel(const Axis& axis, Location where) const {
+  return mark(*this, "parallel", axis, LoopKind::parallel, where);
+}
+
+}  // namespace taut

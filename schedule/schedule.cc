@@ -1,0 +1,105 @@
+#include <fmt/ostream.h>
+#include <fmt/ranges.h>
+#include <taut/schedule.h>
+
+#include "runtime/refuse.h"
+#include "schedule/stage_data.h"
+
+namespace taut {
+
+using namespace detail;
+
+namespace {
+
+std::string placement_text(const Placement& placement) {
+  if (placement.kind == Placement::Kind::at)
+    return fmt::format("at {}.{}", placement.stage->name, placement.loop.name());
+  return placement.kind == Placement::Kind::inlined ? "inline" : "at root";
+}
+
+std::vector<std::string> storage_text(const StageData& stage) {
+  const Storage& storage = stage.storage;
+  std::vector<std::string> parts;
+  if (stage.stored) parts.push_back("stored " + placement_text(stage.stored->value));
+  if (!storage.scope.empty()) parts.push_back(fmt::format("in \"{}\"", storage.scope));
+  if (storage.order) parts.push_back(fmt::format("axes stored in the order {}", fmt::join(storage.order->value, " ")));
+  for (const auto& [d, alignment] : storage.alignments) {
+    parts.push_back(fmt::format("stride {} % {} == {}", d, alignment.value.factor, alignment.value.offset));
+  }
+  for (const auto& [d, padding] : storage.paddings) {
+    parts.push_back(fmt::format("axis {} padded to a multiple of {}", d, padding.value.multiple));
+  }
+  if (storage.keep_box) parts.emplace_back("as a box");
+  if (storage.capacity) parts.push_back(fmt::format("at most {} elements", storage.capacity->value));
+  return parts;
+}
+
+std::string relation_text(const Relation& relation) {
+  if (const auto* fuse = std::get_if<Fuse>(&relation)) {
+    return fmt::format("fuse {}, {} -> {}", fuse->outer.name(), fuse->inner.name(), fuse->fused.name());
+  }
+  const auto& split = std::get<Split>(relation);
+  return fmt::format("split {} {} {} -> {}, {}{}", split.parent.name(), split.by == Split::By::factor ? "by" : "into",
+                     split.count, split.outer.name(), split.inner.name(),
+                     split.tail == Tail::shift ? " (last tile shifted)" : "");
+}
+
+}  // namespace
+
+Schedule::Schedule(const std::vector<Tensor>& outputs, Location where) : Handle(std::make_shared<ScheduleData>()) {
+  ScheduleData& data = *shared();
+  if (outputs.empty()) refuse(where, {.cause = "the schedule has no outputs", .hint = "list at least one tensor"});
+  for (const Tensor& output : outputs) {
+    if (!output.defined()) refuse(where, {.cause = "an output is null", .hint = "assign to it first"});
+    if (output->formula.kind == Formula::Kind::input) {
+      refuse(where, {.cause = fmt::format("{} is an input, so there is nothing to compute", output.name()),
+                     .hint = "define the output as a copy of it"});
+    }
+    if (!contains(data.outputs, output)) data.outputs.push_back(output);
+  }
+  for (std::vector<Tensor> pending = outputs; !pending.empty();) {
+    const Tensor next = std::move(pending.back());
+    pending.pop_back();
+    if (data.stages.contains(next.shared().get())) continue;
+    std::ranges::copy(data.add(next).formula.sources(), std::back_inserter(pending));
+  }
+  for (const Tensor& output : outputs) data.stage_of(output).is_output = true;
+}
+
+Schedule::Schedule(const Schedule& other)
+    : Handle(other.defined() ? std::make_shared<ScheduleData>(*other.shared()) : nullptr) {}
+
+Stage Schedule::operator[](const Key& key) const {
+  (*this)->find(key.tensor, key.where);
+  return {shared(), key.tensor};
+}
+
+void Schedule::declare_scope(std::string_view scope, const ScopeOptions& options, Location where) {
+  const std::string call = fmt::format("declare_scope(\"{}\")", scope);
+  if (options.capacity.value_or(0) < 0) {
+    refuse(where, {.cause = call + ": the capacity is negative", .hint = "give the bytes that the scope can hold"});
+  }
+  if (options.alignment > 4096 || options.alignment < 1 || !std::has_single_bit<uint64_t>(options.alignment)) {
+    refuse(where, {.cause = fmt::format("{}: the alignment is {}", call, options.alignment),
+                   .hint = "use a power of two, up to 4096"});
+  }
+  (*this)->scopes[std::string(scope)] = {options, where};
+}
+
+std::ostream& operator<<(std::ostream& out, const Schedule& schedule) {
+  for (const StageData* stage : schedule->in_order()) {
+    std::vector<std::string> parts = storage_text(*stage);
+    parts.insert(parts.begin(), stage->is_input() ? "input" : "computed " + placement_text(stage->computed.value));
+    fmt::print(out, "{}: {}\n", stage->name(), fmt::join(parts, ", "));
+    for (const Relation& relation : stage->relations) fmt::print(out, "  {}\n", relation_text(relation));
+    std::vector<std::string> loops;
+    for (const Leaf& leaf : stage->leaves) {
+      loops.push_back(leaf.axis.name() +
+                      (leaf.kind == LoopKind::serial ? "" : fmt::format(" ({})", kind_name(leaf.kind))));
+    }
+    if (!loops.empty()) fmt::print(out, "  loops: {}\n", fmt::join(loops, ", "));
+  }
+  return out;
+}
+
+}  // namespace taut
