@@ -1,0 +1,60 @@
+#include "tests/codegen/programs.h"
+
+#include "codegen/kernel.h"
+
+namespace taut::test {
+namespace {
+
+using detail::LoopKind;
+
+Expr as_index(const Expr& number) { return number.as_int() ? detail::integer(*number.as_int()) : number; }
+
+Stmt loop(LoopKind kind, const Expr& extent, const LoopBody& body) {
+  const Expr variable = detail::new_variable("i");
+  return detail::For{variable, detail::integer(0), as_index(extent), kind, body(variable)};
+}
+
+}  // namespace
+
+BufferRef buffer(DType type, int64_t elements, const std::string& name) {
+  return detail::new_buffer(name, type, detail::integer(elements));
+}
+
+Expr at(const BufferRef& buffer, const Expr& offset, const Expr& guard) {
+  return detail::load(buffer, as_index(offset), guard);
+}
+
+Stmt serial_loop(const Expr& extent, const LoopBody& body) { return loop(LoopKind::serial, extent, body); }
+Stmt parallel_loop(const Expr& extent, const LoopBody& body) { return loop(LoopKind::parallel, extent, body); }
+Stmt vector_loop(int64_t lanes, const LoopBody& body) { return loop(LoopKind::vectorized, lanes, body); }
+
+Stmt vectorized(int64_t extent, int64_t lanes, const std::function<Stmt(const Expr&, const Expr&)>& body) {
+  using detail::integer, detail::make, detail::Op;
+  return serial_loop((extent + lanes - 1) / lanes, [&](const Expr& tile) {
+    return vector_loop(lanes, [&](const Expr& lane) {
+      const Expr index = make(Op::add, {make(Op::mul, {tile, integer(lanes)}), lane});
+      return body(index, extent % lanes == 0 ? detail::boolean(true) : index < extent);
+    });
+  });
+}
+
+Kernel kernel_of(const std::vector<BufferRef>& inputs, const std::vector<BufferRef>& outputs, const Stmt& body,
+                 const BuildOptions& options) {
+  auto program = std::make_shared<detail::LoopProgram>();
+  for (const BufferRef& input : inputs) program->parameters.push_back({input, {input->elements}, false});
+  for (const BufferRef& output : outputs) program->parameters.push_back({output, {output->elements}, true});
+  program->stages = {"first", "second"};
+  program->body = body;
+  program->options = options;
+  return detail::compile(Program(program));
+}
+
+std::vector<std::string> cpus_to_test() {
+#ifdef __x86_64__
+  return {"", "x86-64"};
+#else
+  return {"", "generic"};
+#endif
+}
+
+}  // namespace taut::test

@@ -1,0 +1,132 @@
+// The scratch pool, parallel loops and failures, as compiled code meets them.
+#include "runtime/call.h"
+
+#include <cstdlib>
+#include <mutex>
+#include <set>
+#include <thread>
+
+#include "runtime/parallel.h"
+#include "tests/support/testing.h"
+
+namespace taut::test {
+namespace {
+
+using detail::ScratchPool;
+
+TEST(Scratch, ReusesWhatWasReleasedAndNothingElse) {
+  ScratchPool pool;
+  void* small = pool.acquire(100, 64);
+  void* large = pool.acquire(10'000, 64);
+  pool.release(large);
+  pool.release(small);
+  EXPECT_EQ(pool.acquire(50, 64), small);
+  EXPECT_EQ(pool.acquire(50, 64), large);
+  EXPECT_THAT(pool.acquire(0, 64), Not(::testing::AnyOf(small, large, nullptr)));
+}
+
+TEST(Scratch, HoldsOnlyTheLargestOfEverGrowingRequests) {
+  ScratchPool pool;
+  for (int64_t lines = 1; lines <= 1'000; ++lines) pool.release(pool.acquire(64 * lines, 64));
+  EXPECT_EQ(pool.bytes_held(), 64'000);
+}
+
+TEST(Scratch, HonoursAlignment) {
+  ScratchPool pool;
+  for (const int64_t alignment : {64, 4096, 256}) {
+    void* memory = pool.acquire(10, alignment);
+    EXPECT_EQ(reinterpret_cast<uintptr_t>(memory) % alignment, 0);
+    pool.release(memory);
+  }
+}
+
+std::vector<detail::ParallelFor> hooks() {
+#ifdef TAUT_PLAIN_THREADS
+  return {detail::parallel_for_on_threads};
+#else
+  return {detail::parallel_for_on_threads, detail::parallel_for_on_tbb};
+#endif
+}
+
+void for_each_index(detail::ParallelFor hook, int64_t begin, int64_t end, int threads,
+                    const std::function<void(int64_t)>& body) {
+  hook(begin, end, threads, [&](int64_t first, int64_t last) {
+    for (int64_t i = first; i < last; ++i) body(i);
+  });
+}
+
+TEST(ParallelFor, NestedLoopsRunEachIterationOnce) {
+  for (const detail::ParallelFor hook : hooks()) {
+    std::vector<int> runs(31 * 17);
+    for_each_index(hook, -5, 26, 2,
+                   [&](int64_t i) { for_each_index(hook, 0, 17, 2, [&](int64_t j) { ++runs[(i + 5) * 17 + j]; }); });
+    EXPECT_THAT(runs, Each(1));
+  }
+}
+
+TEST(ParallelFor, UsesNoMoreThreadsThanItMay) {
+  for (const detail::ParallelFor hook : hooks()) {
+    std::mutex mutex;
+    std::set<std::thread::id> threads;
+    for_each_index(hook, 0, 100'000, 1, [&](int64_t /*i*/) {
+      const std::scoped_lock lock(mutex);
+      threads.insert(std::this_thread::get_id());
+    });
+    EXPECT_EQ(threads.size(), 1);
+  }
+}
+
+TEST(ParallelFor, AHostsHookRunsTheLoopAndNoTaskStartsAfterAFailure) {
+  const detail::ParallelFor backwards = [](int64_t begin, int64_t end, int /*threads*/,
+                                           const detail::RangeFunction& body) {
+    for (int64_t i = end; i > begin; --i) body(i - 1, i);
+  };
+  const TautTask task = [](TautCall* call, void* closure, int64_t begin, int64_t /*end*/) {
+    static_cast<std::vector<int64_t>*>(closure)->push_back(begin);
+    if (begin == 2) taut_fail(call, "stopped", "");
+    return call->status();
+  };
+  detail::KernelState kernel;
+  kernel.max_threads = 2;
+  TautCall call{.kernel = kernel};
+  std::vector<int64_t> order;
+  const detail::ParallelFor before = detail::set_parallel_for(backwards);
+  EXPECT_NE(taut_parallel_for(&call, task, &order, 0, 5), 0);
+  detail::set_parallel_for(before);
+  EXPECT_THAT(order, ElementsAre(4, 3, 2));
+}
+
+TEST(ParallelFor, TheEnvironmentCapsTheThreads) {
+  const auto threads_for = [](const char* value) {
+    setenv("TAUT_NUM_THREADS", value, 1);
+    return detail::max_threads_from_environment(Location::current());
+  };
+  for (const char* bad : {"0", "-1", "two", "2x", "1.5", "99999999999"}) {
+    EXPECT_REFUSED(threads_for(bad), "TAUT_NUM_THREADS", bad, "positive integer");
+  }
+  EXPECT_EQ(threads_for("1"), 1);
+  EXPECT_EQ(threads_for("1000000"), threads_for(""));
+  unsetenv("TAUT_NUM_THREADS");
+}
+
+TEST(Failure, TheFirstIsKeptWithItsDetailsFilledIn) {
+  detail::KernelState kernel;
+  TautCall call{.kernel = kernel};
+  EXPECT_EQ(call.status(), 0);
+  taut_fail(&call, "{{{}}} {} {{}} {x {}", "iu", int64_t{-1}, UINT64_MAX);
+  taut_fail(&call, "later", "");
+  EXPECT_NE(call.status(), 0);
+  EXPECT_EQ(call.failure, "{-1} 18446744073709551615 {} {x {}");
+}
+
+TEST(Failure, NothingThatAnExternStageThrowsEscapes) {
+  detail::KernelState kernel;
+  kernel.extern_stages.push_back(
+      {.name = "sort", .function = [](const auto& /*in*/, const auto& /*out*/) { throw 1; }});
+  TautCall call{.kernel = kernel};
+  EXPECT_NE(taut_run_extern_stage(&call, 0, nullptr), 0);
+  EXPECT_THAT(call.failure, HasSubstr("the extern stage sort threw"));
+}
+
+}  // namespace
+}  // namespace taut::test
