@@ -1,5 +1,6 @@
 #include "codegen/outlining.h"
 
+#include <llvm/ADT/SetVector.h>
 #include <llvm/ADT/StringExtras.h>
 
 #include <algorithm>
@@ -61,10 +62,10 @@ std::string label(std::string name) {
 }
 
 llvm::Function* Functions::declare(const std::string& name, std::vector<llvm::Type*> parameters) {
-  llvm::LLVMContext& context = module_.getContext();
+  llvm::LLVMContext& context = shared_.module.getContext();
   parameters.insert(parameters.begin(), llvm::PointerType::getUnqual(context));
   auto* type = llvm::FunctionType::get(llvm::Type::getInt32Ty(context), parameters, false);
-  llvm::Function* function = llvm::Function::Create(type, llvm::Function::InternalLinkage, name, module_);
+  llvm::Function* function = llvm::Function::Create(type, llvm::Function::InternalLinkage, name, shared_.module);
   function->setDoesNotThrow();
   return function;
 }
@@ -73,6 +74,39 @@ llvm::Function* Functions::merge(llvm::Function* function) {
   const auto [kept, is_new] = distinct_.insert(function);
   if (!is_new) function->eraseFromParent();
   return *kept;
+}
+
+void Functions::call_in_order(Builder& b, std::span<const Step> steps) {
+  constexpr size_t group_size = 64;
+  if (steps.size() > group_size) {
+    std::vector<Step> groups;
+    for (size_t first = 0; first < steps.size(); first += group_size) {
+      groups.push_back(combine(steps.subspan(first, std::min(group_size, steps.size() - first))));
+    }
+    return call_in_order(b, groups);
+  }
+  for (auto [function, arguments] : steps) {
+    arguments.insert(arguments.begin(), b.call_state());
+    b.propagate_failure(b.CreateCall(function, arguments));
+  }
+}
+
+Step Functions::combine(std::span<const Step> steps) {
+  llvm::SetVector<Value*, Values> passed;
+  for (const Step& step : steps) passed.insert(step.arguments.begin(), step.arguments.end());
+  std::vector<llvm::Type*> types;
+  std::ranges::transform(passed, std::back_inserter(types), &Value::getType);
+  llvm::Function* group = declare("group", types);
+
+  std::vector<Step> inner(steps.begin(), steps.end());
+  for (Step& step : inner) {
+    for (Value*& argument : step.arguments)
+      argument = group->getArg(1 + (llvm::find(passed, argument) - passed.begin()));
+  }
+  Builder b(shared_, group);
+  call_in_order(b, inner);
+  b.CreateRet(b.getInt32(0));
+  return {.function = merge(group), .arguments = passed.takeVector()};
 }
 
 }  // namespace taut::detail

@@ -14,7 +14,7 @@ namespace {
 
 struct ProgramState {
   const LoopProgram& program;
-  ModuleState module;
+  ModuleState& module;
   Functions functions;
   std::vector<ExternStage> extern_stages = {};
 };
@@ -85,17 +85,18 @@ class FunctionEmitter {
 
   void emit_root(const Block& root) {
     const std::vector<Events> events = events_of(root);
+    std::vector<Step> steps;
     for (size_t i = 0; i < events.size(); ++i) {
       for (const BufferRef& buffer : events[i].first) storage_->open(buffer);
       const auto* stage = root.statements[i].as<Produce>();
+      const std::string name = stage != nullptr ? label(state_.program.stages.at(stage->stage)) : "root";
       const Stmt stmt = Block{.statements = {root.statements[i]}, .buffers = events[i].only};
       const Captures captures = captures_of(stmt, scope_);
-      const std::string name = stage != nullptr ? label(state_.program.stages.at(stage->stage)) : "root";
-      Values arguments = values_of(captures, scope_);
-      arguments.insert(arguments.begin(), b_.call_state());
-      b_.propagate_failure(b_.CreateCall(outline("compute." + name, stmt, captures), arguments));
+      steps.push_back(
+          {.function = outline("compute." + name, stmt, captures), .arguments = values_of(captures, scope_)});
       for (const BufferRef& buffer : events[i].last) storage_->vacate(buffer);
     }
+    state_.functions.call_in_order(b_, steps);
   }
 
   // A function that takes the TautCall and the captures.
@@ -235,12 +236,12 @@ class FunctionEmitter {
 
 std::vector<ExternStage> emit_program(const LoopProgram& program, Features features, llvm::Module& module) {
   if (program.options.strict_floats) features.fma = false;
-  ProgramState state{
-      .program = program, .module = {.module = module, .features = features}, .functions = Functions(module)};
+  ModuleState shared{.module = module, .features = features};
+  ProgramState state{.program = program, .module = shared, .functions = Functions(shared)};
   llvm::Type* pointer = llvm::PointerType::getUnqual(module.getContext());
   llvm::Function* entry = state.functions.declare(entry_symbol, {pointer, pointer});
   entry->setLinkage(llvm::Function::ExternalLinkage);
-  // It only calls other functions, possibly thousands of them: let LLVM spend as little on it as it can.
+  // It does little but call other functions, so LLVM need spend no time on it.
   entry->addFnAttr(llvm::Attribute::OptimizeNone);
   entry->addFnAttr(llvm::Attribute::NoInline);
   FunctionEmitter(state, entry).emit_entry();
