@@ -100,9 +100,8 @@ StageExplanation explain_stage(const Plan& plan, const StageData& stage, const S
   StageExplanation result{.tensor = Tensor(stage.definition, 0)};
   Counts total;
   double volume = 0;
-  for (const Realization& realization : plan.realizations) {
-    if (realization.stage != &stage) continue;
-    Census census(realization, sizes);
+  for (const Realization* realization : plan.realized.at(stage.definition.get())) {
+    Census census(*realization, sizes);
     const Counts counts = census.count(work_limit);
     total.iterations += counts.iterations;
     total.computed += counts.computed;
@@ -111,11 +110,11 @@ StageExplanation explain_stage(const Plan& plan, const StageData& stage, const S
     total.ever_read.add(counts.ever_read);
     volume = census.volume();
 
-    result.computed_at = site_name(realization.computed);
-    result.held = std::max(result.held, sizes.value_of(realization.region.elements));
+    result.computed_at = site_name(realization->computed);
+    result.held = std::max(result.held, sizes.value_of(realization->region.elements));
     result.sampled |= counts.sampled;
     result.depends_on_data |= census.depends_on_data();
-    for (const std::string& reason : reasons_for(realization, sizes)) add_once(result.reasons, reason);
+    for (const std::string& reason : reasons_for(*realization, sizes)) add_once(result.reasons, reason);
   }
 
   result.iterations = rounded(total.iterations);

@@ -175,9 +175,8 @@ std::string section_of(size_t number, const StageExplanation& stage, const Plan&
   for (const std::string& reason : stage.reasons) html += fmt::format("<li>{}\n", escaped(reason));
   html += "</ul>\n";
   for (const std::string& caveat : caveats_of(stage)) html += note(caveat);
-  for (const Realization& realization : plan.realizations) {
-    if (realization.stage != &plan.schedule.stage_of(stage.tensor) || realization.stage->is_output) continue;
-    html += pictures_of(realization, sizes, work_limit);
+  for (const Realization* realization : plan.realized.at(stage.tensor.shared().get())) {
+    if (!realization->stage->is_output) html += pictures_of(*realization, sizes, work_limit);
   }
   return html + "</section>\n";
 }

@@ -35,29 +35,37 @@ std::string describe(const std::vector<std::pair<Expr, int64_t>>& point) {
   return text;
 }
 
-std::vector<Claim> claims_of(const Run& run, const Run::Use& use) {
+// What a point of a run must meet for the stage to compute it. Over the run's coordinates.
+std::vector<Claim> claims_to_be_computed(const Run& run, const StageData& stage) {
   std::vector<Claim> claims;
-  ExprMap coordinates;
-  for (size_t d = 0; d < run.dims.size(); ++d) {
-    const Dim& dim = run.dims[d];
-    const Expr& coordinate = use.coordinates[d];
-    coordinates.emplace(dim.coordinate, coordinate);
-    claims.push_back({within(coordinate, dim.origin, make(Op::add, {dim.origin, dim.size})),
+  for (const Dim& dim : run.dims) {
+    claims.push_back({within(dim.coordinate, dim.origin, make(Op::add, {dim.origin, dim.size})),
                       fmt::format("leaves the region on axis {}", dim.axis)});
     const std::string skipped = fmt::format("leaves the computed part of axis {}", dim.axis);
-    if (dim.first.defined()) claims.push_back({make(Op::le, {dim.first, coordinate}), skipped});
-    if (dim.last.defined()) claims.push_back({make(Op::le, {coordinate, dim.last}), skipped});
+    if (dim.first.defined()) claims.push_back({make(Op::le, {dim.first, dim.coordinate}), skipped});
+    if (dim.last.defined()) claims.push_back({make(Op::le, {dim.coordinate, dim.last}), skipped});
   }
+  for (size_t axis = 0; axis < run.indices.size(); ++axis) {
+    claims.push_back({within(run.indices[axis], integer(0), stage.definition->shape[axis]),
+                      fmt::format("leaves the tensor on axis {}", axis)});
+  }
+  for (const Expr& guard : run.guards) claims.push_back({guard, fmt::format("is skipped by the guard {}", guard)});
+  return claims;
+}
 
-  Rewriter at_use = substitution(std::move(coordinates));
+std::vector<Claim> claims_of(const Run::Use& use, const Run& run, const StageData& stage) {
+  std::vector<Claim> claims;
   const std::vector<Expr> written = indices_of(use.access->written);
   for (size_t axis = 0; axis < written.size(); ++axis) {
-    claims.push_back({make(Op::eq, {at_use(run.indices[axis]), written[axis]}),
-                      fmt::format("finds another element on axis {}", axis)});
+    claims.push_back(
+        {make(Op::eq, {run.indices[axis], written[axis]}), fmt::format("finds another element on axis {}", axis)});
   }
-  for (const Expr& guard : run.guards) {
-    claims.push_back({at_use(guard), fmt::format("is skipped by the guard {}", guard)});
-  }
+  std::ranges::move(claims_to_be_computed(run, stage), std::back_inserter(claims));
+
+  ExprMap coordinates;
+  for (size_t d = 0; d < run.dims.size(); ++d) coordinates.emplace(run.dims[d].coordinate, use.coordinates[d]);
+  Rewriter at_use = substitution(std::move(coordinates));
+  for (Claim& claim : claims) claim.condition = at_use(claim.condition);
   return claims;
 }
 
@@ -87,7 +95,8 @@ class Verifier {
       const Run& run = region.runs[r];
       for (const Run::Use& use : run.uses) {
         served_.insert(use.access);
-        if (prove(use.access->context, claims_of(run, use), describe(*use.access))) ++result_.proved_reads;
+        const std::vector<Claim> claims = claims_of(use, run, *realization.stage);
+        if (prove(use.access->context, claims, describe(*use.access))) ++result_.proved_reads;
       }
       verify_offset(realization, run, region.offsets[r]);
     }
@@ -102,8 +111,8 @@ class Verifier {
       coordinates.emplace(dim.coordinate, make(Op::add, {dim.origin, step}));
     }
     Rewriter at_step = substitution(std::move(coordinates));
-    for (const Expr& guard : run.guards) {
-      if (!guard->has_effect) context.guards.push_back(at_step(guard));
+    for (const auto& [condition, failure] : claims_to_be_computed(run, *realization.stage)) {
+      if (!condition->has_effect) context.guards.push_back(at_step(condition));
     }
     prove(context, {{within(at_step(offset), integer(0), realization.region.elements), "leaves its buffer"}},
           "an element of " + realization.stage->name());
