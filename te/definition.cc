@@ -5,6 +5,7 @@
 #include "runtime/limits.h"
 #include "runtime/refuse.h"
 #include "te/facts.h"
+#include "te/known_range.h"
 #include "te/print.h"
 #include "te/typing.h"
 
@@ -27,12 +28,6 @@ void check_variables(const std::string& name, const std::vector<Expr>& exprs, co
 
 void check_variables(const std::string& name, const Formula& formula, Location where) {
   std::vector<Expr> allowed = as_exprs(formula.axes);
-  check_variables(name, formula.fold.identity, allowed, where);
-  allowed.insert(allowed.end(), formula.fold.state.begin(), formula.fold.state.end());
-  check_variables(name, formula.fold.finish, allowed, where);
-  allowed.insert(allowed.end(), formula.fold.incoming.begin(), formula.fold.incoming.end());
-  check_variables(name, formula.fold.combine, allowed, where);
-  allowed = as_exprs(formula.axes);
   for (const ReduceRange& range : formula.ranges) {
     check_variables(name, {range.begin, range.end}, allowed, where);
     if (range.begin->has_call || range.end->has_call) {
@@ -48,11 +43,18 @@ void check_variables(const std::string& name, const Formula& formula, Location w
 
 // A schedule copies and regroups these freely, so they are plain functions of the state.
 void check_fold(const std::string& name, const Fold& fold, Location where) {
-  for (const auto& exprs : {fold.identity, fold.combine, fold.finish}) {
-    if (std::ranges::none_of(exprs, [](const Expr& e) { return e->has_data; })) continue;
-    refuse(where, {.cause = fmt::format("the reducer of {} reads a tensor or calls an extern function", name),
-                   .hint = "pass that in as one of the values"});
-  }
+  const auto require_plain = [&](const std::vector<Expr>& exprs, const std::vector<Expr>& allowed) {
+    for (const Expr& e : post_order(exprs)) {
+      if (!e->has_data && (e->op != Op::variable || is_over_sizes(e) || contains(allowed, e))) continue;
+      refuse(where, {.cause = fmt::format("the reducer of {} uses {}, which is not one of its arguments", name, e),
+                     .hint = "pass that in as one of the values"});
+    }
+  };
+  std::vector<Expr> arguments = fold.state;
+  require_plain(fold.identity, {});
+  require_plain(fold.finish, arguments);
+  arguments.insert(arguments.end(), fold.incoming.begin(), fold.incoming.end());
+  require_plain(fold.combine, arguments);
 }
 
 void check_number(int64_t d, size_t count, const std::string& name, std::string_view what, Location where) {
@@ -109,6 +111,12 @@ std::vector<Tensor> Formula::sources() const {
   return all;
 }
 
+int Definition::bytes_per_element() const {
+  int bytes = 0;
+  for (const DType type : types) bytes += byte_size(type);
+  return bytes;
+}
+
 std::vector<Expr> checked_shape(const std::string& name, const std::vector<Expr>& shape, Location where) {
   if (shape.size() > max_rank) {
     refuse(where, {.cause = fmt::format("{} has rank {}, above the limit of {}", name, shape.size(), max_rank),
@@ -153,6 +161,7 @@ std::vector<Tensor> define(std::string name, const std::vector<Expr>& shape, std
   for (int k = 0; k < std::ssize(definition->types); ++k) {
     const bool is_alone = definition->types.size() == 1;
     definition->names.push_back(is_alone ? definition->name : fmt::format("{}.{}", definition->name, k));
+    definition->known.push_back(infer_range(*definition, k));
     tensors.emplace_back(definition, k);
   }
   return tensors;

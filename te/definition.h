@@ -1,13 +1,16 @@
 // What a Tensor refers to.
 #pragma once
 
+#include <taut/operator.h>
 #include <taut/tensor.h>
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "te/facts.h"
 #include "te/node.h"
 #include "te/walk.h"
 
@@ -74,6 +77,12 @@ struct Reduction : Symbol {
   Formula formula;
 };
 
+// What holds for every element of a tensor, whatever the inputs are.
+struct KnownRange {
+  Limits limits = {};
+  Expr max = {};  // A bound over sizes, if one is known.
+};
+
 // One or more tensors of one shape that are computed together.
 struct Definition : Symbol {
   using Symbol::Symbol;
@@ -83,6 +92,11 @@ struct Definition : Symbol {
   std::vector<std::string> names;  // Likewise.
   Formula formula;
   Location where;
+  std::vector<KnownRange> known;        // One per result.
+  std::map<int, Operation> operations;  // By result, for those that an operator gives.
+
+  // Of all its results together.
+  int bytes_per_element() const;
 };
 
 // The extents as simplified i64 expressions, if they are legal.

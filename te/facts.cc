@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "runtime/limits.h"
+#include "te/definition.h"
 
 namespace taut::detail {
 namespace {
@@ -45,6 +46,16 @@ Limits remainder_limits(const Limits& a, const Limits& b) {
 }
 
 bool is_quotient_by_constant(const Expr& e) { return e->op == Op::div && e->operands[1].as_int().value_or(0) > 0; }
+
+bool is_sure_to_happen(const Expr& effect, const Facts& facts) {
+  return std::ranges::all_of(conjuncts(guard_of(effect)), [&](const Expr& e) { return facts.is_assumed(e); });
+}
+
+// What is known of its tensor, and of the 0 that a read gives where its guard is false.
+KnownRange range_of_read(const Expr& read, const Facts& facts) {
+  const KnownRange& known = read->as<Definition>().known[read->payload];
+  return is_sure_to_happen(read, facts) ? known : KnownRange{hull({known.limits.min, known.limits.max, 0})};
+}
 
 }  // namespace
 
@@ -145,6 +156,9 @@ class Facts::Prover {
     if (const Interval* range = facts_.range_of(atom)) {
       const Expr& bound = is_upper ? range->max : range->min;
       if (bound->op != Op::constant) return Sum::of(bound);
+    }
+    if (const Expr& read = atom->op == Op::cast ? atom->operands[0] : atom; is_upper && read->op == Op::read) {
+      if (const Expr bound = range_of_read(read, facts_).max; bound.defined()) return Sum::of(bound);
     }
     const bool is_symbolic_remainder = atom->op == Op::mod && atom->operands[1]->op != Op::constant;
     if (is_upper && is_symbolic_remainder && facts_.limits(atom->operands[1]).min > 0) {
@@ -309,6 +323,7 @@ Limits Facts::atom_limits(const Expr& atom) const {
 Limits Facts::unwrapped_limits(const Expr& e) const {
   if (const Interval* range = range_of(e)) return {limits(range->min).min, limits(range->max).max};
   if (e->op == Op::select) return select_limits(e);
+  if (e->op == Op::read) return range_of_read(e, *this).limits;
   if (e->op < Op::add || e->op > Op::cast) return {};
   const Limits a = limits(e->operands.front());
   const Limits b = limits(e->operands.back());

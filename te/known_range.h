@@ -1,0 +1,14 @@
+// The ranges of the values that tensors hold.
+#pragma once
+
+#include "te/definition.h"
+
+namespace taut::detail {
+
+// Of one result of a definition, from its formula and from what is known of the tensors that it reads.
+KnownRange infer_range(const Definition& definition, int result);
+
+// `e` with each read of a plain integer or boolean stage written out, and each read of a single value as that value.
+Expr look_through_reads(const Expr& e);
+
+}  // namespace taut::detail

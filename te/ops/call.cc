@@ -1,0 +1,224 @@
+#include "te/ops/call.h"
+
+#include "runtime/refuse.h"
+#include "te/operator.h"
+
+namespace taut::op {
+namespace {
+
+std::string filled_in(std::string message, const Tuple& details) {
+  for (const Expr& detail : details) message.replace(message.find("{}"), 2, fmt::to_string(detail));
+  return message;
+}
+
+bool widens(DType from, DType to) {
+  if (!is_integer(from) || !is_integer(to)) return from == to;
+  return from == to || (byte_size(from) < byte_size(to) && (is_unsigned(from) || !is_unsigned(to)));
+}
+
+}  // namespace
+
+Call::Call(std::string_view name, const std::vector<Tensor>& inputs, Location where) : name_(name), where_(where) {
+  for (const Tensor& input : inputs) add_input(input, {});
+}
+
+Tensor Call::add_input(const Input& input, DType like) {
+  if (input.tensor.defined()) return inputs_.emplace_back(input.tensor);
+  if (!input.scalar.defined()) refuse("an input is null", "assign to it first");
+  const bool is_flag = input.scalar.dtype() == DType::boolean;
+  const Expr value = is_flag ? input.scalar : select(Operand(true, where_), input.scalar, taut::cast(like, 0));
+  return inputs_.emplace_back(full({}, value, value.dtype(), where_));
+}
+
+void Call::refuse(const std::string& cause, const std::string& hint) const {
+  std::string inputs;
+  for (const Tensor& input : inputs_) {
+    inputs += fmt::format("{}{}: {}", inputs.empty() ? "inputs: " : ", ", input.name(), detail::type_text(input));
+  }
+  detail::refuse(where_, {fmt::format("{}: {}", name_, cause), inputs, hint});
+}
+
+void Call::expect(Kind kind, const Tensor& tensor) const {
+  const DType type = tensor.dtype();
+  const auto demand = [&](bool holds, std::string_view wanted) {
+    if (holds) return;
+    refuse(fmt::format("{} must hold {}, but is of type {}", tensor.name(), wanted, type), "convert it with op::cast");
+  };
+  switch (kind) {
+    case Kind::any: return;
+    case Kind::numbers: return demand(type != DType::boolean, "numbers");
+    case Kind::integers: return demand(is_integer(type), "integers");
+    case Kind::floats: return demand(is_float(type), "floats");
+    case Kind::booleans: return demand(type == DType::boolean, "booleans");
+  }
+}
+
+DType Call::common_type(DType a, DType b) const {
+  if (widens(b, a)) return a;
+  if (widens(a, b)) return b;
+  refuse(fmt::format("{} and {} do not mix", a, b), "convert one of them with op::cast");
+}
+
+int Call::axis(int64_t axis, int rank) const {
+  if (axis < -rank || axis >= rank) {
+    refuse(fmt::format("there is no axis {} at rank {}", axis, rank),
+           rank == 0 ? "add one with op::expand_dims" : fmt::format("choose one from {} to {}", -rank, rank - 1));
+  }
+  return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
+std::vector<bool> Call::axes(const std::vector<int64_t>& axes, int rank) const {
+  std::vector<bool> flags(rank);
+  for (const int64_t given : axes) {
+    const int d = axis(given, rank);
+    if (flags[d]) refuse(fmt::format("axis {} is named twice", d), "name it once");
+    flags[d] = true;
+  }
+  return flags;
+}
+
+Expr Call::integer(const Expr& e) const {
+  if (!e.defined() || !is_integer(e.dtype())) refuse("a size is null or no integer", "give a number or a size_var");
+  return taut::cast(DType::i64, Operand(e, where_));
+}
+
+Tuple Call::integers(const Shape& shape) const {
+  Tuple all;
+  for (const Expr& e : shape.extents) all.push_back(integer(e));
+  return all;
+}
+
+void Call::expect(const Expr& condition, const std::string& message, const Tuple& details, const std::string& hint) {
+  const std::optional<double> holds = as_number(condition);
+  if (holds == 0) refuse(filled_in(message, details), hint);
+  if (!holds) undecided_.push_back({condition, message, details});
+}
+
+Expr Call::same_extent(const Expr& a, const Expr& b, std::string_view what) {
+  if (a.same_as(b)) return a;
+  expect(a == b, fmt::format("{} are {{}} and {{}}", what), {a, b}, "make them equal");
+  return b.as_int() ? b : a;
+}
+
+Tuple Call::broadcast(const Tuple& a, const Tuple& b) {
+  if (a.size() < b.size()) return broadcast(joined({Tuple(b.size() - a.size(), integer(1)), a}), b);
+  Tuple shape = a;
+  for (size_t d = 0; d < b.size(); ++d) {
+    Expr& extent = shape[a.size() - b.size() + d];
+    if (b[d].as_int() == 1) continue;
+    extent = extent.as_int() == 1 ? b[d] : same_extent(extent, b[d], "the shapes do not broadcast: two extents");
+  }
+  return shape;
+}
+
+void Call::expect_broadcast(const Tuple& from, const Tuple& to) {
+  if (from.size() > to.size()) {
+    refuse(fmt::format("{} does not broadcast to {}", detail::shape_text(from), detail::shape_text(to)),
+           "drop its leading axes with op::squeeze");
+  }
+  for (size_t d = 0; d < from.size(); ++d) {
+    if (from[d].as_int() == 1) continue;
+    same_extent(from[d], to[to.size() - from.size() + d], "the shapes do not broadcast: two extents");
+  }
+}
+
+Expr Call::require(const Expr& condition, const Expr& value, const std::string& message, const Tuple& details) const {
+  return taut::require(Operand(condition, where_), value, detail::escape_braces(name_) + ": " + message, details);
+}
+
+Expr Call::checked(Expr value) const {
+  for (auto next = undecided_.rbegin(); next != undecided_.rend(); ++next) {
+    value = require(next->condition, value, next->message, next->details);
+  }
+  return value;
+}
+
+Tensor Call::compute(const Tuple& shape, const Element& element, std::string_view part) const {
+  return taut::compute(shape, element, part.empty() ? name_ : fmt::format("{}.{}", name_, part), where_);
+}
+
+Tensor Call::define(const Attributes& attributes, const std::function<Tensor()>& body) const {
+  return define_operator(name_, inputs_, attributes, body, where_);
+}
+
+Tensor Call::define(const Attributes& attributes, const Tuple& shape, const Element& element) const {
+  return define(attributes, [&] { return compute(shape, [&](const Tuple& i) { return checked(element(i)); }); });
+}
+
+std::string element_message(const Tensor& tensor) {
+  std::string fields;
+  for (int d = 0; d < tensor.rank(); ++d) fields += d == 0 ? "{}" : ", {}";
+  return fmt::format("{}({})", detail::escape_braces(tensor.name()), fields);
+}
+
+Expr broadcast_read(const Tensor& tensor, const Tuple& index) {
+  Tuple own = part_of(index, index.size() - tensor.rank(), index.size());
+  for (int d = 0; d < tensor.rank(); ++d) {
+    if (tensor.shape()[d].as_int() == 1) own[d] = 0;
+  }
+  return tensor(own);
+}
+
+Tensor reduction(const Call& call, const Tuple& shape, const std::vector<bool>& reduced,
+                 const ReductionOptions& options, const ReductionBody& body, std::string_view part) {
+  Tuple kept;
+  for (size_t d = 0; d < shape.size(); ++d) {
+    if (!reduced[d] || options.keep_dims) kept.push_back(reduced[d] ? 1 : shape[d]);
+  }
+  const auto element = [&](const Tuple& i) {
+    Tuple index;
+    std::vector<Axis> axes;
+    for (size_t d = 0; d < shape.size(); ++d) {
+      if (reduced[d]) axes.push_back(reduce_axis(shape[d], fmt::format("k{}", d)));
+      index.push_back(reduced[d] ? Expr(axes.back()) : i[options.keep_dims ? d : d - axes.size()]);
+    }
+    return body(index, axes);
+  };
+  return call.compute(kept, element, part);
+}
+
+Expr product(const Tuple& factors) {
+  Expr result = taut::cast(DType::i64, 1);
+  for (const Expr& factor : factors) result = result * factor;
+  return result;
+}
+
+Tuple part_of(const Tuple& whole, size_t begin, size_t end) {
+  return {whole.begin() + static_cast<ptrdiff_t>(begin), whole.begin() + static_cast<ptrdiff_t>(end)};
+}
+
+Tuple joined(std::initializer_list<Tuple> parts) {
+  Tuple whole;
+  for (const Tuple& part : parts) whole.insert(whole.end(), part.begin(), part.end());
+  return whole;
+}
+
+Tuple replaced(Tuple whole, size_t position, const Expr& member) {
+  whole[position] = member;
+  return whole;
+}
+
+std::optional<double> as_number(const Expr& e) {
+  const Expr number = taut::cast(DType::f64, e);
+  return number->op == detail::Op::constant ? std::optional(detail::float_value(number)) : std::nullopt;
+}
+
+Attribute attribute_of(const Expr& e) {
+  if (const std::optional<int64_t> value = e.as_int()) return *value;
+  if (const std::optional<double> value = as_number(e)) {
+    return e.dtype() == DType::boolean ? Attribute(*value != 0) : Attribute(*value);
+  }
+  return fmt::to_string(e);
+}
+
+Attribute attribute_of(const Tuple& integers) {
+  std::vector<int64_t> values;
+  for (const Expr& e : integers) {
+    const std::optional<int64_t> value = e.as_int();
+    if (!value) return detail::shape_text(integers);
+    values.push_back(*value);
+  }
+  return values;
+}
+
+}  // namespace taut::op

@@ -1,0 +1,226 @@
+// Operators that work element by element.
+#include <numbers>
+
+#include "te/ops/call.h"
+
+namespace taut::op {
+namespace {
+
+// The type that the numbers among some inputs take.
+DType leading_type(const std::vector<Input>& inputs) {
+  for (const Input& input : inputs) {
+    if (input.tensor.defined() && input.tensor.dtype() != DType::boolean) return input.tensor.dtype();
+  }
+  const auto scalar = std::ranges::find_if(inputs, [](const Input& input) { return input.scalar.defined(); });
+  return scalar == inputs.end() ? DType::boolean : scalar->scalar.dtype();
+}
+
+std::vector<Tensor> add_inputs(Call& call, const std::vector<Input>& inputs) {
+  const DType like = leading_type(inputs);
+  std::vector<Tensor> tensors;
+  for (const Input& input : inputs) tensors.push_back(call.add_input(input, like));
+  return tensors;
+}
+
+void expect_alike(const Call& call, Kind kind, const std::vector<Tensor>& tensors) {
+  DType type = tensors[0].dtype();
+  for (const Tensor& tensor : tensors) {
+    call.expect(kind, tensor);
+    type = call.common_type(type, tensor.dtype());
+  }
+}
+
+Tensor map(Call& call, const std::vector<Tensor>& tensors, const Element& function) {
+  Tuple shape;
+  for (const Tensor& tensor : tensors) shape = call.broadcast(shape, tensor.shape());
+  return call.define({}, shape, [&](const Tuple& i) {
+    Tuple elements;
+    for (const Tensor& tensor : tensors) elements.push_back(broadcast_read(tensor, i));
+    return function(elements);
+  });
+}
+
+Tensor map(std::string_view name, Kind kind, const std::vector<Input>& inputs, const Element& function,
+           Location where) {
+  Call call(name, {}, where);
+  const std::vector<Tensor> tensors = add_inputs(call, inputs);
+  expect_alike(call, kind, tensors);
+  return map(call, tensors, function);
+}
+
+Tensor unary(std::string_view name, Kind kind, const Tensor& x, Expr (*function)(const Operand&), Location where) {
+  return map(name, kind, {x}, [&](const Tuple& v) { return function(v[0]); }, where);
+}
+
+Tensor binary(std::string_view name, Kind kind, const Input& a, const Input& b,
+              Expr (*function)(const Operand&, const Operand&), Location where) {
+  return map(name, kind, {a, b}, [&](const Tuple& v) { return function(v[0], v[1]); }, where);
+}
+
+// Whether rounding a / b toward zero differs from rounding it down.
+Expr is_rounded_up(const Operand& a, const Operand& b) { return a % b != 0 && (a < 0) != (b < 0); }
+
+Expr truncated_quotient(const Operand& a, const Operand& b) {
+  const Expr quotient = a / b;
+  if (is_float(quotient.dtype())) return select(quotient < 0, taut::ceil(quotient), taut::floor(quotient));
+  return quotient + select(is_rounded_up(a, b), 1, 0);
+}
+
+Expr truncated_remainder(const Operand& a, const Operand& b) {
+  if (is_integer(a.expr.dtype())) return (a % b) - select(is_rounded_up(a, b), b, 0);
+  const Expr magnitude = taut::abs(a) % taut::abs(b);
+  return select(a < 0, -magnitude, magnitude);
+}
+
+Expr gaussian_error_unit(const Operand& x) {
+  const Expr wide = widened(x.expr);
+  return taut::cast(x.expr.dtype(), 0.5 * wide * (1 + taut::erf(wide * (std::numbers::sqrt2 / 2))));
+}
+
+// Compares an integer of any type with i64 bounds.
+Expr lies_between(const Expr& value, const Expr& low, const Expr& high) {
+  if (value.dtype() != DType::u64) return low <= value && value <= high;
+  return high >= 0 && taut::cast(DType::u64, max(low, 0)) <= value && value <= taut::cast(DType::u64, high);
+}
+
+Expr fits(const Expr& value, DType type) {
+  if (type == DType::u64) return value >= 0;
+  return lies_between(value, taut::cast(DType::i64, lowest(type)), taut::cast(DType::i64, highest(type)));
+}
+
+}  // namespace
+
+Tensor elementwise(std::string_view name, const std::vector<Input>& inputs, const Element& function, Location where) {
+  Call call(name, {}, where);
+  if (!function) call.refuse("the function is null", "give one that takes a const Tuple&");
+  return map(call, add_inputs(call, inputs), function);
+}
+
+Tensor add(const Input& a, const Input& b, Location where) {
+  return binary("add", Kind::numbers, a, b, operator+, where);
+}
+Tensor subtract(const Input& a, const Input& b, Location where) {
+  return binary("subtract", Kind::numbers, a, b, operator-, where);
+}
+Tensor multiply(const Input& a, const Input& b, Location where) {
+  return binary("multiply", Kind::numbers, a, b, operator*, where);
+}
+Tensor divide(const Input& a, const Input& b, Location where) {
+  return binary("divide", Kind::numbers, a, b, operator/, where);
+}
+Tensor mod(const Input& a, const Input& b, Location where) {
+  return binary("mod", Kind::numbers, a, b, operator%, where);
+}
+Tensor minimum(const Input& a, const Input& b, Location where) {
+  return binary("minimum", Kind::numbers, a, b, min, where);
+}
+Tensor maximum(const Input& a, const Input& b, Location where) {
+  return binary("maximum", Kind::numbers, a, b, max, where);
+}
+Tensor truncated_divide(const Input& a, const Input& b, Location where) {
+  return binary("truncated_divide", Kind::numbers, a, b, truncated_quotient, where);
+}
+Tensor truncated_mod(const Input& a, const Input& b, Location where) {
+  return binary("truncated_mod", Kind::numbers, a, b, truncated_remainder, where);
+}
+Tensor negative(const Tensor& x, Location where) { return unary("negative", Kind::numbers, x, operator-, where); }
+Tensor abs(const Tensor& x, Location where) { return unary("abs", Kind::numbers, x, taut::abs, where); }
+
+Tensor equal(const Input& a, const Input& b, Location where) {
+  return binary("equal", Kind::any, a, b, operator==, where);
+}
+Tensor not_equal(const Input& a, const Input& b, Location where) {
+  return binary("not_equal", Kind::any, a, b, operator!=, where);
+}
+Tensor less(const Input& a, const Input& b, Location where) {
+  return binary("less", Kind::any, a, b, operator<, where);
+}
+Tensor less_equal(const Input& a, const Input& b, Location where) {
+  return binary("less_equal", Kind::any, a, b, operator<=, where);
+}
+Tensor greater(const Input& a, const Input& b, Location where) {
+  return binary("greater", Kind::any, a, b, operator>, where);
+}
+Tensor greater_equal(const Input& a, const Input& b, Location where) {
+  return binary("greater_equal", Kind::any, a, b, operator>=, where);
+}
+Tensor logical_and(const Input& a, const Input& b, Location where) {
+  return binary("logical_and", Kind::booleans, a, b, operator&&, where);
+}
+Tensor logical_or(const Input& a, const Input& b, Location where) {
+  return binary("logical_or", Kind::booleans, a, b, operator||, where);
+}
+Tensor logical_not(const Tensor& x, Location where) {
+  return unary("logical_not", Kind::booleans, x, operator!, where);
+}
+
+Tensor pow(const Input& base, const Input& exponent, Location where) {
+  return binary("pow", Kind::floats, base, exponent, taut::pow, where);
+}
+Tensor exp(const Tensor& x, Location where) { return unary("exp", Kind::floats, x, taut::exp, where); }
+Tensor log(const Tensor& x, Location where) { return unary("log", Kind::floats, x, taut::log, where); }
+Tensor sqrt(const Tensor& x, Location where) { return unary("sqrt", Kind::floats, x, taut::sqrt, where); }
+Tensor sin(const Tensor& x, Location where) { return unary("sin", Kind::floats, x, taut::sin, where); }
+Tensor cos(const Tensor& x, Location where) { return unary("cos", Kind::floats, x, taut::cos, where); }
+Tensor tanh(const Tensor& x, Location where) { return unary("tanh", Kind::floats, x, taut::tanh, where); }
+Tensor erf(const Tensor& x, Location where) { return unary("erf", Kind::floats, x, taut::erf, where); }
+Tensor sigmoid(const Tensor& x, Location where) { return unary("sigmoid", Kind::floats, x, taut::sigmoid, where); }
+Tensor floor(const Tensor& x, Location where) { return unary("floor", Kind::floats, x, taut::floor, where); }
+Tensor ceil(const Tensor& x, Location where) { return unary("ceil", Kind::floats, x, taut::ceil, where); }
+Tensor round(const Tensor& x, Location where) { return unary("round", Kind::floats, x, taut::round, where); }
+Tensor gelu(const Tensor& x, Location where) { return unary("gelu", Kind::floats, x, gaussian_error_unit, where); }
+
+Tensor relu(const Tensor& x, Location where) {
+  return map("relu", Kind::numbers, {x}, [](const Tuple& v) { return max(v[0], 0); }, where);
+}
+
+Tensor leaky_relu(const Tensor& x, const Input& slope, Location where) {
+  const auto leak = [](const Tuple& v) { return select(v[0] < 0, v[0] * v[1], v[0]); };
+  return map("leaky_relu", Kind::numbers, {x, slope}, leak, where);
+}
+
+Tensor clip(const Tensor& x, const Input& low, const Input& high, Location where) {
+  return map("clip", Kind::numbers, {x, low, high}, [](const Tuple& v) { return clamp(v[0], v[1], v[2]); }, where);
+}
+
+Tensor where(const Tensor& condition, const Input& if_true, const Input& if_false, Location where) {
+  Call call("where", {condition}, where);
+  const std::vector<Tensor> sides = add_inputs(call, {if_true, if_false});
+  call.expect(Kind::booleans, condition);
+  expect_alike(call, Kind::any, sides);
+  return map(call, {condition, sides[0], sides[1]}, [](const Tuple& v) { return select(v[0], v[1], v[2]); });
+}
+
+Tensor identity(const Tensor& x, const Name& name, Location where) {
+  return Call("identity", {x}, where).define({}, [&] {
+    return compute(x.shape(), [&](const Tuple& i) { return x(i); }, name, where);
+  });
+}
+
+Tensor cast(const Tensor& x, DType type, Location where) {
+  const Call call("cast", {x}, where);
+  return call.define({{"dtype", type}}, x.shape(), [&](const Tuple& i) { return taut::cast(type, x(i)); });
+}
+
+Tensor checked_cast(const Tensor& x, DType type, Location where) {
+  const Call call("checked_cast", {x}, where);
+  call.expect(Kind::integers, x);
+  if (!is_integer(type)) call.refuse(fmt::format("{} is no integer type", type), "use op::cast");
+  const std::string message = fmt::format("{} is {{}}, which does not fit in {}", element_message(x), type);
+  return call.define({{"dtype", type}}, x.shape(), [&](const Tuple& i) {
+    return call.require(fits(x(i), type), taut::cast(type, x(i)), message, joined({i, {x(i)}}));
+  });
+}
+
+Tensor declare_range(const Tensor& x, const Expr& low, const Expr& high, Location where) {
+  Call call("declare_range", {x}, where);
+  call.expect(Kind::integers, x);
+  const Tuple range = call.integers({low, high});
+  call.expect(range[0] <= range[1], "the range from {} to {} is empty", range, "give the lower bound first");
+  const std::string message = element_message(x) + " is {}, outside its declared range from {} to {}";
+  return call.define({{"low", attribute_of(low)}, {"high", attribute_of(high)}}, x.shape(), [&](const Tuple& i) {
+    return call.require(lies_between(x(i), range[0], range[1]), x(i), message, joined({i, {x(i)}, range}));
+  });
+}
+
+}  // namespace taut::op

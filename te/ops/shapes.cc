@@ -1,0 +1,192 @@
+// Operators that change only the shape, or that need nothing but sizes.
+#include <cmath>
+
+#include "te/ops/call.h"
+
+namespace taut::op {
+namespace {
+
+// product(dividend) / product(divisor), without the factors that they share: a size may be 0.
+Expr ratio(Tuple dividend, const Tuple& divisor) {
+  Tuple rest;
+  for (const Expr& factor : divisor) {
+    const auto same = std::ranges::find_if(dividend, [&](const Expr& other) { return other.same_as(factor); });
+    if (same == dividend.end()) {
+      rest.push_back(factor);
+    } else {
+      dividend.erase(same);
+    }
+  }
+  return product(dividend) / product(rest);
+}
+
+Element in_row_major_order(const Tensor& x, const Tuple& shape) {
+  return [=](const Tuple& i) {
+    Expr flat = taut::cast(DType::i64, 0);
+    for (size_t d = 0; d < shape.size(); ++d) flat = (flat * shape[d]) + i[d];
+    Tuple index;
+    for (int d = 0; d < x.rank(); ++d) {
+      const Expr steps = flat / product(part_of(x.shape(), d + 1, x.rank()));
+      index.push_back(d == 0 ? steps : steps % x.shape()[d]);
+    }
+    return x(index);
+  };
+}
+
+std::vector<int64_t> flagged(const std::vector<bool>& flags) {
+  std::vector<int64_t> axes;
+  for (int64_t d = 0; d < std::ssize(flags); ++d) {
+    if (flags[d]) axes.push_back(d);
+  }
+  return axes;
+}
+
+Tuple without(const Tuple& whole, const std::vector<bool>& dropped) {
+  Tuple rest;
+  for (size_t d = 0; d < whole.size(); ++d) {
+    if (!dropped[d]) rest.push_back(whole[d]);
+  }
+  return rest;
+}
+
+// The inverse of `without`, with `filler` in the flagged places.
+Tuple spread(const Tuple& rest, const std::vector<bool>& added, const Expr& filler) {
+  Tuple whole;
+  auto next = rest.begin();
+  for (const bool is_added : added) whole.push_back(is_added ? filler : *next++);
+  return whole;
+}
+
+// How many steps of a range there are, if one of its numbers is a float.
+Expr count_of_floats(const Call& call, const Expr& begin, const Expr& end, const Expr& step) {
+  const auto number = [](const Expr& e) { return as_number(e).value_or(NAN); };
+  const double count = std::ceil((number(end) - number(begin)) / number(step));
+  if (!(std::abs(count) < 0x1p62)) {
+    call.refuse("a range with floats needs finite constants, and a step other than 0", "scale a range of integers");
+  }
+  return static_cast<int64_t>(count);
+}
+
+}  // namespace
+
+Tensor full(const Shape& shape, const Expr& value, DType type, Location where) {
+  const Call call("full", {}, where);
+  const Expr element = taut::cast(type, Operand(value, where));
+  return call.define({{"value", attribute_of(element)}, {"dtype", type}}, shape.extents,
+                     [&](const Tuple& /*index*/) { return element; });
+}
+
+Tensor arange(const Expr& begin, const Expr& end, const Expr& step, DType type, Location where) {
+  const Call call("arange", {}, where);
+  const Tuple range{begin, end, step};
+  const bool has_float = std::ranges::any_of(range, [](const Expr& e) { return e.defined() && is_float(e.dtype()); });
+  const Expr count = has_float ? count_of_floats(call, begin, end, step)
+                               : -((call.integer(begin) - call.integer(end)) / call.integer(step));
+  if (step.as_int() == 0) call.refuse("the step is 0", "give a positive or a negative one");
+  const Attributes attributes{
+      {"begin", attribute_of(begin)}, {"end", attribute_of(end)}, {"step", attribute_of(step)}, {"dtype", type}};
+  const auto exact = [&](const Expr& e) { return taut::cast(has_float ? DType::f64 : DType::i64, e); };
+  return call.define(attributes, {max(count, 0)},
+                     [&](const Tuple& i) { return taut::cast(type, exact(begin) + (exact(i[0]) * exact(step))); });
+}
+
+Tensor size(const Tensor& x, Location where) {
+  return Call("size", {x}, where).define({{"index_type", DType::i64}}, {}, [&](const Tuple& /*index*/) {
+    return product(x.shape());
+  });
+}
+
+Tensor shape_of(const Tensor& x, Location where) {
+  const Call call("shape_of", {x}, where);
+  return call.define({{"index_type", DType::i64}}, {x.rank()}, [&](const Tuple& i) {
+    Expr extent = x.rank() == 0 ? call.integer(0) : x.shape().back();
+    for (int d = x.rank() - 2; d >= 0; --d) extent = select(i[0] == d, x.shape()[d], extent);
+    return extent;
+  });
+}
+
+Tensor reshape(const Tensor& x, const Shape& shape, Location where) {
+  Call call("reshape", {x}, where);
+  Tuple extents = call.integers(shape);
+  const auto is_open = [](const Expr& extent) { return extent.as_int() == -1; };
+  const auto is_zero = [](const Expr& extent) { return extent.as_int() == 0; };
+  if (const auto open = std::ranges::find_if(extents, is_open); open != extents.end()) {
+    Tuple others = extents;
+    if (std::erase_if(others, is_open) > 1 || std::ranges::any_of(others, is_zero)) {
+      call.refuse(fmt::format("the -1 in {} could stand for any extent", detail::shape_text(extents)),
+                  "use it once, and not beside a 0");
+    }
+    *open = ratio(x.shape(), others);
+  }
+  const Expr present = product(x.shape());
+  if (const Expr wanted = product(extents); !wanted.same_as(present)) {
+    const std::string target = detail::escape_braces(detail::shape_text(shape.extents));
+    call.expect(wanted == present, "{} elements do not fill the shape " + target, {present},
+                "keep the number of elements, or write -1 for one extent");
+  }
+  return call.define({{"shape", attribute_of(shape.extents)}}, extents, in_row_major_order(x, extents));
+}
+
+Tensor flatten(const Tensor& x, Location where) {
+  const Call call("flatten", {x}, where);
+  const Tuple shape{product(x.shape())};
+  return call.define({}, shape, in_row_major_order(x, shape));
+}
+
+Tensor batch_flatten(const Tensor& x, int64_t axis, Location where) {
+  const Call call("batch_flatten", {x}, where);
+  const int d = axis == x.rank() ? x.rank() : call.axis(axis, x.rank());
+  const Tuple shape{product(part_of(x.shape(), 0, d)), product(part_of(x.shape(), d, x.rank()))};
+  return call.define({{"axis", d}}, shape, in_row_major_order(x, shape));
+}
+
+Tensor squeeze(const Tensor& x, const std::vector<int64_t>& axes, Location where) {
+  Call call("squeeze", {x}, where);
+  std::vector<bool> dropped = call.axes(axes, x.rank());
+  for (int d = 0; d < x.rank(); ++d) {
+    const Expr& extent = x.shape()[d];
+    if (axes.empty()) dropped[d] = extent.as_int() == 1;
+    if (dropped[d]) call.expect(extent == 1, "axis {} has extent {}", {d, extent}, "name only axes of extent 1");
+  }
+  return call.define({{"axes", flagged(dropped)}}, without(x.shape(), dropped),
+                     [&](const Tuple& i) { return x(spread(i, dropped, 0)); });
+}
+
+Tensor expand_dims(const Tensor& x, const std::vector<int64_t>& axes, Location where) {
+  const Call call("expand_dims", {x}, where);
+  const std::vector<bool> added = call.axes(axes, x.rank() + static_cast<int>(axes.size()));
+  return call.define({{"axes", flagged(added)}}, spread(x.shape(), added, 1),
+                     [&](const Tuple& i) { return x(without(i, added)); });
+}
+
+Tensor transpose(const Tensor& x, const std::vector<int64_t>& axes, Location where) {
+  const Call call("transpose", {x}, where);
+  if (const std::vector<bool> named = call.axes(axes, x.rank()); !axes.empty() && axes.size() != named.size()) {
+    call.refuse(fmt::format("{} of the {} axes are named", axes.size(), x.rank()), "name each once");
+  }
+  std::vector<int64_t> order;
+  Tuple shape;
+  for (int d = 0; d < x.rank(); ++d) {
+    order.push_back(call.axis(axes.empty() ? -1 - d : axes[d], x.rank()));
+    shape.push_back(x.shape()[order.back()]);
+  }
+  return call.define({{"axes", order}}, shape, [&](const Tuple& i) {
+    Tuple index(x.rank());
+    for (int d = 0; d < x.rank(); ++d) index[order[d]] = i[d];
+    return x(index);
+  });
+}
+
+Tensor broadcast_to(const Tensor& x, const Shape& shape, Location where) {
+  Call call("broadcast_to", {x}, where);
+  const Tuple extents = call.integers(shape);
+  call.expect_broadcast(x.shape(), extents);
+  return call.define({{"shape", attribute_of(extents)}}, extents, [&](const Tuple& i) { return broadcast_read(x, i); });
+}
+
+std::vector<Expr> broadcast_shapes(const Shape& a, const Shape& b, Location where) {
+  Call call("broadcast_shapes", {}, where);
+  return call.broadcast(call.integers(a), call.integers(b));
+}
+
+}  // namespace taut::op

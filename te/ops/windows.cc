@@ -1,0 +1,206 @@
+// Convolution and pooling: operators that slide a window over the spatial axes of an image.
+#include "te/ops/call.h"
+
+namespace taut::op {
+namespace {
+
+constexpr int leading_axes = 2;  // The batch and the channels.
+
+Expr ceil_div(const Expr& a, int64_t b) { return (a + (b - 1)) / b; }
+
+// How a window moves along one axis.
+struct Slide {
+  Expr extent, window, before, after, steps;
+  int64_t stride, dilation;
+
+  // The taps of a step's window that lie from `begin` up to `end`, in the image's own positions.
+  Expr taps_within(const Expr& step, const Expr& begin, const Expr& end) const {
+    const Expr start = (step * stride) - before;
+    return max(min(ceil_div(end - start, dilation), window) - max(ceil_div(begin - start, dilation), 0), 0);
+  }
+};
+
+class Windows {
+ public:
+  Windows(Call& call, const Tensor& x, const Tuple& window, const PoolOptions& options)
+      : call_(call), x_(x), overhangs_(options.partial_windows) {
+    if (window.empty() || x.rank() != leading_axes + std::ssize(window)) {
+      call.refuse(fmt::format("the window has {} axes, and the image {}", window.size(), x.rank()),
+                  "give the image as (batch, channels, one axis for each of the window's)");
+    }
+    if (options.padding != Padding::given && !(options.pad_before.empty() && options.pad_after.empty())) {
+      call.refuse("the padding is both given and left to be worked out", "leave out pad_before and pad_after");
+    }
+    const auto list = [&](std::string_view name, std::vector<int64_t> given, int64_t least) {
+      if (given.empty()) given.assign(window.size(), least);
+      if (given.size() != window.size() || std::ranges::min(given) < least || std::ranges::max(given) > INT32_MAX) {
+        call.refuse(fmt::format("`{}` is {}", name, detail::shape_text(Shape(given).extents)),
+                    fmt::format("give {} numbers from {} to {}, or none", window.size(), least, INT32_MAX));
+      }
+      return given;
+    };
+    const std::vector<int64_t> strides = list("strides", options.strides, 1);
+    const std::vector<int64_t> dilations = list("dilations", options.dilations, 1);
+    const std::vector<int64_t> before = list("pad_before", options.pad_before, 0);
+    const std::vector<int64_t> after = list("pad_after", options.pad_after, 0);
+    for (size_t d = 0; d < window.size(); ++d) {
+      const Slide slide{x.shape()[leading_axes + d],
+                        window[d],
+                        call.integer(before[d]),
+                        call.integer(after[d]),
+                        {},
+                        strides[d],
+                        dilations[d]};
+      slides_.push_back(completed(slide, options.padding));
+    }
+    attributes = {{"window", attribute_of(window)},
+                  {"strides", strides},
+                  {"dilations", dilations},
+                  {"pad_before", attribute_of(each(&Slide::before))},
+                  {"pad_after", attribute_of(each(&Slide::after))}};
+  }
+
+  const std::vector<Slide>& slides() const { return slides_; }
+  Tuple result_shape(const Expr& channels) const { return joined({{x_.shape()[0], channels}, each(&Slide::steps)}); }
+
+  // The image with `fill` around it: a stage of its own, so that the loops over a window have no conditions.
+  Tensor padded(const Expr& fill) const {
+    Tuple shape = part_of(x_.shape(), 0, leading_axes);
+    bool is_needed = overhangs_;
+    for (const Slide& slide : slides_) {
+      shape.push_back(slide.before + slide.extent + slide.after + (overhangs_ ? slide.stride - 1 : 0));
+      is_needed = is_needed || (slide.before + slide.after).as_int() != 0;
+    }
+    const auto element = [&](Tuple i) {
+      Expr is_inside = true;
+      for (size_t d = 0; d < slides_.size(); ++d) {
+        Expr& position = i[leading_axes + d];
+        position = position - slides_[d].before;
+        is_inside = is_inside && position >= 0 && position < slides_[d].extent;
+      }
+      return select(is_inside, x_(i), fill);
+    };
+    return is_needed ? call_.compute(shape, element, "padded") : x_;
+  }
+
+  // One reduction axis for each axis of the window.
+  std::vector<Axis> taps() const {
+    std::vector<Axis> axes;
+    for (const Slide& slide : slides_) axes.push_back(reduce_axis(slide.window, fmt::format("w{}", axes.size())));
+    return axes;
+  }
+
+  // The index into `padded` of a tap of the window of result `i`.
+  Tuple under(Tuple i, const std::vector<Axis>& taps) const {
+    for (size_t d = 0; d < slides_.size(); ++d) {
+      i[leading_axes + d] = (i[leading_axes + d] * slides_[d].stride) + (taps[d] * slides_[d].dilation);
+    }
+    return i;
+  }
+
+  Attributes attributes;
+
+ private:
+  Slide completed(Slide slide, Padding padding) {
+    call_.expect(slide.window > 0, "the window has extent {}", {slide.window}, "make it at least 1");
+    const Expr span = ((slide.window - 1) * slide.dilation) + 1;
+    if (padding != Padding::given) {
+      slide.steps = ceil_div(slide.extent, slide.stride);
+      const Expr total = max(((slide.steps - 1) * slide.stride) + span - slide.extent, 0);
+      slide.before = (total + (padding == Padding::same_lower ? 1 : 0)) / 2;
+      slide.after = total - slide.before;
+      return slide;
+    }
+    const Expr room = slide.before + slide.extent + slide.after - span;
+    slide.steps = overhangs_
+                      ? min(ceil_div(room, slide.stride) + 1, ceil_div(slide.before + slide.extent, slide.stride))
+                      : (room / slide.stride) + 1;
+    if (slide.steps.as_int().value_or(1) <= 0 && slide.extent.as_int() != 0) {
+      call_.refuse(fmt::format("a window that spans {} does not fit in a padded axis of {}", span, room + span),
+                   "pad more, or use a smaller window");
+    }
+    return slide;
+  }
+
+  Tuple each(Expr Slide::* member) const {
+    Tuple all;
+    for (const Slide& slide : slides_) all.push_back(slide.*member);
+    return all;
+  }
+
+  Call& call_;
+  Tensor x_;
+  bool overhangs_;
+  std::vector<Slide> slides_;
+};
+
+}  // namespace
+
+Tensor conv(const Tensor& x, const Tensor& weights, const ConvOptions& options, Location where) {
+  Call call("conv", {x, weights}, where);
+  call.expect(Kind::numbers, x);
+  const DType type = call.common_type(x.dtype(), weights.dtype());
+  const Tuple window = part_of(weights.shape(), std::min(leading_axes, weights.rank()), weights.rank());
+  Windows windows(call, x, window,
+                  {options.strides, options.dilations, options.pad_before, options.pad_after, options.padding});
+  const int64_t groups = options.groups;
+  if (groups < 1) call.refuse(fmt::format("there are {} groups", groups), "give at least 1");
+  const Expr filters = weights.shape()[0];
+  const Expr depth = weights.shape()[1];
+  call.expect(filters % groups == 0, "{} output channels do not make {} equal groups", {filters, groups},
+              "use a multiple of the groups");
+  call.same_extent(x.shape()[1], depth * groups, "the channels of the image and those that the weights take");
+  windows.attributes["groups"] = groups;
+  return call.define(windows.attributes, [&] {
+    const Tensor image = windows.padded(0);
+    return call.compute(windows.result_shape(filters), [&](const Tuple& i) {
+      const Axis channel = reduce_axis(depth, "c");
+      std::vector<Axis> axes = windows.taps();
+      const Expr group = groups == 1 ? 0 : i[1] / (filters / groups);
+      const Expr pixel = image(replaced(windows.under(i, axes), 1, (group * depth) + channel));
+      axes.insert(axes.begin(), channel);
+      const Expr weight = weights(joined({{i[1]}, {axes.begin(), axes.end()}}));
+      return sum(widened(call.checked(pixel)) * widened(weight), axes, {.result = type});
+    });
+  });
+}
+
+Tensor max_pool(const Tensor& x, const Shape& window, const PoolOptions& options, Location where) {
+  Call call("max_pool", {x}, where);
+  Windows windows(call, x, call.integers(window), options);
+  windows.attributes["partial_windows"] = options.partial_windows;
+  return call.define(windows.attributes, [&] {
+    const Tensor image = windows.padded(lowest(x.dtype()));
+    return call.compute(windows.result_shape(x.shape()[1]), [&](const Tuple& i) {
+      const std::vector<Axis> taps = windows.taps();
+      return taut::reduce_max(call.checked(image(windows.under(i, taps))), taps);
+    });
+  });
+}
+
+Tensor average_pool(const Tensor& x, const Shape& window, const PoolOptions& options, Location where) {
+  Call call("average_pool", {x}, where);
+  call.expect(Kind::floats, x);
+  Windows windows(call, x, call.integers(window), options);
+  windows.attributes["partial_windows"] = options.partial_windows;
+  windows.attributes["count_padding"] = options.count_padding;
+  return call.define(windows.attributes, [&] {
+    const Tensor image = windows.padded(0);
+    const auto add_up = [&](const Tuple& i) {
+      const std::vector<Axis> taps = windows.taps();
+      return sum(widened(image(windows.under(i, taps))), taps);
+    };
+    const Tensor total = call.compute(windows.result_shape(x.shape()[1]), add_up, "sum");
+    return call.compute(total.shape(), [&](const Tuple& i) {
+      Tuple counts;
+      for (const Slide& slide : windows.slides()) {
+        const Expr& step = i[leading_axes + counts.size()];
+        counts.push_back(options.count_padding ? slide.taps_within(step, -slide.before, slide.extent + slide.after)
+                                               : slide.taps_within(step, 0, slide.extent));
+      }
+      return call.checked(taut::cast(x.dtype(), total(i) / taut::cast(total.dtype(), product(counts))));
+    });
+  });
+}
+
+}  // namespace taut::op
