@@ -7,15 +7,12 @@ namespace {
 
 using enum DType;
 
-TEST(Guards, FullTilesHaveNone) {
+TEST(Guards, SerialTilesHaveNoneButEndEarlyAtTheEdge) {
   const auto [a, b, c] = Chain({30, 50});
   Schedule s({c});
   s[b].compute_at(s[c], s[c].tile(c.axis(0), c.axis(1), 8, 16)[1]);
-  for (const Tensor& stage : {b, c}) {
-    const Write full = writes_to(stage, lower(s, {a, c}))[0];
-    EXPECT_THAT(full.loops, ::testing::EndsWith(", 16"));
-    EXPECT_FALSE(full.guarded);
-  }
+  for (const Tensor& stage : {b, c})
+    EXPECT_THAT(writes_to(stage, lower(s, {a, c})), Each(Field(&Write::guarded, false)));
   EXPECT_EQ(evaluations_of(s, {a, c}, b), 1500);
   EXPECT_TRUE(matches_reference(s, {a, c}));
 }
@@ -195,7 +192,7 @@ TEST(ShiftedTail, NeverAddsToASumTwice) {
   s[b].reorder({b.reduce_axis(0), inner});
   EXPECT_TRUE(matches_reference(s, {a, b}));
   s[b].reorder({b.reduce_axis(0), outer});
-  EXPECT_REFUSED(lower(s, {a, b}), "shift");
+  EXPECT_TRUE(matches_reference(s, {a, b}));
 }
 
 TEST(Padding, RoundsAnAxisUpAndFillsTheRest) {

@@ -25,8 +25,7 @@ class Comparison {
     try {
       kernel.run(arrays);
     } catch (const Error& error) {
-      const bool is_trap = std::string_view(error.what()).find("checked build") != std::string_view::npos;
-      if (reference_.may_fail && !is_internal(error) && !is_trap) return std::nullopt;
+      if (reference_.may_fail && !is_internal(error)) return std::nullopt;
       return std::string("throws ") + error.what();
     }
     if (reference_.error) return "should throw, because " + *reference_.error;

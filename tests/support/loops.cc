@@ -1,6 +1,7 @@
 #include "tests/support/loops.h"
 
-#include <algorithm>
+#include <ostream>
+#include <stdexcept>
 
 #include "lower/ir.h"
 #include "te/facts.h"
@@ -38,6 +39,10 @@ void collect(const Stmt& stmt, const std::string& name, Write context, Expr inne
 }
 
 }  // namespace
+
+void PrintTo(const Write& write, std::ostream* out) {
+  *out << "(" << write.loops << ")" << (write.guarded ? " guarded" : "") << (write.divides ? " dividing" : "");
+}
 
 std::vector<Write> writes_to(const Tensor& tensor, const Program& program) {
   std::vector<Write> writes;

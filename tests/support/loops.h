@@ -3,6 +3,7 @@
 
 #include <taut/kernel.h>
 
+#include <iosfwd>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,8 @@ struct Write {
   bool guarded = false;  // It has a mask, or stands under a condition inside its innermost loop.
   bool divides = false;  // It takes a quotient or a remainder of an index that varies in its innermost loop.
 };
+
+void PrintTo(const Write& write, std::ostream* out);
 
 // In the order of the program.
 std::vector<Write> writes_to(const Tensor& tensor, const Program& program);
