@@ -68,7 +68,7 @@ class VectorAccess {
     return b_.branch(b_.all(access_.guard), [&] { return load_all(pattern); }, [&] { return gather(); });
   }
 
-  Value* store(Value* values) {
+  void store(Value* values) {
     if (!pattern_) return scatter(values);
     const Pattern& pattern = *pattern_;
     if (is_settled(pattern)) return store_all(pattern, values);
@@ -77,10 +77,9 @@ class VectorAccess {
     }
     if (has_masked_instruction(pattern)) {
       b_.CreateMaskedStore(values, address(pattern.lowest()), alignment_, access_.guard);
-      return nullptr;
+    } else {
+      b_.when(b_.all(access_.guard), [&] { store_all(pattern, values); }, [&] { scatter(values); });
     }
-    return b_.branch(
-        b_.all(access_.guard), [&] { return store_all(pattern, values); }, [&] { return scatter(values); });
   }
 
  private:
@@ -127,16 +126,15 @@ class VectorAccess {
     return shuffle(span, picks);
   }
 
-  Value* store_all(const Pattern& pattern, Value* values) {
-    if (pattern.lanes.empty()) return nullptr;
+  void store_all(const Pattern& pattern, Value* values) {
+    if (pattern.lanes.empty()) return;
     if (const std::vector<int> order = dense_order(pattern); !order.empty()) {
       b_.CreateAlignedStore(shuffle(values, order), address(pattern.lowest()), alignment_);
-      return nullptr;
+      return;
     }
     for (const auto& [index, offset] : pattern.lanes) {
       b_.CreateAlignedStore(b_.CreateExtractElement(values, index), address(offset), alignment_);
     }
-    return nullptr;
   }
 
   // A pick past the end gives 0.
@@ -155,14 +153,13 @@ class VectorAccess {
     return b_.CreateAlignedLoad(zeros_->getType(), spilled, alignment_);
   }
 
-  Value* scatter(Value* values) {
+  void scatter(Value* values) {
     if (has_constant_guard()) {
       b_.CreateMaskedScatter(values, addresses(), alignment_, access_.guard);
     } else {
       for_each_live_lane(b_.spill(values, 0),
                          [&](Value* in_buffer, Value* in_vector) { copy_element(in_vector, in_buffer); });
     }
-    return nullptr;
   }
 
   Value* addresses() { return b_.CreateGEP(element_, access_.base, access_.offsets); }

@@ -135,30 +135,28 @@ Value* Builder::spill(Value* vector, size_t slot) {
 }
 
 Value* Builder::branch(Value* condition, llvm::function_ref<Value*()> then, llvm::function_ref<Value*()> otherwise) {
+  std::vector<std::pair<Value*, llvm::BasicBlock*>> ends;
+  const auto finish = [&](Value* value) { ends.emplace_back(value, GetInsertBlock()); };
+  when(condition, [&] { finish(then()); }, [&] { finish(otherwise()); });
+  if (ends.size() == 1) return ends[0].first;
+  llvm::PHINode* joined = CreatePHI(ends[0].first->getType(), 2);
+  for (const auto& [value, block] : ends) joined->addIncoming(value, block);
+  return joined;
+}
+
+void Builder::when(Value* condition, llvm::function_ref<void()> then, llvm::function_ref<void()> otherwise) {
   if (is_always(condition, true)) return then();
   if (is_always(condition, false)) return otherwise();
   llvm::BasicBlock* then_block = new_block("then");
   llvm::BasicBlock* otherwise_block = new_block("otherwise");
   llvm::BasicBlock* after = new_block("after");
   CreateCondBr(condition, then_block, otherwise_block);
-  const auto emit_side = [&](llvm::BasicBlock* block, llvm::function_ref<Value*()> side) {
+  for (const auto& [block, side] : {std::pair(then_block, then), std::pair(otherwise_block, otherwise)}) {
     SetInsertPoint(block);
-    Value* value = side();
-    return std::pair(value, CreateBr(after)->getParent());
-  };
-  const auto [if_true, true_end] = emit_side(then_block, then);
-  const auto [if_false, false_end] = emit_side(otherwise_block, otherwise);
+    side();
+    CreateBr(after);
+  }
   SetInsertPoint(after);
-  if (if_true == nullptr) return nullptr;
-  llvm::PHINode* value = CreatePHI(if_true->getType(), 2);
-  value->addIncoming(if_true, true_end);
-  value->addIncoming(if_false, false_end);
-  return value;
-}
-
-void Builder::when(Value* condition, llvm::function_ref<void()> then) {
-  const auto nothing = []() -> Value* { return nullptr; };
-  branch(condition, [&] { return then(), nothing(); }, nothing);
 }
 
 void Builder::loop(Value* begin, Value* end, const std::string& name, llvm::function_ref<void(Value*)> body) {

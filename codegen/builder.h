@@ -80,9 +80,9 @@ class Builder : public llvm::IRBuilder<> {
   Value* lane_address(Value* spilled, llvm::Type* element, Value* lane) { return CreateGEP(element, spilled, lane); }
 
   llvm::BasicBlock* new_block(const char* name) { return llvm::BasicBlock::Create(Context, name, function_); }
-  // Gives the value of the side that ran, or null if the sides give null.
+  // Gives the value of the side that ran.
   Value* branch(Value* condition, llvm::function_ref<Value*()> then, llvm::function_ref<Value*()> otherwise);
-  void when(Value* condition, llvm::function_ref<void()> then);
+  void when(Value* condition, llvm::function_ref<void()> then, llvm::function_ref<void()> otherwise = [] {});
   void loop(Value* begin, Value* end, const std::string& name, llvm::function_ref<void(Value* counter)> body);
   // A loop over the lanes that are set in a mask, so that the code does not grow with their number.
   void for_each_lane(Value* mask, llvm::function_ref<void(Value* lane)> body);

@@ -100,6 +100,11 @@ Kernel compile(const Program& program, Location where) {
 
 }  // namespace detail
 
+Kernel build(const Schedule& schedule, const std::vector<Tensor>& arguments, const BuildOptions& options,
+             Location where) {
+  return detail::compile(lower(schedule, arguments, options, where), where);
+}
+
 void Kernel::call(std::span<const Array* const> arrays, Location where) const {
   const detail::CompiledKernel& kernel = *shared();
   llvm::SmallVector<TautArray, detail::usual_arguments> arguments;

@@ -170,8 +170,7 @@ class FunctionEmitter {
   }
 
   void emit_kind(const If& choice) {
-    const auto side = [&](const Stmt& stmt) { return [&]() -> Value* { return emit(stmt), nullptr; }; };
-    b_.branch(evaluate(choice.condition), side(choice.then), side(choice.otherwise));
+    b_.when(evaluate(choice.condition), [&] { emit(choice.then); }, [&] { emit(choice.otherwise); });
   }
 
   void emit_kind(const Store& store) {
