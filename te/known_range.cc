@@ -176,12 +176,15 @@ KnownRange infer_range(const Definition& definition, int result) {
   return known;
 }
 
-Expr look_through_reads(const Expr& e) {
-  const auto single_values = [](const Expr& node) {
+Expr fold_single_values(const Expr& e) {
+  return rewrite(e, [](const Expr& node) {
     if (node->op != Op::read || is_float(node->type)) return node;
     const Limits& limits = node->as<Definition>().known[node->payload].limits;
     return limits.min == limits.max ? integer(static_cast<int64_t>(limits.min), node->type) : node;
-  };
+  });
+}
+
+Expr look_through_reads(const Expr& e) {
   const auto formulas = [](const Expr& node) {
     if (node->op != Op::read || is_float(node->type)) return node;
     const auto& source = node->as<Definition>();
@@ -191,7 +194,7 @@ Expr look_through_reads(const Expr& e) {
     const Formula marked = mark_wrapping(source.formula, source.shape);
     return substitute(marked.values[node->payload], pair_up(as_exprs(marked.axes), indices_of(node)));
   };
-  return rewrite(rewrite(rewrite(e, single_values), formulas), single_values);
+  return fold_single_values(rewrite(fold_single_values(e), formulas));
 }
 
 }  // namespace taut::detail

@@ -1,4 +1,5 @@
-// Gather and scatter.
+#include "te/ops/indexing.h"
+
 #include <array>
 #include <unordered_set>
 
@@ -6,6 +7,23 @@
 
 namespace taut::op {
 namespace {
+
+constexpr std::array mode_names{"error", "clip", "wrap"};
+constexpr std::array combine_names{"assign", "add", "multiply", "min", "max"};
+
+// The enumerator that an attribute names. The first one if there is no such attribute.
+template <class Enum>
+Enum enumerator(const Operation& operation, const std::string& attribute, std::span<const char* const> names) {
+  const auto value = operation.attributes.find(attribute);
+  if (value == operation.attributes.end()) return {};
+  return static_cast<Enum>(std::ranges::find(names, std::get<std::string>(value->second)) - names.begin());
+}
+
+// The first axis of the data that the indices pick from.
+int64_t first_indexed_axis(const Operation& operation) {
+  if (operation.name == "scatter_nd") return 0;
+  return std::get<int64_t>(operation.attributes.at(operation.name == "gather_nd" ? "batch_dims" : "axis"));
+}
 
 // Each of these has every value of its first input, and no other.
 bool rearranges(const Operation& operation) {
@@ -69,7 +87,7 @@ class Indices {
                          joined({at, {indices_(at), extent}}));
   }
 
-  const char* mode_name() const { return std::array{"error", "clip", "wrap"}.at(static_cast<size_t>(mode_)); }
+  const char* mode_name() const { return mode_names.at(static_cast<size_t>(mode_)); }
 
  private:
   void check_constants(const Tensor& source) const {
@@ -148,8 +166,7 @@ Tensor define_scatter(const Call& call, Attributes attributes, const Tensor& dat
   if (combine == Combine::add || combine == Combine::multiply) call.expect(Kind::numbers, data);
   using Function = Expr (*)(const Operand&, const Operand&);
   constexpr std::array<Function, 5> functions{nullptr, operator+, operator*, min, max};
-  constexpr std::array names{"assign", "add", "multiply", "min", "max"};
-  attributes["combine"] = names.at(static_cast<size_t>(combine));
+  attributes["combine"] = combine_names.at(static_cast<size_t>(combine));
   const ScatterOptions options{.combine = functions.at(static_cast<size_t>(combine)), .algebra = Algebra::commutative};
   const auto update = [&](const Tuple& u) { return Update{target(u), call.checked(updates(u))}; };
   return call.define(attributes, [&] { return scatter(data, updates.shape(), update, options, {}, where); });
@@ -238,6 +255,29 @@ Tensor scatter_nd(const Tensor& data, const Tensor& indices, const Tensor& updat
     return joined({index, part_of(u, rows, u.size())});
   };
   return define_scatter(call, {{"out_of_range", picks.mode_name()}}, data, updates, options.combine, target, where);
+}
+
+bool is_indexing(const Operation& operation) {
+  static const std::unordered_set<std::string_view> names{"gather", "gather_elements", "gather_nd", "scatter_elements",
+                                                          "scatter_nd"};
+  return names.contains(operation.name) && operation.attributes.contains("out_of_range");
+}
+
+std::vector<Expr> indexed_extents(const Operation& operation) {
+  const int64_t first = first_indexed_axis(operation);
+  const int64_t depth = operation.name.ends_with("_nd") ? operation.inputs[1].shape().back().as_int().value_or(0) : 1;
+  return part_of(operation.inputs[0].shape(), first, first + depth);
+}
+
+Tensor index_again(const Operation& operation, const std::vector<Tensor>& inputs, Location where) {
+  const int64_t axis = first_indexed_axis(operation);
+  const auto mode = enumerator<OutOfRange>(operation, "out_of_range", mode_names);
+  if (operation.name == "gather") return gather(inputs[0], inputs[1], axis, {mode}, where);
+  if (operation.name == "gather_elements") return gather_elements(inputs[0], inputs[1], axis, {mode}, where);
+  if (operation.name == "gather_nd") return gather_nd(inputs[0], inputs[1], {mode, axis}, where);
+  const UpdateOptions options{enumerator<Combine>(operation, "combine", combine_names), mode};
+  if (operation.name == "scatter_nd") return scatter_nd(inputs[0], inputs[1], inputs[2], options, where);
+  return scatter_elements(inputs[0], inputs[1], inputs[2], axis, options, where);
 }
 
 }  // namespace taut::op
