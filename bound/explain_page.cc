@@ -14,9 +14,9 @@ namespace {
 
 constexpr std::string_view style = R"(
 :root { color-scheme: light dark; --page: #fff; --ink: #1d2430; --faint: #667085; --line: #dde2ea; --tensor: #eef1f5;
-  --read: #1769c4; --computed: #f0962a; --held: #b3bdcc; }
+  --read: #1769c4; --partly: #8fb9ea; --computed: #f0962a; --held: #b3bdcc; }
 @media (prefers-color-scheme: dark) { :root { --page: #14171d; --ink: #e3e7ee; --faint: #98a2b3; --line: #2e3542;
-  --tensor: #222833; --read: #5aa5f5; --held: #566176; } }
+  --tensor: #222833; --read: #5aa5f5; --partly: #34608f; --held: #566176; } }
 body { font: 15px/1.5 system-ui, sans-serif; color: var(--ink); background: var(--page); max-width: 980px;
   margin: 0 auto; padding: 8px 24px 48px; }
 h1 { font-size: 24px; } h2 { font-size: 18px; margin: 32px 0 8px; } a { color: var(--read); text-decoration: none; }
@@ -29,19 +29,20 @@ th:nth-child(-n+2), td:nth-child(-n+2) { text-align: left; }
 pre { font: 13px/1.5 ui-monospace, monospace; background: var(--tensor); padding: 12px 16px; border-radius: 6px; }
 ul { margin: 8px 0 16px; padding-left: 20px; font-size: 14px; overflow-wrap: anywhere; }
 .pictures { display: grid; grid-template-columns: repeat(auto-fill, minmax(280px, 1fr)); gap: 12px 20px; }
-figure { margin: 0; } figcaption { margin: 0 0 6px 15.2%; } figcaption small { display: block; font-size: 12px; }
+figure { margin: 0; } figcaption { margin: 0 0 6px 15.2%; } figcaption small { display: block; font-size: 11px; }
 svg { width: 100%; overflow: visible; } svg text { font-size: 9px; fill: var(--faint); }
 path { shape-rendering: crispEdges; } .grid { stroke: var(--page); stroke-width: .5; shape-rendering: auto; }
 .tensor { fill: var(--tensor); background: var(--tensor); } .gap { fill: var(--page); }
 .read { fill: var(--read); background: var(--read); } .held { fill: var(--held); background: var(--held); }
 .computed { fill: var(--computed); background: var(--computed); }
+.partly { fill: var(--partly); background: var(--partly); }
 .legend { margin: 8px 0 0; } .legend span { margin-right: 18px; white-space: nowrap; }
 .legend i { display: inline-block; width: 11px; height: 11px; margin-right: 6px; vertical-align: -1px; }
 )";
 
-constexpr std::string_view legend =
-    R"(<p class="legend"><span><i class="read"></i>read</span> <span><i class="computed"></i>computed, not read</span> )"
-    R"(<span><i class="held"></i>only held</span> <span><i class="tensor"></i>the rest of the tensor</span></p>)";
+constexpr std::string_view legend = R"(<p class="legend"><span><i class="read"></i>read</span>
+<span><i class="partly"></i>partly read</span> <span><i class="computed"></i>computed, not read</span>
+<span><i class="held"></i>only held</span> <span><i class="tensor"></i>the rest of the tensor</span></p>)";
 
 std::string escaped(std::string_view text) {
   std::string result;
@@ -87,16 +88,15 @@ class Outline {
       add_site({&nest, depth}, indent);
       if (depth == nest.loops.size()) break;
       const Loop& loop = nest.loops[depth];
+      if (loop.extent.as_int() == 1) continue;  // Its variable has been replaced by 0.
       add_line(indent++, "for", fmt::format("{} < {}:", print_(loop.variable), print_(loop.extent)),
                loop.kind == LoopKind::serial ? "" : kind_name(loop.kind));
     }
-    std::vector<std::string> reads;
-    for (const Access& access : nest.accesses) {
-      reads.push_back(element_text(tensor_of(access.read).name(), print_(indices_of(access.read))));
-    }
-    const std::string written = element_text(nest.realization->stage->name(), print_(nest.indices));
     add_line(indent, nest.kind == Formula::Kind::map ? "compute" : "update",
-             reads.empty() ? written : fmt::format("{} from {}", written, fmt::join(reads, ", ")));
+             element_text(nest.realization->stage->name(), print_(nest.indices)));
+    for (const Access& access : nest.accesses) {
+      add_line(indent + 1, "from", element_text(tensor_of(access.read).name(), print_(indices_of(access.read))));
+    }
   }
 
   void add_line(size_t indent, std::string_view keyword, const std::string& text, std::string_view remark = {}) {

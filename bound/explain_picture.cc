@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
+#include <map>
 #include <numeric>
 #include <string_view>
 
@@ -122,30 +122,27 @@ class Frame {
     return counts;
   }
 
-  // A cell takes the colour of most of the elements that are held in it.
   std::string paint(const Snapshot& snapshot, int64_t columns) const {
-    const std::vector<int64_t> read = tally(snapshot.read, columns), held = tally(snapshot.held, columns);
-    Elements touched = snapshot.read;
-    touched.add(snapshot.computed);
-    touched.merge();
-    const std::vector<int64_t> used = tally(touched, columns);
-    constexpr ptrdiff_t blank = 3;
-    const auto colour_of = [&](int64_t y, int64_t x) {
+    const std::vector<int64_t> read = tally(snapshot.read, columns), computed = tally(snapshot.computed, columns),
+                               held = tally(snapshot.held, columns);
+    const auto colour_of = [&](int64_t y, int64_t x) -> std::string_view {
       const int64_t cell = y * columns_.cells + x;
-      const std::array counts{read[cell], used[cell] - read[cell], held[cell] - used[cell]};
-      return held[cell] == 0 ? blank : std::ranges::max_element(counts) - counts.begin();
+      if (read[cell] > 0) return read[cell] == held[cell] ? "read" : "partly";
+      return computed[cell] > 0 ? "computed" : held[cell] > 0 ? "held" : "";
     };
 
-    std::array<std::string, 4> outlines;
+    std::map<std::string_view, std::string> outlines;
     for (int64_t y = 0; y < rows_.cells; ++y) {
       for (int64_t x = 0, end = 0; x < columns_.cells; x = end) {
         while (end < columns_.cells && colour_of(y, end) == colour_of(y, x)) ++end;
-        outlines.at(colour_of(y, x)) +=
+        outlines[colour_of(y, x)] +=
             rectangle(static_cast<double>(x) * columns_.cell_size, static_cast<double>(y) * rows_.cell_size,
                       static_cast<double>(end - x) * columns_.cell_size, rows_.cell_size);
       }
     }
-    return path("held", outlines[2]) + path("computed", outlines[1]) + path("read", outlines[0]);
+    std::string paths;
+    for (const auto& [colour, outline] : outlines) paths += colour.empty() ? "" : path(colour, outline);
+    return paths;
   }
 
   // Only cuts that are wide enough to see.
