@@ -47,18 +47,19 @@ struct Site {
 // One read of a tensor.
 struct Access {
   Site site;
-  Context context;  // Its guards include the read's own.
-  Expr read;        // Over the loops of the context, and simplified.
-  Expr written;     // The same before it was simplified.
-  Facts facts = {};
+  Context context;   // Its guards include the read's own.
+  Expr read;         // Over the loops of the context, and simplified.
+  Expr written;      // The same before it was simplified.
+  Expr within = {};  // The extent or guard that it is part of. Null for the nest's values and offset.
+  Facts facts = {};  // Those of the context, and that the read lies in its tensor. Not gathered for inputs.
 };
 
 // One dimension of a run: `coordinate` takes the values origin .. origin + size - 1.
 struct Dim {
-  Expr coordinate;  // A variable that stands for the position along this dimension.
-  Expr origin;      // Over the loops outside the stage.
-  Expr size;        // Over sizes alone.
-  int axis = 0;     // The axis of the tensor whose extent counts it.
+  Expr coordinate;             // A variable that stands for the position along this dimension.
+  Expr origin;                 // Over the loops outside the stage.
+  Expr size;                   // Over sizes alone.
+  int axis = 0;                // The axis of the tensor whose loops run over it.
   Expr first = {}, last = {};  // The coordinates that are needed in this iteration. Null if not known.
 };
 
@@ -75,6 +76,7 @@ struct Run {
     std::vector<Expr> coordinates;
   };
   std::vector<Use> uses = {};
+  std::vector<Expr> fresh = {};  // Of a sliding window: a point is not in the buffer yet where all of these hold.
 };
 
 // What a stage holds in one iteration of the loop at which it is computed.
@@ -109,6 +111,7 @@ struct Nest {
   Expr offset = {};                // Its place in the buffer.
   // For a map the results; else the next state, over the fold's state variables.
   std::vector<Expr> values = {};
+  Fold fold = {};  // Its `finish` is guarded.
   std::deque<Access> accesses = {};
 };
 
@@ -125,6 +128,8 @@ struct Plan {
   std::vector<const StageData*> order;   // All stages, producers first.
   std::deque<Realization> realizations;  // Consumers first. Inputs have one too, without nests.
   BoundOptions options;
+  // Each stage's realizations. An inlined stage has none.
+  std::unordered_map<const Definition*, std::vector<const Realization*>> realized = {};
 };
 
 // "root", or "C.i_outer".

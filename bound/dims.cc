@@ -1,0 +1,94 @@
+#include "bound/dims.h"
+
+#include "bound/interval.h"
+
+namespace taut::detail {
+namespace {
+
+// A bound that holds for all the accesses. Null if one of them has none.
+Expr hull(Accesses accesses, const std::vector<Expr>& values, Side side, size_t outer, const Facts& facts,
+          Narrowing narrowing) {
+  std::vector<Expr> bounds;
+  for (size_t k = 0; k < accesses.size(); ++k) {
+    const Access& access = *accesses[k];
+    const Expr bound = relax(values[k], side, access.context.variables_from(outer), access.facts, narrowing);
+    if (!bound.defined()) return {};
+    if (!contains(bounds, bound)) bounds.push_back(bound);
+  }
+  return extremum(side == Side::low ? Op::min : Op::max, bounds, facts);
+}
+
+// The most that a value exceeds an origin by, over sizes alone.
+Expr reach(const Access& access, const Expr& value, const Expr& origin, size_t outer) {
+  const Facts& facts = access.facts;
+  Wide limit = facts.limits(Sum::of(value) - Sum::of(origin)).max;
+  if (const Sum sum = Sum::of(value); !is_affine(sum)) {
+    const Expr high = relax(value, Side::high, access.context.variables_from(outer), facts, Narrowing::none);
+    if (high.defined()) limit = std::min(limit, facts.limits(Sum::of(high) - Sum::of(origin)).max);
+  }
+  // For data, a constant may be no more than the range of its type.
+  if (limit < largest_constant_tile && !value->has_data)
+    return integer(static_cast<int64_t>(std::max<Wide>(limit, -1)));
+
+  std::vector<Expr> bounds;
+  for (const Expr& choice : choices_of(origin, Op::max)) {
+    const Expr bound =
+        relax((Sum::of(value) - Sum::of(choice)).expr(), Side::high, access.context.variables_from(0), facts);
+    if (bound.defined()) bounds.push_back(bound);
+  }
+  if (bounds.empty()) return {};
+  const Expr bound = extremum(Op::min, bounds, facts);
+  return bound->op == Op::constant ? integer(static_cast<int64_t>(std::clamp<Wide>(limit, -1, bound->payload))) : bound;
+}
+
+Expr size_from(const Expr& origin, Accesses accesses, const std::vector<Expr>& values, size_t outer) {
+  std::vector<Expr> sizes;
+  for (size_t k = 0; k < accesses.size(); ++k) {
+    for (const Expr& choice : choices_of(origin, Op::min)) {
+      const Expr distance = reach(*accesses[k], values[k], choice, outer);
+      if (!distance.defined()) return {};
+      sizes.push_back(distance + 1);
+    }
+  }
+  return extremum(Op::max, sizes, Facts());
+}
+
+}  // namespace
+
+bool is_smaller(const Expr& a, const Expr& b, const Facts& facts) {
+  if (a->op == Op::constant) return b->op != Op::constant || a->payload < b->payload;
+  return b->op != Op::constant && facts.proves_at_most(a, b) && !facts.proves_at_most(b, a);
+}
+
+std::optional<Dim> fit_dim(Accesses accesses, const std::vector<Expr>& values, size_t outer, const Facts& facts) {
+  Dim dim;
+  dim.first = hull(accesses, values, Side::low, outer, facts, Narrowing::by_guards);
+  dim.last = hull(accesses, values, Side::high, outer, facts, Narrowing::by_guards);
+  // The plainest origin that costs no room: where it moves with the loops, places in the buffer are constants.
+  std::vector<Expr> tried;
+  for (const Expr& origin : {hull(accesses, values, Side::low, outer, facts, Narrowing::none),
+                             hull(accesses, values, Side::low, 0, facts, Narrowing::by_guards), dim.first}) {
+    if (!origin.defined() || contains(tried, origin)) continue;
+    tried.push_back(origin);
+    const Expr size = size_from(origin, accesses, values, outer);
+    if (!size.defined() || (dim.size.defined() && !is_smaller(size, dim.size, accesses[0]->facts))) continue;
+    dim.origin = origin;
+    dim.size = size;
+  }
+  return dim.size.defined() ? std::optional(dim) : std::nullopt;
+}
+
+Dim fit_axis(Accesses accesses, int axis, size_t outer, const Facts& facts) {
+  std::vector<Expr> indices;
+  for (const Access* access : accesses) indices.push_back(access->read->operands[axis + 1]);
+  const Expr extent = tensor_of(accesses[0]->read).shape()[axis];
+  Dim dim = fit_dim(accesses, indices, outer, facts).value_or(Dim{});
+  if (!dim.size.defined() || is_smaller(extent, dim.size, Facts())) {
+    dim.origin = integer(0);
+    dim.size = extent;
+  }
+  dim.axis = axis;
+  return dim;
+}
+
+}  // namespace taut::detail
