@@ -54,8 +54,8 @@ class Stmt {
 // Runs `variable` from `begin` up to but without `end`; not at all if end <= begin.
 //
 // By the end of lowering no loop is unrolled, and a vectorized one runs from 0 to a constant of at most
-// `max_lanes`. Inside it are only Store, Evaluate, Block without buffers, and If and serial For that do not
-// depend on the lane. The lanes run each Store together, and never write the same element.
+// `max_lanes`. Inside it are only Store, Count and Block without buffers.
+// The lanes run each Store together, and never write the same element.
 struct For {
   Expr variable, begin, end;
   LoopKind kind = LoopKind::serial;

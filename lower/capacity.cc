@@ -1,0 +1,164 @@
+#include "lower/capacity.h"
+
+#include <fmt/args.h>
+#include <fmt/ranges.h>
+
+#include <unordered_set>
+
+#include "runtime/limits.h"
+#include "runtime/refuse.h"
+#include "te/print.h"
+
+namespace taut::detail {
+namespace {
+
+// The outermost loop that makes a stage hold more than one element.
+std::string way_to_shrink(const Realization& realization) {
+  const size_t outer = realization.computed.context().loops.size();
+  for (const Run::Use& use : realization.region.runs.at(0).uses) {
+    std::string hint;
+    for (Site site = use.access->site; site.nest; site = site.nest->realization->computed) {
+      for (size_t depth = site.depth; depth > 0; --depth) {
+        const Loop& loop = site.nest->loops[depth - 1];
+        const bool is_inner = contains(use.access->context.variables_from(outer), loop.variable);
+        if (!is_inner || !loop.axis.defined() || !uses(use.access->read, loop.variable)) continue;
+        hint = fmt::format("split {}, and compute {} at the outer loop", site_name({site.nest, depth}),
+                           realization.stage->name());
+      }
+    }
+    if (!hint.empty()) return hint;
+  }
+  return fmt::format("compute {} at a loop further in", realization.stage->name());
+}
+
+class CapacityChecker {
+ public:
+  CapacityChecker(const Plan& plan, const Memory& memory) : plan_(plan), memory_(memory) {}
+
+  void check_shape(const Definition& definition) {
+    Expr elements = integer(1);
+    for (const Expr& extent : definition.shape) {
+      if (extent->op != Op::constant && !facts_.proves(extent >= 0)) {
+        require(extent >= 0, definition.where,
+                {escape_braces(fmt::format("the extent {} of {} is negative: ", extent, definition.name)) + "{}"},
+                {extent});
+      }
+      elements = elements * extent;
+    }
+    check_products(elements, definition.name, definition.where);
+  }
+
+  void walk(const Stmt& stmt) {
+    const auto* list = stmt.as<Block>();
+    if (!list) {
+      for (const Stmt& child : children_of(stmt)) walk(child);
+      return;
+    }
+    std::vector<Lifetime> scoped;
+    for (const Lifetime& lifetime : lifetimes(*list)) {
+      check_buffer(lifetime.buffer);
+      if (plan_.schedule.scopes.contains(lifetime.buffer->scope)) scoped.push_back(lifetime);
+    }
+    for (size_t k = 0; k < list->statements.size(); ++k) {
+      const size_t outside = live_.size();
+      for (const Lifetime& lifetime : scoped) {
+        if (lifetime.first <= k && k <= lifetime.last) live_.push_back(lifetime.buffer);
+      }
+      if (live_.size() > outside)
+        std::ranges::for_each(plan_.schedule.scopes,
+                              [&](const auto& scope) { check_scope(scope.first, scope.second); });
+      walk(list->statements[k]);
+      live_.resize(outside);
+    }
+  }
+
+  std::vector<Expr> take_checks() { return std::move(checks_); }
+
+ private:
+  // Each {} in the refusal stands for the next detail.
+  void require(const Expr& condition, Location where, const Refusal& refusal, const std::vector<Expr>& details) {
+    if (facts_.proves(condition) || !required_.insert(condition).second) return;
+    std::string message = refusal.cause;
+    if (!refusal.state.empty()) message += "\n  " + refusal.state;
+    if (!refusal.hint.empty()) message += "\n  hint: " + escape_braces(refusal.hint);
+    if (!std::ranges::all_of(details, [](const Expr& e) { return e->op == Op::constant; })) {
+      checks_.push_back(check(condition, located(where, message), details));
+      return;
+    }
+    fmt::dynamic_format_arg_store<fmt::format_context> numbers;
+    for (const Expr& detail : details) numbers.push_back(detail->payload);
+    refuse(where, {fmt::vformat(message, numbers)});
+  }
+
+  // The simplifier takes it that no product of sizes overflows.
+  void check_products(const Expr& e, const std::string& name, Location where) {
+    for (const Expr& node : find_all({e}, Op::mul)) {
+      if (facts_.limits(node).within({-max_tensor_elements, max_tensor_elements})) continue;
+      const Expr exact = abs(convert(DType::f64, node->operands[0]) * convert(DType::f64, node->operands[1]));
+      require(exact <= static_cast<double>(max_tensor_elements), where,
+              {fmt::format("{} is above the limit of {} elements: it has {{}} times {{}}", escape_braces(name),
+                           max_tensor_elements)},
+              node->operands);
+    }
+  }
+
+  void check_buffer(const BufferRef& buffer) {
+    const Realization* owner = memory_.owner(buffer);
+    const Location where = owner ? owner->stage->computed.where : plan_.schedule.outputs[0]->where;
+    const std::string needs = escape_braces(buffer->name) + " needs {} elements";
+    check_products(buffer->elements, buffer->name, where);
+    const auto require_at_most = [&](int64_t most, Location directive, const std::string& reason) {
+      if (facts_.limits(buffer->elements).max <= most) return;
+      require(buffer->elements <= most, directive,
+              {.cause = needs + reason, .hint = owner ? way_to_shrink(*owner) : ""}, {buffer->elements});
+    };
+    if (owner && owner->stage->storage.capacity) {
+      const auto& [capacity, directive] = *owner->stage->storage.capacity;
+      require_at_most(capacity, directive, fmt::format(", but set_buffer_size allows {}", capacity));
+    }
+    require_at_most(max_buffer_bytes / byte_size(buffer->type), where,
+                    fmt::format(", above the limit of {} bytes", max_buffer_bytes));
+  }
+
+  void check_scope(const std::string& name, const Directed<ScopeOptions>& scope) {
+    const int64_t alignment = scope.value.alignment;
+    std::vector<Expr> bytes{integer(0)};  // The total, and then each buffer's.
+    std::vector<std::string> lines;
+    const Realization* largest = nullptr;
+    Wide most = -1;
+    for (const BufferRef& buffer : live_) {
+      if (buffer->scope != name) continue;
+      const Realization& owner = *memory_.owner(buffer);
+      bytes.push_back(
+          facts_.simplify((buffer->elements * byte_size(buffer->type) + (alignment - 1)) / alignment * alignment));
+      bytes[0] = bytes[0] + bytes.back();
+      lines.push_back(escape_braces(fmt::format("{} at {}", buffer->name, site_name(owner.stored))) + ": {} bytes");
+      if (const Wide size = facts_.limits(bytes.back()).max; size > most)
+        std::tie(largest, most) = std::pair(&owner, size);
+    }
+    if (!largest || !scope.value.capacity) return;
+    require(bytes[0] <= *scope.value.capacity, scope.where,
+            {fmt::format("the scope \"{}\" holds {} bytes, but {{}} are live in it together", escape_braces(name),
+                         *scope.value.capacity),
+             fmt::to_string(fmt::join(lines, "\n  ")), way_to_shrink(*largest)},
+            bytes);
+  }
+
+  const Plan& plan_;
+  const Memory& memory_;
+  Facts facts_;
+  std::vector<BufferRef> live_;
+  std::unordered_set<Expr> required_;
+  std::vector<Expr> checks_;
+};
+
+}  // namespace
+
+std::vector<Expr> check_capacities(const Plan& plan, const Memory& memory, const Stmt& body) {
+  CapacityChecker checker(plan, memory);
+  for (const StageData* stage : plan.order) checker.check_shape(*stage->definition);
+  checker.walk(body);
+  return checker.take_checks();
+}
+
+}  // namespace taut::detail

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "lower/memory.h"
+
+namespace taut::detail {
+
+// Makes sure that shapes are legal, and that buffers keep to the limit on their size, to set_buffer_size and to the
+// capacity of their scopes. Refuses what constants decide, and returns checks for the rest.
+std::vector<Expr> check_capacities(const Plan& plan, const Memory& memory, const Stmt& body);
+
+}  // namespace taut::detail

@@ -1,0 +1,18 @@
+#include "lower/passes.h"
+
+namespace taut::detail {
+
+Stmt limit_lanes(const Stmt& root) {
+  return rewrite_bottom_up(root, [](const Stmt& stmt) -> Stmt {
+    const auto* loop = stmt.as<For>();
+    if (!loop || loop->kind != LoopKind::vectorized || loop->end->payload <= max_lanes) return stmt;
+    const Expr chunk = new_variable(loop->variable->symbol->name + "_chunk");
+    const Expr lane = new_variable("lane");
+    const Expr value = (chunk * max_lanes) + lane;
+    const Stmt body = If{value < loop->end, substitute(loop->body, loop->variable, value)};
+    return For{chunk, integer(0), (loop->end + (max_lanes - 1)) / max_lanes, LoopKind::serial,
+               For{lane, integer(0), integer(max_lanes), LoopKind::vectorized, body}};
+  });
+}
+
+}  // namespace taut::detail

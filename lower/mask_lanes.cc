@@ -1,0 +1,36 @@
+#include "lower/passes.h"
+
+namespace taut::detail {
+namespace {
+
+Stmt masked(const Stmt& stmt, const Expr& mask) {
+  Rewriter add_mask{[&](const Expr& original, const Expr& e) {
+                      return is_effect(original->op) && e->op == original->op ? with_guard(e, mask && guard_of(e)) : e;
+                    },
+                    [&](const Expr& e) { return !e->has_effect || is_true(mask); }};
+  if (const auto* branch = stmt.as<If>()) {
+    const Expr condition = add_mask(branch->condition);
+    return block({masked(branch->then, mask && condition), masked(branch->otherwise, mask && !condition)});
+  }
+  if (const auto* count = stmt.as<Count>()) return Count{count->stage, mask};
+  const Stmt own = map_expressions(stmt, [&](const Expr& e) { return add_mask(e); });
+  return map_children(own, [&](const Stmt& child) { return masked(child, mask); });
+}
+
+}  // namespace
+
+Stmt mask_lanes(const Stmt& root) {
+  const auto* loop = root.as<For>();
+  if (!loop || loop->kind != LoopKind::vectorized) return map_children(root, mask_lanes);
+  // Unrolling may have left a condition that is the same for all lanes.
+  if (const auto* branch = loop->body.as<If>();
+      branch && !uses(branch->condition, loop->variable) && !branch->condition->has_call) {
+    const auto side = [&](const Stmt& body) {
+      return mask_lanes(for_loop(loop->variable, loop->begin, loop->end, loop->kind, body));
+    };
+    return if_then(branch->condition, side(branch->then), side(branch->otherwise));
+  }
+  return for_loop(loop->variable, loop->begin, loop->end, loop->kind, masked(loop->body, boolean(true)));
+}
+
+}  // namespace taut::detail

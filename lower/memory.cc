@@ -1,0 +1,65 @@
+#include "lower/memory.h"
+
+namespace taut::detail {
+namespace {
+
+BufferRef new_stage_buffer(const Realization& realization, const Tensor& tensor, const ScheduleData& schedule) {
+  auto buffer = std::make_shared<Buffer>(tensor.name());
+  buffer->type = tensor.dtype();
+  buffer->elements = realization.region.elements;
+  buffer->scope = realization.stage->storage.scope;
+  if (const auto scope = schedule.scopes.find(buffer->scope); scope != schedule.scopes.end()) {
+    buffer->alignment = scope->second.value.alignment;
+  }
+  return buffer;
+}
+
+}  // namespace
+
+Memory::Memory(const Plan& plan, const std::unordered_map<Tensor, BufferRef>& given) {
+  for (const Realization& realization : plan.realizations) {
+    const auto& definition = realization.stage->definition;
+    std::vector<BufferRef>& buffers = buffers_[&realization];
+    for (int result = 0; result < std::ssize(definition->types); ++result) {
+      const Tensor tensor(definition, result);
+      const auto found = given.find(tensor);
+      buffers.push_back(found != given.end() ? found->second : new_stage_buffer(realization, tensor, plan.schedule));
+      if (found == given.end()) owners_[buffers.back()] = &realization;
+    }
+    for (size_t r = 0; r < realization.region.runs.size(); ++r) {
+      const Run& run = realization.region.runs[r];
+      std::vector<Expr> coordinates;
+      for (const Dim& dim : run.dims) coordinates.push_back(dim.coordinate);
+      for (const Run::Use& use : run.uses) {
+        const Expr& read = use.access->read;
+        const Expr offset = substitute(realization.region.offsets[r], pair_up(coordinates, use.coordinates));
+        loads_[use.access] = load(buffers[read->payload], offset, guard_of(read));
+      }
+    }
+  }
+}
+
+std::vector<BufferRef> Memory::own_buffers(const Realization& realization) const {
+  std::vector<BufferRef> own = buffers(realization);
+  std::erase_if(own, [&](const BufferRef& buffer) { return !owner(buffer); });
+  return own;
+}
+
+const Realization* Memory::owner(const BufferRef& buffer) const {
+  const auto found = owners_.find(buffer);
+  return found == owners_.end() ? nullptr : found->second;
+}
+
+std::vector<Expr> Memory::to_loads(const Nest& nest, const Expr& within, const std::vector<Expr>& exprs) const {
+  ExprMap loads;
+  for (const Access& access : nest.accesses) {
+    if (access.within.same_as(within)) loads.emplace(access.read, loads_.at(&access));
+  }
+  // A load's guard and offset may hold reads in their turn.
+  return Rewriter{.rule = [&](const Expr& original,
+                              const Expr& rebuilt) { return original->op == Op::read ? loads.at(original) : rebuilt; },
+                  .skip = [](const Expr& e) { return !e->has_data; },
+                  .repeat = true}(exprs);
+}
+
+}  // namespace taut::detail

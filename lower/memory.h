@@ -1,0 +1,39 @@
+// The buffers of a plan, and where each read finds its element.
+#pragma once
+
+#include <map>
+#include <unordered_map>
+#include <vector>
+
+#include "bound/plan.h"
+#include "lower/ir.h"
+
+namespace taut::detail {
+
+class Memory {
+ public:
+  // `given` has the buffers of the inputs and outputs.
+  Memory(const Plan& plan, const std::unordered_map<Tensor, BufferRef>& given);
+
+  // One per result.
+  const std::vector<BufferRef>& buffers(const Realization& realization) const { return buffers_.at(&realization); }
+  // Those of them that the program allocates.
+  std::vector<BufferRef> own_buffers(const Realization& realization) const;
+  // The realization whose buffer it is. Null for any other buffer.
+  const Realization* owner(const BufferRef& buffer) const;
+
+  // Turns reads into loads: in an extent or a guard of a nest, or in its values and offset.
+  Expr in_control(const Nest& nest, const Expr& e) const { return to_loads(nest, e, {e})[0]; }
+  std::vector<Expr> in_body(const Nest& nest, const std::vector<Expr>& exprs) const {
+    return to_loads(nest, {}, exprs);
+  }
+
+ private:
+  std::vector<Expr> to_loads(const Nest& nest, const Expr& within, const std::vector<Expr>& exprs) const;
+
+  std::unordered_map<const Realization*, std::vector<BufferRef>> buffers_;
+  std::unordered_map<BufferRef, const Realization*> owners_;
+  std::unordered_map<const Access*, Expr> loads_;
+};
+
+}  // namespace taut::detail

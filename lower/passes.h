@@ -1,0 +1,42 @@
+// The passes over the loop IR, in the order that lower.cc runs them. None changes what a program computes.
+#pragma once
+
+#include "lower/ir.h"
+#include "te/facts.h"
+
+namespace taut::detail {
+
+// Narrows each loop to the iterations in which its body can do anything.
+Stmt trim_loops(const Stmt& root);
+
+// Simplifies each expression with what is known where it stands, and removes loops of at most one iteration.
+Stmt simplify_statement(const Stmt& root, const Facts& facts);
+
+// Splits vectorized loops of more than `max_lanes` iterations.
+Stmt limit_lanes(const Stmt& root);
+
+// Separates the iterations of a loop in which all guards hold from the rest, so that they run without guards.
+Stmt partition_loops(const Stmt& root);
+
+// Cuts an innermost loop into runs where a quotient of its variable changes, so that no element needs a division.
+Stmt cut_at_wraps(const Stmt& root);
+
+// Replaces each unrolled loop by one copy of its body per iteration. Extents are constant by now.
+Stmt unroll_loops(const Stmt& root);
+
+// Turns each If inside a vectorized loop into guards of the effects under it.
+Stmt mask_lanes(const Stmt& root);
+
+// Drops the guards of loads that cannot leave a buffer of the program's own, where they would only cost time.
+Stmt unmask_safe_loads(const Stmt& root);
+
+// Checks that each access is inside its buffer, and that each element that is read has been written.
+Stmt check_accesses(const Stmt& root);
+
+// Throws an internal error if a pass has left a variable or a buffer unbound, or a tensor unresolved.
+void verify(const LoopProgram& program);
+
+// The range of `variable` in which a condition holds, if it is linear in the variable. A null end is open.
+std::optional<Interval> solve_for(const Expr& variable, const Expr& condition);
+
+}  // namespace taut::detail

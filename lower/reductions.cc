@@ -1,0 +1,140 @@
+// A reduction keeps its states in up to two places. The tile serves the innermost reduction loops, inside which all
+// other loops are unrolled or vectorized: its places are constants, so it lives in registers. The home serves any
+// reduction loops outside those. It is the stage's own buffer where that can hold the state.
+#include <ranges>
+
+#include "lower/statements.h"
+#include "schedule/loops.h"
+#include "te/guards.h"
+#include "te/wrapping.h"
+
+namespace taut::detail {
+namespace {
+
+// One state for each iteration of some loops.
+struct States {
+  std::vector<BufferRef> buffers;
+  Expr offset;
+
+  std::vector<Expr> at(const Expr& shift = integer(0)) const {
+    std::vector<Expr> places;
+    for (const BufferRef& buffer : buffers) places.push_back(load(buffer, offset + shift));
+    return places;
+  }
+};
+
+class ReductionBuilder {
+ public:
+  ReductionBuilder(const Nest& nest, const StatementBuilder& builder)
+      : nest_(nest), loops_(nest.loops), fold_(nest.fold), builder_(builder), stage_(*nest.realization->stage) {
+    first_ = std::ranges::find_if(loops_, &Loop::reduces) - loops_.begin();
+    has_lanes_ = !loops_.empty() && loops_.back().reduces && loops_.back().kind == LoopKind::vectorized;
+  }
+
+  Stmt build() const {
+    const size_t tile = tile_start();
+    return builder_.loops(nest_, 0, first_, tile == first_ ? with_tile(tile, {}) : with_home(tile));
+  }
+
+ private:
+  size_t tile_start() const {
+    if (has_lanes_ && fold_.algebra != Algebra::commutative) return loops_.size() - 1;
+    size_t start = loops_.size();
+    for (size_t k = loops_.size(); k > first_; --k) {
+      const Loop& loop = loops_[k - 1];
+      const bool is_rolled = loop.kind == LoopKind::serial || loop.kind == LoopKind::parallel;
+      if (!loop.reduces && is_rolled && loop.extent.as_int() != 1) break;
+      if (loop.reduces) start = k - 1;
+    }
+    return start;
+  }
+
+  States new_states(const std::string& role, size_t from, const Expr& lanes) const {
+    Expr offset = integer(0);
+    Expr count = integer(1);
+    for (const Loop& loop : loops_ | std::views::drop(from)) {
+      if (loop.reduces) continue;
+      offset = (offset * loop.extent) + loop.variable;
+      count = count * loop.extent;
+    }
+    States states{{}, offset * lanes};
+    const Expr elements = Facts().simplify(max(count * lanes, 0));
+    for (const Expr& member : fold_.state)
+      states.buffers.push_back(new_buffer(stage_.name() + role, member->type, elements));
+    return states;
+  }
+
+  Stmt update(const std::vector<Expr>& state) const {
+    return Store{state, substitution(pair_up(fold_.state, state))(builder_.values(nest_))};
+  }
+
+  Stmt write_results(const std::vector<Expr>& state) const {
+    return block({Store{builder_.elements(nest_), fold_.results(state)}, builder_.count(nest_)});
+  }
+
+  Stmt merge(const std::vector<Expr>& into, const std::vector<Expr>& a, const std::vector<Expr>& b) const {
+    // The nest's own fold may take a product in as two factors.
+    Fold fold = mark_wrapping({.fold = stage_.formula.fold}, {}).fold;
+    fold.combine = guard_effects(fold.combine, stage_.definition->where).roots;
+    return Store{into, fold.apply(a, b)};
+  }
+
+  Stmt with_home(size_t tile) const {
+    // A shifted tail visits some elements twice, and each visit must start afresh.
+    const bool is_in_place = same(fold_.finish, fold_.state) && !shifts_tails(stage_);
+    const States own = is_in_place ? States{} : new_states(".state", first_, integer(1));
+    const std::vector<Expr> home = is_in_place ? builder_.elements(nest_) : own.at();
+    const Stmt start = block({Store{home, fold_.identity}, is_in_place ? builder_.count(nest_) : Stmt()});
+    return block({builder_.spatial_loops(nest_, first_, start),
+                  builder_.loops(nest_, first_, tile, tile == loops_.size() ? update(home) : with_tile(tile, home)),
+                  is_in_place ? Stmt() : builder_.spatial_loops(nest_, first_, write_results(home))},
+                 own.buffers);
+  }
+
+  // With no home, the tile starts from the identity and ends in the results.
+  Stmt with_tile(size_t from, const std::vector<Expr>& home) const {
+    const int64_t lanes = has_lanes_ ? std::max<int64_t>(loops_.back().extent->payload, 1) : 1;
+    const States tile = new_states(".tile", from, integer(lanes));
+    const Expr lane = has_lanes_ ? loops_.back().variable : integer(0);
+    Stmt start = Store{tile.at(lane), home.empty() || has_lanes_ ? fold_.identity : home};
+    Stmt finish = home.empty() ? write_results(tile.at()) : Stmt(Store{home, tile.at()});
+    if (has_lanes_) {
+      start = for_loop(lane, integer(0), integer(lanes), LoopKind::vectorized, start);
+      finish = block({merge_lanes(tile, lanes), home.empty() ? finish : merge(home, home, tile.at())});
+    }
+    return block(
+        {builder_.spatial_loops(nest_, from, start), builder_.loops(nest_, from, loops_.size(), update(tile.at(lane))),
+         builder_.spatial_loops(nest_, from, finish)},
+        tile.buffers);
+  }
+
+  // Leaves the state of all the lanes in the first.
+  Stmt merge_lanes(const States& tile, int64_t lanes) const {
+    const Expr lane = new_variable("lane");
+    if (fold_.algebra != Algebra::commutative) {
+      return for_loop(lane, integer(1), integer(lanes), LoopKind::serial, merge(tile.at(), tile.at(), tile.at(lane)));
+    }
+    std::vector<Stmt> halvings;
+    for (int64_t left = lanes; left > 1; left -= left / 2) {
+      const Stmt step = merge(tile.at(lane), tile.at(lane), tile.at(lane + (left - (left / 2))));
+      halvings.push_back(for_loop(lane, integer(0), integer(left / 2), LoopKind::vectorized, step));
+    }
+    return block(std::move(halvings));
+  }
+
+  const Nest& nest_;
+  const std::vector<Loop>& loops_;
+  const Fold& fold_;
+  const StatementBuilder& builder_;
+  const StageData& stage_;
+  size_t first_;    // The position of the outermost reduction loop.
+  bool has_lanes_;  // The vectorized loop reduces, so each lane has a state of its own.
+};
+
+}  // namespace
+
+Stmt lower_reduction(const Nest& nest, const StatementBuilder& builder) {
+  return ReductionBuilder(nest, builder).build();
+}
+
+}  // namespace taut::detail

@@ -1,0 +1,37 @@
+#include "lower/passes.h"
+
+namespace taut::detail {
+namespace {
+
+Stmt simplify_loop(const For& loop, const Facts& facts) {
+  const Expr begin = facts.simplify(loop.begin);
+  const Expr end = facts.simplify(loop.end);
+  const Limits trips = facts.limits(Sum::of(end) - Sum::of(begin));
+  if (!begin->has_effect && !end->has_effect) {
+    if (trips.max <= 0) return {};
+    if (trips.max == 1)
+      return simplify_statement(if_then(begin < end, substitute(loop.body, loop.variable, begin)), facts);
+  }
+  Facts inside = facts;
+  inside.bind(loop.variable, begin, end);
+  return for_loop(loop.variable, begin, end, loop.kind, simplify_statement(loop.body, inside));
+}
+
+Stmt simplify_branch(const If& branch, const Facts& facts) {
+  const Expr condition = facts.simplify(branch.condition);
+  const auto side = [&](const Stmt& stmt, const Expr& holds) {
+    return stmt.empty() || is_false(holds) ? Stmt() : simplify_statement(stmt, facts.assuming(holds));
+  };
+  return if_then(condition, side(branch.then, condition), side(branch.otherwise, !condition));
+}
+
+}  // namespace
+
+Stmt simplify_statement(const Stmt& root, const Facts& facts) {
+  if (const auto* loop = root.as<For>()) return simplify_loop(*loop, facts);
+  if (const auto* branch = root.as<If>()) return simplify_branch(*branch, facts);
+  const Stmt own = map_expressions(root, [&](const Expr& e) { return facts.simplify(e); });
+  return map_children(own, [&](const Stmt& child) { return simplify_statement(child, facts); });
+}
+
+}  // namespace taut::detail

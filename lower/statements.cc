@@ -1,0 +1,138 @@
+#include "lower/statements.h"
+
+#include <fmt/format.h>
+
+#include <ranges>
+
+namespace taut::detail {
+namespace {
+
+// Fills what lies past the last element along each padded axis.
+Stmt fill_padding(const Realization& realization, const std::vector<BufferRef>& buffers) {
+  const StageData& stage = *realization.stage;
+  const RegionData& region = realization.region;
+  std::vector<Stmt> fills;
+  for (const auto& [axis, padding] : stage.storage.paddings) {
+    const Dim& dim = *std::ranges::find(region.runs[0].dims, axis, &Dim::axis);
+    Expr used = min(dim.size, stage.definition->shape[axis] - dim.origin);
+    if (dim.last.defined()) used = min(used, dim.last + 1 - dim.origin);
+    std::vector<Expr> positions;
+    Expr offset = integer(0);
+    for (const Expr& stride : region.strides) {
+      positions.push_back(new_variable(fmt::format("pad{}", positions.size())));
+      offset = offset + (positions.back() * stride);
+    }
+    Store fill;
+    for (const BufferRef& buffer : buffers) {
+      fill.targets.push_back(load(buffer, offset));
+      fill.values.push_back(convert(buffer->type, padding.value.fill));
+    }
+    Stmt body = If{used <= positions[axis], fill};
+    const std::vector<int> order = stage.storage_order();
+    for (const int d : std::views::reverse(order))
+      body = for_loop(positions[d], integer(0), region.extents[d], LoopKind::serial, body);
+    fills.push_back(body);
+  }
+  return block(std::move(fills));
+}
+
+}  // namespace
+
+StatementBuilder::StatementBuilder(const Plan& plan, const Memory& memory, LoopProgram& program)
+    : plan_(plan), memory_(memory), is_checked_(program.options.checked) {
+  for (const StageData* stage : plan.order) {
+    if (stage->is_input() || stage->is_inlined()) continue;
+    numbers_[stage] = static_cast<int>(program.stages.size());
+    program.stages.push_back(stage->name());
+    for (const Realization* realization : plan.realized.at(stage->definition.get())) {
+      if (realization->region.runs.empty()) continue;
+      tenants_[{realization->computed.nest, realization->computed.depth}].computed.push_back(realization);
+      tenants_[{realization->stored.nest, realization->stored.depth}].stored.push_back(realization);
+    }
+  }
+}
+
+Stmt StatementBuilder::at_site(const Site& site, const Stmt& rest) const {
+  const auto tenants = tenants_.find({site.nest, site.depth});
+  if (tenants == tenants_.end()) return rest;
+  std::vector<Stmt> statements;
+  for (const Realization* realization : tenants->second.computed) statements.push_back(produce(*realization));
+  statements.push_back(rest);
+  std::vector<BufferRef> buffers;
+  for (const Realization* realization : tenants->second.stored) {
+    std::ranges::copy(memory_.own_buffers(*realization), std::back_inserter(buffers));
+  }
+  return block(std::move(statements), std::move(buffers));
+}
+
+Stmt StatementBuilder::produce(const Realization& realization) const {
+  const bool is_extern = realization.stage->formula.kind == Formula::Kind::external;
+  std::vector<Stmt> parts{is_extern ? call_extern(realization)
+                                    : fill_padding(realization, memory_.buffers(realization))};
+  for (const Nest& nest : realization.nests) parts.push_back(guarded(nest, 0, true, nest_body(nest)));
+  const Stmt body = block(std::move(parts));
+  return body.empty() ? body : Produce{numbers_.at(realization.stage), body};
+}
+
+Stmt StatementBuilder::nest_body(const Nest& nest) const {
+  if (nest.kind == Formula::Kind::reduction) return lower_reduction(nest, *this);
+  const std::vector<Expr> targets = elements(nest);
+  if (nest.kind == Formula::Kind::map) {
+    return loops(nest, 0, nest.loops.size(), block({Store{targets, values(nest)}, count(nest)}));
+  }
+  return loops(nest, 0, nest.loops.size(),
+               Store{targets, substitution(pair_up(nest.fold.state, targets))(values(nest))});
+}
+
+Stmt StatementBuilder::call_extern(const Realization& realization) const {
+  const StageData& stage = *realization.stage;
+  CallExtern call{numbers_.at(&stage), stage.formula.function, {}, {}};
+  for (const Tensor& input : stage.formula.inputs) {
+    const Realization* source = *std::ranges::find_if(
+        plan_.realized.at(input.shared().get()),
+        [&](const Realization* candidate) { return candidate->computed.encloses(realization.computed); });
+    call.inputs.push_back({memory_.buffers(*source)[input.result()], input.shape()});
+  }
+  for (const BufferRef& buffer : memory_.buffers(realization))
+    call.outputs.push_back({buffer, stage.definition->shape});
+  return call;
+}
+
+Stmt StatementBuilder::guarded(const Nest& nest, size_t depth, bool with_reduction, Stmt body) const {
+  for (const Guard& guard : std::views::reverse(nest.guards)) {
+    if (guard.depth != depth || (guard.reduces && !with_reduction)) continue;
+    body = if_then(memory_.in_control(nest, guard.condition), body);
+  }
+  return body;
+}
+
+Stmt StatementBuilder::loops(const Nest& nest, size_t first, size_t end, Stmt body) const {
+  for (size_t depth = end; depth > first; --depth) {
+    const Loop& loop = nest.loops[depth - 1];
+    body = guarded(nest, depth, true, at_site({&nest, depth}, body));
+    body = for_loop(loop.variable, integer(0), memory_.in_control(nest, loop.extent), loop.kind, body);
+  }
+  return body;
+}
+
+Stmt StatementBuilder::spatial_loops(const Nest& nest, size_t first, Stmt body) const {
+  for (size_t depth = nest.loops.size(); depth > first; --depth) {
+    const Loop& loop = nest.loops[depth - 1];
+    if (!loop.reduces)
+      body = for_loop(loop.variable, integer(0), loop.extent, loop.kind, guarded(nest, depth, false, body));
+  }
+  return body;
+}
+
+std::vector<Expr> StatementBuilder::elements(const Nest& nest) const {
+  const Expr offset = memory_.in_body(nest, {nest.offset})[0];
+  std::vector<Expr> targets;
+  for (const BufferRef& buffer : memory_.buffers(*nest.realization)) targets.push_back(load(buffer, offset));
+  return targets;
+}
+
+Stmt StatementBuilder::count(const Nest& nest) const {
+  return is_checked_ ? Count{numbers_.at(nest.realization->stage), boolean(true)} : Stmt();
+}
+
+}  // namespace taut::detail

@@ -1,0 +1,50 @@
+// Writes a plan out as statements.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "lower/memory.h"
+
+namespace taut::detail {
+
+class StatementBuilder {
+ public:
+  // Appends the names of the stages to `program.stages`.
+  StatementBuilder(const Plan& plan, const Memory& memory, LoopProgram& program);
+
+  Stmt whole_program() const { return at_site({}, {}); }
+
+  // A nest's loops from `first` up to `end` round a body, with their guards and the stages attached to them.
+  Stmt loops(const Nest& nest, size_t first, size_t end, Stmt body) const;
+  // Of those from `first` on, the ones that do not reduce, with their guards alone.
+  Stmt spatial_loops(const Nest& nest, size_t first, Stmt body) const;
+
+  // The current element in each of the stage's buffers.
+  std::vector<Expr> elements(const Nest& nest) const;
+  std::vector<Expr> values(const Nest& nest) const { return memory_.in_body(nest, nest.values); }
+  // In a checked program, counts one element of the stage.
+  Stmt count(const Nest& nest) const;
+
+ private:
+  Stmt at_site(const Site& site, const Stmt& rest) const;
+  Stmt produce(const Realization& realization) const;
+  Stmt nest_body(const Nest& nest) const;
+  Stmt call_extern(const Realization& realization) const;
+  Stmt guarded(const Nest& nest, size_t depth, bool with_reduction, Stmt body) const;
+
+  struct Tenants {
+    std::vector<const Realization*> computed, stored;  // Producers first.
+  };
+
+  const Plan& plan_;
+  const Memory& memory_;
+  bool is_checked_;
+  std::map<std::pair<const Nest*, size_t>, Tenants> tenants_;
+  std::unordered_map<const StageData*, int> numbers_;
+};
+
+// A nest that reduces: initial values, updates and results.
+Stmt lower_reduction(const Nest& nest, const StatementBuilder& builder);
+
+}  // namespace taut::detail

@@ -1,0 +1,91 @@
+#include "bound/interval.h"
+#include "lower/passes.h"
+
+namespace taut::detail {
+namespace {
+
+// A statement, and conditions without which it does nothing that anyone can see.
+struct Trimmed {
+  Stmt stmt;
+  std::vector<Expr> needs = {};
+};
+
+bool writes_only(const Stmt& root, const std::vector<BufferRef>& buffers) {
+  bool is_local = true;
+  std::vector<BufferRef> local = buffers;
+  visit(root, [&](const Stmt& stmt) {
+    if (const auto* list = stmt.as<Block>()) local.insert(local.end(), list->buffers.begin(), list->buffers.end());
+    if (stmt.as<CallExtern>()) is_local = false;
+    if (const auto* write = stmt.as<Store>()) {
+      for (const Expr& target : write->targets) is_local = is_local && std::ranges::count(local, buffer_of(target)) > 0;
+    }
+  });
+  return is_local;
+}
+
+// What a condition demands of the outer loops if it is to hold in some iteration of this one. Null if unknown.
+Expr in_some_iteration(const Expr& condition, const For& loop) {
+  if (!uses(condition, loop.variable)) return condition;
+  if (!solve_for(loop.variable, condition) || loop.begin->has_effect || loop.end->has_effect) return {};
+  const bool favours_begin = as_nonpositive(condition).value_or(Sum{}).coefficient_of(loop.variable) > 0;
+  return substitute(condition, {{loop.variable, favours_begin ? loop.begin : loop.end - 1}});
+}
+
+Trimmed trim_loop(const For& loop, const Trimmed& body) {
+  Expr begin = loop.begin;
+  Expr end = loop.end;
+  const bool must_stay_constant = loop.kind == LoopKind::vectorized || loop.kind == LoopKind::unrolled;
+  const auto is_usable = [&](const Expr& bound) {
+    return bound.defined() && (!must_stay_constant || bound->op == Op::constant);
+  };
+  std::vector<Expr> needs;
+  for (const Expr& need : body.needs) {
+    if (const std::optional<Interval> range = solve_for(loop.variable, need)) {
+      if (is_usable(range->min)) begin = max(begin, range->min);
+      if (is_usable(range->max)) end = min(end, range->max + 1);
+    }
+    if (const Expr outer = in_some_iteration(need, loop); outer.defined()) needs.push_back(outer);
+  }
+  if (loop.kind != LoopKind::vectorized || begin.as_int() == 0)
+    return {for_loop(loop.variable, begin, end, loop.kind, body.stmt), needs};
+  const Stmt from_zero = substitute(body.stmt, loop.variable, loop.variable + begin);
+  return {for_loop(loop.variable, integer(0), end - begin, loop.kind, from_zero), needs};
+}
+
+Trimmed trim(const Stmt& stmt, bool is_in_loop) {
+  const auto* loop = stmt.as<For>();
+  if (loop) return trim_loop(*loop, trim(loop->body, true));
+  std::vector<Trimmed> parts;
+  Trimmed result{
+      map_children(stmt, [&](const Stmt& child) { return parts.emplace_back(trim(child, is_in_loop)).stmt; })};
+  const auto* branch = stmt.as<If>();
+  if (parts.empty() || !is_in_loop || (branch && !branch->otherwise.empty())) return result;
+  // What only fills a block's own buffers is of no use unless its last statement runs.
+  const auto* list = stmt.as<Block>();
+  result.needs = parts.back().needs;
+  for (size_t k = 0; list && k + 1 < parts.size() && !result.needs.empty(); ++k) {
+    if (writes_only(parts[k].stmt, list->buffers)) continue;
+    std::erase_if(result.needs, [&](const Expr& need) { return !contains(parts[k].needs, need); });
+  }
+  for (const Expr& condition : branch ? conjuncts(branch->condition) : std::vector<Expr>()) {
+    if (!condition->has_effect) result.needs.push_back(condition);
+  }
+  return result;
+}
+
+}  // namespace
+
+std::optional<Interval> solve_for(const Expr& variable, const Expr& condition) {
+  const std::optional<Sum> excess = condition->has_effect ? std::nullopt : as_nonpositive(condition);
+  const int64_t k = excess ? excess->coefficient_of(variable) : 0;
+  if (!excess || k == 0) return std::nullopt;
+  const Sum rest = excess->without(variable);
+  const Facts none;
+  if (uses(rest.expr(), variable) || !is_tame(rest)) return std::nullopt;
+  if (k > 0) return Interval{.max = none.simplify((rest * -1).expr() / k)};
+  return Interval{.min = none.simplify((rest + (-k - 1)).expr() / -k)};
+}
+
+Stmt trim_loops(const Stmt& root) { return trim(root, false).stmt; }
+
+}  // namespace taut::detail

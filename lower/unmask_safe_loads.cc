@@ -1,0 +1,41 @@
+#include <unordered_set>
+
+#include "lower/passes.h"
+
+namespace taut::detail {
+namespace {
+
+Stmt unmask(const Stmt& stmt, const Facts& facts, std::unordered_set<BufferRef>& own) {
+  if (const auto* list = stmt.as<Block>()) own.insert(list->buffers.begin(), list->buffers.end());
+  if (const auto* loop = stmt.as<For>()) {
+    Facts inside = facts;
+    inside.bind(loop->variable, loop->begin, loop->end);
+    return map_children(stmt, [&](const Stmt& body) { return unmask(body, inside, own); });
+  }
+  if (!stmt.as<Store>()) return map_children(stmt, [&](const Stmt& child) { return unmask(child, facts, own); });
+  // Only a value may come from memory that was never written: no address, guard or check depends on one.
+  const auto rule = [&](const Expr& e) {
+    const Expr& offset = e->operands[1];
+    const bool is_safe = !guard_of(e)->has_effect && own.contains(buffer_of(e)) && is_float(e->type) &&
+                         facts.proves(offset >= 0 && offset < buffer_of(e)->elements);
+    return is_safe ? with_guard(e, boolean(true)) : e;
+  };
+  Store write = *stmt.as<Store>();
+  ExprMap unmasked;
+  for (const Expr& e : find_all(write.values, Op::load)) {
+    if (!is_true(guard_of(e))) unmasked[e] = rule(e);
+  }
+  const auto is_opaque = [&](const Expr& e) { return !e->has_data || (is_effect(e->op) && !unmasked.contains(e)); };
+  write.values =
+      Rewriter{[](const Expr& /*original*/, const Expr& e) { return e; }, is_opaque, false, unmasked}(write.values);
+  return write;
+}
+
+}  // namespace
+
+Stmt unmask_safe_loads(const Stmt& root) {
+  std::unordered_set<BufferRef> own;
+  return unmask(root, Facts(), own);
+}
+
+}  // namespace taut::detail
