@@ -6,3 +6,9 @@ foreach(source ${sources})
   add_executable(bench_${name} ${source})
   target_link_libraries(bench_${name} PRIVATE taut::taut benchmark::benchmark_main)
 endforeach()
+
+# These measure the hard cases that the tests check.
+foreach(name bounds bounds_slots)
+  target_sources(bench_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests/support/bound_cases.cc)
+  target_include_directories(bench_${name} PRIVATE ${PROJECT_SOURCE_DIR})
+endforeach()
