@@ -25,29 +25,29 @@ T value_of(llvm::Expected<T> result) {
   return std::move(*result);
 }
 
-std::string compile(llvm::Module& module, const Target& target, llvm::CodeGenFileType type) {
+std::string compile(llvm::Module& module, const Machine& machine, llvm::CodeGenFileType type) {
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream out(bytes);
   llvm::legacy::PassManager passes;
-  if (target.machine->addPassesToEmitFile(passes, out, nullptr, type)) internal_error("LLVM cannot emit this code");
+  if (machine.llvm->addPassesToEmitFile(passes, out, nullptr, type)) internal_error("LLVM cannot emit this code");
   passes.run(module);
   return std::string(bytes);
 }
 
 }  // namespace
 
-std::unique_ptr<llvm::Module> new_module(llvm::LLVMContext& context, const Target& target) {
+std::unique_ptr<llvm::Module> new_module(llvm::LLVMContext& context, const Machine& machine) {
   auto module = std::make_unique<llvm::Module>("kernel", context);
 #if LLVM_VERSION_MAJOR >= 21
-  module->setTargetTriple(target.machine->getTargetTriple());
+  module->setTargetTriple(machine.llvm->getTargetTriple());
 #else
-  module->setTargetTriple(target.machine->getTargetTriple().str());
+  module->setTargetTriple(machine.llvm->getTargetTriple().str());
 #endif
-  module->setDataLayout(target.machine->createDataLayout());
+  module->setDataLayout(machine.llvm->createDataLayout());
   return module;
 }
 
-void optimize(llvm::Module& module, const Target& target) {
+void optimize(llvm::Module& module, const Machine& machine) {
   std::string faults;
   if (llvm::raw_string_ostream out(faults); llvm::verifyModule(module, &out)) internal_error(faults);
 
@@ -55,7 +55,7 @@ void optimize(llvm::Module& module, const Target& target) {
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager call_graphs;
   llvm::ModuleAnalysisManager modules;
-  llvm::PassBuilder builder(target.machine.get());
+  llvm::PassBuilder builder(machine.llvm.get());
   builder.registerLoopAnalyses(loops);
   builder.registerFunctionAnalyses(functions);
   builder.registerCGSCCAnalyses(call_graphs);
@@ -66,12 +66,12 @@ void optimize(llvm::Module& module, const Target& target) {
   passes.run(module, modules);
 }
 
-std::string compile_to_object(llvm::Module& module, const Target& target) {
-  return compile(module, target, llvm::CodeGenFileType::ObjectFile);
+std::string compile_to_object(llvm::Module& module, const Machine& machine) {
+  return compile(module, machine, llvm::CodeGenFileType::ObjectFile);
 }
 
-std::string compile_to_assembly(llvm::Module& module, const Target& target) {
-  return compile(module, target, llvm::CodeGenFileType::AssemblyFile);
+std::string compile_to_assembly(llvm::Module& module, const Machine& machine) {
+  return compile(module, machine, llvm::CodeGenFileType::AssemblyFile);
 }
 
 std::shared_ptr<void> load_object(const std::string& object, const SymbolTable& imports, const std::string& symbol) {

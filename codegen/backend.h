@@ -15,14 +15,14 @@ class Module;
 
 namespace taut::detail {
 
-std::unique_ptr<llvm::Module> new_module(llvm::LLVMContext& context, const Target& target);
+std::unique_ptr<llvm::Module> new_module(llvm::LLVMContext& context, const Machine& machine);
 
 // Verifies the module, and then improves it. Vectors and unrolling are the schedule's business, and not done here.
-void optimize(llvm::Module& module, const Target& target);
+void optimize(llvm::Module& module, const Machine& machine);
 
 // Each of these spends the module.
-std::string compile_to_object(llvm::Module& module, const Target& target);
-std::string compile_to_assembly(llvm::Module& module, const Target& target);
+std::string compile_to_object(llvm::Module& module, const Machine& machine);
+std::string compile_to_assembly(llvm::Module& module, const Machine& machine);
 
 using SymbolTable = std::vector<std::pair<std::string, void*>>;
 

@@ -37,14 +37,14 @@ constexpr unsigned usual_arguments = 32;
 // A program as optimized LLVM IR. It is large, so a Kernel makes it again when asked for its text.
 struct Translation {
   explicit Translation(const Program& program, Location where = Location::current())
-      : target(find_target(program->options.cpu, where)),
-        module(new_module(context, target)),
-        extern_stages(emit_program(*program.shared(), target.features, *module)) {
-    optimize(*module, target);
+      : machine(find_machine(program->options.cpu, where)),
+        module(new_module(context, machine)),
+        extern_stages(emit_program(*program.shared(), machine.features, *module)) {
+    optimize(*module, machine);
   }
 
   llvm::LLVMContext context;
-  Target target;
+  Machine machine;
   std::unique_ptr<llvm::Module> module;
   std::vector<ExternStage> extern_stages;
 };
@@ -94,7 +94,7 @@ Kernel compile(const Program& program, Location where) {
   Translation translation(program, where);
   kernel->state.extern_stages = std::move(translation.extern_stages);
   const SymbolTable imports = imports_of(*translation.module, where);
-  kernel->entry = load_object(compile_to_object(*translation.module, translation.target), imports, entry_symbol);
+  kernel->entry = load_object(compile_to_object(*translation.module, translation.machine), imports, entry_symbol);
   return Kernel(kernel);
 }
 
@@ -126,7 +126,7 @@ std::string Kernel::llvm_ir() const { return llvm::to_string(*detail::Translatio
 
 std::string Kernel::assembly() const {
   detail::Translation translation(shared()->program);
-  return detail::compile_to_assembly(*translation.module, translation.target);
+  return detail::compile_to_assembly(*translation.module, translation.machine);
 }
 
 std::vector<StageProfile> Kernel::profile(Location where) const {

@@ -9,6 +9,7 @@
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
 #include <llvm/TargetParser/SubtargetFeature.h>
+#include <taut/target.h>
 
 #include <algorithm>
 #include <array>
@@ -66,15 +67,29 @@ bool shows_in_kernels(std::string_view feature) {
   return std::ranges::any_of(families, [&](std::string_view family) { return feature.starts_with(family); });
 }
 
-void require_runnable(const Host& host, const std::string& cpu, Location where) {
-  const std::string hint = fmt::format("leave BuildOptions::cpu empty to compile for this CPU, which is {}", host.cpu);
-  const auto actual = host.describe(host.cpu, host.features);
-  const FeatureSet present = enabled_features(*actual);
-  const FeatureSet wanted = actual->isCPUStringValid(cpu) ? enabled_features(*host.describe(cpu, "")) : FeatureSet{};
-  if (wanted.empty() || wanted.contains("64bit") != present.contains("64bit")) {
+const Host& host() {
+  static const Host only;
+  return only;
+}
+
+std::string leave_empty() {
+  return fmt::format("leave BuildOptions::cpu empty to compile for this CPU, which is {}", host().cpu);
+}
+
+FeatureSet features_of_cpu(const std::string& cpu, Location where) {
+  const auto actual = host().describe(host().cpu, host().features);
+  FeatureSet present = enabled_features(*actual);
+  if (cpu.empty()) return present;
+  FeatureSet named = actual->isCPUStringValid(cpu) ? enabled_features(*host().describe(cpu, "")) : FeatureSet{};
+  if (named.empty() || named.contains("64bit") != present.contains("64bit")) {
     refuse(where, {.cause = fmt::format("\"{}\" is not the name of a 64-bit CPU of this architecture", cpu),
-                   .hint = hint + "; `llc -mcpu=help` lists the names"});
+                   .hint = leave_empty() + "; `llc -mcpu=help` lists the names"});
   }
+  return named;
+}
+
+void require_runnable(const std::string& cpu, const FeatureSet& wanted, Location where) {
+  const FeatureSet present = features_of_cpu("", where);
   std::vector<std::string_view> missing;
   std::ranges::copy_if(wanted, std::back_inserter(missing), [&](std::string_view feature) {
     return shows_in_kernels(feature) && !present.contains(feature);
@@ -82,28 +97,39 @@ void require_runnable(const Host& host, const std::string& cpu, Location where) 
   if (!missing.empty()) {
     refuse(where, {.cause = fmt::format("code for {} cannot run on this CPU", cpu),
                    .state = fmt::format("it lacks {}", fmt::join(missing, ", ")),
-                   .hint = hint});
+                   .hint = leave_empty()});
   }
 }
 
-Features features_of(const llvm::TargetMachine& machine) {
-  if (machine.getTargetTriple().isAArch64()) return {.fma = true};
-  const FeatureSet has = enabled_features(*machine.getMCSubtargetInfo());
-  Features features{.fma = has.contains("fma"),
+Features features_of(const FeatureSet& has) {
+  if (llvm::Triple(host().triple).isAArch64()) return {.fma = true};
+  Features features{.vector_registers = 16,
+                    .fma = has.contains("fma"),
                     .gather = has.contains("avx512f") || (has.contains("avx2") && has.contains("fast-gather"))};
   if (has.contains("avx")) features.narrowest_masked_element = has.contains("avx512bw") ? 1 : 4;
+  if (has.contains("avx2")) features.vector_bytes = 32;
+  if (has.contains("avx512f")) {
+    features.vector_bytes = 64;
+    features.vector_registers = 32;
+  }
   return features;
 }
 
 }  // namespace
 
-Target find_target(const std::string& cpu, Location where) {
-  static const Host host;
-  if (!cpu.empty()) require_runnable(host, cpu, where);
-  const std::shared_ptr<llvm::TargetMachine> machine(
-      host.backend->createTargetMachine(host.triple, cpu.empty() ? host.cpu : cpu, cpu.empty() ? host.features : "", {},
-                                        llvm::Reloc::PIC_, llvm::CodeModel::Small));
-  return {.machine = machine, .features = features_of(*machine)};
+Machine find_machine(const std::string& cpu, Location where) {
+  const FeatureSet has = features_of_cpu(cpu, where);
+  if (!cpu.empty()) require_runnable(cpu, has, where);
+  const std::shared_ptr<llvm::TargetMachine> machine(host().backend->createTargetMachine(
+      host().triple, cpu.empty() ? host().cpu : cpu, cpu.empty() ? host().features : "", {}, llvm::Reloc::PIC_,
+      llvm::CodeModel::Small));
+  return {.llvm = machine, .features = features_of(has)};
 }
 
 }  // namespace taut::detail
+
+taut::Target taut::find_target(std::string_view cpu, Location where) {
+  const detail::Features features = detail::features_of(detail::features_of_cpu(std::string(cpu), where));
+  return {
+      .cpu = std::string(cpu), .vector_bytes = features.vector_bytes, .vector_registers = features.vector_registers};
+}

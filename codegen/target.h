@@ -14,18 +14,20 @@ namespace taut::detail {
 
 // What the choice of IR depends on.
 struct Features {
+  int vector_bytes = 16;
+  int vector_registers = 32;
   bool fma = false;
   bool gather = false;                // Of elements of 4 and 8 bytes, and faster than a load per lane.
   int narrowest_masked_element = 16;  // In bytes. Masked loads and stores of narrower ones must be emulated.
 };
 
 // Serves one thread at a time.
-struct Target {
-  std::shared_ptr<llvm::TargetMachine> machine;
+struct Machine {
+  std::shared_ptr<llvm::TargetMachine> llvm;
   Features features;
 };
 
 // The CPU of this name, which this host must be able to stand in for. Without a name, the host itself.
-Target find_target(const std::string& cpu, Location where);
+Machine find_machine(const std::string& cpu, Location where);
 
 }  // namespace taut::detail

@@ -14,4 +14,5 @@
 #include <taut/pattern.h>
 #include <taut/reduce.h>
 #include <taut/schedule.h>
+#include <taut/target.h>
 #include <taut/tensor.h>

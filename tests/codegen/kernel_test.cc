@@ -85,6 +85,18 @@ TEST(Kernel, RefusesACpuThatIsUnknownOrThatThisOneCannotStandInFor) {
 #endif
 }
 
+TEST(Target, TellsTheVectorsOfAnyCpuOfThisArchitecture) {
+  EXPECT_GE(find_target().lanes(f32), 4);
+  EXPECT_REFUSED(find_target("abacus"), "abacus", "hint");
+#ifdef __x86_64__
+  EXPECT_EQ(find_target("x86-64").lanes(f32), 4);
+  EXPECT_EQ(find_target("haswell").lanes(DType::u16), 16);
+  EXPECT_EQ(find_target("haswell").vector_registers, 16);
+  EXPECT_EQ(find_target("znver4").vector_bytes, 64);
+  EXPECT_EQ(find_target("znver4").vector_registers, 32);
+#endif
+}
+
 TEST(Kernel, EightThreadsBuildAndCallAtOnce) {
   const Tensor a = placeholder({16, 3'000}, f32, "A");
   const Tensor b = plus_one(a, "B");
