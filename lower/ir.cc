@@ -11,7 +11,7 @@ void transform(std::vector<Expr>& exprs, const ExprFunction& function) {
 
 // A target whose guard has become false folds to a constant, and is not written.
 Stmt live_part(const Store& store) {
-  Store live;
+  Store live{{}, {}, store.streams};
   for (size_t k = 0; k < store.targets.size(); ++k) {
     if (store.targets[k]->op != Op::load) continue;
     live.targets.push_back(store.targets[k]);
@@ -76,6 +76,7 @@ std::vector<Expr> expressions_of(const Stmt& stmt) {
   if (const auto* branch = stmt.as<If>()) return {branch->condition};
   if (const auto* evaluate = stmt.as<Evaluate>()) return {evaluate->value};
   if (const auto* count = stmt.as<Count>()) return {count->guard};
+  if (const auto* hint = stmt.as<Prefetch>()) return {hint->offset};
   std::vector<Expr> exprs;
   if (const auto* write = stmt.as<Store>()) {
     exprs = write->values;
@@ -109,6 +110,7 @@ Stmt map_expressions(const Stmt& stmt, const ExprFunction& function) {
     const Expr guard = function(count->guard);
     return is_false(guard) ? Stmt() : Count{count->stage, guard};
   }
+  if (const auto* hint = stmt.as<Prefetch>()) return Prefetch{hint->buffer, function(hint->offset)};
   if (!stmt.as<Store>()) return stmt;
   Store write = *stmt.as<Store>();
   transform(write.values, function);
@@ -146,6 +148,7 @@ std::vector<BufferRef> buffers_used(const Stmt& root) {
   std::vector<BufferRef> buffers;
   for (const Expr& e : find_all(all_expressions(root), Op::load)) buffers.push_back(buffer_of(e));
   visit(root, [&](const Stmt& stmt) {
+    if (const auto* hint = stmt.as<Prefetch>()) buffers.push_back(hint->buffer);
     if (const auto* call = stmt.as<CallExtern>()) {
       for (const ShapedBuffer& input : call->inputs) buffers.push_back(input.buffer);
       for (const ShapedBuffer& output : call->outputs) buffers.push_back(output.buffer);

@@ -71,6 +71,13 @@ struct If {
 // Evaluates all the values, and then writes each to the place of its target, an Op::load, under that one's guard.
 struct Store {
   std::vector<Expr> targets, values;
+  bool streams = false;  // Whole vectors may bypass the caches. They must be visible by the end of the Produce.
+};
+
+// A hint to bring the cache line of an element near. The offset may lie outside the buffer. Never in a vectorized loop.
+struct Prefetch {
+  BufferRef buffer;
+  Expr offset;
 };
 
 // Evaluates an expression for its checks and calls.
@@ -109,7 +116,7 @@ struct CallExtern {
   std::vector<ShapedBuffer> inputs, outputs;
 };
 
-struct StmtNode : std::variant<For, If, Store, Evaluate, Block, Produce, Count, CallExtern> {};
+struct StmtNode : std::variant<For, If, Store, Prefetch, Evaluate, Block, Produce, Count, CallExtern> {};
 
 template <class T>
   requires(!std::same_as<T, Stmt>)

@@ -66,8 +66,10 @@ class ProgramPrinter {
       line("}");
     } else if (const auto* write = stmt.as<Store>()) {
       const std::span<const std::string> all(parts);
-      line(fmt::format("{} = {}", fmt::join(all.last(write->targets.size()), ", "),
+      line(fmt::format("{}{} = {}", write->streams ? "stream " : "", fmt::join(all.last(write->targets.size()), ", "),
                        fmt::join(all.first(write->values.size()), ", ")));
+    } else if (const auto* hint = stmt.as<Prefetch>()) {
+      line(fmt::format("prefetch {}[{}]", text_.name(*hint->buffer), parts[0]));
     } else if (const auto* list = stmt.as<Block>()) {
       for (const BufferRef& buffer : list->buffers) line(declaration(*buffer));
       for (const Stmt& statement : list->statements) print(statement);

@@ -69,7 +69,7 @@ class ReductionBuilder {
   }
 
   Stmt write_results(const std::vector<Expr>& state) const {
-    return block({Store{builder_.elements(nest_), fold_.results(state)}, builder_.count(nest_)});
+    return builder_.write_results(nest_, fold_.results(state));
   }
 
   Stmt merge(const std::vector<Expr>& into, const std::vector<Expr>& a, const std::vector<Expr>& b) const {
@@ -81,7 +81,7 @@ class ReductionBuilder {
 
   Stmt with_home(size_t tile) const {
     // A shifted tail visits some elements twice, and each visit must start afresh.
-    const bool is_in_place = same(fold_.finish, fold_.state) && !shifts_tails(stage_);
+    const bool is_in_place = same(fold_.finish, fold_.state) && !shifts_tails(stage_) && !stage_.storage.streamed;
     const States own = is_in_place ? States{} : new_states(".state", first_, integer(1));
     const std::vector<Expr> home = is_in_place ? builder_.elements(nest_) : own.at();
     const Stmt start = block({Store{home, fold_.identity}, is_in_place ? builder_.count(nest_) : Stmt()});

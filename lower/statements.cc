@@ -4,6 +4,9 @@
 
 #include <ranges>
 
+#include "lower/prefetch.h"
+#include "runtime/refuse.h"
+
 namespace taut::detail {
 namespace {
 
@@ -76,10 +79,8 @@ Stmt StatementBuilder::produce(const Realization& realization) const {
 
 Stmt StatementBuilder::nest_body(const Nest& nest) const {
   if (nest.kind == Formula::Kind::reduction) return lower_reduction(nest, *this);
+  if (nest.kind == Formula::Kind::map) return loops(nest, 0, nest.loops.size(), write_results(nest, values(nest)));
   const std::vector<Expr> targets = elements(nest);
-  if (nest.kind == Formula::Kind::map) {
-    return loops(nest, 0, nest.loops.size(), block({Store{targets, values(nest)}, count(nest)}));
-  }
   return loops(nest, 0, nest.loops.size(),
                Store{targets, substitution(pair_up(nest.fold.state, targets))(values(nest))});
 }
@@ -106,10 +107,36 @@ Stmt StatementBuilder::guarded(const Nest& nest, size_t depth, bool with_reducti
   return body;
 }
 
+Stmt StatementBuilder::with_prefetches(const Nest& nest, const Loop& loop, Stmt body) const {
+  const StageData& stage = *nest.realization->stage;
+  const std::optional<size_t> position = stage.position_of(loop.axis);
+  if (!position) return body;
+  for (const auto& [ahead, where] : stage.leaves[*position].prefetches) {
+    std::vector<BufferRef> buffers;
+    if (const auto stored = plan_.realized.find(ahead.source.shared().get()); stored != plan_.realized.end()) {
+      for (const Realization* source : stored->second)
+        buffers.push_back(memory_.buffers(*source)[ahead.source.result()]);
+    }
+    const Stmt fetching =
+        loop.kind == LoopKind::vectorized ? body : add_prefetches(body, loop.variable, ahead.distance, buffers);
+    if (fetching.same_as(body)) {
+      refuse(
+          where,
+          {fmt::format(
+               "{0}.prefetch({1}, {2}): no later iteration of {2} reads another part of {1} that is already in memory",
+               stage.name(), ahead.source.name(), loop.axis.name()),
+           stage.describe_loops(),
+           "name a tensor that is stored outside a loop, not a vectorized one, which moves through it"});
+    }
+    if (!is_checked_) body = fetching;  // A check would trap the early read of an index.
+  }
+  return body;
+}
+
 Stmt StatementBuilder::loops(const Nest& nest, size_t first, size_t end, Stmt body) const {
   for (size_t depth = end; depth > first; --depth) {
     const Loop& loop = nest.loops[depth - 1];
-    body = guarded(nest, depth, true, at_site({&nest, depth}, body));
+    body = guarded(nest, depth, true, with_prefetches(nest, loop, at_site({&nest, depth}, body)));
     body = for_loop(loop.variable, integer(0), memory_.in_control(nest, loop.extent), loop.kind, body);
   }
   return body;
@@ -129,6 +156,11 @@ std::vector<Expr> StatementBuilder::elements(const Nest& nest) const {
   std::vector<Expr> targets;
   for (const BufferRef& buffer : memory_.buffers(*nest.realization)) targets.push_back(load(buffer, offset));
   return targets;
+}
+
+Stmt StatementBuilder::write_results(const Nest& nest, std::vector<Expr> results) const {
+  const bool streams = nest.realization->stage->storage.streamed.has_value();
+  return block({Store{elements(nest), std::move(results), streams}, count(nest)});
 }
 
 Stmt StatementBuilder::count(const Nest& nest) const {

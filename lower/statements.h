@@ -23,6 +23,7 @@ class StatementBuilder {
   // The current element in each of the stage's buffers.
   std::vector<Expr> elements(const Nest& nest) const;
   std::vector<Expr> values(const Nest& nest) const { return memory_.in_body(nest, nest.values); }
+  Stmt write_results(const Nest& nest, std::vector<Expr> results) const;
   // In a checked program, counts one element of the stage.
   Stmt count(const Nest& nest) const;
 
@@ -31,6 +32,7 @@ class StatementBuilder {
   Stmt produce(const Realization& realization) const;
   Stmt nest_body(const Nest& nest) const;
   Stmt call_extern(const Realization& realization) const;
+  Stmt with_prefetches(const Nest& nest, const Loop& loop, Stmt body) const;
   Stmt guarded(const Nest& nest, size_t depth, bool with_reduction, Stmt body) const;
 
   struct Tenants {

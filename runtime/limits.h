@@ -11,6 +11,7 @@ inline constexpr int max_loop_depth = 512;  // Through all the stages that are a
 inline constexpr int max_expression_depth = 100'000;
 inline constexpr int64_t max_expression_nodes = 250'000;  // Of one stage, after inlining.
 inline constexpr int64_t max_unrolled_statements = 4'096;
+inline constexpr int64_t max_prefetch_distance = 65'536;
 inline constexpr int64_t max_size_var = int64_t{1} << 40;
 inline constexpr int64_t max_tensor_elements = int64_t{1} << 56;  // It need not be stored.
 inline constexpr int64_t max_buffer_bytes = int64_t{1} << 46;

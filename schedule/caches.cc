@@ -45,8 +45,9 @@ void hand_over_reduction_loops(ScheduleData& schedule, StageData& from, StageDat
   for (const Leaf& leaf : from.leaves) {
     if (!leaf.reduces) continue;
     Leaf& new_leaf = to.leaves[to.position_of(leaf.axis).value_or(0)];
-    new_leaf = {leaf.axis, new_leaf.reduces, leaf.kind, leaf.marked, leaf.moved};
+    new_leaf = {leaf.axis, new_leaf.reduces, leaf.kind, leaf.marked, leaf.moved, leaf.prefetches};
     if (leaf.kind != LoopKind::serial) to.loops_changed = leaf.marked;
+    if (!leaf.prefetches.empty()) to.loops_changed = leaf.prefetches[0].where;
     schedule.move_attachments(from, leaf.axis, to, leaf.axis);
   }
   std::erase_if(from.leaves, [](const Leaf& leaf) { return leaf.reduces; });

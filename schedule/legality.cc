@@ -46,7 +46,7 @@ void check_inlined(const StageData& stage) {
   }
   const Storage& storage = stage.storage;
   for (const std::optional<Location>& unused :
-       {stage.loops_changed, storage_directive(stage), storage.keep_box,
+       {stage.loops_changed, storage_directive(stage), storage.keep_box, storage.streamed,
         storage.capacity ? std::optional(storage.capacity->where) : std::nullopt,
         stage.stored ? std::optional(stage.stored->where) : std::nullopt}) {
     if (!unused) continue;
@@ -103,6 +103,14 @@ void check_marks(const StageData& stage) {
       fail(leaf, "its reducer is not declared associative", "give the Reducer an Algebra, if it has one");
     }
   }
+}
+
+void check_streaming(const StageData& stage) {
+  const auto has_lanes = [](const Leaf& leaf) { return leaf.kind == LoopKind::vectorized && !leaf.reduces; };
+  if (!stage.storage.streamed || std::ranges::any_of(stage.leaves, has_lanes)) return;
+  refuse(*stage.storage.streamed,
+         {fmt::format("{0}.stream_stores(): only vectors can be streamed, and {0} writes none", stage.name()),
+          stage.describe_loops(), "vectorize a loop of its innermost axis"});
 }
 
 void check_reduction_order(const StageData& stage) {
@@ -232,6 +240,7 @@ void check_legality(const ScheduleData& schedule, const std::vector<const StageD
     if (stage->is_inlined()) check_inlined(*stage);
     check_dense(*stage, *stage);
     check_marks(*stage);
+    check_streaming(*stage);
     check_reduction_order(*stage);
     const Path around = check_computed(*stage, readers[stage]);
     check_stored(*stage, around);

@@ -17,6 +17,9 @@ size_t unmarked_loop(const Directive& directive, const Axis& axis) {
     directive.refuse(fmt::format("{} is already {}", axis.name(), kind_name(kind)),
                      "split and fuse before marking a loop");
   }
+  if (!directive.stage.leaves[position].prefetches.empty()) {
+    directive.refuse(axis.name() + " already has a prefetch", "split and fuse before marking a loop");
+  }
   return position;
 }
 
@@ -163,6 +166,21 @@ Stage Stage::unroll(const Axis& axis, Location where) const {
 
 Stage Stage::parallel(const Axis& axis, Location where) const {
   return mark(*this, "parallel", axis, LoopKind::parallel, where);
+}
+
+// for i: B(i) = A(X(i))    ->    for i: prefetch A(X(i + distance)); B(i) = A(X(i))
+Stage Stage::prefetch(const Tensor& source, const Axis& axis, int64_t distance, Location where) const {
+  const std::string source_name = source.defined() ? source.name() : "(null)";
+  const Directive directive(*this, fmt::format("prefetch({}, {}, {})", source_name, name_of(axis), distance), where);
+  Leaf& leaf = directive.stage.leaves[directive.loop(axis)];
+  directive.schedule.find(source, where);
+  directive.require_positive(distance, "distance");
+  if (distance > max_prefetch_distance) {
+    directive.refuse(fmt::format("the limit is a distance of {}", max_prefetch_distance), "name a loop further out");
+  }
+  leaf.prefetches.push_back({{source, distance}, where});
+  note_change(directive.stage, where);
+  return *this;
 }
 
 }  // namespace taut

@@ -30,6 +30,7 @@ std::vector<std::string> storage_text(const StageData& stage) {
     parts.push_back(fmt::format("axis {} padded to a multiple of {}", d, padding.value.multiple));
   }
   if (storage.keep_box) parts.emplace_back("as a box");
+  if (storage.streamed) parts.emplace_back("streamed");
   if (storage.capacity) parts.push_back(fmt::format("at most {} elements", storage.capacity->value));
   return parts;
 }
@@ -96,6 +97,9 @@ std::ostream& operator<<(std::ostream& out, const Schedule& schedule) {
     for (const Leaf& leaf : stage->leaves) {
       loops.push_back(leaf.axis.name() +
                       (leaf.kind == LoopKind::serial ? "" : fmt::format(" ({})", kind_name(leaf.kind))));
+      for (const auto& [ahead, where] : leaf.prefetches) {
+        loops.back() += fmt::format(" (prefetch {} +{})", ahead.source.name(), ahead.distance);
+      }
     }
     if (!loops.empty()) fmt::print(out, "  loops: {}\n", fmt::join(loops, ", "));
   }

@@ -38,6 +38,11 @@ struct Fuse {
 
 using Relation = std::variant<Split, Fuse>;
 
+struct Lookahead {
+  Tensor source;
+  int64_t distance;
+};
+
 // One of a stage's present loops.
 struct Leaf {
   Axis axis;
@@ -45,6 +50,7 @@ struct Leaf {
   LoopKind kind = LoopKind::serial;
   Location marked = {};  // Of the directive that set the kind.
   Location moved = {};   // Of the last reorder that named it.
+  std::vector<Directed<Lookahead>> prefetches = {};
 };
 
 struct Placement {
@@ -72,6 +78,7 @@ struct Storage {
   std::map<int, Directed<Padding>> paddings;
   std::optional<Directed<int64_t>> capacity;
   std::optional<Location> keep_box;
+  std::optional<Location> streamed;
 };
 
 struct StageData {

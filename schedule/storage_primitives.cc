@@ -108,4 +108,14 @@ Stage Stage::set_buffer_size(int64_t elements, Location where) const {
   return *this;
 }
 
+Stage Stage::stream_stores(Location where) const {
+  const Directive directive(*this, "stream_stores()", where);
+  StageData& stage = directive.stage;
+  if (stage.formula.kind != Formula::Kind::map && stage.formula.kind != Formula::Kind::reduction) {
+    directive.refuse(stage.name() + " is not made by compute", "stream a stage that writes each element once");
+  }
+  stage.storage.streamed = where;
+  return *this;
+}
+
 }  // namespace taut

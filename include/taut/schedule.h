@@ -58,6 +58,8 @@ class Stage : public detail::Handle<detail::ScheduleData> {
   Stage unroll(const Axis& axis, Location where = Location::current()) const;
   /// Shares a loop's iterations among threads.
   Stage parallel(const Axis& axis, Location where = Location::current()) const;
+  /// Beside each read of `source` inside a loop, fetches what that read will want `distance` iterations later.
+  Stage prefetch(const Tensor& source, const Axis& axis, int64_t distance, Location where = Location::current()) const;
 
   /// Computes, in each iteration of a loop, what is read in that iteration.
   Stage compute_at(const Stage& consumer, const Axis& axis, Location where = Location::current()) const;
@@ -80,8 +82,12 @@ class Stage : public detail::Handle<detail::ScheduleData> {
   Stage keep_box(Location where = Location::current()) const;
   /// Lowering fails if the stage needs more elements. With symbolic sizes the call does.
   Stage set_buffer_size(int64_t elements, Location where = Location::current()) const;
+  /// Writes whole vectors past the caches: for a large result that is not read again soon.
+  Stage stream_stores(Location where = Location::current()) const;
 
-  bool same_as(const Stage& other) const { return Handle::same_as(other) && tensor_.shared() == other.tensor_.shared(); }
+  bool same_as(const Stage& other) const {
+    return Handle::same_as(other) && tensor_.shared() == other.tensor_.shared();
+  }
 
  private:
   Tensor tensor_;

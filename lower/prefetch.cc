@@ -1,0 +1,83 @@
+#include "lower/prefetch.h"
+
+#include <unordered_set>
+
+#include "runtime/limits.h"
+#include "te/facts.h"
+
+namespace taut::detail {
+namespace {
+
+constexpr int64_t line_bytes = 64;
+
+// The same offset, but safe in any iteration, also past the last: an index is read only where its buffer has one.
+Expr harmless(const Expr& offset) {
+  const auto rule = [](const Expr& original, const Expr& e) {
+    if (is_arithmetic(e) && e->has_data) return make({e->op, e->type, e->operands, may_wrap});
+    if (e->op != original->op || !is_effect(e->op)) return e;
+    if (e->op == Op::check) return boolean(true);
+    return with_guard(e, e->operands[1] >= 0 && e->operands[1] < buffer_of(e)->elements);
+  };
+  return Rewriter{rule, [](const Expr& e) { return !e->has_effect; }}(offset);
+}
+
+class Prefetcher {
+ public:
+  Prefetcher(const Stmt& body, const Expr& variable, int64_t distance, const std::vector<BufferRef>& buffers)
+      : variable_(variable), distance_(distance), buffers_(buffers) {
+    visit(body, [&](const Stmt& stmt) {
+      if (const auto* list = stmt.as<Block>()) inner_.insert(list->buffers.begin(), list->buffers.end());
+    });
+  }
+
+  Stmt with_prefetches(const Stmt& stmt) const {
+    const auto* loop = stmt.as<For>();
+    const For* lanes = loop && loop->kind == LoopKind::vectorized ? loop : nullptr;
+    if (!lanes && !stmt.as<Store>())
+      return map_children(stmt, [&](const Stmt& child) { return with_prefetches(child); });
+    std::vector<Stmt> statements;
+    for (const Expr& access : find_all(all_expressions(stmt), Op::load)) {
+      if (can_look_ahead(access)) statements.push_back(prefetch(access, lanes));
+    }
+    statements.push_back(stmt);
+    return block(std::move(statements));
+  }
+
+ private:
+  // What lives inside the loop says nothing of a later iteration.
+  bool can_look_ahead(const Expr& access) const {
+    const Expr& offset = access->operands[1];
+    const auto is_inner = [&](const Expr& e) { return inner_.contains(buffer_of(e)); };
+    return std::ranges::count(buffers_, buffer_of(access)) > 0 && !is_inner(access) && uses(offset, variable_) &&
+           !offset->has_call && std::ranges::none_of(find_all({offset}, Op::load), is_inner);
+  }
+
+  // One for each cache line that the lanes touch.
+  Stmt prefetch(const Expr& access, const For* lanes) const {
+    const BufferRef buffer = buffer_of(access);
+    const Expr offset = harmless(substitute(access->operands[1], {{variable_, variable_ + distance_}}));
+    if (!lanes) return Prefetch{buffer, offset};
+    const Sum moving = Sum::of(Facts().simplify(offset)).partition({lanes->variable}).first;
+    int64_t step = moving.terms.empty() ? max_tensor_elements : 1;
+    if (moving.terms.size() == 1 && moving.terms[0].atom.same_as(lanes->variable)) {
+      step = std::max<int64_t>(line_bytes / byte_size(buffer->type) / std::abs(moving.terms[0].coefficient), 1);
+    }
+    const Expr line = new_variable("line");
+    const int64_t lines = (lanes->end->payload + step - 1) / step;
+    return for_loop(line, integer(0), integer(lines), lines <= 8 ? LoopKind::unrolled : LoopKind::serial,
+                    Prefetch{buffer, substitute(offset, {{lanes->variable, line * step}})});
+  }
+
+  const Expr& variable_;
+  int64_t distance_;
+  const std::vector<BufferRef>& buffers_;
+  std::unordered_set<BufferRef> inner_;
+};
+
+}  // namespace
+
+Stmt add_prefetches(const Stmt& body, const Expr& variable, int64_t distance, const std::vector<BufferRef>& buffers) {
+  return Prefetcher(body, variable, distance, buffers).with_prefetches(body);
+}
+
+}  // namespace taut::detail
