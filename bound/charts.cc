@@ -111,6 +111,16 @@ Expr Atlas::flatten(const std::vector<Expr>& indices, const std::vector<int>& ax
   return position;
 }
 
+std::vector<Expr> Atlas::unflatten(Expr position, const std::vector<int>& axes) const {
+  std::vector<Expr> indices(axes.size());
+  for (size_t k = axes.size() - 1; k > 0; --k) {
+    indices[k] = position % shape_[axes[k]];
+    position = position / shape_[axes[k]];
+  }
+  indices[0] = position;
+  return facts_.simplify(indices);
+}
+
 Chart Atlas::box(const Access& access, const std::vector<int>& axes) {
   Chart chart;
   for (const int axis : axes) {
@@ -177,14 +187,15 @@ std::optional<Chart> Atlas::flat(const Access& access, const std::vector<int>& a
     base.constant %= strand->stride;
     base = base + (Sum::of(coordinate) * strand->stride);
   }
-  Expr position = base.expr();
-  for (size_t k = axes.size() - 1; k > 0; --k) {
-    chart.indices.insert(chart.indices.begin(), position % shape_[axes[k]]);
-    position = position / shape_[axes[k]];
-  }
-  chart.indices.insert(chart.indices.begin(), position);
-  chart.indices = facts_.simplify(chart.indices);
+  chart.indices = unflatten(base.expr(), axes);
   return chart;
+}
+
+std::optional<Chart> Atlas::span(const Access& access, const std::vector<int>& axes) {
+  const Expr position = access.facts.simplify(flatten(along(access, axes), axes));
+  if (axes.size() == 1 || position->has_effect) return std::nullopt;
+  const Expr& coordinate = variable(axes.back(), 1);
+  return Chart{{{coordinate, position}}, unflatten(coordinate, axes)};
 }
 
 }  // namespace taut::detail

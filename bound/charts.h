@@ -36,11 +36,15 @@ class Atlas {
   // Strided parts of the flat index. It sees a tile that wraps round a row as the one run that it is.
   std::optional<Chart> flat(const Access& access, const std::vector<int>& axes);
 
+  // The flat index itself, which any reads can share.
+  std::optional<Chart> span(const Access& access, const std::vector<int>& axes);
+
   // The row-major position of the indices along these axes.
   Expr flatten(const std::vector<Expr>& indices, const std::vector<int>& axes) const;
 
  private:
   const Expr& variable(int axis, size_t number);
+  std::vector<Expr> unflatten(Expr position, const std::vector<int>& axes) const;
 
   const std::vector<Expr>& shape_;
   size_t outer_;

@@ -44,7 +44,8 @@ Expr reach(const Access& access, const Expr& value, const Expr& origin, size_t o
 Expr size_from(const Expr& origin, Accesses accesses, const std::vector<Expr>& values, size_t outer) {
   std::vector<Expr> sizes;
   for (size_t k = 0; k < accesses.size(); ++k) {
-    for (const Expr& choice : choices_of(origin, Op::min)) {
+    const bool is_fixed = (Sum::of(values[k]) - Sum::of(origin)).terms.empty();
+    for (const Expr& choice : is_fixed ? std::vector{origin} : choices_of(origin, Op::min)) {
       const Expr distance = reach(*accesses[k], values[k], choice, outer);
       if (!distance.defined()) return {};
       sizes.push_back(distance + 1);

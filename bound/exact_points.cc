@@ -87,8 +87,7 @@ isl::pw_aff Points::translate(const Expr& e) {
   // Braces fix the order of evaluation, and with it that of the parameters.
   const auto both = [&] { return std::array{value(e->operands[0]), value(e->operands[1])}; };
   switch (e->op) {
-    case Op::neg:
-      return never_wraps(e) ? value(e->operands[0]).neg() : unknown(e);
+    case Op::neg: return never_wraps(e) ? value(e->operands[0]).neg() : unknown(e);
     case Op::add:
     case Op::sub:
     case Op::mul: {
@@ -130,8 +129,7 @@ isl::pw_aff Points::translate(const Expr& e) {
       assume(at_most(integer(0), e));
       return values_.at(e);
     }
-    default:
-      return unknown(e);
+    default: return unknown(e);
   }
 }
 
@@ -160,10 +158,13 @@ isl::pw_aff Points::polynomial(const Expr& e) {
 
 isl::pw_aff Points::unknown(const Expr& e) {
   if (contains(unknowns_, e)) return parameter(e);
-  for (const Expr& other : std::vector(unknowns_)) {
-    if (same_application(e, other)) return parameter(other);
+  const std::vector<Expr> others = unknowns_;
+  unknowns_.push_back(e);  // First, because one of the others may have it as an argument.
+  for (const Expr& other : others) {
+    if (!same_application(e, other)) continue;
+    std::erase_if(unknowns_, [&](const Expr& known) { return known.same_as(e); });
+    return parameter(other);
   }
-  unknowns_.push_back(e);
   const isl::pw_aff result = parameter(e);
   values_.emplace(e, result);
   if (e->type != DType::i64) {

@@ -178,7 +178,11 @@ Bounds infer_bound(const Schedule& schedule, const BoundOptions& options) {
   check_legality(plan->schedule, plan->order);
   Inference inference(*plan);
   for (const StageData* stage : std::views::reverse(plan->order)) {
-    if (!stage->is_inlined()) inference.realize(*stage);
+    if (!stage->is_inlined() && !stage->is_input()) inference.realize(*stage);
+  }
+  // Last, because any stage whose slots follow an index tensor reads it too.
+  for (const StageData* stage : plan->order) {
+    if (stage->is_input()) inference.realize(*stage);
   }
   return Bounds(plan);
 }

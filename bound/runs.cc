@@ -44,7 +44,7 @@ class Fitter {
     for (const Access* access : accesses) whole.run.uses.push_back({access, {}});
     for (const std::vector<int>& axes : groups_of(accesses)) {
       Fit best = as_box(accesses, axes, box);
-      for (const auto chart : {&Atlas::slots, &Atlas::flat}) {
+      for (const auto chart : {&Atlas::slots, &Atlas::flat, &Atlas::span}) {
         if (request_.most_runs == 0 || is_dense(accesses, axes)) break;
         const std::optional<Fit> other = as_slots(accesses, axes, chart);
         if (other && is_smaller(other->size(), best.size()) && !shrinks_pinned_loop(*other, axes, box)) best = *other;

@@ -27,7 +27,9 @@ class ReductionBuilder {
  public:
   ReductionBuilder(const Nest& nest, const StatementBuilder& builder)
       : nest_(nest), loops_(nest.loops), fold_(nest.fold), builder_(builder), stage_(*nest.realization->stage) {
-    first_ = std::ranges::find_if(loops_, &Loop::reduces) - loops_.begin();
+    // An rfactor may leave no reduction loop, and lanes need a state each even then.
+    const auto needs_states = [](const Loop& loop) { return loop.reduces || loop.kind == LoopKind::vectorized; };
+    first_ = std::ranges::find_if(loops_, needs_states) - loops_.begin();
     has_lanes_ = !loops_.empty() && loops_.back().reduces && loops_.back().kind == LoopKind::vectorized;
   }
 
@@ -44,7 +46,7 @@ class ReductionBuilder {
       const Loop& loop = loops_[k - 1];
       const bool is_rolled = loop.kind == LoopKind::serial || loop.kind == LoopKind::parallel;
       if (!loop.reduces && is_rolled && loop.extent.as_int() != 1) break;
-      if (loop.reduces) start = k - 1;
+      if (loop.reduces || k - 1 == first_) start = k - 1;
     }
     return start;
   }
@@ -127,7 +129,7 @@ class ReductionBuilder {
   const Fold& fold_;
   const StatementBuilder& builder_;
   const StageData& stage_;
-  size_t first_;    // The position of the outermost reduction loop.
+  size_t first_;    // The position of the outermost loop that reduces or is vectorized.
   bool has_lanes_;  // The vectorized loop reduces, so each lane has a state of its own.
 };
 

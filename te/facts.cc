@@ -260,6 +260,11 @@ void Facts::assume_nonpositive(const Sum& sum) {
   known_.relations.push_back(relation);
   if (const Term& term = relation.terms[0]; relation.terms.size() == 1) {
     bound(term.atom, term.coefficient > 0 ? Limits{.max = -relation.constant} : Limits{.min = relation.constant});
+    if (term.coefficient < 0 && relation.constant > 0 && is_arithmetic(term.atom)) {  // No factor is 0.
+      for (const Expr& factor : factors_of(term.atom)) {
+        if (limits(factor).min == 0) bound(factor, {.min = 1});
+      }
+    }
   }
   forget();
   for (const auto& [atom, k] : relation.terms) {

@@ -97,6 +97,16 @@ Expr without_quotient(const Expr& e) {
   return quotient_is_left ? quotient->operands[0] < edge.expr() : edge.expr() <= quotient->operands[0];
 }
 
+// A polynomial, whose value modulo 2^64 is right even where its arithmetic wraps.
+Sum modular_sum(const Expr& e) {
+  const auto is_atom = [](const Expr& node) { return node->op < Op::add || node->op > Op::neg; };
+  const auto unmarked = [](const Expr& /*original*/, const Expr& node) {
+    return node->payload == may_wrap && node->op != Op::constant && !node->symbol ? make(node->op, node->operands)
+                                                                                  : node;
+  };
+  return Sum::of(Rewriter{unmarked, is_atom}(e));
+}
+
 // A comparison is decided or left as written: moving terms across it could overflow.
 Expr decide_comparison(const Expr& e, const Facts& facts) {
   const Expr& a = e->operands[0];
@@ -116,6 +126,11 @@ Expr decide_comparison(const Expr& e, const Facts& facts) {
     return at_most(b, 1 - gap, a) ? boolean(false) : without_quotient(e);
   }
   if (at_most(a, 1, b) || at_most(b, 1, a)) return boolean(e->op == Op::ne);
+  if (a->type == DType::i64 && !e->has_effect) {
+    const Sum difference = modular_sum(a) - modular_sum(b);
+    if (difference.terms.empty() && !difference.overflowed)
+      return boolean((difference.constant == 0) == (e->op == Op::eq));
+  }
   return at_most(a, 0, b) && at_most(b, 0, a) ? boolean(e->op == Op::eq) : e;
 }
 
