@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "te/operator.h"
 #include "te/wrapping.h"
 
 namespace taut::detail {
@@ -11,25 +12,14 @@ namespace {
 constexpr int deepest_formula = 32;
 constexpr int most_float_steps = 64;
 constexpr size_t most_candidates = 8;
-
-template <class T>
-Limits limits_of_elements(const Array& array) {
-  const auto [least, greatest] = std::ranges::minmax(array.values<T>());
-  return {least, greatest};
-}
+constexpr size_t most_views = 6;
 
 Limits limits_of_data(const Array& array) {
-  switch (array.dtype()) {
-    case DType::i8: return limits_of_elements<int8_t>(array);
-    case DType::i16: return limits_of_elements<int16_t>(array);
-    case DType::i32: return limits_of_elements<int32_t>(array);
-    case DType::i64: return limits_of_elements<int64_t>(array);
-    case DType::u16: return limits_of_elements<uint16_t>(array);
-    case DType::u32: return limits_of_elements<uint32_t>(array);
-    case DType::u64: return limits_of_elements<uint64_t>(array);
-    case DType::u8: return limits_of_elements<uint8_t>(array);
-    default: return limits_of(array.dtype());
-  }
+  if (!is_integer(array.dtype())) return limits_of(array.dtype());
+  return with_integer_type(array.dtype(), [&]<class T>(T /*zero*/) {
+    const auto [least, greatest] = std::ranges::minmax(array.values<T>());
+    return Limits{least, greatest};
+  });
 }
 
 // Bounds on a float that is not NaN, as far as clamps give them.
@@ -120,9 +110,10 @@ std::vector<Case> cases_of(const Formula& formula, const std::vector<Expr>& shap
 
 Limits limits_of_case(const Case& one) {
   Limits limits = one.facts.limits(one.value);
-  // A choice narrows its sides only if its condition is seen together with them.
-  if (one.value->op == Op::select && one.value->has_data) {
-    const Limits related = one.facts.limits(look_through_reads(one.value));
+  // Comparisons and choices turn on how their operands are related, which the limits of each do not tell.
+  if (one.value->op != Op::select && one.value->type != DType::boolean) return limits;
+  for (const Expr& view : views_of(one.value)) {
+    const Limits related = one.facts.limits(one.facts.simplify(view));
     limits = {std::max(limits.min, related.min), std::min(limits.max, related.max)};
   }
   return limits;
@@ -145,6 +136,22 @@ std::vector<Expr> candidates_for_max(const Formula& formula, const std::vector<E
     offer(exact);
   }
   return candidates;
+}
+
+Expr fold_single_values(const Expr& e) {
+  return rewrite(e, [](const Expr& node) {
+    if (node->op != Op::read || is_float(node->type)) return node;
+    const Limits& limits = node->as<Definition>().known[node->payload].limits;
+    return limits.min == limits.max ? integer(static_cast<int64_t>(limits.min), node->type) : node;
+  });
+}
+
+// Whether a read can give way to its tensor's formula.
+bool is_plain(const Expr& read) {
+  const Formula& formula = read->as<Definition>().formula;
+  if (is_float(read->type) || formula.kind != Formula::Kind::map) return false;
+  const Expr& value = formula.values[read->payload];
+  return value->depth <= deepest_formula && !value->has_call && find_all({value}, Op::check).empty();
 }
 
 }  // namespace
@@ -176,25 +183,22 @@ KnownRange infer_range(const Definition& definition, int result) {
   return known;
 }
 
-Expr fold_single_values(const Expr& e) {
-  return rewrite(e, [](const Expr& node) {
-    if (node->op != Op::read || is_float(node->type)) return node;
-    const Limits& limits = node->as<Definition>().known[node->payload].limits;
-    return limits.min == limits.max ? integer(static_cast<int64_t>(limits.min), node->type) : node;
-  });
-}
-
-Expr look_through_reads(const Expr& e) {
-  const auto formulas = [](const Expr& node) {
-    if (node->op != Op::read || is_float(node->type)) return node;
-    const auto& source = node->as<Definition>();
-    if (source.formula.kind != Formula::Kind::map) return node;
-    const Expr& value = source.formula.values[node->payload];
-    if (value->depth > deepest_formula || value->has_call || !find_all({value}, Op::check).empty()) return node;
-    const Formula marked = mark_wrapping(source.formula, source.shape);
-    return substitute(marked.values[node->payload], pair_up(as_exprs(marked.axes), indices_of(node)));
-  };
-  return fold_single_values(rewrite(fold_single_values(e), formulas));
+std::vector<Expr> views_of(const Expr& e) {
+  std::vector<Expr> views{fold_single_values(e)};
+  while (views.size() < most_views && views.back()->depth <= deepest_formula) {
+    std::vector<Expr> reads = find_all({views.back()}, Op::read);
+    std::erase_if(reads, [](const Expr& read) { return !is_plain(read); });
+    if (reads.empty() || reads.size() > most_views) break;
+    // The newest goes first, so that no tensor is written out in one place and still read in another.
+    const Tensor newest = tensor_of(std::ranges::max(reads, {}, [](const Expr& read) { return read->symbol->id; }));
+    const Formula formula = mark_wrapping(newest->formula, newest.shape());
+    const auto written_out = [&](const Expr& node) {
+      if (node->op != Op::read || !tensor_of(node).same_as(newest)) return node;
+      return substitute(formula.values[newest.result()], pair_up(as_exprs(formula.axes), indices_of(node)));
+    };
+    views.push_back(fold_single_values(rewrite(views.back(), written_out)));
+  }
+  return views;
 }
 
 }  // namespace taut::detail

@@ -8,10 +8,8 @@ namespace taut::detail {
 // Of one result of a definition, from its formula and from what is known of the tensors that it reads.
 KnownRange infer_range(const Definition& definition, int result);
 
-// `e` with each read that can give only one value replaced by that.
-Expr fold_single_values(const Expr& e);
-
-// Likewise, and with each other read of a plain integer or boolean stage written out.
-Expr look_through_reads(const Expr& e);
+// A few expressions equal to `e`, each with one more of the integer and boolean stages that it reads written out.
+// In all of them, a read that can give only one value is replaced by that.
+std::vector<Expr> views_of(const Expr& e);
 
 }  // namespace taut::detail

@@ -18,7 +18,8 @@ std::vector<Tensor> tensors(const std::vector<Tensor>& outputs);
 std::string to_string(const std::vector<Tensor>& outputs);
 
 /// Every match, producers first. Matches may overlap.
-std::vector<pattern::Match> find_all(const std::vector<Tensor>& outputs, const pattern::Pattern& pattern);
+std::vector<pattern::Match> find_all(const std::vector<Tensor>& outputs, const pattern::Pattern& pattern,
+                                     Location where = Location::current());
 
 struct Rule {
   pattern::Pattern pattern = {};
@@ -39,6 +40,7 @@ struct PartitionOptions {
 };
 
 /// Makes each match one operator called `name`, consumers first, so that the longest of nested matches wins.
+/// A match is passed over if the rest of the graph uses a result inside it, which would then be computed twice.
 std::vector<Tensor> partition(const std::vector<Tensor>& outputs, const pattern::Pattern& pattern,
                               std::string_view name, const PartitionOptions& options = {},
                               Location where = Location::current());

@@ -24,13 +24,14 @@ class Pattern : public detail::Handle<const detail::PatternData> {
   /// Each of these gives a new pattern that asks one thing more, and leaves the rest open.
   Pattern has_dtype(DType type) const;
   /// An extent may be `any_size`.
-  Pattern has_shape(const Shape& shape) const;
-  Pattern has_type(const Shape& shape, DType type) const;
+  Pattern has_shape(const Shape& shape, Location where = Location::current()) const;
+  Pattern has_type(const Shape& shape, DType type, Location where = Location::current()) const;
   Pattern has_attr(std::string_view name, const Attribute& value) const;
   Pattern satisfies(std::function<bool(const Tensor&)> predicate, Location where = Location::current()) const;
 
   /// This pattern, with or without an operator after it whose further inputs are `others`. With, if it can.
-  Pattern optional(std::string_view name, const std::vector<Pattern>& others = {}) const;
+  Pattern optional(std::string_view name, const std::vector<Pattern>& others = {},
+                   Location where = Location::current()) const;
 };
 
 /// In a shape, stands for any extent.
@@ -43,7 +44,7 @@ Pattern constant();
 /// A result of this operator, whatever its inputs.
 Pattern is_op(std::string_view name);
 /// Likewise with these inputs. The two of a commutative operator, such as "add", match in either order.
-Pattern is_op(std::string_view name, const std::vector<Pattern>& inputs);
+Pattern is_op(std::string_view name, const std::vector<Pattern>& inputs, Location where = Location::current());
 /// Either; the first if both fit.
 Pattern operator|(const Pattern& first, const Pattern& second);
 
@@ -61,7 +62,7 @@ class Match : public detail::Handle<const detail::MatchData> {
 };
 
 /// Matches at this tensor only. `graph::find_all` searches.
-std::optional<Match> match(const Pattern& pattern, const Tensor& tensor);
+std::optional<Match> match(const Pattern& pattern, const Tensor& tensor, Location where = Location::current());
 
 }  // namespace taut::pattern
 #pragma GCC visibility pop

@@ -145,6 +145,13 @@ Tensor Call::define(const Attributes& attributes, const Tuple& shape, const Elem
   return define(attributes, [&] { return compute(shape, [&](const Tuple& i) { return checked(element(i)); }); });
 }
 
+void expect_index_type(Call& call, DType type, const Expr& extent) {
+  if (!is_integer(type)) call.refuse(fmt::format("the index type {} is no integer type", type), "use i32 or i64");
+  if (byte_size(type) == 8) return;
+  call.expect(extent - 1 <= highest(type), fmt::format("an axis of extent {{}} is too long for {}", type), {extent},
+              "use a wider index type");
+}
+
 std::string element_message(const Tensor& tensor) {
   std::string fields;
   for (int d = 0; d < tensor.rank(); ++d) fields += d == 0 ? "{}" : ", {}";

@@ -66,6 +66,9 @@ class Call {
   std::vector<Expectation> undecided_;
 };
 
+// That the type holds every position along an axis of this extent.
+void expect_index_type(Call& call, DType type, const Expr& extent);
+
 // "x({}, {})": names an element in the message of a `require`.
 std::string element_message(const Tensor& tensor);
 

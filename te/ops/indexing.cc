@@ -3,6 +3,7 @@
 #include <array>
 #include <unordered_set>
 
+#include "te/operator.h"
 #include "te/ops/call.h"
 
 namespace taut::op {
@@ -19,17 +20,12 @@ Enum enumerator(const Operation& operation, const std::string& attribute, std::s
   return static_cast<Enum>(std::ranges::find(names, std::get<std::string>(value->second)) - names.begin());
 }
 
+OutOfRange mode_of(const Operation& operation) { return enumerator<OutOfRange>(operation, "out_of_range", mode_names); }
+
 // The first axis of the data that the indices pick from.
 int64_t first_indexed_axis(const Operation& operation) {
   if (operation.name == "scatter_nd") return 0;
   return std::get<int64_t>(operation.attributes.at(operation.name == "gather_nd" ? "batch_dims" : "axis"));
-}
-
-// Each of these has every value of its first input, and no other.
-bool rearranges(const Operation& operation) {
-  static const std::unordered_set<std::string_view> names{
-      "identity", "reshape", "flatten", "batch_flatten", "squeeze", "expand_dims", "transpose", "broadcast_to", "tile"};
-  return names.contains(operation.name) && !operation.inputs.empty();
 }
 
 bool passes_values_on(const Operation& operation) {
@@ -91,17 +87,9 @@ class Indices {
 
  private:
   void check_constants(const Tensor& source) const {
-    const Array array = values_of(source);
-    switch (array.defined() ? array.dtype() : DType::boolean) {
-      case DType::i8: return check_constants(source, array.values<int8_t>());
-      case DType::i16: return check_constants(source, array.values<int16_t>());
-      case DType::i32: return check_constants(source, array.values<int32_t>());
-      case DType::i64: return check_constants(source, array.values<int64_t>());
-      case DType::u8: return check_constants(source, array.values<uint8_t>());
-      case DType::u16: return check_constants(source, array.values<uint16_t>());
-      case DType::u32: return check_constants(source, array.values<uint32_t>());
-      case DType::u64: return check_constants(source, array.values<uint64_t>());
-      default: break;
+    if (const Array array = values_of(source); array.defined()) {
+      detail::with_integer_type(array.dtype(),
+                                [&]<class T>(T /*zero*/) { check_constants(source, array.values<T>()); });
     }
     const Operation operation = operation_of(source);
     if (operation.name != "full" || !operation.attributes.contains("value")) return;
@@ -263,15 +251,37 @@ bool is_indexing(const Operation& operation) {
   return names.contains(operation.name) && operation.attributes.contains("out_of_range");
 }
 
+bool rearranges(const Operation& operation) {
+  static const std::unordered_set<std::string_view> names{
+      "identity", "reshape", "flatten", "batch_flatten", "squeeze", "expand_dims", "transpose", "broadcast_to", "tile"};
+  return names.contains(operation.name) && !operation.inputs.empty();
+}
+
+bool refuses_outliers(const Operation& operation) { return mode_of(operation) == OutOfRange::error; }
+
 std::vector<Expr> indexed_extents(const Operation& operation) {
   const int64_t first = first_indexed_axis(operation);
   const int64_t depth = operation.name.ends_with("_nd") ? operation.inputs[1].shape().back().as_int().value_or(0) : 1;
   return part_of(operation.inputs[0].shape(), first, first + depth);
 }
 
+Tensor positions(const Operation& operation, Location where) {
+  const Tensor& indices = operation.inputs[1];
+  const Tuple extents = indexed_extents(operation);
+  Call call("positions", {indices}, where);
+  for (const Expr& extent : extents) expect_index_type(call, DType::i32, extent);
+  const Indices picks(call, indices, extents, mode_of(operation));
+  const Attributes attributes{{"extents", attribute_of(extents)}, {"out_of_range", picks.mode_name()}};
+  return call.define(attributes, indices.shape(), [&](const Tuple& i) {
+    Expr position = extents.empty() ? call.integer(0) : picks.position(i);
+    for (size_t k = 1; k < extents.size(); ++k) position = select(i.back() == k, picks.position(i, k), position);
+    return taut::cast(DType::i32, position);
+  });
+}
+
 Tensor index_again(const Operation& operation, const std::vector<Tensor>& inputs, Location where) {
   const int64_t axis = first_indexed_axis(operation);
-  const auto mode = enumerator<OutOfRange>(operation, "out_of_range", mode_names);
+  const OutOfRange mode = mode_of(operation);
   if (operation.name == "gather") return gather(inputs[0], inputs[1], axis, {mode}, where);
   if (operation.name == "gather_elements") return gather_elements(inputs[0], inputs[1], axis, {mode}, where);
   if (operation.name == "gather_nd") return gather_nd(inputs[0], inputs[1], {mode, axis}, where);

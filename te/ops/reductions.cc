@@ -50,13 +50,6 @@ class Reduce : public Call {
   std::vector<bool> reduced_;
 };
 
-void expect_index_type(Call& call, DType type, const Expr& extent) {
-  if (!is_integer(type)) call.refuse(fmt::format("the index type {} is no integer type", type), "use i32 or i64");
-  if (byte_size(type) == 8) return;
-  call.expect(extent - 1 <= highest(type), fmt::format("an axis of extent {{}} is too long for {}", type), {extent},
-              "use a wider index type");
-}
-
 // Keeps the better of two (value, position) pairs. Ties go by position, so that any order gives the same.
 Tuple better_pair(const Tuple& a, const Tuple& b, Order order, Ties ties) {
   const auto is_as_good = [&](const Expr& x, const Expr& y) {

@@ -1,0 +1,58 @@
+// Looking at a graph: its tensors, its text and its matches.
+#include <fmt/ranges.h>
+#include <taut/graph.h>
+
+#include "te/definition.h"
+#include "te/operator.h"
+#include "te/print.h"
+
+namespace taut::graph {
+
+using namespace detail;
+
+namespace {
+
+// Quoted if it could break the line.
+std::string word(const std::string& text) {
+  return std::ranges::any_of(text, [](unsigned char c) { return c < ' '; }) ? fmt::format("{:?}", text) : text;
+}
+
+}  // namespace
+
+std::vector<Tensor> tensors(const std::vector<Tensor>& outputs) {
+  return producers_first(outputs, [](const Tensor& tensor) { return operation_of(tensor).inputs; });
+}
+
+std::string to_string(const std::vector<Tensor>& outputs) {
+  Printer printer;
+  const auto names_of = [&](const std::vector<Tensor>& list) {
+    std::vector<std::string> names;
+    for (const Tensor& tensor : list) {
+      const std::string suffix = tensor->types.size() > 1 ? fmt::format(".{}", tensor.result()) : "";
+      names.push_back(word(printer.name(*tensor.shared()) + suffix));
+    }
+    return names;
+  };
+  std::string text;
+  for (const Tensor& tensor : tensors(outputs)) {
+    const Operation operation = operation_of(tensor);
+    std::vector<std::string> arguments = names_of(operation.inputs);
+    for (const auto& [name, value] : operation.attributes) {
+      arguments.push_back(word(name + "=" + std::visit([](const auto& v) { return fmt::format("{}", v); }, value)));
+    }
+    text += fmt::format("{}: {} = {}({}){}\n", names_of({tensor})[0], word(type_text(tensor)), word(operation.name),
+                        fmt::join(arguments, ", "), operation.result > 0 ? fmt::format("[{}]", operation.result) : "");
+  }
+  return text + fmt::format("return {}\n", fmt::join(names_of(outputs), ", "));
+}
+
+std::vector<pattern::Match> find_all(const std::vector<Tensor>& outputs, const pattern::Pattern& pattern,
+                                     Location where) {
+  std::vector<pattern::Match> matches;
+  for (const Tensor& tensor : tensors(outputs)) {
+    if (auto match = pattern::match(pattern, tensor, where)) matches.push_back(std::move(*match));
+  }
+  return matches;
+}
+
+}  // namespace taut::graph

@@ -1,0 +1,84 @@
+#include "graph/rebuild.h"
+
+#include <taut/ops.h>
+
+#include "te/operator.h"
+
+namespace taut::detail {
+
+std::vector<Tensor> mapped(std::vector<Tensor> tensors, const TensorMap& map) {
+  for (Tensor& tensor : tensors) {
+    if (const auto entry = map.find(tensor); entry != map.end()) tensor = entry->second;
+  }
+  return tensors;
+}
+
+Tensor Rebuilder::with_inputs(const Tensor& tensor, const std::vector<Tensor>& inputs) {
+  const std::vector<Tensor> before = operation_of(tensor).inputs;
+  if (same(before, inputs)) return tensor;
+  TensorMap changed;
+  for (size_t k = 0; k < inputs.size(); ++k) changed.emplace(before[k], inputs[k]);
+  for (const Tensor& stage : stages_of(tensor)) changed.emplace(stage, with_sources(stage, changed));
+  return changed.at(tensor);
+}
+
+Tensor Rebuilder::with_sources(const Tensor& stage, const TensorMap& changed) {
+  std::vector<Tensor> before = stage->formula.sources();
+  // An operator need not read its inputs, as `size` does not.
+  for (const auto& [result, operation] : stage->operations) {
+    before.insert(before.end(), operation.inputs.begin(), operation.inputs.end());
+  }
+  const std::vector<Tensor> sources = mapped(before, changed);
+  if (same(before, sources)) return stage;
+
+  Copy& copy = copies_[Tensor(stage.shared(), 0)];
+  if (!same(copy.sources, sources)) {
+    Rewriter redirect{[&](const Expr& /*original*/, const Expr& e) {
+      return e->op == Op::read ? convert(e->type, read(mapped({tensor_of(e)}, changed)[0], indices_of(e))) : e;
+    }};
+    Formula formula = stage->formula;
+    formula.inputs = mapped(formula.inputs, changed);
+    formula.transform([&](const Expr& e) { return redirect(e); });
+    copy = {sources, restaged(stage, stage->name, std::move(formula))};
+    auto& operations = unfinished(copy.stage).operations = stage->operations;
+    for (auto& [result, operation] : operations) operation.inputs = mapped(operation.inputs, changed);
+  }
+  return {copy.stage.shared(), stage.result()};
+}
+
+Tensor restaged(const Tensor& stage, const std::string& name, Formula formula) {
+  // Axes of its own, as one schedule may hold both stages.
+  const std::vector<Expr> old_axes = as_exprs(std::exchange(formula.axes, new_axes(stage.rank())));
+  Rewriter rename = substitution(pair_up(old_axes, as_exprs(formula.axes)));
+  formula.transform([&](const Expr& e) { return rename(e); });
+  std::vector<DType> types = stage->types;
+  if (formula.kind == Formula::Kind::map) std::ranges::transform(formula.values, types.begin(), &Expr::dtype);
+  if (formula.kind == Formula::Kind::reduction)
+    std::ranges::transform(formula.fold.finish, types.begin(), &Expr::dtype);
+  return define(name, stage.shape(), std::move(types), std::move(formula), stage->where)[stage.result()];
+}
+
+std::vector<Tensor> transform(const std::vector<Tensor>& outputs, const Step& step) {
+  TensorMap replacements;
+  for (const Tensor& tensor : graph::tensors(outputs)) {
+    replacements.emplace(tensor, step(tensor, mapped(operation_of(tensor).inputs, replacements)));
+  }
+  return new_outputs(outputs, replacements);
+}
+
+std::vector<Tensor> new_outputs(const std::vector<Tensor>& outputs, const TensorMap& replacements) {
+  std::unordered_set<Tensor> taken;
+  for (const Tensor& output : outputs) {
+    if (replacements.at(output).same_as(output)) taken.insert(output);
+  }
+  TensorMap results;
+  for (const Tensor& output : outputs) {
+    const Tensor& result = replacements.at(output);
+    if (result.same_as(output) || results.contains(output)) continue;
+    const bool is_free = result->formula.kind != Formula::Kind::input && taken.insert(result).second;
+    results.emplace(output, is_free ? result : op::identity(result, output.name(), output->where));
+  }
+  return mapped(outputs, results);
+}
+
+}  // namespace taut::detail

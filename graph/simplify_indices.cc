@@ -1,0 +1,118 @@
+// Removes each operator that provably gives a constant, or the very values of an earlier tensor.
+#include <taut/ops.h>
+
+#include "graph/match.h"
+#include "graph/rebuild.h"
+#include "runtime/refuse.h"
+#include "te/known_range.h"
+#include "te/print.h"
+#include "te/wrapping.h"
+
+namespace taut::graph {
+
+using namespace detail;
+
+namespace {
+
+// An element of a tensor whose last stage is a plain formula.
+class Element {
+ public:
+  explicit Element(const Tensor& tensor)
+      : tensor_(tensor),
+        facts_(facts_of(tensor->formula, tensor.shape())),
+        value_(mark_wrapping(tensor->formula, tensor.shape()).values[tensor.result()]),
+        views_(facts_.simplify(views_of(value_))) {}
+
+  // Whether it can do nothing but give a value. A check, written or implied, must not go with the operator.
+  bool is_harmless() const {
+    const auto stays_inside = [&](const Expr& read) {
+      return facts_.proves(lies_within(indices_of(read), tensor_of(read).shape()));
+    };
+    const auto can_fail = [](const Expr& view) { return !detail::find_all({view}, Op::check).empty(); };
+    return !value_->has_call && !std::ranges::all_of(views_, can_fail) &&
+           std::ranges::all_of(detail::find_all({value_}, Op::read), stays_inside);
+  }
+
+  Expr constant() const {
+    const auto view = std::ranges::find(views_, Op::constant, [](const Expr& e) { return e->op; });
+    return view == views_.end() ? Expr() : *view;
+  }
+
+  // Whether it is the element that `other` broadcasts to its place.
+  bool repeats(const Tensor& other) const {
+    const int leading = tensor_.rank() - other.rank();
+    if (other.dtype() != tensor_.dtype() || leading < 0) return false;
+    std::vector<Expr> index;
+    for (int d = 0; d < other.rank(); ++d) {
+      const bool stretches = other.shape()[d].as_int() == 1;
+      if (!stretches && !other.shape()[d].same_as(tensor_.shape()[leading + d])) return false;
+      index.push_back(stretches ? integer(0) : Expr(tensor_.axis(leading + d)));
+    }
+    const Expr theirs = read(other, index);
+    // Ranges say nothing of floats, but they may decide a choice between some.
+    if (is_float(other.dtype())) return value_->op == Op::select && contains(views_, theirs);
+    return std::ranges::any_of(views_, [&](const Expr& e) { return e.same_as(theirs) || facts_.proves(e == theirs); });
+  }
+
+ private:
+  Tensor tensor_;
+  Facts facts_;
+  Expr value_;
+  std::vector<Expr> views_;
+};
+
+// The inputs of its inputs, since one operator may undo another, and then its own. Long lists are left out.
+std::vector<Tensor> near_producers(const Operation& operation) {
+  constexpr size_t most_inputs = 8;
+  if (operation.inputs.size() > most_inputs) return {};
+  std::vector<Tensor> producers;
+  for (const Tensor& input : operation.inputs) {
+    const std::vector<Tensor> further = operation_of(input).inputs;
+    if (further.size() <= most_inputs) producers.insert(producers.end(), further.begin(), further.end());
+  }
+  producers.insert(producers.end(), operation.inputs.begin(), operation.inputs.end());
+  return producers;
+}
+
+Tensor simplified(const Tensor& tensor) {
+  const Operation operation = operation_of(tensor);
+  const Formula& formula = tensor->formula;
+  if (formula.kind != Formula::Kind::map || operation.inputs.empty() || operation.name == "identity") return tensor;
+  if (is_float(tensor.dtype()) && formula.values[tensor.result()]->op != Op::select) return tensor;
+  const Element element(tensor);
+  if (!element.is_harmless()) return tensor;
+  if (const Expr value = element.constant(); value.defined()) {
+    return op::full(tensor.shape(), value, tensor.dtype(), tensor->where);
+  }
+  for (const Tensor& other : near_producers(operation)) {
+    if (!element.repeats(other)) continue;
+    if (has_extents(other, tensor.shape())) return other;
+    if (operation.inputs.size() > 1) {  // Or else it is a kind of broadcast already.
+      return op::broadcast_to(other, tensor.shape(), tensor->where);
+    }
+  }
+  return operation.name == "checked_cast" ? op::cast(operation.inputs.at(0), tensor.dtype(), tensor->where) : tensor;
+}
+
+}  // namespace
+
+ValueRange value_range(const Tensor& tensor, Location where) {
+  if (is_float(tensor.dtype())) {
+    refuse(where, {.cause = fmt::format("value_range: {} is of type {}", tensor.name(), tensor.dtype()),
+                   .hint = "ask about integers or booleans"});
+  }
+  const auto& [limits, bound] = tensor->known[tensor.result()];
+  const DType type = tensor.dtype() == DType::u64 ? DType::u64 : DType::i64;
+  const Expr low = integer(static_cast<int64_t>(limits.min), type);
+  const Expr high = integer(static_cast<int64_t>(limits.max), type);
+  return {low, bound.defined() && !low.same_as(high) ? Facts().simplify(min(bound, high)) : high};
+}
+
+std::vector<Tensor> simplify_indices(const std::vector<Tensor>& outputs) {
+  Rebuilder rebuilder;
+  return transform(outputs, [&](const Tensor& original, const std::vector<Tensor>& inputs) {
+    return simplified(rebuilder.with_inputs(original, inputs));
+  });
+}
+
+}  // namespace taut::graph
