@@ -6,6 +6,7 @@
 #include "graph/rebuild.h"
 #include "runtime/refuse.h"
 #include "te/operator.h"
+#include "te/ops/call.h"
 #include "te/ops/indexing.h"
 #include "te/print.h"
 
@@ -39,28 +40,27 @@ bool compares_narrow_values(const Tensor& tensor, const Operation& operation) {
   return compares && stages_of(tensor).size() == 1 && std::ranges::all_of(operation.inputs, fits);
 }
 
+bool is_cast(const Operation& operation) { return operation.name == "cast" && operation.attributes.contains("dtype"); }
+
 // Whether the type of the result goes with that of this input.
 bool sets_type(const Operation& operation, const Tensor& input) {
   const bool has_own_type = operation.attributes.contains("dtype") || operation.attributes.contains("index_type");
-  return is_integer(input.dtype()) && (operation.name == "cast" || !has_own_type);
+  return is_integer(input.dtype()) && (is_cast(operation) || !has_own_type);
 }
 
 // Whether the operator can give i32 itself, so that no conversion need follow it.
 bool can_narrow(const Tensor& tensor, const Operation& operation, Need need) {
   const bool is_wide = !limits_of(tensor.dtype()).within(limits_of(DType::i32));
   if (need == Need::nothing || need == Need::original || !is_wide || tensor->types.size() > 1) return false;
-  if (need == Need::index && op::rearranges(operation)) return true;
-  bool has_typed_input = false;
-  for (size_t k = 0; k < operation.inputs.size(); ++k) {
-    if (!sets_type(operation, operation.inputs[k]) || (k == 1 && op::is_indexing(operation))) continue;
-    if (!fits(operation.inputs[k])) return false;
-    has_typed_input = true;
-  }
-  // Other kinds of stage take whole arrays, whose types cannot change.
+  std::vector<Tensor> values = operation.inputs;
+  if (op::is_indexing(operation)) values.erase(values.begin() + 1);
+  std::erase_if(values, [&](const Tensor& input) { return !sets_type(operation, input); });
+  // Other kinds of stage take or give whole arrays, whose types cannot change.
   const auto has_formula = [](const Tensor& stage) {
     return stage->formula.kind == Formula::Kind::map || stage->formula.kind == Formula::Kind::reduction;
   };
-  return fits(tensor) && std::ranges::all_of(has_typed_input ? stages_of(tensor) : std::vector{tensor}, has_formula);
+  if (!std::ranges::all_of(values.empty() ? std::vector{tensor} : stages_of(tensor), has_formula)) return false;
+  return (need == Need::index && op::rearranges(operation)) || (fits(tensor) && std::ranges::all_of(values, fits));
 }
 
 // The same operator with an i32 result.
@@ -69,9 +69,9 @@ Tensor narrowed(const Tensor& tensor) {
   Formula formula = tensor->formula;
   Expr& value = formula.kind == Formula::Kind::map ? formula.values[0] : formula.fold.finish[0];
   const std::string message = located(tensor->where, escape_braces(tensor.name()) + ": {} does not fit in i32");
+  const Expr detail = value->type == DType::u64 ? value : convert(DType::i64, value);
   const Expr narrow = convert(DType::i32, value);
-  value = surely_fits(tensor) ? narrow
-                              : select(check(value <= INT32_MAX && value >= INT32_MIN, message, {value}), narrow, 0);
+  value = surely_fits(tensor) ? narrow : select(check(op::fits(value, DType::i32), message, {detail}), narrow, 0);
   const Tensor result = restaged(tensor, tensor.name(), std::move(formula));
   unfinished(result).operations = tensor->operations;
   for (auto& [number, operation] : unfinished(result).operations) {
@@ -97,7 +97,7 @@ Tensor converted(const Tensor& tensor, Location where) {
   if (tensor->formula.data.defined()) {
     return with_integer_type(tensor.dtype(), [&]<class T>(T /*zero*/) { return narrowed_constant<T>(tensor); });
   }
-  const bool widens_i32 = operation.name == "cast" && operation.inputs.at(0).dtype() == DType::i32;
+  const bool widens_i32 = is_cast(operation) && operation.inputs.at(0).dtype() == DType::i32;
   return widens_i32 && tensor.dtype() == DType::i64 ? operation.inputs[0] : op::cast(tensor, DType::i32, where);
 }
 
@@ -132,12 +132,11 @@ class Narrowing {
       if (follows || (narrows && sets_type(operation, inputs[k]))) inputs[k] = as_i32(inputs[k]);
     }
     if (indexes) {
-      const std::vector<Tensor> before = std::exchange(operation.inputs, inputs);
+      operation.inputs = inputs;
       const bool only_converts = op::refuses_outliers(operation) || fits(inputs[1]);
       inputs[1] = only_converts ? as_i32(inputs[1]) : op::positions(operation, original->where);
-      return same(before, inputs) ? original : op::index_again(operation, inputs, original->where);
     }
-    if (narrows && operation.name == "cast" && inputs.at(0).dtype() == DType::i32) return inputs[0];
+    if (narrows && is_cast(operation) && inputs.at(0).dtype() == DType::i32) return inputs[0];
     const Tensor rebuilt = rebuilder_.with_inputs(original, inputs);
     return narrows ? narrowed(rebuilt) : rebuilt;
   }

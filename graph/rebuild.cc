@@ -3,6 +3,7 @@
 #include <taut/ops.h>
 
 #include "te/operator.h"
+#include "te/ops/indexing.h"
 
 namespace taut::detail {
 
@@ -14,10 +15,12 @@ std::vector<Tensor> mapped(std::vector<Tensor> tensors, const TensorMap& map) {
 }
 
 Tensor Rebuilder::with_inputs(const Tensor& tensor, const std::vector<Tensor>& inputs) {
-  const std::vector<Tensor> before = operation_of(tensor).inputs;
-  if (same(before, inputs)) return tensor;
+  const Operation operation = operation_of(tensor);
+  if (same(operation.inputs, inputs)) return tensor;
+  // New indices must pass the tests that the old ones did.
+  if (op::is_indexing(operation)) return op::index_again(operation, inputs, tensor->where);
   TensorMap changed;
-  for (size_t k = 0; k < inputs.size(); ++k) changed.emplace(before[k], inputs[k]);
+  for (size_t k = 0; k < inputs.size(); ++k) changed.emplace(operation.inputs[k], inputs[k]);
   for (const Tensor& stage : stages_of(tensor)) changed.emplace(stage, with_sources(stage, changed));
   return changed.at(tensor);
 }

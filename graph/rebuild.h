@@ -16,8 +16,8 @@ using TensorMap = std::unordered_map<Tensor, Tensor>;
 // What each of the tensors maps to, or else itself.
 std::vector<Tensor> mapped(std::vector<Tensor> tensors, const TensorMap& map);
 
-// Copies operators stage by stage, and so needs to know nothing about them. The results of one operator go on
-// sharing their stages.
+// Copies operators stage by stage, so that a user's own need no more than the library's. The results of one
+// operator go on sharing their stages.
 class Rebuilder {
  public:
   // The same operator on inputs of the same shapes. One of another type is converted where it is read.

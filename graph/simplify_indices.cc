@@ -91,7 +91,8 @@ Tensor simplified(const Tensor& tensor) {
       return op::broadcast_to(other, tensor.shape(), tensor->where);
     }
   }
-  return operation.name == "checked_cast" ? op::cast(operation.inputs.at(0), tensor.dtype(), tensor->where) : tensor;
+  const bool checks_in_vain = operation.name == "checked_cast" && operation.attributes.contains("dtype");
+  return checks_in_vain ? op::cast(operation.inputs[0], tensor.dtype(), tensor->where) : tensor;
 }
 
 }  // namespace

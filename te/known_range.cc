@@ -110,12 +110,14 @@ std::vector<Case> cases_of(const Formula& formula, const std::vector<Expr>& shap
 
 Limits limits_of_case(const Case& one) {
   Limits limits = one.facts.limits(one.value);
+  const auto narrow_to = [&](const Limits& other) {
+    limits = {std::max(limits.min, other.min), std::min(limits.max, other.max)};
+  };
+  // A check may have bounded it as an i64.
+  if (one.value->type != DType::u64) narrow_to(one.facts.limits(convert(DType::i64, one.value)));
   // Comparisons and choices turn on how their operands are related, which the limits of each do not tell.
   if (one.value->op != Op::select && one.value->type != DType::boolean) return limits;
-  for (const Expr& view : views_of(one.value)) {
-    const Limits related = one.facts.limits(one.facts.simplify(view));
-    limits = {std::max(limits.min, related.min), std::min(limits.max, related.max)};
-  }
+  for (const Expr& view : views_of(one.value)) narrow_to(one.facts.limits(one.facts.simplify(view)));
   return limits;
 }
 

@@ -11,11 +11,6 @@ std::string filled_in(std::string message, const Tuple& details) {
   return message;
 }
 
-bool widens(DType from, DType to) {
-  if (!is_integer(from) || !is_integer(to)) return from == to;
-  return from == to || (byte_size(from) < byte_size(to) && (is_unsigned(from) || !is_unsigned(to)));
-}
-
 }  // namespace
 
 Call::Call(std::string_view name, const std::vector<Tensor>& inputs, Location where) : name_(name), where_(where) {
@@ -182,6 +177,11 @@ Tensor reduction(const Call& call, const Tuple& shape, const std::vector<bool>& 
     return body(index, axes);
   };
   return call.compute(kept, element, part);
+}
+
+bool widens(DType from, DType to) {
+  if (!is_integer(from) || !is_integer(to)) return from == to;
+  return from == to || (byte_size(from) < byte_size(to) && (is_unsigned(from) || !is_unsigned(to)));
 }
 
 Expr product(const Tuple& factors) {

@@ -80,6 +80,12 @@ using ReductionBody = std::function<Expr(const Tuple& index, const std::vector<A
 Tensor reduction(const Call& call, const Tuple& shape, const std::vector<bool>& reduced,
                  const ReductionOptions& options, const ReductionBody& body, std::string_view part = {});
 
+// Whether no value of the one type is lost in the other, and both are integers or the same.
+bool widens(DType from, DType to);
+
+// Whether an integer is a value of this type too.
+Expr fits(const Expr& value, DType type);
+
 // The type to compute in: f32 for f16 and bf16.
 constexpr DType working_type(DType type) { return is_float(type) && type != DType::f64 ? DType::f32 : type; }
 inline Expr widened(const Expr& e) { return taut::cast(working_type(e.dtype()), e); }

@@ -83,12 +83,12 @@ Expr lies_between(const Expr& value, const Expr& low, const Expr& high) {
   return high >= 0 && taut::cast(DType::u64, max(low, 0)) <= value && value <= taut::cast(DType::u64, high);
 }
 
+}  // namespace
+
 Expr fits(const Expr& value, DType type) {
   if (type == DType::u64) return value >= 0;
   return lies_between(value, taut::cast(DType::i64, lowest(type)), taut::cast(DType::i64, highest(type)));
 }
-
-}  // namespace
 
 Tensor elementwise(std::string_view name, const std::vector<Input>& inputs, const Element& function, Location where) {
   Call call(name, {}, where);

@@ -3,6 +3,7 @@
 #include <array>
 #include <unordered_set>
 
+#include "te/definition.h"
 #include "te/operator.h"
 #include "te/ops/call.h"
 
@@ -28,10 +29,16 @@ int64_t first_indexed_axis(const Operation& operation) {
   return std::get<int64_t>(operation.attributes.at(operation.name == "gather_nd" ? "batch_dims" : "axis"));
 }
 
+bool keeps_values(const Operation& operation) {
+  const auto type = operation.attributes.find("dtype");
+  if (operation.name != "cast" || type == operation.attributes.end()) return rearranges(operation);
+  return widens(operation.inputs.at(0).dtype(), std::get<DType>(type->second));
+}
+
 bool passes_values_on(const Operation& operation) {
-  static const std::unordered_set<std::string_view> names{"cast",   "checked_cast", "declare_range",  "clip",
-                                                          "slice",  "split",        "concat",         "pad",
-                                                          "gather", "gather_nd",    "gather_elements"};
+  static const std::unordered_set<std::string_view> names{
+      "cast",   "checked_cast", "declare_range",   "clip",       "slice", "split", "concat", "pad",
+      "gather", "gather_nd",    "gather_elements", "dequantize", "round"};
   return rearranges(operation) || (names.contains(operation.name) && !operation.inputs.empty());
 }
 
@@ -51,14 +58,14 @@ class Indices {
   Indices(const Call& call, const Tensor& indices, Tuple extents, OutOfRange mode)
       : call_(call), indices_(indices), extents_(std::move(extents)), mode_(mode) {
     if (!is_integer(indices.dtype())) {
-      call.refuse(fmt::format("the indices {} are of type {}, but must be integers", indices.name(), indices.dtype()),
+      call.refuse(fmt::format("the indices are of type {}, but must be integers", indices.dtype()),
                   "keep them integers from their source on: a float cannot hold every index");
     }
     if (operation_of(origin_of(indices, passes_values_on)).name == "quantize") {
-      call.refuse(fmt::format("the indices {} come from quantize, which scales and saturates them", indices.name()),
+      call.refuse("the indices come from quantize, which scales and saturates them",
                   "quantize the data alone, and pass the indices as they are");
     }
-    if (mode == OutOfRange::error) check_constants(extents_.size() == 1 ? origin_of(indices, rearranges) : indices);
+    if (mode == OutOfRange::error) check_constants(extents_.size() == 1 ? origin_of(indices, keeps_values) : indices);
   }
 
   // The position along extent k that the index at `at` stands for. It may be outside until `checked` is passed.
@@ -88,24 +95,27 @@ class Indices {
  private:
   void check_constants(const Tensor& source) const {
     if (const Array array = values_of(source); array.defined()) {
-      detail::with_integer_type(array.dtype(),
-                                [&]<class T>(T /*zero*/) { check_constants(source, array.values<T>()); });
+      detail::with_integer_type(array.dtype(), [&]<class T>(T /*zero*/) {
+        for (int64_t n = 0; const T value : array.values<T>()) check_constant(source, n++, value);
+      });
     }
-    const Operation operation = operation_of(source);
-    if (operation.name != "full" || !operation.attributes.contains("value")) return;
-    if (const auto* value = std::get_if<int64_t>(&operation.attributes.at("value"))) {
-      const std::vector<int64_t> values(product(source.shape()).as_int().value_or(0) > 0 ? extents_.size() : 0, *value);
-      check_constants(source, std::span(values));
+    // These are constant or monotonic, so their ends tell.
+    const std::string name = operation_of(source).name;
+    const int64_t count = op::product(source.shape()).as_int().value_or(0);
+    const detail::Formula& formula = source->formula;
+    if ((name != "full" && name != "arange") || count == 0 || formula.kind != detail::Formula::Kind::map) return;
+    for (const int64_t n : {int64_t{0}, count - 1}) {
+      const Tuple at(source.rank(), call_.integer(n));
+      const Expr value = detail::substitute(formula.values[0], detail::pair_up(detail::as_exprs(formula.axes), at));
+      if (value.as_int()) check_constant(source, n, *value.as_int());
     }
   }
 
   template <class T>
-  void check_constants(const Tensor& source, std::span<T> values) const {
-    for (size_t n = 0; n < values.size() && !extents_.empty(); ++n) {
-      const std::optional<int64_t> extent = extents_[n % extents_.size()].as_int();
-      if (extent && (std::cmp_less(values[n], -*extent) || std::cmp_greater_equal(values[n], *extent))) {
-        refuse_constant(source, n, std::to_string(values[n]), *extent);
-      }
+  void check_constant(const Tensor& source, int64_t n, T value) const {
+    const std::optional<int64_t> extent = extents_[n % extents_.size()].as_int();
+    if (extent && (std::cmp_less(value, -*extent) || std::cmp_greater_equal(value, *extent))) {
+      refuse_constant(source, n, std::to_string(value), *extent);
     }
   }
 

@@ -46,7 +46,10 @@ Tensor matmul(const Tensor& a, const Tensor& b, Location where) {
   const Tuple batch = call.broadcast(batch_of(a), batch_of(b));
   const Tuple rows = part_of(a.shape(), batch_of(a).size(), a.rank() - 1);
   const Tuple columns = part_of(b.shape(), batch_of(b).size() + 1, b.rank());
-  const Expr depth = call.same_extent(a.shape().back(), b.shape()[batch_of(b).size()], "the inner extents");
+  const Tuple inner{a.shape().back(), b.shape()[batch_of(b).size()]};
+  const Expr agreed = call.same_extent(inner[0], inner[1], "the inner extents");
+  // The check is in the loop, which must run even if one of two sizes is 0.
+  const Expr depth = agreed.as_int() > 0 || inner[0].same_as(inner[1]) ? agreed : max(inner[0], inner[1]);
   return call.define({}, [&] {
     return call.compute(joined({batch, rows, columns}), [&](const Tuple& i) {
       const Axis k = reduce_axis(depth, "k");

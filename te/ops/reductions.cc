@@ -57,7 +57,7 @@ Tuple better_pair(const Tuple& a, const Tuple& b, Order order, Ties ties) {
     return is_float(x.dtype()) ? ranks || x != x : ranks;
   };
   const Expr wins_ties = ties == Ties::first ? b[1] < a[1] : b[1] > a[1];
-  const Expr wins = is_as_good(b[0], a[0]) && (!is_as_good(a[0], b[0]) || wins_ties);
+  const Expr wins = select(wins_ties, is_as_good(b[0], a[0]), !is_as_good(a[0], b[0]));
   return {select(wins, b[0], a[0]), select(wins, b[1], a[1])};
 }
 
@@ -70,9 +70,8 @@ Tensor position_of_best(std::string_view name, Order order, const Tensor& x, int
   expect_index_type(call, options.index_type, extent);
   // Narrow positions fill as many lanes as f32 values do.
   const DType counter = extent.as_int().value_or(INT64_MAX) <= INT32_MAX ? DType::i32 : DType::i64;
-  // The worst pair that there can be. It lies inside the axis, and so does every state.
-  const Tuple worst{order == Order::descending ? lowest(x.dtype()) : highest(x.dtype()),
-                    taut::cast(counter, options.ties == Ties::first ? extent - 1 : 0)};
+  // This survives only if all values are as bad, and then 0 is the first of them. Every state lies inside the axis.
+  const Tuple worst{order == Order::descending ? lowest(x.dtype()) : highest(x.dtype()), taut::cast(counter, 0)};
   const Reducer best = Reducer::of_tuples(
       worst, [&](const Tuple& a, const Tuple& b) { return better_pair(a, b, order, options.ties); },
       Algebra::commutative,

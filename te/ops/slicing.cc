@@ -55,10 +55,13 @@ Expr element_of_parts(const std::vector<Tensor>& parts, const Tuple& starts, siz
 }  // namespace
 
 Tensor tile(const Tensor& x, const Shape& repeats, Location where) {
-  const Call call("tile", {x}, where);
+  Call call("tile", {x}, where);
   const Tuple counts = one_per_axis(call, x, repeats, "repeats");
   Tuple shape;
-  for (int d = 0; d < x.rank(); ++d) shape.push_back(x.shape()[d] * counts[d]);
+  for (int d = 0; d < x.rank(); ++d) {
+    call.expect(counts[d] >= 0, "the count {} is negative", {counts[d]}, "repeat 0 times or more");
+    shape.push_back(x.shape()[d] * counts[d]);
+  }
   return call.define({{"repeats", attribute_of(counts)}}, shape, [&](Tuple i) {
     for (int d = 0; d < x.rank(); ++d) i[d] = i[d] % x.shape()[d];
     return x(i);
@@ -101,7 +104,7 @@ std::vector<Tensor> split(const Tensor& x, const Shape& extents, int64_t axis, L
     }
     return parts;
   };
-  return define_operator("split", {x}, {{"axis", along}, {"extents", attribute_of(lengths)}}, body, where);
+  return define_operator("split", {x}, {{"axis", along}}, body, where);
 }
 
 Tensor slice(const Tensor& x, const std::vector<Slice>& slices, Location where) {
