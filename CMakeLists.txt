@@ -6,6 +6,7 @@ option(TAUT_BENCHMARKS "Build the benchmarks" OFF)
 option(TAUT_WERROR "Treat warnings as errors" OFF)
 set(TAUT_SANITIZE "" CACHE STRING "What to pass to -fsanitize=, such as address,undefined")
 
+include(GNUInstallDirs)
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
 
@@ -26,6 +27,7 @@ target_link_options(taut_internals INTERFACE -rdynamic)
 # Compiles all the sources in a folder, against the libraries that follow its name.
 function(add_layer folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  list(FILTER sources EXCLUDE REGEX "/graph/onnx/[^/]+$")
   if(NOT sources)
     return()
   endif()
@@ -45,6 +47,8 @@ add_layer(bound PkgConfig::isl)
 add_layer(lower)
 add_layer(codegen taut_llvm ${CMAKE_DL_LIBS})
 add_layer(graph)
+add_subdirectory(graph/onnx)
+add_subdirectory(cli)
 
 include(cmake/install.cmake)
 

@@ -3,6 +3,9 @@ find_package(fmt REQUIRED)
 find_package(TBB REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(isl REQUIRED IMPORTED_TARGET isl)
+find_package(Protobuf REQUIRED)
+find_package(ONNX REQUIRED)
+find_package(CLI11 REQUIRED)
 
 # Several versions of LLVM are often installed, and the default one may be too old. Set LLVM_DIR to choose.
 find_program(LLVM_CONFIG NAMES llvm-config-19 llvm-config-20 llvm-config-21 llvm-config-22 llvm-config)

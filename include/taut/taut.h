@@ -1,7 +1,8 @@
-// The whole public API of Taut.
+// The whole public API of Taut, but for <taut/importer.h>.
 #pragma once
 
 #include <taut/array.h>
+#include <taut/auto_schedule.h>
 #include <taut/bounds.h>
 #include <taut/dtype.h>
 #include <taut/error.h>
@@ -9,6 +10,7 @@
 #include <taut/expr.h>
 #include <taut/graph.h>
 #include <taut/kernel.h>
+#include <taut/npy.h>
 #include <taut/operator.h>
 #include <taut/ops.h>
 #include <taut/pattern.h>

@@ -1,0 +1,26 @@
+// What the taut program does. Each command throws an Error if it fails.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace taut::cli {
+
+struct ModelRequest {
+  std::string path;
+  std::vector<std::string> inputs = {};  // Each is NAME=FILE.
+  std::map<std::string, int64_t> sizes = {};
+};
+
+enum class View : uint8_t { graph, schedule, bounds, loops, llvm };
+
+// Compiles a script, and turns this process into it.
+[[noreturn]] void run_script(const std::string& path, const std::vector<std::string>& arguments);
+
+void run_model(const ModelRequest& request, const std::string& output_directory);
+void show_model(const ModelRequest& request, View view);
+void write_report(const ModelRequest& request, const std::string& path);
+
+}  // namespace taut::cli

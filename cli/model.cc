@@ -1,0 +1,158 @@
+// The commands that take a model.
+#include <taut/importer.h>
+#include <taut/taut.h>
+
+#include <algorithm>
+#include <iostream>
+#include <optional>
+#include <set>
+#include <sstream>
+
+#include "cli/commands.h"
+#include "cli/progress.h"
+#include "cli/scratch_folder.h"
+#include "runtime/files.h"
+
+namespace taut::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using Arrays = std::map<std::string, Array>;
+
+Arrays load_inputs(const ModelRequest& request, const std::vector<importer::Input>& inputs) {
+  Arrays arrays;
+  for (const std::string& setting : request.inputs) {
+    // Both a name and a path may have an equals sign in them.
+    const importer::Input* named = nullptr;
+    std::vector<std::string> names;
+    for (const importer::Input& input : inputs) {
+      if (!input.has_default) names.push_back(input.name);
+      if (setting.starts_with(input.name + "=") && (!named || named->name.size() < input.name.size())) named = &input;
+    }
+    if (!named) {
+      throw Error(fmt::format("{} has no input \"{}\"\n  hint: its inputs are: {}", request.path,
+                              setting.substr(0, setting.find('=')), fmt::join(names, ", ")));
+    }
+    if (arrays.contains(named->name)) throw Error(fmt::format("the input \"{}\" is given twice", named->name));
+    arrays[named->name] = load_npy(setting.substr(named->name.size() + 1), {.dtype = named->dtype});
+  }
+  return arrays;
+}
+
+importer::Graph graph_of(const ModelRequest& request) {
+  const importer::Model model = importer::read_onnx(request.path);
+  return importer::to_graph(model, {.sizes = request.sizes, .samples = load_inputs(request, model.inputs())});
+}
+
+Schedule scheduled(const importer::Graph& graph) {
+  Schedule schedule(graph.outputs);
+  auto_schedule(schedule);
+  return schedule;
+}
+
+// One per output, all different, and none of them a path.
+std::vector<std::string> file_names(const std::vector<Tensor>& outputs) {
+  constexpr size_t longest = 200;
+  const auto plain = [](const Tensor& output) {
+    std::string name = output.name().substr(0, longest);
+    std::ranges::replace_if(name, [](unsigned char c) { return c == '/' || c < ' '; }, '_');
+    return name;
+  };
+  std::vector<std::string> names(outputs.size());
+  std::set<std::string> taken;
+  for (const bool is_changed : {false, true}) {  // A name that needs no change has first claim.
+    for (size_t k = 0; k < outputs.size(); ++k) {
+      const std::string stem = plain(outputs[k]);
+      if ((stem != outputs[k].name()) != is_changed) continue;
+      names[k] = stem + ".npy";
+      for (int copy = 2; !taken.insert(names[k]).second; ++copy) names[k] = fmt::format("{}-{}.npy", stem, copy);
+    }
+  }
+  return names;
+}
+
+// No file gets its name until all are written.
+void write_outputs(const std::vector<Tensor>& outputs, std::span<const Array> arrays, const fs::path& directory) {
+  std::error_code error;
+  fs::create_directories(directory, error);
+  if (error) throw Error(fmt::format("cannot make the folder {}: {}", directory.string(), error.message()));
+  const std::vector<std::string> names = file_names(outputs);
+  const ScratchFolder drafts(directory);
+  for (size_t k = 0; k < names.size(); ++k) {
+    const std::string path = directory / names[k];
+    if (fs::is_directory(fs::symlink_status(path))) throw Error(fmt::format("cannot write {}: it is a folder", path));
+    save_npy(drafts / names[k], arrays[k]);
+  }
+  for (const std::string& name : names) fs::rename(drafts / name, directory / name);
+  for (size_t k = 0; k < names.size(); ++k) {
+    std::cout << (directory / names[k]).string() << ": " << arrays[k].dtype()
+              << fmt::format(" ({})\n", fmt::join(arrays[k].shape(), ", "));
+  }
+}
+
+std::string text_of(const importer::Graph& graph, View view) {
+  std::ostringstream text;
+  Schedule schedule(graph.outputs);
+  const std::string directives = view == View::graph ? "" : auto_schedule(schedule);
+  switch (view) {
+    case View::graph: return graph::to_string(graph.outputs);
+    case View::schedule: text << directives; break;
+    case View::bounds: text << infer_bound(schedule); break;
+    case View::loops: text << lower(schedule, graph.arguments()); break;
+    case View::llvm: return build(schedule, graph.arguments()).llvm_ir();
+  }
+  return text.str();
+}
+
+}  // namespace
+
+void run_model(const ModelRequest& request, const std::string& output_directory) {
+  const importer::Model model = importer::read_onnx(request.path);
+  const Arrays given = load_inputs(request, model.inputs());
+  std::vector<std::string> missing;
+  for (const importer::Input& input : model.inputs()) {
+    if (!input.has_default && !given.contains(input.name)) missing.push_back(input.name);
+  }
+  if (!missing.empty()) {
+    throw Error(fmt::format("{} needs inputs that are not given: {}\n  hint: add --input {}=FILE.npy", request.path,
+                            fmt::join(missing, ", "), fmt::join(missing, "=FILE.npy --input ")));
+  }
+  std::optional<Progress> progress("compiling the model");
+  const importer::Graph graph = importer::to_graph(model, {.samples = given});
+  for (const Tensor& output : graph.outputs) {
+    if (output.dtype() != DType::bf16) continue;
+    throw Error(fmt::format("the output \"{}\" is bf16, which NumPy does not have\n  hint: add a Cast to the model",
+                            output.name()));
+  }
+  const Kernel kernel = build(scheduled(graph), graph.arguments());
+  progress.emplace("running the model");
+  std::vector<Array> arrays;
+  for (const Tensor& input : graph.inputs) arrays.push_back(given.at(input.name()));
+  arrays = graph.with_outputs(arrays);
+  kernel.run(arrays);
+  progress.reset();
+  write_outputs(graph.outputs, std::span(arrays).subspan(graph.inputs.size()), output_directory);
+}
+
+void show_model(const ModelRequest& request, View view) {
+  const importer::Graph graph = graph_of(request);
+  std::optional<Progress> progress("compiling the model");
+  const std::string text = text_of(graph, view);
+  progress.reset();
+  std::cout << text;
+}
+
+void write_report(const ModelRequest& request, const std::string& path) {
+  const importer::Graph graph = graph_of(request);
+  for (const Tensor& input : graph.inputs) {
+    if (std::ranges::all_of(input.shape(), [](const Expr& extent) { return extent.as_int().has_value(); })) continue;
+    throw Error(
+        fmt::format("the report counts elements, so it needs the sizes of the input \"{}\"\n"
+                    "  hint: give them with --size or --input; taut show lists their names",
+                    input.name()));
+  }
+  const Progress progress("writing the report");
+  detail::replace_file(path, {explain_as_html(scheduled(graph))});
+}
+
+}  // namespace taut::cli

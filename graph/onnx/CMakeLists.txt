@@ -1,0 +1,15 @@
+# The importer is a library of its own, so that the core links neither ONNX nor protobuf.
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_library(taut_onnx OBJECT ${sources})
+set_target_properties(taut_onnx PROPERTIES
+  POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+target_include_directories(taut_onnx PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(taut_onnx PRIVATE fmt::fmt onnx_proto protobuf::libprotobuf)
+# It runs once per node of a model, and compiles twice as fast so.
+target_compile_options(taut_onnx PRIVATE -O1)
+
+add_library(taut_importer SHARED)
+add_library(taut::importer ALIAS taut_importer)
+set_target_properties(taut_importer PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+  EXPORT_NAME importer LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_link_libraries(taut_importer PUBLIC taut PRIVATE taut_onnx)

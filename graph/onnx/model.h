@@ -1,0 +1,57 @@
+// An ONNX file as plain data, so that only one source file needs protobuf.
+#pragma once
+
+#include <taut/importer.h>
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace onnx {
+class TensorProto;
+}
+
+namespace taut::detail {
+
+struct OnnxDimension {
+  std::optional<int64_t> extent;
+  std::string name;  // May be empty.
+};
+
+// What a model declares of an input or an output.
+struct OnnxValue {
+  std::string name;
+  std::optional<DType> type = {};
+  std::optional<std::vector<OnnxDimension>> shape = {};
+};
+
+struct OnnxNode {
+  std::string op;     // With its domain in front, if that is not ONNX's own.
+  std::string label;  // `Relu node "act" (opset 13)`
+  int64_t opset = 0;
+  bool is_standard = true;
+  std::vector<std::string> inputs = {}, outputs = {};  // One that is left out is empty.
+  std::map<std::string, importer::Node::Attribute> attributes = {};
+  std::map<std::string, std::string> unreadable = {};  // The other attributes, each with the reason.
+};
+
+struct OnnxModel {
+  std::string path;
+  std::vector<OnnxValue> inputs = {}, outputs = {};
+  std::map<std::string, Tensor> initializers = {};
+  std::vector<OnnxNode> nodes = {};  // Producers first.
+};
+
+// Throws "path: cause", with the hint on a line of its own.
+[[noreturn]] void refuse_model(const std::string& path, const std::string& cause, const std::string& hint = {});
+
+// Puts the nodes in order. Refuses cycles, and names that are defined twice or never.
+void sort_nodes(OnnxModel& model);
+
+// These throw an Error that holds the cause alone.
+DType element_type(int64_t onnx_type);
+Array array_of(const onnx::TensorProto& tensor, const std::filesystem::path& model_path);
+
+}  // namespace taut::detail

@@ -1,0 +1,111 @@
+// ONNX models as graphs of tensors. A library of its own: link taut::importer. docs/models.md shows it at work.
+#pragma once
+
+#include <taut/tensor.h>
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <type_traits>
+#include <variant>
+#include <vector>
+
+namespace taut::detail {
+struct OnnxModel;
+struct OnnxStep;
+}  // namespace taut::detail
+
+#pragma GCC visibility push(default)
+namespace taut::importer {
+
+/// An input that a model declares.
+struct Input {
+  std::string name = {};
+  DType dtype = DType::f32;
+  /// It has an initializer, which stands in unless a sample is given.
+  bool has_default = false;
+};
+
+/// The contents of an ONNX file.
+class Model : public detail::Handle<const detail::OnnxModel> {
+ public:
+  using Handle::Handle;
+
+  std::vector<Input> inputs() const;
+};
+
+/// Reads a model, and the external data in its folder.
+Model read_onnx(const std::string& path);
+
+/// One node of a model, as a Converter sees it. Whatever is asked for and is not there is an Error.
+class Node : public detail::Handle<detail::OnnxStep> {
+ public:
+  using Handle::Handle;
+  using Attribute = std::variant<int64_t, double, std::string, std::vector<int64_t>, std::vector<double>, Array>;
+
+  /// The version of the operator set that the node belongs to.
+  int64_t opset() const;
+  int input_count() const;
+  int output_count() const;
+
+  /// False for an optional input that is left out.
+  bool has_input(int k) const;
+  Tensor input(int k) const;
+  /// The elements of an input that decides a shape, in row-major order: constants, or expressions of sizes.
+  std::vector<Expr> elements(int k) const;
+
+  bool has_attribute(const std::string& name) const;
+  /// T is one of the types in `Attribute`.
+  template <class T>
+  T attribute(const std::string& name) const {
+    return std::get<T>(attribute_like(name, T{}));
+  }
+  template <class T>
+  T attribute(const std::string& name, const std::type_identity_t<T>& otherwise) const {
+    return has_attribute(name) ? attribute<T>(name) : otherwise;
+  }
+
+ private:
+  const Attribute& attribute_like(const std::string& name, const Attribute& example) const;
+};
+
+/// How one ONNX operator becomes tensors.
+struct Converter {
+  /// Gives the node's outputs, or throws an Error that says why not.
+  std::function<std::vector<Tensor>(const Node&)> convert = {};
+  /// The attributes that it knows. A node with any other is refused.
+  std::vector<std::string> attributes = {};
+  /// The inputs whose `elements` it asks for.
+  std::vector<int> shape_inputs = {};
+};
+
+struct ImportOptions {
+  /// Values for named dimensions. Those that nothing fixes become symbolic sizes.
+  std::map<std::string, int64_t> sizes = {};
+  /// Arrays for some inputs, by name. Each fixes its input's shape. An input whose values decide a shape needs
+  /// one, and becomes that constant.
+  std::map<std::string, Array> samples = {};
+  /// These come before the built-in ones. A key is an operator, such as "Elu" or "com.example.Swish".
+  std::map<std::string, Converter> operators = {};
+};
+
+/// Inputs and outputs have their names and their order in the model.
+struct Graph {
+  /// Without those that became constants.
+  std::vector<Tensor> inputs = {};
+  std::vector<Tensor> outputs = {};
+  /// The named dimensions: numbers, or symbolic sizes.
+  std::map<std::string, Expr> sizes = {};
+
+  /// The inputs and then the outputs, for `build`.
+  std::vector<Tensor> arguments() const;
+  /// These arrays, one per input, and then a new one of the right shape per output, for `Kernel::run`.
+  std::vector<Array> with_outputs(const std::vector<Array>& arrays) const;
+};
+
+/// One Error lists all the nodes that cannot be converted.
+Graph to_graph(const Model& model, const ImportOptions& options = {});
+
+}  // namespace taut::importer
+#pragma GCC visibility pop

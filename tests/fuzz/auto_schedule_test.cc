@@ -1,0 +1,109 @@
+// The automatic schedule of every random graph gives the reference's values.
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+
+#include "tests/fuzz/program.h"
+#include "tests/support/arrays.h"
+#include "tests/support/differential.h"
+
+namespace taut::fuzz {
+namespace {
+
+using test::Verdict;
+
+// As many as the fuzzer of schedules is told to try, from the same seed.
+void for_each_seed(int64_t count, const std::function<void(Recipe&)>& check) {
+  const char* asked = std::getenv("TAUT_FUZZ_COUNT");
+  const char* first = std::getenv("TAUT_FUZZ_SEED");
+  for (int64_t k = 0; k < (asked ? std::stoll(asked) : count); ++k) {
+    const int64_t seed = (first ? std::stoll(first) : 0) + k;
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    Recipe recipe = random_recipe(seed);
+    check(recipe);
+  }
+}
+
+// If the schedule builds as it is, it must do so afterwards. Only a constant that fails may be refused.
+void expect_right_after_auto_schedule(RandomProgram& program) {
+  std::vector<Tensor> arguments = program.inputs;
+  arguments.insert(arguments.end(), program.outputs.begin(), program.outputs.end());
+  try {
+    lower(program.schedule, arguments);
+  } catch (const Error&) {
+    return;
+  }
+  std::string choices;
+  Verdict verdict;
+  try {
+    choices = auto_schedule(program.schedule);
+    verdict = test::compare_with_reference(program.schedule, arguments, program.given);
+  } catch (const Error& error) {
+    verdict = {test::is_internal(error) ? Verdict::Kind::wrong : Verdict::Kind::refused, error.what()};
+  }
+  const bool is_excused =
+      verdict.kind == Verdict::Kind::refused && test::evaluate_reference(arguments, program.given).may_fail;
+  EXPECT_TRUE(verdict.kind == Verdict::Kind::agrees || is_excused) << verdict.detail << "\n"
+                                                                   << program.script << choices;
+}
+
+TEST(AutoScheduleFuzzer, RandomGraphsAreRight) {
+  for_each_seed(100, [](Recipe& recipe) {
+    RandomProgram program;
+    define_graph(program, recipe.stages);
+    program.schedule = Schedule(program.outputs);
+    expect_right_after_auto_schedule(program);
+  });
+}
+
+TEST(AutoScheduleFuzzer, PartlyScheduledGraphsAreRight) {
+  for_each_seed(50, [](Recipe& recipe) {
+    RandomProgram program;
+    define_graph(program, recipe.stages);
+    recipe.directives.resize(std::min<size_t>(recipe.directives.size(), 3));
+    apply_directives(program, recipe.directives);
+    expect_right_after_auto_schedule(program);
+  });
+}
+
+// The random graphs are too small for tiles and rows. These chains of layers are not.
+Tensor next_layer(const Tensor& x, Choices& choose, RandomProgram& program) {
+  const int64_t width = *x.shape()[2].as_int();
+  const auto operand = [&](const std::vector<int64_t>& shape) {
+    if (choose.chance(50)) return constant(test::random_array(x.dtype(), shape, choose.below(100)));
+    return program.inputs.emplace_back(placeholder(shape, x.dtype()));
+  };
+  const int64_t other = choose.among({1, 3, 16, 21, 70});
+  switch (choose.below(7)) {
+    case 0: return op::matmul(x, operand({width, other}));
+    case 1: return op::matmul(x, op::transpose(operand({1, other, width}), {0, 2, 1}));
+    case 2:
+      return op::conv(x, operand({other, *x.shape()[1].as_int(), 2}),
+                      {.strides = {choose.between(1, 2)}, .pad_before = {1}});
+    case 3: return op::relu(op::add(x, operand({width})));
+    case 4: return op::subtract(x, op::reduce_max(x, {choose.between(1, 2)}, {.keep_dims = true}));
+    case 5: return op::transpose(x, {0, 2, 1});
+    default: return op::reshape(x, {x.shape()[0], width, x.shape()[1]});
+  }
+}
+
+TEST(AutoScheduleFuzzer, RandomLayersAreRight) {
+  for_each_seed(20, [](Recipe& recipe) {
+    Tape tape;
+    for (const Tape& part : recipe.stages) tape.insert(tape.end(), part.begin(), part.end());
+    Choices choose(tape);
+    RandomProgram program;
+    // Integers, whose sums are the same in any order.
+    Tensor x = program.inputs.emplace_back(placeholder({choose.chance(30) ? size_var("n") : Expr(choose.between(1, 2)),
+                                                        choose.among({2, 9, 17}), choose.among({5, 16, 35})},
+                                                       DType::i32));
+    for (int layers = choose.between(1, 4); layers > 0; --layers) x = next_layer(x, choose, program);
+    program.outputs = {x};
+    program.schedule = Schedule({x});
+    program.script = graph::to_string({x});
+    expect_right_after_auto_schedule(program);
+  });
+}
+
+}  // namespace
+}  // namespace taut::fuzz

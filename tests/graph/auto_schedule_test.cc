@@ -1,0 +1,162 @@
+#include "tests/support/testing.h"
+
+namespace taut::test {
+namespace {
+
+using enum DType;
+
+Schedule scheduled(const std::vector<Tensor>& outputs) {
+  Schedule s(outputs);
+  auto_schedule(s);
+  return s;
+}
+
+// What a schedule prints of one stage.
+std::string entry(const Schedule& s, const std::string& name) {
+  std::istringstream lines(printed(s));
+  std::string text;
+  bool is_inside = false;
+  for (std::string line; std::getline(lines, line);) {
+    if (!line.starts_with(' ')) is_inside = line.starts_with(name + ":");
+    if (is_inside) text += line + "\n";
+  }
+  return text;
+}
+
+Tensor weights(const std::vector<int64_t>& shape, DType type = f32) {
+  return constant(random_array(type, shape, 3), "W");
+}
+
+TEST(AutoSchedule, InlinesReshapesAndWhatIsReadOnce) {
+  const Tensor x = placeholder({6, 35}, f32, "X");
+  const Tensor y = op::add(op::transpose(op::reshape(op::abs(x), {10, 21})), 1);
+  const Schedule s = scheduled({y});
+  for (const char* name : {"abs", "reshape", "transpose"}) EXPECT_THAT(entry(s, name), HasSubstr("inline"));
+  EXPECT_THAT(entry(s, "add"), HasSubstr("vectorized"));
+  EXPECT_TRUE(matches_reference(s, {x, y}));
+}
+
+TEST(AutoSchedule, StoresWhatIsCostlyAndReadAgain) {
+  const Tensor x = placeholder({20}, f32, "X");
+  const Tensor roots = op::sqrt(op::abs(x));
+  const Tensor y = compute({20, 20}, [&](Expr i, Expr j) { return roots(i) + roots(j); });
+  EXPECT_EQ(evaluations_of(scheduled({y}), {x, y}, roots), 20);
+}
+
+TEST(AutoSchedule, ComputesAContractionInTheTilesOfItsEpilogue) {
+  for (const Expr& n : {Expr(150), size_var("n")}) {
+    const Tensor a = placeholder({n, 9}, f32, "A"), b = placeholder({9, n}, f32, "B");
+    const Tensor product = op::matmul(a, b), y = op::relu(op::add(product, 1));
+    const Schedule s = scheduled({y});
+    const Target target = find_target();
+    EXPECT_GE(held_by(s, product), 8 * target.lanes(f32));
+    EXPECT_LT(held_by(s, product), target.vector_registers * target.lanes(f32));
+    EXPECT_THAT(entry(s, "matmul"), testing::AllOf(HasSubstr("unrolled"), HasSubstr("vectorized")));
+    EXPECT_THAT(entry(s, "B.panel"), HasSubstr("computed at relu."));
+    EXPECT_TRUE(matches_reference(s, {a, b, y}));
+  }
+}
+
+TEST(AutoSchedule, PacksConstantWeightsOnce) {
+  const Tensor x = placeholder({13, 7}, f32, "X");
+  const Tensor y = op::matmul(x, op::transpose(op::multiply(weights({70, 7}), 2)));
+  const Schedule s = scheduled({y});
+  EXPECT_THAT(entry(s, "transpose.packed"), HasSubstr("input"));
+  EXPECT_THAT(build(s, {x, y}, {.checked = true}).profile(), ElementsAre(Field(&StageProfile::name, "matmul")));
+  EXPECT_TRUE(matches_reference(s, {x, y}));
+}
+
+TEST(AutoSchedule, PrecomputesTablesButNotBroadcasts) {
+  const Tensor x = placeholder({30, 8}, f32, "X");
+  const Tensor y = op::add(x, op::broadcast_to(op::reduce_sum(weights({5, 8}), {0}), {30, 8}));
+  const Schedule s = scheduled({y});
+  EXPECT_THAT(entry(s, "reduce_sum"), HasSubstr("input"));
+  EXPECT_THAT(entry(s, "broadcast_to"), HasSubstr("inline"));
+  EXPECT_TRUE(matches_reference(s, {x, y}));
+}
+
+TEST(AutoSchedule, HandlesConvolutionsAndPools) {
+  for (const int64_t stride : {1, 2}) {
+    const Tensor x = placeholder({2, 2, 5, 18}, i32, "X");
+    const Tensor y = op::relu(
+        op::conv(x, weights({20, 2, 3, 3}, i32), {.strides = {stride, stride}, .padding = op::Padding::same_upper}));
+    const Tensor z =
+        op::reduce_sum(op::max_pool(op::conv(y, weights({20, 1, 2, 2}, i32), {.groups = 20}), {2, 2}), {2, 3});
+    EXPECT_TRUE(matches_reference(scheduled({z}), {x, z}));
+  }
+}
+
+TEST(AutoSchedule, WorksThroughASoftmaxRowByRow) {
+  const Tensor x = placeholder({3, 5, 100}, f32, "X"), y = op::softmax(op::layer_norm(x, 2, 1));
+  const Schedule s = scheduled({y});
+  for (const Tensor& stage : stages_of(y)) {
+    if (stage.same_as(y)) continue;
+    EXPECT_LE(held_by(s, stage), 100) << stage.name();
+    EXPECT_THAT(entry(s, stage.name()), HasSubstr("vectorized"));
+  }
+  EXPECT_TRUE(matches_reference(s, {x, y}, {.tolerance = 1e-5}));
+}
+
+TEST(AutoSchedule, ThreadsOnlyLargeLoops) {
+  const auto is_parallel = [](const Shape& shape) {
+    return printed(scheduled({op::exp(placeholder(shape, f32))})).find("parallel") != std::string::npos;
+  };
+  EXPECT_FALSE(is_parallel({30, 30}));
+  EXPECT_TRUE(is_parallel({1, 1000, 1000}));
+  EXPECT_TRUE(is_parallel({1000000}));
+}
+
+TEST(AutoSchedule, LeavesAloneWhatTheUserHasScheduled) {
+  const Tensor x = placeholder({8, 40}, f32, "X");
+  const Tensor a = op::abs(x), b = op::negative(a), c = op::relu(b), d = op::floor(c), e = op::ceil(d);
+  Schedule s({e});
+  const Stage held = s[e];
+  s[a].compute_root();
+  s[b].compute_at(s[c], c.axis(0));
+  const Schedule before = s;
+  auto_schedule(s);
+  for (const char* name : {"abs", "negative", "relu"}) EXPECT_EQ(entry(s, name), entry(before, name));
+  EXPECT_THAT(entry(s, "floor"), HasSubstr("inline"));
+  EXPECT_TRUE(held.same_as(s[e]));
+  EXPECT_TRUE(matches_reference(s, {x, e}));
+  EXPECT_EQ(auto_schedule(s), "");
+}
+
+TEST(AutoSchedule, ChangesNothingIfAConstantFails) {
+  const Tensor x = placeholder({2}, i8, "X");
+  Schedule s({op::add(x, op::checked_cast(constant(vector_of(i32, {1, 300})), i8))});
+  const std::string before = printed(s);
+  EXPECT_REFUSED(auto_schedule(s), "300, which does not fit in i8");
+  EXPECT_EQ(printed(s), before);
+}
+
+TEST(AutoSchedule, KeepsAChainOfDiamondsFromGrowing) {
+  const Tensor x = placeholder({100}, i32, "X");
+  Tensor y = x;
+  for (int k = 0; k < 60; ++k) y = compute({99 - k}, [&](Expr i) { return y(i) - y(i + 1); });
+  EXPECT_TRUE(matches_reference(scheduled({y}), {x, y}));
+}
+
+TEST(Pack, ChecksIndicesAgainstTheSourceAndNotItsPadding) {
+  const Tensor w = weights({3, 5}), at = placeholder({4}, i32, "at");
+  const Tensor y = compute({4}, [&](Expr i) { return w(1, at(i)); });
+  Schedule s({y});
+  const Tensor packed = pack(s, w, w.axis(1), 4, {y});
+  EXPECT_EQ(Array(packed.shape(), f32).shape(), (std::vector<int64_t>{2, 3, 4}));
+  precompute(s, {packed});
+  EXPECT_TRUE(matches_reference(s, {at, y}, {.inputs = {{at, vector_of(i32, {4, 0, 3, 1})}}}));
+  EXPECT_REFUSED(result_of(s, {at, y}, {.inputs = {{at, vector_of(i32, {0, 0, 0, 5})}}}), "W");
+  EXPECT_REFUSED(pack(s, at, at.axis(0), 0, {y}), here(), "width");
+}
+
+TEST(Precompute, RefusesWhatMayChangeOrHasAPlace) {
+  const Tensor x = placeholder({4}, f32, "X"), varying = op::abs(x), fixed = op::negative(weights({4}));
+  const Tensor y = op::add(varying, fixed);
+  Schedule s({y});
+  EXPECT_REFUSED(precompute(s, {fixed, varying}), here(), "X may differ from call to call");
+  s[fixed].compute_at(s[y], y.axis(0));
+  EXPECT_REFUSED(precompute(s, {fixed}), "a place or a layout");
+}
+
+}  // namespace
+}  // namespace taut::test
