@@ -1,6 +1,7 @@
 #include "te/operator.h"
 
 #include <cstring>
+#include <ranges>
 #include <unordered_set>
 
 #include "runtime/refuse.h"
@@ -33,7 +34,7 @@ std::vector<Tensor> detail::producers_first(const std::vector<Tensor>& roots,
   };
   std::vector<Step> stack;
   const auto push = [&](const std::vector<Tensor>& tensors) {
-    for (auto tensor = tensors.rbegin(); tensor != tensors.rend(); ++tensor) stack.push_back({*tensor, false});
+    for (const Tensor& tensor : std::views::reverse(tensors)) stack.push_back({tensor, false});
   };
   std::vector<Tensor> order;
   for (push(roots); !stack.empty();) {

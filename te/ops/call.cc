@@ -1,5 +1,7 @@
 #include "te/ops/call.h"
 
+#include <ranges>
+
 #include "runtime/refuse.h"
 #include "te/operator.h"
 
@@ -122,8 +124,8 @@ Expr Call::require(const Expr& condition, const Expr& value, const std::string& 
 }
 
 Expr Call::checked(Expr value) const {
-  for (auto next = undecided_.rbegin(); next != undecided_.rend(); ++next) {
-    value = require(next->condition, value, next->message, next->details);
+  for (const auto& [condition, message, details] : std::views::reverse(undecided_)) {
+    value = require(condition, value, message, details);
   }
   return value;
 }
@@ -184,7 +186,7 @@ bool widens(DType from, DType to) {
   return from == to || (byte_size(from) < byte_size(to) && (is_unsigned(from) || !is_unsigned(to)));
 }
 
-Expr product(const Tuple& factors) {
+Expr product_of(const Tuple& factors) {
   Expr result = taut::cast(DType::i64, 1);
   for (const Expr& factor : factors) result = result * factor;
   return result;

@@ -90,7 +90,7 @@ Expr fits(const Expr& value, DType type);
 constexpr DType working_type(DType type) { return is_float(type) && type != DType::f64 ? DType::f32 : type; }
 inline Expr widened(const Expr& e) { return taut::cast(working_type(e.dtype()), e); }
 
-Expr product(const Tuple& factors);
+Expr product_of(const Tuple& factors);
 // The members from `begin` up to but without `end`.
 Tuple part_of(const Tuple& whole, size_t begin, size_t end);
 Tuple joined(std::initializer_list<Tuple> parts);

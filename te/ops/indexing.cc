@@ -101,7 +101,7 @@ class Indices {
     }
     // These are constant or monotonic, so their ends tell.
     const std::string name = operation_of(source).name;
-    const int64_t count = op::product(source.shape()).as_int().value_or(0);
+    const int64_t count = product_of(source.shape()).as_int().value_or(0);
     const detail::Formula& formula = source->formula;
     if ((name != "full" && name != "arange") || count == 0 || formula.kind != detail::Formula::Kind::map) return;
     for (const int64_t n : {int64_t{0}, count - 1}) {

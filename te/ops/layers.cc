@@ -23,7 +23,7 @@ Element along_axis(Call& call, const Tensor& parameter, const Tensor& x, int64_t
   if (parameter.rank() > 1) {
     call.refuse(fmt::format("{} is neither a scalar nor a vector", parameter.name()), "use op::flatten");
   }
-  if (product(parameter.shape()).as_int() == 1) {
+  if (product_of(parameter.shape()).as_int() == 1) {
     return [=](const Tuple& /*index*/) { return parameter(Tuple(parameter.rank(), 0)); };
   }
   const int d = call.axis(axis, x.rank());
@@ -102,7 +102,7 @@ Tensor layer_norm(const Tensor& x, const Input& scale, const Input& bias, const 
   std::vector<bool> reduced(first, false);
   reduced.resize(x.rank(), true);
   const DType type = working_type(x.dtype());
-  const Expr count = taut::cast(type, product(part_of(x.shape(), first, x.rank())));
+  const Expr count = taut::cast(type, product_of(part_of(x.shape(), first, x.rank())));
   return call.define({{"axis", first}, {"epsilon", options.epsilon}}, [&] {
     const Tensor total = sums(call, x, reduced, [&](const Tuple& i) { return widened(x(i)); }, "sum");
     const Tensor mean = call.compute(total.shape(), [&](const Tuple& i) { return total(i) / count; }, "mean");

@@ -33,7 +33,7 @@ class Reduce : public Call {
   Expr count() const {
     Tuple extents;
     for (const int64_t d : numbers()) extents.push_back(x_.shape()[d]);
-    return product(extents);
+    return product_of(extents);
   }
 
  private:

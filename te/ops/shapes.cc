@@ -6,7 +6,7 @@
 namespace taut::op {
 namespace {
 
-// product(dividend) / product(divisor), without the factors that they share: a size may be 0.
+// product_of(dividend) / product_of(divisor), without the factors that they share: a size may be 0.
 Expr ratio(Tuple dividend, const Tuple& divisor) {
   Tuple rest;
   for (const Expr& factor : divisor) {
@@ -17,7 +17,7 @@ Expr ratio(Tuple dividend, const Tuple& divisor) {
       dividend.erase(same);
     }
   }
-  return product(dividend) / product(rest);
+  return product_of(dividend) / product_of(rest);
 }
 
 Element in_row_major_order(const Tensor& x, const Tuple& shape) {
@@ -26,7 +26,7 @@ Element in_row_major_order(const Tensor& x, const Tuple& shape) {
     for (size_t d = 0; d < shape.size(); ++d) flat = (flat * shape[d]) + i[d];
     Tuple index;
     for (int d = 0; d < x.rank(); ++d) {
-      const Expr steps = flat / product(part_of(x.shape(), d + 1, x.rank()));
+      const Expr steps = flat / product_of(part_of(x.shape(), d + 1, x.rank()));
       index.push_back(d == 0 ? steps : steps % x.shape()[d]);
     }
     return x(index);
@@ -92,7 +92,7 @@ Tensor arange(const Expr& begin, const Expr& end, const Expr& step, DType type, 
 
 Tensor size(const Tensor& x, Location where) {
   return Call("size", {x}, where).define({{"index_type", DType::i64}}, {}, [&](const Tuple& /*index*/) {
-    return product(x.shape());
+    return product_of(x.shape());
   });
 }
 
@@ -118,8 +118,8 @@ Tensor reshape(const Tensor& x, const Shape& shape, Location where) {
     }
     *open = ratio(x.shape(), others);
   }
-  const Expr present = product(x.shape());
-  if (const Expr wanted = product(extents); !wanted.same_as(present)) {
+  const Expr present = product_of(x.shape());
+  if (const Expr wanted = product_of(extents); !wanted.same_as(present)) {
     const std::string target = detail::escape_braces(detail::shape_text(shape.extents));
     call.expect(wanted == present, "{} elements do not fill the shape " + target, {present},
                 "keep the number of elements, or write -1 for one extent");
@@ -129,14 +129,14 @@ Tensor reshape(const Tensor& x, const Shape& shape, Location where) {
 
 Tensor flatten(const Tensor& x, Location where) {
   const Call call("flatten", {x}, where);
-  const Tuple shape{product(x.shape())};
+  const Tuple shape{product_of(x.shape())};
   return call.define({}, shape, in_row_major_order(x, shape));
 }
 
 Tensor batch_flatten(const Tensor& x, int64_t axis, Location where) {
   const Call call("batch_flatten", {x}, where);
   const int d = axis == x.rank() ? x.rank() : call.axis(axis, x.rank());
-  const Tuple shape{product(part_of(x.shape(), 0, d)), product(part_of(x.shape(), d, x.rank()))};
+  const Tuple shape{product_of(part_of(x.shape(), 0, d)), product_of(part_of(x.shape(), d, x.rank()))};
   return call.define({{"axis", d}}, shape, in_row_major_order(x, shape));
 }
 

@@ -198,7 +198,7 @@ Tensor average_pool(const Tensor& x, const Shape& window, const PoolOptions& opt
         counts.push_back(options.count_padding ? slide.taps_within(step, -slide.before, slide.extent + slide.after)
                                                : slide.taps_within(step, 0, slide.extent));
       }
-      return call.checked(taut::cast(x.dtype(), total(i) / taut::cast(total.dtype(), product(counts))));
+      return call.checked(taut::cast(x.dtype(), total(i) / taut::cast(total.dtype(), product_of(counts))));
     });
   });
 }

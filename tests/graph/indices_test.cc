@@ -180,8 +180,8 @@ TEST(NarrowIndices, AnAxisTooLongForI32IsRefused) {
 // Some operator on integer vectors of length 6, whose inputs are among `pool`.
 Tensor random_operator(const std::vector<Tensor>& pool, std::mt19937& random) {
   constexpr std::array types{i8, i32, i64, i64, u8, u32, u64};
-  const Tensor a = pool[pool.size() - 1 - (random() % 3)];
-  const Tensor other = pool[random() % pool.size()];
+  const Tensor& a = pool[pool.size() - 1 - (random() % 3)];
+  const Tensor& other = pool[random() % pool.size()];
   const Tensor b = other.dtype() == a.dtype() ? other : op::cast(other, a.dtype());
   const int number = static_cast<int>(random() % 12);
   switch (random() % 14) {

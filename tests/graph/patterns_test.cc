@@ -110,7 +110,7 @@ TEST_F(Patterns, WhatIsNullOrBeyondTheLimitsIsRefused) {
   Pattern chain = a;
   EXPECT_REFUSED(while (true) chain = is_op("exp", {chain}), "deeper than the limit");
   Pattern choices = a;
-  for (int k = 0; k < 40; ++k) choices = choices | choices;
+  for (int k = 0; k < 40; ++k) choices = choices | choices.has_dtype(f32);
   EXPECT_REFUSED(match(is_op("divide", {choices, is_op("exp")}), op::divide(x, y)), here(), "tries");
 }
 
