@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "runtime/limits.h"
+
 namespace taut::detail {
 namespace {
 
@@ -127,6 +129,7 @@ isl::pw_aff Points::translate(const Expr& e) {
       if (!is_size(*e.shared())) return unknown(e);
       values_.emplace(e, parameter(e));
       assume(at_most(integer(0), e));
+      assume(at_most(e, integer(max_size_var)));
       return values_.at(e);
     }
     default: return unknown(e);

@@ -119,12 +119,21 @@ bool has_factor(const Sum& sum, const Expr& factor) {
   return std::ranges::any_of(sum.terms, [&](const Term& term) { return contains(factors_of(term.atom), factor); });
 }
 
+// a / d, spelt x / (b * d) where a is x / b and the sum spells it so. Elsewhere that product might overflow.
+Sum quotient_as_in(const Sum& sum, const Sum& a, const Sum& d, const Facts& facts) {
+  if (const Expr inner = a.expr(); inner->op == Op::div && facts.limits(inner->operands[1]).min > 0) {
+    const Sum merged = unsimplified(Sum::of(inner->operands[0]), Sum::of(inner->operands[1]) * d).quotient;
+    if (merged.terms.size() == 1 && has_factor(sum, merged.terms[0].atom)) return merged;
+  }
+  return divide(a, d, facts).quotient;
+}
+
 // Rewrites `scale * remainder`, one term of the sum, if its quotient stands beside it.
 std::optional<Sum> recombine_remainder(const Sum& sum, const Sum& scale, const Expr& remainder, const Facts& facts) {
   const Sum a = Sum::of(remainder->operands[0]);
   const Sum d = Sum::of(remainder->operands[1]);
   if (facts.limits(d).min <= 0) return std::nullopt;
-  const Sum quotient = divide(a, d, facts).quotient;
+  const Sum quotient = quotient_as_in(sum, a, d, facts);
   const auto is_quotient = [](const Term& term) { return term.atom->op == Op::div && term.coefficient == 1; };
   const auto partner = std::ranges::find_if(quotient.terms, is_quotient);
   if (partner == quotient.terms.end()) return std::nullopt;

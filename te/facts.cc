@@ -13,6 +13,8 @@ namespace {
 constexpr int deepest_recursion = 48;
 constexpr int most_nested_cases = 2;
 constexpr int most_proof_steps = 96;
+constexpr int most_steps_in_a_case = 64;
+constexpr int steps_per_case = 32;  // Of the proof that looks into it.
 
 Wide saturated(Wide value) { return std::clamp(value, -unbounded, unbounded); }
 
@@ -69,7 +71,8 @@ class Facts::Prover {
   Wide upper(const Sum& sum, bool may_use_relation = true) {
     if (sum.overflowed) return unbounded;
     Wide best = termwise(sum);
-    if (sum.terms.empty() || --steps_left_ < 0) return best;
+    if (sum.terms.empty() || --steps_left_ < 0 || (facts_.case_steps_left_ && --*facts_.case_steps_left_ < 0))
+      return best;
     if (may_use_relation) {
       for (const Sum& relation : facts_.relations()) best = std::min(best, by_relation(sum, relation));
     }
@@ -135,11 +138,10 @@ class Facts::Prover {
       const Wide b = upper_with(Sum::of(atom->operands[1]));
       return (atom->op == Op::min) == (k > 0) ? std::min(a, b) : std::max(a, b);
     }
-    if (atom->op == Op::select && facts_.cases_ < most_nested_cases) {
+    if (atom->op == Op::select && facts_.may_look_into_cases()) {
+      steps_left_ -= steps_per_case;
       const auto side = [&](const Expr& condition, const Expr& value) {
-        Facts inside = facts_.assuming(condition);
-        inside.cases_ = facts_.cases_ + 1;
-        return Prover(inside).upper(with(Sum::of(value)), may_use_relation);
+        return Prover(facts_.in_case(condition)).upper(with(Sum::of(value)), may_use_relation);
       };
       return std::max(side(atom->operands[0], atom->operands[1]), side(!atom->operands[0], atom->operands[2]));
     }
@@ -288,6 +290,19 @@ Facts Facts::assuming(const Expr& condition) const {
   return more;
 }
 
+Facts Facts::in_case(const Expr& condition) const {
+  Facts inside = *this;
+  inside.cases_ = cases_ + 1;
+  inside.depth_ = depth_;
+  inside.case_steps_left_ = case_steps_left_ ? case_steps_left_ : std::make_shared<int>(most_steps_in_a_case);
+  inside.assume(condition);
+  return inside;
+}
+
+bool Facts::may_look_into_cases() const {
+  return cases_ < most_nested_cases && (!case_steps_left_ || *case_steps_left_ > 0);
+}
+
 void Facts::forget() {
   limits_cache_.clear();
   atom_cache_.clear();
@@ -305,6 +320,8 @@ Limits Facts::limits(const Sum& sum) const { return {-Prover(*this).upper(sum * 
 Limits Facts::limits(const Expr& e) const {
   if (e->type != DType::i64 || e->op == Op::constant) return atom_limits(e);
   if (const auto known = limits_cache_.find(e); known != limits_cache_.end()) return known->second;
+  const Limits at_worst = is_arithmetic(e) ? limits_of(DType::i64) : atom_limits(e);
+  limits_cache_[e] = at_worst;  // A relation may lead back to it.
   return limits_cache_[e] = intersection(limits(Sum::of(e)), limits_of(DType::i64));
 }
 
@@ -348,11 +365,8 @@ Limits Facts::unwrapped_limits(const Expr& e) const {
 
 Limits Facts::select_limits(const Expr& e) const {
   const auto side = [&](const Expr& condition, const Expr& value) {
-    if (value->op == Op::constant || cases_ >= most_nested_cases) return limits(value);
-    Facts inside = assuming(condition);
-    inside.cases_ = cases_ + 1;
-    inside.depth_ = depth_;
-    return inside.limits(value);
+    if (value->op == Op::constant || !may_look_into_cases()) return limits(value);
+    return in_case(condition).limits(value);
   };
   const Limits a = side(e->operands[0], e->operands[1]);
   const Limits b = side(!e->operands[0], e->operands[2]);

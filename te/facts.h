@@ -77,6 +77,8 @@ class Facts {
   class Prover;
   void assume_comparison(const Expr& comparison);
   void assume_nonpositive(const Sum& sum);
+  Facts in_case(const Expr& condition) const;
+  bool may_look_into_cases() const;
   void forget();
   Limits atom_limits(const Expr& atom) const;
   Limits unwrapped_limits(const Expr& e) const;
@@ -93,6 +95,8 @@ class Facts {
   mutable ExprMap simplified_, simplified_around_effects_;
   mutable int depth_ = 0;  // Of the recursion in atom_limits.
   int cases_ = 0;          // The selects whose sides are being looked into.
+  // A case starts with nothing remembered, so all the proofs in it share one allowance.
+  std::shared_ptr<int> case_steps_left_;
 };
 
 }  // namespace taut::detail

@@ -57,7 +57,7 @@ Expr simplify_widening(const Expr& e, const Facts& facts) {
     const Expr& source = narrow->operands[0];
     return is_integer(source->type) && narrow->depth < 1'000 && facts.cannot_wrap(narrow) ? widened(source) : e;
   }
-  if (narrow->op < Op::add || narrow->op > Op::max || narrow->depth > deepest_widening || !facts.cannot_wrap(narrow)) {
+  if (narrow->op < Op::add || narrow->op > Op::abs || narrow->depth > deepest_widening || !facts.cannot_wrap(narrow)) {
     return e;
   }
   std::vector<Expr> operands;

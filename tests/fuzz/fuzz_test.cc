@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <ctime>
 #include <map>
 #include <regex>
 
@@ -16,9 +17,11 @@ namespace {
 
 using test::Verdict;
 
-constexpr int seconds_per_case = 120;
+constexpr int slow_seconds = 3;
+constexpr int seconds_per_case = 30;
 constexpr size_t cases_per_process = 50;
 constexpr int most_failures = 10;
+constexpr const char* hang = "it hangs";
 
 RandomProgram generate(Recipe& recipe) {
   RandomProgram program;
@@ -64,7 +67,11 @@ std::vector<Verdict> judge_apart(std::span<const RandomProgram> programs) {
   if (child == 0) {
     for (const RandomProgram& program : programs) {
       alarm(seconds_per_case);
+      const std::clock_t start = std::clock();
       const Verdict verdict = judge(program);
+      if (const std::clock_t seconds = (std::clock() - start) / CLOCKS_PER_SEC; seconds >= slow_seconds) {
+        fmt::print(stderr, "this case took {} s:\n{}", seconds, script_of(program));
+      }
       dprintf(ends[1], "%d%s%c", static_cast<int>(verdict.kind), verdict.detail.c_str(), '\0');
     }
     _exit(0);
@@ -85,7 +92,9 @@ std::vector<Verdict> judge_apart(std::span<const RandomProgram> programs) {
   int status = 0;
   waitpid(child, &status, 0);
   if (verdicts.size() < programs.size()) {
-    verdicts.push_back({Verdict::Kind::wrong, fmt::format("the process ended with wait status {}", status)});
+    const bool hangs = WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM;
+    verdicts.push_back(
+        {Verdict::Kind::wrong, hangs ? hang : fmt::format("the process ended with wait status {}", status)});
   }
   return verdicts;
 }
@@ -152,7 +161,8 @@ TEST(Fuzzer, RandomSchedulesAreRefusedOrRight) {
     for (size_t k = 0; const Verdict& verdict : judge_apart(programs)) {
       const int64_t seed = first_seed + tally.cases();
       if (verdict.kind == Verdict::Kind::wrong) {
-        ADD_FAILURE() << "seed " << seed << ": " << verdict.detail << "\nshrunk: " << shrunk_failure(seed);
+        ADD_FAILURE() << "seed " << seed << ": " << verdict.detail << "\n"
+                      << (verdict.detail == hang ? script_of(programs[k]) : "shrunk: " + shrunk_failure(seed));
       }
       tally.add(programs[k++], verdict);
     }

@@ -58,8 +58,9 @@ TEST(Vectors, LongLoopIsCutIntoSeveral) {
 TEST(Addresses, ReshapeOfSymbolicSizesIsOneContiguousRun) {
   const Expr rows = size_var("rows");
   const Expr columns = size_var("columns");
-  const Tensor a = placeholder({rows, columns, 3}, f32, "A");
-  const Tensor flat = op::reshape(a, {rows * columns * 3});
+  const Expr planes = size_var("planes");
+  const Tensor a = placeholder({planes, rows, columns, 3}, f32, "A");
+  const Tensor flat = op::reshape(a, {planes * rows * columns * 3});
   const Schedule s({flat});
   EXPECT_THAT(writes_to(flat, lower(s, {a, flat})), Each(Field(&Write::divides, false)));
   EXPECT_TRUE(matches_reference(s, {a, flat}));
