@@ -91,14 +91,15 @@ Tensor narrowed_constant(const Tensor& tensor) {
 }
 
 Tensor converted(const Tensor& tensor, Location where) {
-  if (!surely_fits(tensor)) return op::checked_cast(tensor, DType::i32, where);
+  if (!surely_fits(tensor)) return named_after(tensor, op::checked_cast(tensor, DType::i32, where));
   const Operation operation = operation_of(tensor);
   if (operation.name == "full" && tensor->formula.kind == Formula::Kind::map) return narrowed(tensor);
   if (tensor->formula.data.defined()) {
     return with_integer_type(tensor.dtype(), [&]<class T>(T /*zero*/) { return narrowed_constant<T>(tensor); });
   }
   const bool widens_i32 = is_cast(operation) && operation.inputs.at(0).dtype() == DType::i32;
-  return widens_i32 && tensor.dtype() == DType::i64 ? operation.inputs[0] : op::cast(tensor, DType::i32, where);
+  if (widens_i32 && tensor.dtype() == DType::i64) return operation.inputs[0];
+  return named_after(tensor, op::cast(tensor, DType::i32, where));
 }
 
 class Narrowing {
@@ -134,7 +135,7 @@ class Narrowing {
     if (indexes) {
       operation.inputs = inputs;
       const bool only_converts = op::refuses_outliers(operation) || fits(inputs[1]);
-      inputs[1] = only_converts ? as_i32(inputs[1]) : op::positions(operation, original->where);
+      inputs[1] = only_converts ? as_i32(inputs[1]) : named_after(inputs[1], op::positions(operation, original->where));
     }
     if (narrows && is_cast(operation) && inputs.at(0).dtype() == DType::i32) return inputs[0];
     const Tensor rebuilt = rebuilder_.with_inputs(original, inputs);

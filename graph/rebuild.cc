@@ -18,7 +18,7 @@ Tensor Rebuilder::with_inputs(const Tensor& tensor, const std::vector<Tensor>& i
   const Operation operation = operation_of(tensor);
   if (same(operation.inputs, inputs)) return tensor;
   // New indices must pass the tests that the old ones did.
-  if (op::is_indexing(operation)) return op::index_again(operation, inputs, tensor->where);
+  if (op::is_indexing(operation)) return named_after(tensor, op::index_again(operation, inputs, tensor->where));
   TensorMap changed;
   for (size_t k = 0; k < inputs.size(); ++k) changed.emplace(operation.inputs[k], inputs[k]);
   for (const Tensor& stage : stages_of(tensor)) changed.emplace(stage, with_sources(stage, changed));
@@ -59,6 +59,12 @@ Tensor restaged(const Tensor& stage, const std::string& name, Formula formula) {
   if (formula.kind == Formula::Kind::reduction)
     std::ranges::transform(formula.fold.finish, types.begin(), &Expr::dtype);
   return define(name, stage.shape(), std::move(types), std::move(formula), stage->where)[stage.result()];
+}
+
+Tensor named_after(const Tensor& original, const Tensor& fresh) {
+  const bool has_own_name = original.name() != operation_of(original).name;
+  if (has_own_name) unfinished(fresh).names[0] = unfinished(fresh).name = original.name();
+  return fresh;
 }
 
 std::vector<Tensor> transform(const std::vector<Tensor>& outputs, const Step& step) {

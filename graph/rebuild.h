@@ -36,6 +36,9 @@ class Rebuilder {
 // A new stage like `stage`, but for its name and its formula. No operator claims it yet.
 Tensor restaged(const Tensor& stage, const std::string& name, Formula formula);
 
+// Gives a tensor that was just made the name of the one that it stands for, as errors quote it.
+Tensor named_after(const Tensor& original, const Tensor& fresh);
+
 // Gives each tensor of a graph, producers first, to `step`, with what the earlier calls made of its inputs.
 using Step = std::function<Tensor(const Tensor& original, const std::vector<Tensor>& inputs)>;
 std::vector<Tensor> transform(const std::vector<Tensor>& outputs, const Step& step);

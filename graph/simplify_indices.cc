@@ -82,17 +82,17 @@ Tensor simplified(const Tensor& tensor) {
   const Element element(tensor);
   if (!element.is_harmless()) return tensor;
   if (const Expr value = element.constant(); value.defined()) {
-    return op::full(tensor.shape(), value, tensor.dtype(), tensor->where);
+    return named_after(tensor, op::full(tensor.shape(), value, tensor.dtype(), tensor->where));
   }
   for (const Tensor& other : near_producers(operation)) {
     if (!element.repeats(other)) continue;
     if (has_extents(other, tensor.shape())) return other;
     if (operation.inputs.size() > 1) {  // Or else it is a kind of broadcast already.
-      return op::broadcast_to(other, tensor.shape(), tensor->where);
+      return named_after(tensor, op::broadcast_to(other, tensor.shape(), tensor->where));
     }
   }
   const bool checks_in_vain = operation.name == "checked_cast" && operation.attributes.contains("dtype");
-  return checks_in_vain ? op::cast(operation.inputs[0], tensor.dtype(), tensor->where) : tensor;
+  return checks_in_vain ? named_after(tensor, op::cast(operation.inputs[0], tensor.dtype(), tensor->where)) : tensor;
 }
 
 }  // namespace

@@ -122,7 +122,7 @@ TEST(Scatter, AnIndexPastTheEndIsAnErrorAndWritesNothingThere) {
     const Late at({1}, {index});
     const Tensor written = op::scatter_elements(ramp({4}), at.tensor, list({9}));
     const std::string value = std::to_string(static_cast<int64_t>(index));
-    EXPECT_REFUSED(numbers(narrowed(written), at.given), "is " + value);
+    EXPECT_REFUSED(numbers(narrowed(written), at.given), "at(0) is " + value);
 
     Numbers memory(12, -1);
     const Array middle = Array::wrap(&memory[4], {4}, f64);
