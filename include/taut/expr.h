@@ -125,6 +125,28 @@ Expr clamp(const Operand& value, const Operand& low, const Operand& high);
 Expr clamp(const Expr& value, const Expr& low, const Expr& high, Location where = Location::current());
 Expr clamp(const Axis& value, const Axis& low, const Axis& high, Location where = Location::current());
 
+namespace detail {
+template <class... T>
+concept MixedOperands = (std::convertible_to<T, Expr> && ...) && !(std::is_arithmetic_v<T> && ...);
+}
+
+/// Any mix of Expr, Axis and numbers, for which the overloads above would be ambiguous.
+template <class A, class B>
+  requires detail::MixedOperands<A, B>
+Expr min(const A& a, const B& b, Location where = Location::current()) {
+  return min(Expr(a), Expr(b), where);
+}
+template <class A, class B>
+  requires detail::MixedOperands<A, B>
+Expr max(const A& a, const B& b, Location where = Location::current()) {
+  return max(Expr(a), Expr(b), where);
+}
+template <class A, class B, class C>
+  requires detail::MixedOperands<A, B, C>
+Expr clamp(const A& value, const B& low, const C& high, Location where = Location::current()) {
+  return clamp(Expr(value), Expr(low), Expr(high), where);
+}
+
 /// Integers wrap. A float becomes an integer by truncating and saturating, and NaN gives 0.
 Expr cast(DType type, const Operand& value);
 
