@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "bound/exact_points.h"
+#include "runtime/limits.h"
 
 namespace taut::detail {
 namespace {
@@ -112,7 +113,12 @@ Decision decide(const Context& context, const Expr& claim, int64_t operation_lim
     Points points(solver, context);
     Answer answer = Answer::yes;
     for (const Expr& part : conjuncts(claim)) {
-      const isl::set violations = points.violating(part);
+      isl::set violations = points.violating(part);
+      if (violations.is_empty()) continue;
+      // Only now, because such large numbers slow isl down.
+      for (const Expr& size : solver.parameters_of(violations.space())) {
+        if (is_size_variable(size)) violations = violations.intersect(points.violating(size > max_size_var));
+      }
       if (violations.is_empty()) continue;
       auto values = sample(solver, violations, context);
       if (!points.has_unknowns() || is_confirmed(values, context, part)) return {Answer::no, std::move(values)};

@@ -3,8 +3,6 @@
 
 #include <algorithm>
 
-#include "runtime/limits.h"
-
 namespace taut::detail {
 namespace {
 
@@ -129,7 +127,6 @@ isl::pw_aff Points::translate(const Expr& e) {
       if (!is_size(*e.shared())) return unknown(e);
       values_.emplace(e, parameter(e));
       assume(at_most(integer(0), e));
-      assume(at_most(e, integer(max_size_var)));
       return values_.at(e);
     }
     default: return unknown(e);
@@ -216,6 +213,7 @@ isl::set Points::translate_condition(const Expr& condition, bool truth) {
 void Points::assume(const Expr& condition) {
   const isl::set satisfying = where(condition, true);
   set_ = set_.intersect(satisfying);
+  if (set_.n_basic_set() > 1) set_ = set_.coalesce();  // Or the cases would multiply, impossible ones included.
 }
 
 bool Points::always_equal(const Expr& a, const Expr& b) {

@@ -108,7 +108,8 @@ std::vector<Tensor> define_operator(std::string_view name, const std::vector<Ten
       result = compute(result.shape(), [&](const Tuple& i) { return result(i); }, name, where);
     }
     Definition& definition = unfinished(result);
-    const bool lacks_a_name = definition.name == operation_of(result).name || definition.name == "extern";
+    const bool lacks_a_name = definition.name == operation_of(result).name ||
+                              definition.name.ends_with(fmt::format("@{}", definition.where.line()));
     if (lacks_a_name && definition.names.size() == 1) definition.names[0] = definition.name = name;
     definition.operations[result.result()] = {std::string(name), inputs, attributes, k};
   }

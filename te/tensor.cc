@@ -13,8 +13,9 @@ using namespace detail;
 
 namespace {
 
-std::string name_or(const Name& name, std::string_view otherwise) {
-  return name.text.empty() ? std::string(otherwise) : name.text;
+// Its line tells one unnamed tensor from another in errors and reports.
+std::string name_or(const Name& name, std::string_view kind, Location where) {
+  return name.text.empty() ? fmt::format("{}@{}", kind, where.line()) : name.text;
 }
 
 template <class Result>
@@ -62,7 +63,7 @@ Formula formula_of(const Tuple& body, const std::string& name, Location where) {
 template <class Result>
 std::vector<Tensor> compute_results(const Shape& shape, const IndexFunction<Result>& function, const Name& name,
                                     Location where) {
-  std::string chosen = name_or(name, "compute");
+  std::string chosen = name_or(name, "compute", where);
   const std::vector<Expr> extents = checked_shape(chosen, shape.extents, where);
   std::vector<Axis> axes = new_axes(extents.size());
   const Tuple body{evaluate(function, as_exprs(axes), chosen, where)};
@@ -88,7 +89,8 @@ Expr Tensor::operator()(const std::vector<Expr>& indices, Location where) const 
 }
 
 Tensor placeholder(const Shape& shape, DType type, const Name& name, Location where) {
-  return define(name_or(name, "input"), shape.extents, {type}, {.axes = new_axes(shape.extents.size())}, where)[0];
+  return define(name_or(name, "input", where), shape.extents, {type}, {.axes = new_axes(shape.extents.size())},
+                where)[0];
 }
 
 Tensor constant(const Array& values, const Name& name, Location where) {
@@ -96,7 +98,7 @@ Tensor constant(const Array& values, const Name& name, Location where) {
   const Array copy(shape, values.dtype(), where);
   if (values.size() > 0) std::memcpy(copy.data(), values.data(), values.size() * byte_size(values.dtype()));
   const Formula formula{.axes = new_axes(shape.extents.size()), .data = copy};
-  return define(name_or(name, "constant"), shape.extents, {values.dtype()}, formula, where)[0];
+  return define(name_or(name, "constant", where), shape.extents, {values.dtype()}, formula, where)[0];
 }
 
 Tensor compute(const Shape& shape, const IndexFunction<Expr>& element, const Name& name, Location where) {
@@ -110,7 +112,7 @@ std::vector<Tensor> compute_tuple(const Shape& shape, const IndexFunction<Tuple>
 
 Tensor scatter(const Tensor& base, const Shape& domain, const IndexFunction<Update>& update,
                const ScatterOptions& options, const Name& name, Location where) {
-  std::string chosen = name_or(name, "scatter");
+  std::string chosen = name_or(name, "scatter", where);
   const DType type = base.dtype();
   Formula formula{.kind = Formula::Kind::scatter, .axes = new_axes(base.shape().size()), .inputs = {base}};
   std::vector<Expr> point;
@@ -137,7 +139,7 @@ std::vector<Tensor> extern_stage(const Shape& shape, const std::vector<DType>& t
                         .axes = new_axes(shape.extents.size()),
                         .inputs = inputs,
                         .function = std::move(function)};
-  return define(name_or(name, "extern"), shape.extents, types, formula, where);
+  return define(name_or(name, "extern", where), shape.extents, types, formula, where);
 }
 
 }  // namespace taut
