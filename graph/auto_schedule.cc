@@ -20,6 +20,10 @@ constexpr int64_t enough_tasks = 8;
 constexpr int64_t vectors_per_task = 256;
 // A reduction keeps this many vectors of states, so that none waits for another.
 constexpr int64_t accumulators = 4;
+// The taps that are unrolled around one vector, and around a tile of them.
+constexpr int64_t largest_window = 9;
+constexpr int64_t longest_window_row = 3;
+constexpr size_t largest_unrolled_body = 100;
 // A panel is worth copying if this many tiles read it.
 constexpr int64_t least_panel_reuse = 4;
 
@@ -55,7 +59,7 @@ bool run_together(const StagePlan& stage, const Loop& outer, const Loop& inner) 
     const std::optional<int64_t> step = stride_of(read, inner.axis);
     return step && stride_of(read, outer.axis) == *step * inner.extent;
   };
-  return outer.extent == 1 || inner.extent == 1 || std::ranges::all_of(stage.reads, goes_on);
+  return outer.extent == 1 || inner.extent == 1 || (!stage.has_borders && std::ranges::all_of(stage.reads, goes_on));
 }
 
 bool has_constant_loops(const StagePlan& stage) {
@@ -121,6 +125,17 @@ class Scheduler {
     return {script_.fuse(stage.tensor, axes_of(run)), extent};
   }
 
+  // The innermost reduction loops, as far as they make no more than this many copies.
+  void unroll_window(const StagePlan& stage, int64_t most) {
+    for (const ReduceRange& range : std::views::reverse(stage.formula().ranges)) {
+      const int64_t extent = range.extent().as_int().value_or(INT64_MAX);
+      if (extent > most || stage.nodes > largest_unrolled_body) return;
+      if (extent < 2) continue;
+      script_.unroll(stage.tensor, range.axis);
+      most /= extent;
+    }
+  }
+
   // Square tiles, whose unrolled rows read neighbouring columns. Gives the loops around them.
   std::vector<Loop> transpose(const Tensor& tensor, int across, int along, int64_t lanes) {
     std::vector<Loop> loops = own_loops(tensor);
@@ -166,6 +181,7 @@ class Scheduler {
       std::vector<Axis> inner{lane};
       for (const Axis& axis : axes_of(reduced)) inner.insert(inner.end() - 1, axis);
       script_.reorder(tensor, inner);
+      unroll_window(stage, largest_window);
     }
     script_.vectorize(tensor, lane);
     const bool is_one_long_row = !stage.reduces() && !stage.host && outer.extent >= enough_tasks * vectors_per_task;
@@ -249,6 +265,7 @@ class Scheduler {
     Tiles tiles = cut_into_tiles(sums, sums);
     const auto [vector, lane] = script_.split(sums.tensor, tiles.column, sums.tile->lanes);
     script_.reorder(sums.tensor, axes_of(tiles.outer, axes_of(reduction_loops(sums), {tiles.row, vector, lane})));
+    unroll_window(sums, longest_window_row);
     script_.unroll(sums.tensor, tiles.row);
     script_.unroll(sums.tensor, vector);
     script_.vectorize(sums.tensor, lane);

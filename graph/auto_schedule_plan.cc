@@ -152,11 +152,11 @@ class Planner {
     }
     if (stage.uses.size() > most_copies) return false;
     if (evaluations <= 1) return true;
-    const bool divides = std::ranges::any_of(uses_made(stage, true), divides_an_index, &StagePlan::Use::read);
-    if (stage.cost == 0 && !divides) return true;
+    if (stage.has_borders || std::ranges::any_of(uses_made(stage, true), divides_an_index, &StagePlan::Use::read))
+      return false;
+    if (stage.cost == 0) return true;
     const auto is_large = [&](const Tensor& source) { return 2 * elements_of(source) > elements; };
-    return !divides && !epilogues_.contains(&stage) &&
-           std::ranges::count_if(stage.formula().sources(), is_large) <= 1 &&
+    return !epilogues_.contains(&stage) && std::ranges::count_if(stage.formula().sources(), is_large) <= 1 &&
            stage.cost * (evaluations - 1) <= cost_of_storing;
   }
 
@@ -164,6 +164,7 @@ class Planner {
     for (const Expr& e : post_order(stage.formula().expressions())) {
       stage.cost += cost_of(e);
       ++stage.nodes;
+      stage.has_borders = stage.has_borders || (is_comparison(e->op) && !e->has_data && !is_over_sizes(e));
     }
     const auto runs_ahead = [&](const StagePlan::Use& use) { return ahead_.contains(use.reader); };
     const bool may_run_ahead =
@@ -177,6 +178,7 @@ class Planner {
       for (const StagePlan::Use& use : stage.uses) {
         use.reader->cost += stage.cost;
         use.reader->nodes += stage.nodes;
+        use.reader->has_borders = use.reader->has_borders || stage.has_borders;
       }
       // The user may inline more than is worth following.
       if (stage.uses.size() > most_copies) stage.uses.resize(most_copies);

@@ -41,6 +41,7 @@ struct StagePlan {
   std::vector<Expr> reads = {};  // Of the stages that are not inlined, over its own axes.
   double cost = 0;               // Of one iteration, in additions, with what is inlined.
   size_t nodes = 0;              // Likewise.
+  bool has_borders = false;      // It, or what is inlined, compares an index, as padding does.
 
   Place place = Place::root;
   StagePlan* host = nullptr;

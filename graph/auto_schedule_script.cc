@@ -19,18 +19,19 @@ void Script::blank_line() {
   if (!lines_.empty() && !lines_.ends_with("\n\n")) lines_ += "\n";
 }
 
-// Letters, digits and single underscores from the end of the name. The number keeps it from being a keyword.
+// The last words of the name, in letters and digits. The number keeps it from being a keyword.
 std::string Script::new_variable(const std::string& name) {
   constexpr size_t longest = 40;
   std::string text;
-  for (const char c : name.substr(name.size() - std::min(name.size(), longest)) + "_") {
+  for (const char c : name + "_") {
     const bool is_letter = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
-    if (is_letter || (c >= '0' && c <= '9' && !text.empty())) {
+    if (is_letter || (c >= '0' && c <= '9')) {
       text += c;
     } else if (!text.empty() && text.back() != '_') {
       text += '_';
     }
   }
+  while (text.size() > longest || (!text.empty() && text[0] <= '9')) text.erase(0, text.find('_') + 1);
   return fmt::format("{}{}", text.empty() ? "t_" : text, ++variables_);
 }
 

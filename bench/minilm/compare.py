@@ -18,7 +18,7 @@ TOLERANCE = 1e-4
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("taut", help="the taut program")
+    parser.add_argument("taut", help="the program that taut_side.cc builds to")
     parser.add_argument("--batch", type=int, default=1)
     parser.add_argument("--tokens", type=int, default=128)
     arguments = parser.parse_args()
@@ -45,7 +45,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         for name, array in inputs.items():
             np.save(Path(folder, name), array)
-        command = [arguments.taut, "run", Path(__file__).with_name("taut_side.cc"), "--", model, folder]
+        command = [arguments.taut, model, folder]
         environment = os.environ | {"TAUT_NUM_THREADS": "1"}
         with subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment

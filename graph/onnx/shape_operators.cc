@@ -154,7 +154,15 @@ Tensors pad(const Node& node) {
       choice<op::PadMode>(node, "mode", {{"constant", constant}, {"edge", edge}, {"reflect", reflect}, {"wrap", wrap}});
   const Tensor value =
       node.has_input(2) ? op::reshape(node.input(2), {}) : op::full({}, node.attribute<double>("value", 0), x.dtype());
-  return {op::pad(x, before, after, {mode, value})};
+  const auto is_negative = [](const Expr& count) { return count.as_int().value_or(-1) < 0; };
+  if (mode == constant || std::ranges::none_of(pads, is_negative)) return {op::pad(x, before, after, {mode, value})};
+  // What a negative count takes away is not repeated either.
+  const auto clamped = [](std::vector<Expr> counts, Expr (*limit)(const Operand&, const Operand&)) {
+    for (Expr& count : counts) count = limit(count, 0);
+    return counts;
+  };
+  const Tensor cropped = op::pad(x, clamped(before, min), clamped(after, min), {constant, value});
+  return {op::pad(cropped, clamped(before, max), clamped(after, max), {mode})};
 }
 
 Tensors gather(const Node& node) {

@@ -250,6 +250,9 @@ TEST_F(Importer, KeepsToTheSpecificationAtItsEdges) {
               ElementsAre(-3, 3));
   EXPECT_THAT(result("(int32[2] x) => (int32[1] y) { y = ReduceMean(x) }", 17, {vector_of(i32, {-7, 2})}),
               ElementsAre(-2));
+  EXPECT_THAT(result("(float[4] x) => (float[5] y) <int64[2] pads = {-1, 2}> { y = Pad<mode = \"wrap\">(x, pads) }", 19,
+                     {counting(f32, {4})}),
+              ElementsAre(1, 2, 3, 1, 2));
   const Graph power = imported("(int64[1] x) => (int64[1] y) <int64 e = {39}> { y = Pow(x, e) }");
   EXPECT_EQ(outputs_of(power, {filled(i64, {1}, 3)})[0].values<int64_t>()[0], 4052555153018976267);
 }

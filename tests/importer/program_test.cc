@@ -100,6 +100,13 @@ TEST_F(TautProgram, SaysWhatIsWrongAndWritesNothing) {
   }
 }
 
+TEST_F(TautProgram, NamesTheInputOfABadIndexThatWasNarrowed) {
+  write_model("(float[n, 2] x, int64[m] at) => (float[m, 2] y) { y = Gather(x, at) }");
+  save_npy(path("at.npy"), vector_of(i64, {0, 7}));
+  EXPECT_EQ(taut(run_ + "-i at=at.npy"), 1);
+  EXPECT_THAT(error_, HasSubstr("at(1) is 7, out of range"));
+}
+
 TEST_F(TautProgram, LeavesNoOutputIfOneCannotBeWritten) {
   save_npy(path("x.npy"), Array({100000, 2}, f32));
   EXPECT_EQ(taut(run_ + "-i at=at.npy", "ulimit -f 100 &&"), 1);
