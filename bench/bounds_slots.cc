@@ -53,14 +53,16 @@ template <int64_t Strip>
 Reader fused_strips(const Tensor& p) {
   const Tensor c = copy_of(p);
   const Schedule s({c});
-  return {s, c, s[c].split(s[c].fuse({c.axis(0), c.axis(1)}), Strip).first};
+  const Axis strip = s[c].split(s[c].fuse({c.axis(0), c.axis(1)}), Strip).first;
+  return {s, c, strip};
 }
 
 Reader gathered_rows(const Tensor& p) {
   const Tensor rows = placeholder({2048}, DType::i64, "X");
   const Tensor c = compute({2048, p.shape()[1]}, [&](Expr i, Expr j) { return p(rows(i), j); }, "C");
   const Schedule s({c});
-  return {s, c, s[c].split(c.axis(0), 64).first, {rows}};
+  const Axis tile = s[c].split(c.axis(0), 64).first;
+  return {s, c, tile, {rows}};
 }
 
 // The kernel, with arrays of its own.

@@ -46,13 +46,19 @@ Stmt within_run(const For& loop, const Wrap& wrap, const Expr& run, const Expr& 
   return rewrite_expressions(loop.body, {rule, [&](const Expr& e) { return !uses(e, loop.variable); }});
 }
 
-// A vector is not cut: one that lies within a run is addressed as such, and the others lane by lane.
+// A vector that lies within a run is addressed as such. Any other is done once for each of its runs, under a mask.
 Stmt cut_vector(const Stmt& stmt, const For& loop, const Facts& facts) {
   const std::optional<Wrap> wrap = find_wrap(loop, loop.end->payload + 1, facts);
   if (!wrap) return stmt;
   const Expr start = wrap->base % wrap->period;
-  const Stmt body = within_run(loop, *wrap, wrap->base / wrap->period, start);
-  return If{start + loop.end <= wrap->period, for_loop(loop.variable, loop.begin, loop.end, loop.kind, body), stmt};
+  const Expr first_run = wrap->base / wrap->period;
+  const auto lanes = [&](const Stmt& body) { return for_loop(loop.variable, loop.begin, loop.end, loop.kind, body); };
+  const Expr step = new_variable(loop.variable->symbol->name + "_run");
+  const Expr shifted = start - (step * wrap->period);
+  const Expr is_in_run = 0 <= shifted + loop.variable && shifted + loop.variable < wrap->period;
+  const Stmt by_runs = for_loop(step, integer(0), ((start + loop.end - 1) / wrap->period) + 1, LoopKind::serial,
+                                lanes(If{is_in_run, within_run(loop, *wrap, first_run + step, shifted)}));
+  return If{start + loop.end <= wrap->period, lanes(within_run(loop, *wrap, first_run, start)), by_runs};
 }
 
 Stmt cut_serial(const Stmt& stmt, const For& loop, const Facts& facts) {

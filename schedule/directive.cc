@@ -29,7 +29,7 @@ size_t Directive::loop_of(const StageData& owner, const Axis& axis) const {
              fmt::format("use the stage of {}, or one of the {}", other->name(), owner.describe_loops()));
     }
   }
-  refuse(cause, "use one of the stage's own loops");
+  refuse(cause, "use one of the " + owner.describe_loops());
 }
 
 int Directive::tensor_axis(const Axis& axis) const {
