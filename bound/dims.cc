@@ -5,6 +5,8 @@
 namespace taut::detail {
 namespace {
 
+constexpr int deepest_fixed_edge = 6;
+
 // A bound that holds for all the accesses. Null if one of them has none.
 Expr hull(Accesses accesses, const std::vector<Expr>& values, Side side, size_t outer, const Facts& facts,
           Narrowing narrowing) {
@@ -84,9 +86,16 @@ Dim fit_axis(Accesses accesses, int axis, size_t outer, const Facts& facts) {
   for (const Access* access : accesses) indices.push_back(access->read->operands[axis + 1]);
   const Expr extent = tensor_of(accesses[0]->read).shape()[axis];
   Dim dim = fit_dim(accesses, indices, outer, facts).value_or(Dim{});
-  if (!dim.size.defined() || is_smaller(extent, dim.size, Facts())) {
+  // A symbolic interval that stands still must be provably shorter than the axis. One that moves is a tile.
+  const bool stands_still = dim.size.defined() && dim.size->op != Op::constant && is_over_sizes(dim.origin);
+  if (!dim.size.defined() || is_smaller(extent, dim.size, Facts()) ||
+      (stands_still && !is_smaller(dim.size, extent, accesses[0]->facts))) {
     dim.origin = integer(0);
     dim.size = extent;
+    // Symbolic splits leave edges that say "all of it" at great length, and every producer would inherit them.
+    for (Expr* edge : {&dim.first, &dim.last}) {
+      if (stands_still && edge->defined() && is_over_sizes(*edge) && (*edge)->depth > deepest_fixed_edge) *edge = {};
+    }
   }
   dim.axis = axis;
   return dim;

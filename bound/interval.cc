@@ -29,6 +29,9 @@ class Relaxer {
       }
     }
     if (bounds.empty()) return constant_bound(e, side);
+    const auto is_vast = [](const Expr& bound) { return std::abs(bound.as_int().value_or(0)) >= max_size_var / 1024; };
+    if (!std::ranges::all_of(bounds, [](const Expr& bound) { return bound->op == Op::constant; }))
+      std::erase_if(bounds, is_vast);
     return extremum(side == Side::high ? Op::min : Op::max, bounds, facts_);
   }
 

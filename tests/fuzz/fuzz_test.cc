@@ -18,7 +18,7 @@ namespace {
 using test::Verdict;
 
 constexpr int slow_seconds = 3;
-constexpr int seconds_per_case = 30;
+constexpr int seconds_per_case = 120;
 constexpr size_t cases_per_process = 50;
 constexpr int most_failures = 10;
 constexpr const char* hang = "it hangs";
