@@ -15,3 +15,13 @@ foreach(name bounds bounds_slots)
   target_sources(bench_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests/support/bound_cases.cc)
   target_include_directories(bench_${name} PRIVATE ${PROJECT_SOURCE_DIR})
 endforeach()
+
+# The comparison with Halide, oneDNN and OpenBLAS, which scripts/compare installs.
+set(TAUT_PEERS "" CACHE PATH "A prefix with the peers in it")
+if(TAUT_PEERS)
+  add_executable(compare peers/main.cc peers/race.cc peers/halide.cc peers/libraries.cc)
+  target_include_directories(compare PRIVATE ${PROJECT_SOURCE_DIR})
+  target_include_directories(compare SYSTEM PRIVATE ${TAUT_PEERS}/include ${TAUT_PEERS}/python/halide/include)
+  target_link_directories(compare PRIVATE ${TAUT_PEERS}/lib ${TAUT_PEERS}/python/halide/lib64)
+  target_link_libraries(compare PRIVATE taut::taut fmt::fmt Halide dnnl gomp openblas)
+endif()

@@ -1,6 +1,8 @@
 #include "codegen/access.h"
 
 #include <algorithm>
+#include <bit>
+#include <numeric>
 #include <vector>
 
 #include "codegen/convert.h"
@@ -145,24 +147,33 @@ class VectorAccess {
   }
 
   Value* gather() {
-    if (prefers_intrinsic()) {
-      return b_.CreateMaskedGather(zeros_->getType(), addresses(), alignment_, access_.guard, zeros_);
-    }
+    if (prefers_intrinsic()) return gather_by_intrinsic();
     Value* spilled = b_.spill(zeros_, 0);
     for_each_live_lane(spilled, [&](Value* in_buffer, Value* in_vector) { copy_element(in_buffer, in_vector); });
     return b_.CreateAlignedLoad(zeros_->getType(), spilled, alignment_);
   }
 
+  // Left to pad the lanes itself, LLVM 19 may give an undefined index the register of the result, which traps.
+  Value* gather_by_intrinsic() {
+    const unsigned lanes = lanes_of(zeros_);
+    std::vector<int> picks(std::bit_ceil(lanes), static_cast<int>(lanes));
+    std::iota(picks.begin(), picks.begin() + lanes, 0);
+    Value* zeros = shuffle(zeros_, picks);
+    Value* places = b_.CreateGEP(element_, access_.base, shuffle(access_.offsets, picks));
+    Value* values = b_.CreateMaskedGather(zeros->getType(), places, alignment_, shuffle(access_.guard, picks), zeros);
+    picks.resize(lanes);
+    return shuffle(values, picks);
+  }
+
   void scatter(Value* values) {
     if (has_constant_guard()) {
-      b_.CreateMaskedScatter(values, addresses(), alignment_, access_.guard);
+      b_.CreateMaskedScatter(values, b_.CreateGEP(element_, access_.base, access_.offsets), alignment_, access_.guard);
     } else {
       for_each_live_lane(b_.spill(values, 0),
                          [&](Value* in_buffer, Value* in_vector) { copy_element(in_vector, in_buffer); });
     }
   }
 
-  Value* addresses() { return b_.CreateGEP(element_, access_.base, access_.offsets); }
   void copy_element(Value* from, Value* to) { b_.CreateStore(b_.CreateLoad(element_, from), to); }
 
   void for_each_live_lane(Value* spilled, llvm::function_ref<void(Value* in_buffer, Value* in_vector)> body) {

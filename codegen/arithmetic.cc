@@ -73,10 +73,13 @@ Value* integer_operation(Builder& b, Op op, bool is_signed, const Values& operan
   }
 }
 
-// The first choice is x86's min or max instruction, which gives y if either is NaN. A constant x needs no more.
+// The first choice is x86's min or max instruction, which gives x if either is NaN. A constant y needs no more.
 Value* extremum(Builder& b, llvm::CmpInst::Predicate wins, Value* x, Value* y) {
-  if (llvm::isa<llvm::Constant>(y)) std::swap(x, y);
-  return b.choose(b.CreateFCmpUNO(x, x), x, b.choose(b.CreateFCmp(wins, x, y), x, y));
+  if (llvm::isa<llvm::Constant>(x)) std::swap(x, y);
+  Value* best = b.choose(b.CreateFCmp(wins, y, x), y, x);
+  // Without the fence LLVM makes one choice of the two, and loses that instruction.
+  if (!llvm::isa<llvm::Constant>(y)) best = b.CreateArithmeticFence(best, best->getType());
+  return b.choose(b.CreateFCmpUNO(y, y), y, best);
 }
 
 Value* floor_remainder(Builder& b, Value* x, Value* y) {

@@ -6,6 +6,7 @@
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Target/TargetMachine.h>
 
+#include "codegen/odd_vectors.h"
 #include "runtime/refuse.h"
 
 namespace taut::detail {
@@ -64,6 +65,7 @@ void optimize(llvm::Module& module, const Machine& machine) {
   llvm::ModulePassManager passes;
   expect_success(builder.parsePassPipeline(passes, pipeline));
   passes.run(module, modules);
+  for (llvm::Function& function : module) pad_odd_vectors(function);
 }
 
 std::string compile_to_object(llvm::Module& module, const Machine& machine) {

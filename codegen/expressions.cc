@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "bound/interval.h"
 #include "codegen/arithmetic.h"
 #include "codegen/calls.h"
 #include "codegen/convert.h"
@@ -14,12 +15,14 @@
 namespace taut::detail {
 namespace {
 
+// The difference of two numbers within these fits an i8, and an i32.
+constexpr int64_t tiny = 64;
 constexpr int64_t small = int64_t{1} << 30;
 
-// Whether it is a constant whose lanes all lie strictly between -small and small.
-bool is_small_constant(Value* value) {
+// Whether it is a constant whose lanes all lie strictly between -bound and bound.
+bool is_constant_within(Value* value, int64_t bound) {
   using namespace llvm::PatternMatch;
-  return match(value, m_CheckedInt([](const llvm::APInt& lane) { return lane.abs().ult(small); }));
+  return match(value, m_CheckedInt([&](const llvm::APInt& lane) { return lane.abs().ult(bound); }));
 }
 
 Value* add(Builder& b, Value* x, Value* y) {
@@ -115,26 +118,34 @@ Access ExpressionEmitter::make_access(const Expr& load, const Values& inputs) {
       if (place.private_elements) start = add(b_, term, start);
     }
   }
-  if (place.private_elements && is_small_constant(start)) {
+  if (place.private_elements && is_constant_within(start, small)) {
     const int64_t first = llvm::cast<llvm::ConstantInt>(start)->getSExtValue();
     access.private_range = {.begin = -first, .end = *place.private_elements - first};
   }
   return access;
 }
 
-// The mask of a tail, such as 8*i + lane < n, becomes lane < clamp(n - 8*i): one scalar step, and vectors of i32.
+// The mask of a tail, such as 8*i + lane < n, becomes lane < clamp(n - 8*i): one scalar step, and narrow vectors.
 Value* ExpressionEmitter::emit_lane_comparison(const Expr& e, const Values& inputs) {
   Value* x_shared = add(b_, inputs[0], inputs[2]);
   Value* y_shared = add(b_, inputs[3], inputs[5]);
   const Values varying = b_.match_lanes({inputs[1], inputs[4]});
+  const auto lanes_within = [&](int64_t bound) {
+    return std::ranges::all_of(varying, [&](Value* lanes) { return is_constant_within(lanes, bound); });
+  };
   const bool folds = llvm::isa<llvm::Constant>(x_shared) && llvm::isa<llvm::Constant>(y_shared);
-  if (folds || is_vector(x_shared) || is_vector(y_shared) || !std::ranges::all_of(varying, is_small_constant)) {
+  if (folds || is_vector(x_shared) || is_vector(y_shared) || !lanes_within(small)) {
     return emit_operation(b_, e, {add(b_, inputs[1], x_shared), add(b_, inputs[4], y_shared)});
   }
-  Value* limit = b_.CreateBinaryIntrinsic(llvm::Intrinsic::ssub_sat, y_shared, x_shared);
-  limit = b_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, limit, int_like(limit, 2 * small - 1));
-  limit = b_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, limit, int_like(limit, 1 - 2 * small));
-  const auto narrow = [&](Value* value) { return emit_cast(b_, value, DType::i64, DType::i32); };
+  // Where masks have registers of their own, narrower lanes take fewer comparisons.
+  const bool is_short = b_.features().narrowest_masked_element == 1 && lanes_within(tiny);
+  const int64_t most = (2 * (is_short ? tiny : small)) - 1;
+  Value* limit = !e->has_data && is_tame(Sum::of(e->operands[1]) - Sum::of(e->operands[0]))
+                     ? b_.CreateSub(y_shared, x_shared)
+                     : b_.CreateBinaryIntrinsic(llvm::Intrinsic::ssub_sat, y_shared, x_shared);
+  limit = b_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, limit, int_like(limit, most));
+  limit = b_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, limit, int_like(limit, -most));
+  const auto narrow = [&](Value* value) { return emit_cast(b_, value, DType::i64, is_short ? DType::i8 : DType::i32); };
   return emit_operation(b_, e, {narrow(b_.CreateSub(varying[0], varying[1])), narrow(limit)});
 }
 

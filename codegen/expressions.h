@@ -32,6 +32,8 @@ class ExpressionEmitter {
   Value* operator()(const Expr& root);
   // What an Op::load would read, without reading it.
   Access access(const Expr& load);
+  // For a node whose value comes about in another way.
+  void define(const Expr& e, Value* value) { values_[e] = value; }
 
  private:
   // An i64 as the sum of what all lanes share, and the rest.

@@ -91,11 +91,17 @@ Kernel compile(const Program& program, Location where) {
   kernel->state.max_threads = max_threads_from_environment(where);
   if (program->options.checked) kernel->state.counters = std::vector<StageCounters>(program->stages.size());
 
+  require_runnable(program->options.cpu, where);
   Translation translation(program, where);
   kernel->state.extern_stages = std::move(translation.extern_stages);
   const SymbolTable imports = imports_of(*translation.module, where);
   kernel->entry = load_object(compile_to_object(*translation.module, translation.machine), imports, entry_symbol);
   return Kernel(kernel);
+}
+
+std::string assembly_of(const Program& program) {
+  Translation translation(program);
+  return compile_to_assembly(*translation.module, translation.machine);
 }
 
 }  // namespace detail
@@ -124,10 +130,7 @@ void Kernel::run(const std::vector<Array>& arrays, Location where) const {
 
 std::string Kernel::llvm_ir() const { return llvm::to_string(*detail::Translation(shared()->program).module); }
 
-std::string Kernel::assembly() const {
-  detail::Translation translation(shared()->program);
-  return detail::compile_to_assembly(*translation.module, translation.machine);
-}
+std::string Kernel::assembly() const { return detail::assembly_of(shared()->program); }
 
 std::vector<StageProfile> Kernel::profile(Location where) const {
   const detail::CompiledKernel& kernel = *shared();

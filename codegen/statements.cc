@@ -7,7 +7,10 @@
 #include "codegen/expressions.h"
 #include "codegen/outlining.h"
 #include "codegen/storage.h"
+#include "codegen/stores.h"
+#include "codegen/streams.h"
 #include "codegen/symbols.h"
+#include "runtime/array.h"
 
 namespace taut::detail {
 namespace {
@@ -52,7 +55,13 @@ class FunctionEmitter {
       return word_at(b_.getPtrTy(), b_.function()->getArg(argument), word);
     };
     for (size_t i = 0; const Parameter& parameter : state_.program.parameters) {
-      scope_.buffers[parameter.buffer.get()] = {.pointer = field(1, 2 * i)};
+      const Buffer& buffer = *parameter.buffer;
+      Value* data = field(1, 2 * i);
+      scope_.buffers[&buffer] = {.pointer = data};
+      if (buffer.skew->op == Op::variable) {
+        Value* bytes = b_.CreateAnd(b_.CreatePtrToInt(data, b_.getInt64Ty()), cache_line_bytes - 1);
+        scope_.variables[buffer.skew.shared().get()] = b_.CreateLShr(bytes, llvm::Log2_32(byte_size(buffer.type)));
+      }
       for (size_t axis = 0; axis < parameter.shape.size(); ++axis) {
         const Expr& extent = parameter.shape[axis];
         if (extent->op != Op::variable) continue;
@@ -107,6 +116,7 @@ class FunctionEmitter {
     FunctionEmitter inner(state_, function);
     inner.scope_ = bind_parameters(function, captures);
     inner.with_storage([&] { inner.emit(stmt); });
+    fence_streams(inner.b_);
     return state_.functions.merge(function);
   }
 
@@ -122,7 +132,9 @@ class FunctionEmitter {
     return state_.functions.merge(task);
   }
 
-  void emit(const Stmt& stmt) { emit_if_one_of<For, If, Store, Evaluate, Block, Produce, Count, CallExtern>(stmt); }
+  void emit(const Stmt& stmt) {
+    emit_if_one_of<For, If, Store, Prefetch, Evaluate, Block, Produce, Count, CallExtern>(stmt);
+  }
   template <class... Kinds>
   void emit_if_one_of(const Stmt& stmt) {
     (..., (stmt.as<Kinds>() != nullptr ? emit_kind(*stmt.as<Kinds>()) : void()));
@@ -173,13 +185,12 @@ class FunctionEmitter {
     b_.when(evaluate(choice.condition), [&] { emit(choice.then); }, [&] { emit(choice.otherwise); });
   }
 
-  void emit_kind(const Store& store) {
-    ExpressionEmitter emit_value(b_, scope_);
-    Values values;
-    std::vector<Access> targets;
-    for (const Expr& value : store.values) values.push_back(emit_value(value));
-    for (const Expr& target : store.targets) targets.push_back(emit_value.access(target));
-    for (size_t i = 0; i < targets.size(); ++i) emit_store(b_, targets[i], values[i]);
+  void emit_kind(const Store& store) { emit_store(b_, scope_, store); }
+
+  void emit_kind(const Prefetch& hint) {
+    Value* address = ExpressionEmitter(b_, scope_).access(load(hint.buffer, hint.offset)).base;
+    Value *to_read = b_.getInt32(0), *nearest_cache = b_.getInt32(3), *of_data = b_.getInt32(1);
+    b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {address->getType()}, {address, to_read, nearest_cache, of_data});
   }
 
   void emit_kind(const Evaluate& statement) { evaluate(statement.value); }

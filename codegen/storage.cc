@@ -8,7 +8,6 @@ namespace taut::detail {
 namespace {
 
 constexpr int64_t kib = 1024;
-constexpr int64_t max_private_buffer = 4 * kib;
 constexpr int64_t max_stack_buffer = 64 * kib;
 // Of a function's frame. Private buffers may go on past the first budget, since they have more to lose.
 constexpr int64_t stack_budget = 128 * kib;
@@ -41,7 +40,7 @@ void Storage::open(const BufferRef& buffer) {
 void Storage::open_private(const BufferRef& buffer) {
   const int64_t bytes = upper_bound(bytes_of(*buffer));
   llvm::AllocaInst*& memory = private_[buffer.get()];  // Copies of a loop's body declare the same buffer.
-  if (memory == nullptr && bytes <= max_private_buffer && stack_bytes_ + bytes <= private_stack_budget) {
+  if (memory == nullptr && may_fit_in_registers(*buffer) && stack_bytes_ + bytes <= private_stack_budget) {
     memory = take_stack(bytes, alignment_of(*buffer));
   }
   if (memory == nullptr) return open(buffer);

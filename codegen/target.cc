@@ -88,23 +88,11 @@ FeatureSet features_of_cpu(const std::string& cpu, Location where) {
   return named;
 }
 
-void require_runnable(const std::string& cpu, const FeatureSet& wanted, Location where) {
-  const FeatureSet present = features_of_cpu("", where);
-  std::vector<std::string_view> missing;
-  std::ranges::copy_if(wanted, std::back_inserter(missing), [&](std::string_view feature) {
-    return shows_in_kernels(feature) && !present.contains(feature);
-  });
-  if (!missing.empty()) {
-    refuse(where, {.cause = fmt::format("code for {} cannot run on this CPU", cpu),
-                   .state = fmt::format("it lacks {}", fmt::join(missing, ", ")),
-                   .hint = leave_empty()});
-  }
-}
-
 Features features_of(const FeatureSet& has) {
   if (llvm::Triple(host().triple).isAArch64()) return {.fma = true};
   Features features{.vector_registers = 16,
                     .fma = has.contains("fma"),
+                    .streams_need_fence = true,
                     .gather = has.contains("avx512f") || (has.contains("avx2") && has.contains("fast-gather"))};
   if (has.contains("avx")) features.narrowest_masked_element = has.contains("avx512bw") ? 1 : 4;
   if (has.contains("avx2")) features.vector_bytes = 32;
@@ -117,9 +105,22 @@ Features features_of(const FeatureSet& has) {
 
 }  // namespace
 
+void require_runnable(const std::string& cpu, Location where) {
+  if (cpu.empty()) return;
+  const FeatureSet present = features_of_cpu("", where);
+  std::vector<std::string_view> missing;
+  std::ranges::copy_if(features_of_cpu(cpu, where), std::back_inserter(missing), [&](std::string_view feature) {
+    return shows_in_kernels(feature) && !present.contains(feature);
+  });
+  if (!missing.empty()) {
+    refuse(where, {.cause = fmt::format("code for {} cannot run on this CPU", cpu),
+                   .state = fmt::format("it lacks {}", fmt::join(missing, ", ")),
+                   .hint = leave_empty()});
+  }
+}
+
 Machine find_machine(const std::string& cpu, Location where) {
   const FeatureSet has = features_of_cpu(cpu, where);
-  if (!cpu.empty()) require_runnable(cpu, has, where);
   const std::shared_ptr<llvm::TargetMachine> machine(host().backend->createTargetMachine(
       host().triple, cpu.empty() ? host().cpu : cpu, cpu.empty() ? host().features : "", {}, llvm::Reloc::PIC_,
       llvm::CodeModel::Small));

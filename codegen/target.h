@@ -17,6 +17,7 @@ struct Features {
   int vector_bytes = 16;
   int vector_registers = 32;
   bool fma = false;
+  bool streams_need_fence = false;    // Non-temporal stores are not ordered with the others.
   bool gather = false;                // Of elements of 4 and 8 bytes, and faster than a load per lane.
   int narrowest_masked_element = 16;  // In bytes. Masked loads and stores of narrower ones must be emulated.
 };
@@ -27,7 +28,10 @@ struct Machine {
   Features features;
 };
 
-// The CPU of this name, which this host must be able to stand in for. Without a name, the host itself.
+// Refuses a CPU that this host cannot stand in for.
+void require_runnable(const std::string& cpu, Location where);
+
+// The CPU of this name, or without one the host itself.
 Machine find_machine(const std::string& cpu, Location where);
 
 }  // namespace taut::detail

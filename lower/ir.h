@@ -25,8 +25,13 @@ struct Buffer : Symbol {
   Expr elements;          // Over the program's sizes alone, and never negative.
   int64_t alignment = 1;  // In bytes, of one that a Block declares; at least a cache line is given anyway.
   std::string scope;
+  Expr skew = integer(0);  // The elements before it in its first cache line. A variable, if the caller owns it.
 };
 using BufferRef = std::shared_ptr<const Buffer>;
+
+inline bool may_fit_in_registers(const Buffer& buffer) {
+  return buffer.elements.as_int().value_or(INT64_MAX) <= 4096 / byte_size(buffer.type);
+}
 
 BufferRef new_buffer(std::string name, DType type, Expr elements);
 Expr load(const BufferRef& buffer, const Expr& offset, const Expr& guard = boolean(true));

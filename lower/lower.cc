@@ -33,14 +33,17 @@ Program lower(const Schedule& schedule, const std::vector<Tensor>& arguments, co
   write_statements(*infer_bound(schedule).shared(), arguments, *program, where);
   for (const auto pass : {
            limit_lanes,
+           peel_streams,
            trim_loops,
            simplify,
            partition_loops,
            cut_at_wraps,
            unroll_loops,
            simplify,
+           merge_prefetches,
            mask_lanes,
            options.checked ? check_accesses : unmask_safe_loads,
+           fuse_bundles,
        }) {
     const Stmt before = std::exchange(program->body, pass(program->body));
     if (!program->body.same_as(before)) verify(*program);

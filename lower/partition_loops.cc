@@ -14,11 +14,12 @@ bool is_rolled(const For& loop) { return loop.kind == LoopKind::serial || loop.k
 // Gathers what should hold in the steady iterations of a loop.
 class Wishes {
  public:
-  Wishes(const For& loop, const Facts& facts) : loop_(loop), steady_(facts) { gather(loop.body, facts); }
+  Wishes(const For& loop, const Stmt& part, const Facts& facts) : loop_(loop), steady_(facts) { gather(part, facts); }
 
   const std::vector<Expr>& conditions() const { return conditions_; }
   const Facts& steady_facts() const { return steady_; }
   bool is_innermost() const { return is_innermost_; }
+  bool has_vectors() const { return has_vectors_; }
 
  private:
   void gather(const Stmt& stmt, const Facts& facts) {
@@ -27,6 +28,7 @@ class Wishes {
       inside.bind(inner->variable, inner->begin, inner->end);
       std::vector<Expr>& variables = is_rolled(*inner) ? rolled_ : written_out_;
       is_innermost_ = is_innermost_ && !is_rolled(*inner);
+      has_vectors_ = has_vectors_ || inner->kind == LoopKind::vectorized;
       variables.push_back(inner->variable);
       gather(inner->body, inside);
       variables.pop_back();
@@ -97,12 +99,56 @@ class Wishes {
   std::vector<Expr> rolled_, written_out_;  // The inner loops around the statement at hand.
   std::vector<Expr> seen_, conditions_;
   bool is_innermost_ = true;
+  bool has_vectors_ = false;
 };
 
 Stmt partition(const Stmt& stmt, const Facts& facts, int tails);
 
+// Masked vectors take much code and run seldom, so an edge does not unroll them, unless that keeps a tile in registers.
+Stmt rolled_if_masked(const Stmt& stmt) {
+  const auto* loop = stmt.as<For>();
+  if (!loop || loop->kind != LoopKind::unrolled) return stmt;
+  const auto is_masked = [&](const Stmt& inner) {
+    const auto* lanes = inner.as<For>();
+    const auto* mask = lanes && lanes->kind == LoopKind::vectorized ? lanes->body.as<If>() : nullptr;
+    // One that unrolling makes constant costs nothing.
+    return mask && uses(mask->condition, lanes->variable) &&
+           std::ssize(mask->condition->variables) > (uses(mask->condition, loop->variable) ? 2 : 1);
+  };
+  if (!is_masked(loop->body) && std::ranges::none_of(children_of(loop->body), is_masked)) return stmt;
+  const auto may_be_in_tile = [&](const Expr& access) {
+    return uses(access->operands[1], loop->variable) && may_fit_in_registers(*buffer_of(access));
+  };
+  if (std::ranges::any_of(find_all(all_expressions(stmt), Op::load), may_be_in_tile)) return stmt;
+  return For{loop->variable, loop->begin, loop->end, LoopKind::serial, loop->body};
+}
+
 Stmt reworked(const Stmt& body, const Facts& facts, int tails) {
-  return partition(simplify_statement(trim_loops(simplify_statement(body, facts)), facts), facts, tails);
+  const Stmt trimmed = simplify_statement(trim_loops(simplify_statement(body, facts)), facts);
+  return rewrite_bottom_up(partition(trimmed, facts, tails), rolled_if_masked);
+}
+
+// Whether it holds a rolled loop that would be just the same in the steady iterations of `loop` and in the others.
+bool has_common_loop(const Stmt& stmt, const For& loop, const Facts& facts) {
+  const auto* inner = stmt.as<For>();
+  if (inner && is_rolled(*inner)) return Wishes(loop, stmt, facts).conditions().empty();
+  const auto has_one = [&](const Stmt& child) { return has_common_loop(child, loop, facts); };
+  return !inner && !stmt.as<If>() && std::ranges::any_of(children_of(stmt), has_one);
+}
+
+Stmt steady_copy(const Stmt& stmt, const Wishes& wishes, int tails) {
+  return partition(simplify_statement(stmt, wishes.steady_facts()), wishes.steady_facts(), tails);
+}
+
+// Tests in each iteration of `loop` whether it is a steady one, round those parts of its body that differ if so.
+Stmt with_branches(const Stmt& part, const For& loop, const Facts& facts, int tails) {
+  if (!part.as<For>() && has_common_loop(part, loop, facts)) {
+    return map_children(part, [&](const Stmt& child) { return with_branches(child, loop, facts, tails); });
+  }
+  const Wishes wishes(loop, part, facts);
+  if (wishes.conditions().empty()) return partition(part, facts, tails);
+  const Expr is_steady = conjunction(wishes.conditions());
+  return if_then(is_steady, steady_copy(part, wishes, tails), reworked(part, facts.assuming(!is_steady), tails + 1));
 }
 
 Stmt partition_loop(const For& loop, const Facts& facts, int tails) {
@@ -112,9 +158,8 @@ Stmt partition_loop(const For& loop, const Facts& facts, int tails) {
     return for_loop(loop.variable, loop.begin, loop.end, loop.kind, body);
   };
   if (!is_rolled(loop) || tails >= most_nested_tails) return with_body(partition(loop.body, inside, tails));
-  const Wishes wishes(loop, inside);
+  const Wishes wishes(loop, loop.body, inside);
   if (wishes.conditions().empty()) return with_body(partition(loop.body, inside, tails));
-  const Stmt steady = partition(simplify_statement(loop.body, wishes.steady_facts()), wishes.steady_facts(), tails);
 
   Expr begin = loop.begin;
   Expr end = loop.end;
@@ -125,10 +170,12 @@ Stmt partition_loop(const For& loop, const Facts& facts, int tails) {
     if (range && range->min.defined()) begin = max(begin, range->min);
     if (range && range->max.defined()) end = min(end, range->max + 1);
   }
-  // A second copy of the guarded body pays only where a test in each iteration would show.
-  if (!has_range || (!begin.same_as(loop.begin) && !end.same_as(loop.end) && !wishes.is_innermost())) {
-    const Expr is_steady = conjunction(wishes.conditions());
-    return with_body(if_then(is_steady, steady, reworked(loop.body, inside.assuming(!is_steady), tails + 1)));
+  const bool has_prologue = !begin.same_as(loop.begin);
+  const bool has_epilogue = !end.same_as(loop.end);
+  // A second copy of the guarded body pays only where a test in each iteration would show, or its guards would fold.
+  const bool wants_two_edges = wishes.is_innermost() && (!wishes.has_vectors() || facts.simplify(begin).as_int());
+  if (!has_range || (has_prologue && has_epilogue && !wants_two_edges) || has_common_loop(loop.body, loop, inside)) {
+    return with_body(with_branches(loop.body, loop, inside, tails));
   }
   const auto edge = [&](const Expr& from, const Expr& to) {
     const Stmt part = simplify_statement(for_loop(loop.variable, from, to, loop.kind, loop.body), facts);
@@ -138,10 +185,9 @@ Stmt partition_loop(const For& loop, const Facts& facts, int tails) {
     there.bind(loop.variable, rolled->begin, rolled->end);
     return for_loop(loop.variable, rolled->begin, rolled->end, loop.kind, reworked(rolled->body, there, tails + 1));
   };
-  const bool has_prologue = !begin.same_as(loop.begin);
-  const bool has_epilogue = !end.same_as(loop.end);
   return block({has_prologue ? edge(loop.begin, min(begin, loop.end)) : Stmt(),
-                for_loop(loop.variable, facts.simplify(begin), facts.simplify(end), loop.kind, steady),
+                for_loop(loop.variable, facts.simplify(begin), facts.simplify(end), loop.kind,
+                         steady_copy(loop.body, wishes, tails)),
                 has_epilogue ? edge(max(begin, end), loop.end) : Stmt()});
 }
 

@@ -6,6 +6,9 @@
 
 namespace taut::detail {
 
+// Moves each nest that streams a run of elements, so that its vectors start at cache lines.
+Stmt peel_streams(const Stmt& root);
+
 // Narrows each loop to the iterations in which its body can do anything.
 Stmt trim_loops(const Stmt& root);
 
@@ -24,8 +27,14 @@ Stmt cut_at_wraps(const Stmt& root);
 // Replaces each unrolled loop by one copy of its body per iteration. Extents are constant by now.
 Stmt unroll_loops(const Stmt& root);
 
+// Drops each prefetch that is less than a cache line from an earlier one in its block.
+Stmt merge_prefetches(const Stmt& root);
+
 // Turns each If inside a vectorized loop into guards of the effects under it.
 Stmt mask_lanes(const Stmt& root);
+
+// Joins consecutive vector loops whose strided accesses lie side by side into one Store, where they form bundles.
+Stmt fuse_bundles(const Stmt& root);
 
 // Drops the guards of loads that cannot leave a buffer of the program's own, where they would only cost time.
 Stmt unmask_safe_loads(const Stmt& root);
@@ -35,6 +44,9 @@ Stmt check_accesses(const Stmt& root);
 
 // Throws an internal error if a pass has left a variable or a buffer unbound, or a tensor unresolved.
 void verify(const LoopProgram& program);
+
+// The alignment at which a vector of this size can be streamed, or 0 if it cannot.
+int64_t stream_alignment(int64_t vector_bytes);
 
 // The range of `variable` in which a condition holds, if it is linear in the variable. A null end is open.
 std::optional<Interval> solve_for(const Expr& variable, const Expr& condition);

@@ -1,22 +1,26 @@
 #include "lower/prefetch.h"
 
+#include <map>
+#include <set>
 #include <unordered_set>
 
+#include "lower/passes.h"
+#include "runtime/array.h"
 #include "runtime/limits.h"
 #include "te/facts.h"
 
 namespace taut::detail {
 namespace {
 
-constexpr int64_t line_bytes = 64;
-
-// The same offset, but safe in any iteration, also past the last: an index is read only where its buffer has one.
+// The same offset, but safe in any iteration, also past the last: an index is read from the nearest place in its
+// buffer.
 Expr harmless(const Expr& offset) {
   const auto rule = [](const Expr& original, const Expr& e) {
     if (is_arithmetic(e) && e->has_data) return make({e->op, e->type, e->operands, may_wrap});
     if (e->op != original->op || !is_effect(e->op)) return e;
     if (e->op == Op::check) return boolean(true);
-    return with_guard(e, e->operands[1] >= 0 && e->operands[1] < buffer_of(e)->elements);
+    const Expr& elements = buffer_of(e)->elements;
+    return load(buffer_of(e), max(min(e->operands[1], elements - 1), 0), 0 < elements);
   };
   return Rewriter{rule, [](const Expr& e) { return !e->has_effect; }}(offset);
 }
@@ -57,10 +61,10 @@ class Prefetcher {
     const BufferRef buffer = buffer_of(access);
     const Expr offset = harmless(substitute(access->operands[1], {{variable_, variable_ + distance_}}));
     if (!lanes) return Prefetch{buffer, offset};
-    const Sum moving = Sum::of(Facts().simplify(offset)).partition({lanes->variable}).first;
+    const Sum moving = Sum::of(Facts().simplify(access->operands[1])).partition({lanes->variable}).first;
     int64_t step = moving.terms.empty() ? max_tensor_elements : 1;
     if (moving.terms.size() == 1 && moving.terms[0].atom.same_as(lanes->variable)) {
-      step = std::max<int64_t>(line_bytes / byte_size(buffer->type) / std::abs(moving.terms[0].coefficient), 1);
+      step = std::max<int64_t>(cache_line_bytes / byte_size(buffer->type) / std::abs(moving.terms[0].coefficient), 1);
     }
     const Expr line = new_variable("line");
     const int64_t lines = (lanes->end->payload + step - 1) / step;
@@ -75,6 +79,28 @@ class Prefetcher {
 };
 
 }  // namespace
+
+Stmt merge_prefetches(const Stmt& root) {
+  return rewrite_bottom_up(root, [](const Stmt& stmt) {
+    const auto* list = stmt.as<Block>();
+    if (!list) return stmt;
+    std::map<BufferRef, std::unordered_map<Expr, std::set<int64_t>>> fetched;  // The constants of each sum of terms.
+    std::vector<Stmt> kept;
+    std::ranges::copy_if(list->statements, std::back_inserter(kept), [&](const Stmt& next) {
+      const auto* hint = next.as<Prefetch>();
+      if (!hint) return true;
+      Sum terms = Sum::of(hint->offset);
+      const int64_t at = std::exchange(terms.constant, 0);
+      std::set<int64_t>& constants = fetched[hint->buffer][terms.expr()];
+      const auto is_near = [&](int64_t other) {
+        const Wide apart = Wide{other} - at;
+        return std::max(apart, -apart) * byte_size(hint->buffer->type) < cache_line_bytes;
+      };
+      return std::ranges::none_of(constants, is_near) && constants.insert(at).second;
+    });
+    return kept.size() == list->statements.size() ? stmt : block(std::move(kept), list->buffers);
+  });
+}
 
 Stmt add_prefetches(const Stmt& body, const Expr& variable, int64_t distance, const std::vector<BufferRef>& buffers) {
   return Prefetcher(body, variable, distance, buffers).with_prefetches(body);

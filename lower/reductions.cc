@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "lower/statements.h"
+#include "lower/tile_updates.h"
 #include "schedule/loops.h"
 #include "te/guards.h"
 #include "te/wrapping.h"
@@ -66,8 +67,8 @@ class ReductionBuilder {
     return states;
   }
 
-  Stmt update(const std::vector<Expr>& state) const {
-    return Store{state, substitution(pair_up(fold_.state, state))(builder_.values(nest_))};
+  Stmt update(const std::vector<Expr>& state, const std::vector<Expr>& next) const {
+    return Store{state, substitution(pair_up(fold_.state, state))(next)};
   }
 
   Stmt write_results(const std::vector<Expr>& state) const {
@@ -88,7 +89,8 @@ class ReductionBuilder {
     const std::vector<Expr> home = is_in_place ? builder_.elements(nest_) : own.at();
     const Stmt start = block({Store{home, fold_.identity}, is_in_place ? builder_.count(nest_) : Stmt()});
     return block({builder_.spatial_loops(nest_, first_, start),
-                  builder_.loops(nest_, first_, tile, tile == loops_.size() ? update(home) : with_tile(tile, home)),
+                  builder_.loops(nest_, first_, tile,
+                                 tile == loops_.size() ? update(home, builder_.values(nest_)) : with_tile(tile, home)),
                   is_in_place ? Stmt() : builder_.spatial_loops(nest_, first_, write_results(home))},
                  own.buffers);
   }
@@ -98,16 +100,20 @@ class ReductionBuilder {
     const int64_t lanes = has_lanes_ ? std::max<int64_t>(loops_.back().extent->payload, 1) : 1;
     const States tile = new_states(".tile", from, integer(lanes));
     const Expr lane = has_lanes_ ? loops_.back().variable : integer(0);
-    Stmt start = Store{tile.at(lane), home.empty() || has_lanes_ ? fold_.identity : home};
+    const bool starts_afresh = home.empty() || has_lanes_;
+    Stmt start = Store{tile.at(lane), starts_afresh ? fold_.identity : home};
     Stmt finish = home.empty() ? write_results(tile.at()) : Stmt(Store{home, tile.at()});
     if (has_lanes_) {
       start = for_loop(lane, integer(0), integer(lanes), LoopKind::vectorized, start);
       finish = block({merge_lanes(tile, lanes), home.empty() ? finish : merge(home, home, tile.at())});
     }
-    return block(
-        {builder_.spatial_loops(nest_, from, start), builder_.loops(nest_, from, loops_.size(), update(tile.at(lane))),
-         builder_.spatial_loops(nest_, from, finish)},
-        tile.buffers);
+    std::vector<Expr> next = builder_.values(nest_);
+    if (starts_afresh) next = without_tie_breaks(nest_, from, next);
+    std::vector<Expr> places, steps;
+    for (const Loop& loop : loops_ | std::views::drop(from)) (loop.reduces ? steps : places).push_back(loop.variable);
+    const Stmt work = block({builder_.spatial_loops(nest_, from, start),
+                             builder_.loops(nest_, from, loops_.size(), update(tile.at(lane), next))});
+    return block({without_tail_guards(work, places, steps), builder_.spatial_loops(nest_, from, finish)}, tile.buffers);
   }
 
   // Leaves the state of all the lanes in the first.

@@ -10,7 +10,9 @@ namespace {
 BufferRef buffer_for(const Tensor& tensor) {
   Expr elements = integer(1);
   for (const Expr& extent : tensor.shape()) elements = elements * extent;
-  return new_buffer(tensor.name(), tensor.dtype(), elements);
+  auto buffer = std::make_shared<Buffer>(*new_buffer(tensor.name(), tensor.dtype(), elements));
+  if (tensor->formula.kind != Formula::Kind::input) buffer->skew = new_variable(tensor.name() + ".skew");
+  return buffer;
 }
 
 void check_argument(const Tensor& argument, const Plan& plan, bool is_repeated, Location where) {

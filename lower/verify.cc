@@ -11,6 +11,7 @@ class Verifier {
   explicit Verifier(const LoopProgram& program) {
     for (const Parameter& parameter : program.parameters) {
       buffers_.insert(parameter.buffer.get());
+      variables_.insert(parameter.buffer->skew.shared().get());
       for (const Expr& extent : parameter.shape) variables_.insert(extent.shared().get());
     }
     for (const Constant& constant : program.constants) buffers_.insert(constant.buffer.get());

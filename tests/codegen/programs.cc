@@ -51,6 +51,7 @@ Kernel kernel_of(const std::vector<BufferRef>& inputs, const std::vector<BufferR
 
 std::vector<std::string> cpus_to_test() {
 #ifdef __x86_64__
+  if (__builtin_cpu_supports("avx512f")) return {"", "x86-64-v3", "x86-64"};
   return {"", "x86-64"};
 #else
   return {"", "generic"};

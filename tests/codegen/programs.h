@@ -28,7 +28,7 @@ Stmt vectorized(int64_t extent, int64_t lanes, const std::function<Stmt(const Ex
 Kernel kernel_of(const std::vector<BufferRef>& inputs, const std::vector<BufferRef>& outputs, const Stmt& body,
                  const BuildOptions& options = {});
 
-// This CPU, and the oldest of its architecture.
+// This CPU, the oldest of its architecture, and AVX2 if that lies between.
 std::vector<std::string> cpus_to_test();
 
 }  // namespace taut::test

@@ -1,0 +1,245 @@
+// Halide lists an array's axes innermost first. All its shapes and strides are constants here, as Taut's are.
+#include <Halide.h>
+
+#include "bench/peers/peers.h"
+
+namespace peers::halide {
+namespace {
+
+using namespace Halide;
+
+const Var x("x"), y("y"), c("c"), xo("xo"), yo("yo"), co("co"), xi("xi"), yi("yi"), ci("ci");
+
+const Target& host() {
+  static const Target target = get_host_target();
+  return target;
+}
+
+bool is_threaded = false;
+
+// Halide's pool cannot shrink, so a pipeline for one thread has no parallel loop.
+void share(Func& func, const Var& loop, int iterations_per_task = 1) {
+  if (!is_threaded) return;
+  const Var task;
+  if (iterations_per_task == 1)
+    func.parallel(loop);
+  else
+    func.split(loop, task, loop, iterations_per_task, TailStrategy::GuardWithIf).parallel(task);
+}
+
+int lanes() { return host().natural_vector_size<float>(); }
+// Of a row of a register tile.
+int tile_vectors() { return host().has_feature(Target::AVX512) || host().arch == Target::ARM ? 4 : 2; }
+
+Buffer<> buffer_of(const taut::Array& array) {
+  const Type type = array.dtype() == taut::DType::f32   ? Float(32)
+                    : array.dtype() == taut::DType::i64 ? Int(64)
+                                                        : UInt(16);
+  return Buffer<>(type, array.data(), std::vector<int>(array.shape().rbegin(), array.shape().rend()));
+}
+
+// A pipeline's arguments: the inputs, and last the output.
+class Arguments {
+ public:
+  explicit Arguments(const Arrays& arrays) {
+    for (const taut::Array& array : arrays) buffers_.push_back(buffer_of(array));
+    for (size_t i = 0; i + 1 < arrays.size(); ++i) {
+      inputs_.emplace_back(buffers_[i].type(), buffers_[i].dimensions());
+      fix_layout(inputs_[i], buffers_[i]);
+    }
+  }
+
+  const ImageParam& operator[](size_t i) const { return inputs_[i]; }
+  int extent(size_t i, int axis) const { return buffers_[i].dim(axis).extent(); }
+
+  Run compile(Func output) const {
+    fix_layout(output.output_buffer(), buffers_.back());
+    const Callable callable = output.compile_to_callable({inputs_.begin(), inputs_.end()}, host());
+    if (buffers_.size() == 2) return [callable, b = buffers_] { callable(b[0], b[1]); };
+    if (buffers_.size() == 3) return [callable, b = buffers_] { callable(b[0], b[1], b[2]); };
+    return [callable, b = buffers_] { callable(b[0], b[1], b[2], b[3]); };
+  }
+
+ private:
+  static void fix_layout(OutputImageParam parameter, const Buffer<>& buffer) {
+    for (int d = 0; d < buffer.dimensions(); ++d) {
+      parameter.dim(d).set_bounds(0, buffer.dim(d).extent()).set_stride(buffer.dim(d).stride());
+    }
+    parameter.set_host_alignment(64);
+  }
+
+  std::vector<Buffer<>> buffers_;
+  std::vector<ImageParam> inputs_;
+};
+
+// Reduces each row of `element` in four vectors of accumulators, and then reduces those.
+Func reduce_rows(const std::function<Expr(Expr)>& element, int columns, const Expr& identity,
+                 const std::function<Expr(Expr, Expr)>& combine, const LoopLevel& row) {
+  const int width = 4 * lanes(), whole = columns / width;
+  const RDom step(0, whole), last(0, (columns % width + lanes() - 1) / lanes()), part(0, width / lanes()),
+      lane(0, lanes());
+  Func wide, narrow, result;
+  wide(x, y) = identity;
+  wide(x, y) = combine(wide(x, y), element(step * width + x));
+  narrow(x, y) = identity;
+  narrow(x, y) = combine(narrow(x, y), wide(part * lanes() + x, y));
+  // The rest of the row comes in vectors that end where it ends, less the lanes that have been seen.
+  const Expr at = columns - (last + 1) * lanes() + x;
+  narrow(x, y) = combine(narrow(x, y), select(at >= whole * width, element(at), identity));
+  result(y) = identity;
+  result(y) = combine(result(y), narrow(lane, y));
+
+  wide.compute_at(row).vectorize(x).update().reorder(x, step).vectorize(x);
+  narrow.compute_at(row).vectorize(x).update(0).vectorize(x).unroll(part);
+  narrow.update(1).vectorize(x).unroll(last);
+  result.compute_at(row).update().atomic().vectorize(lane);
+  return result;
+}
+
+Expr larger(Expr a, Expr b) { return max(a, b); }
+Expr smaller(Expr a, Expr b) { return min(a, b); }
+
+}  // namespace
+
+// Bound inference stages 240,040 rows for the reshape as written, so the two inner axes are merged by hand.
+Run reshape(const Arrays& arrays) {
+  const int64_t run = arrays[0].shape()[2] * 21;
+  const auto flat = [&](size_t i) { return taut::Array::wrap(arrays[i].data(), {16, run}, taut::DType::f16); };
+  const Arguments in({flat(0), flat(1)});
+  Func staged, dst;
+  staged(x, y) = in[0](x, y);
+  dst(x, y) = staged(x, y);
+  dst.split(x, xo, xi, 40 * 21).reorder(xi, y, xo).vectorize(xi, 2 * lanes());
+  share(dst, xo, 10);
+  staged.compute_at(dst, xo).align_storage(x, 16).vectorize(x, 2 * lanes());
+  return in.compile(dst);
+}
+
+Run sgemm(const Arrays& arrays) {
+  const Arguments in(arrays);
+  const RDom k(0, in.extent(0, 0));
+  Func packed, sums, product;
+  packed(x, y) = in[1](x, y);
+  sums(x, y) += in[0](k, y) * packed(x, k);
+  product(x, y) = sums(x, y);
+
+  product.tile(x, y, xo, yo, xi, yi, tile_vectors() * lanes(), 6, TailStrategy::ShiftInwards);
+  product.reorder(xi, yi, yo, xo).vectorize(xi, lanes()).unroll(xi).unroll(yi);
+  share(product, xo);
+  packed.compute_at(product, xo).vectorize(x, lanes()).unroll(x);
+  packed.store_in(MemoryType::Stack);
+  sums.compute_at(product, yo).vectorize(x, lanes()).unroll(x).unroll(y);
+  sums.update().reorder(x, y, k).vectorize(x, lanes()).unroll(x).unroll(y).unroll(k, 2);
+  if (in.extent(2, 0) == tile_vectors() * lanes()) share(product, yo, 16);
+  return in.compile(product);
+}
+
+Run conv(const Arrays& arrays) {
+  const Arguments in(arrays);
+  const RDom r(0, in.extent(0, 0), 0, 3, 0, 3);
+  Func padded = BoundaryConditions::constant_exterior(in[0], 0.0F,
+                                                      {{Expr(), Expr()}, {0, in.extent(0, 1)}, {0, in.extent(0, 2)}});
+  Func sums, output;
+  sums(c, x, y) = in[2](c);
+  sums(c, x, y) += padded(r.x, x + r.y - 1, y + r.z - 1) * in[1](c, r.x, r.y, r.z);
+  output(c, x, y) = max(sums(c, x, y), 0);
+
+  output.tile(c, x, co, xo, ci, xi, tile_vectors() * lanes(), 4).vectorize(ci, lanes()).unroll(ci).unroll(xi);
+  share(output, y);
+  sums.compute_at(output, co).vectorize(c, lanes()).unroll(c).unroll(x);
+  sums.update().reorder(c, x, r.x, r.y, r.z).vectorize(c, lanes()).unroll(c).unroll(x);
+  padded.compute_at(output, y).vectorize(padded.args()[0], lanes());
+  return in.compile(output);
+}
+
+Run blur(const Arrays& arrays) {
+  const Arguments in(arrays);
+  Func rows, output;
+  rows(x, y) = (in[0](x, y) + in[0](x + 1, y) + in[0](x + 2, y)) / 3;
+  output(x, y) = (rows(x, y) + rows(x, y + 1) + rows(x, y + 2)) / 3;
+  output.tile(x, y, xo, yo, xi, yi, 2 * lanes(), 8).vectorize(xi).unroll(yi);
+  share(output, yo, 16);
+  rows.compute_at(output, xo).vectorize(x).unroll(y);
+  return in.compile(output);
+}
+
+Run softmax(const Arrays& arrays) {
+  const Arguments in(arrays);
+  const int columns = in.extent(0, 0);
+  Func powers, output;
+  const LoopLevel row(output, yi);
+  const Func peak = reduce_rows([&](Expr j) { return in[0](j, y); }, columns, Float(32).min(), larger, row);
+  powers(x, y) = exp(in[0](x, y) - peak(y));
+  const Func total = reduce_rows([&](Expr j) { return powers(j, y); }, columns, 0.0F, std::plus<>(), row);
+  output(x, y) = powers(x, y) * (1 / total(y));
+  output.split(y, yo, yi, 64).vectorize(x, lanes());
+  share(output, yo);
+  powers.compute_at(row).split(x, xo, xi, lanes()).vectorize(xi);
+  return in.compile(output);
+}
+
+Run transpose(const Arrays& arrays) {
+  const Arguments in(arrays);
+  Func columns, block, output;
+  columns(x, y) = in[0](y, x);
+  block(x, y) = columns(x, y);
+  output(x, y) = block(x, y);
+  output.tile(x, y, xo, yo, xi, yi, 256, 256).vectorize(xi, lanes());
+  share(output, yo);
+  block.compute_at(output, xo).tile(x, y, xo, yo, xi, yi, 8, 8).reorder(yo, xo).vectorize(xi).unroll(yi);
+  columns.compute_at(block, yo).reorder_storage(y, x).vectorize(y).unroll(x);
+  return in.compile(output);
+}
+
+// The indices are not checked.
+Run embedding_bag(const Arrays& arrays) {
+  const Arguments in(arrays);
+  const RDom k(0, in.extent(1, 0));
+  Func sums, output;
+  sums(x, y) += in[0](x, unsafe_promise_clamped(cast<int>(in[1](k, y)), 0, in.extent(0, 1) - 1));
+  output(x, y) = sums(x, y);
+  output.split(x, xo, xi, 4 * lanes()).vectorize(xi);
+  share(output, y, 64);
+  sums.compute_at(output, xo).vectorize(x).update().reorder(x, k).vectorize(x);
+  return in.compile(output);
+}
+
+// Halide does not vectorize its own argmax, so this is the rewrite in two passes. It does not see NaN.
+Run argmax_gather(const Arrays& arrays) {
+  const Arguments in(arrays);
+  const int last = in.extent(0, 0) - 1;
+  Func picked;
+  const LoopLevel row(picked, y);
+  const Func peak = reduce_rows([&](Expr j) { return in[0](j, y); }, last + 1, Float(32).min(), larger, row);
+  const auto place = [&](Expr j) { return select(in[0](j, y) == peak(y), j, last); };
+  const Func best = reduce_rows(place, last + 1, last, smaller, row);
+  picked(x, y) = in[1](unsafe_promise_clamped(best(y), 0, last), y);
+  return in.compile(picked);
+}
+
+Run increment_by_realize(const Arrays& arrays) {
+  const Buffer<float> input = buffer_of(arrays[0]);
+  Func output;
+  output(x) = input(x) + 1;
+  output.compile_jit(host());
+  return [output, result = buffer_of(arrays[1])]() mutable { output.realize(result, host()); };
+}
+
+Run increment_by_callable(const Arrays& arrays) {
+  const Arguments in(arrays);
+  Func output;
+  output(x) = in[0](x) + 1;
+  return in.compile(output);
+}
+
+void set_threads(int threads) {
+  is_threaded = threads > 1;
+  if (is_threaded) setenv("HL_NUM_THREADS", std::to_string(threads).c_str(), 1);
+}
+
+std::string version() {
+  return "Halide " + std::to_string(HALIDE_VERSION_MAJOR) + "." + std::to_string(HALIDE_VERSION_MINOR) + "." +
+         std::to_string(HALIDE_VERSION_PATCH) + " for " + host().to_string();
+}
+
+}  // namespace peers::halide

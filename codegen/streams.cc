@@ -1,0 +1,67 @@
+#include "codegen/streams.h"
+
+#include <llvm/ADT/SmallSet.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicsX86.h>
+
+#include "lower/passes.h"
+
+namespace taut::detail {
+namespace {
+
+int64_t alignment_to_stream(const Write& write) {
+  return stream_alignment(static_cast<int64_t>(write.vector->getType()->getPrimitiveSizeInBits() / 8));
+}
+
+bool returns_or_calls_runtime(const llvm::Instruction& instruction) {
+  const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
+  return call != nullptr ? call->getCalledOperand()->getName().starts_with("taut_")
+                         : llvm::isa<llvm::ReturnInst>(instruction);
+}
+
+}  // namespace
+
+void emit_write(Builder& b, const Write& write) {
+  b.CreateAlignedStore(write.vector, write.address, llvm::Align(write.vector->getType()->getScalarSizeInBits() / 8));
+}
+
+void emit_streams(Builder& b, const std::vector<Write>& writes) {
+  Value* misalignment = b.getInt64(0);
+  llvm::SmallSet<std::tuple<const Value*, int64_t, int64_t>, 4> tested;
+  for (const Write& write : writes) {
+    const int64_t alignment = alignment_to_stream(write);
+    if (alignment == 0) {
+      misalignment = b.getInt64(1);
+      break;
+    }
+    // Addresses that differ by a multiple of the alignment share a test.
+    llvm::APInt offset(64, 0);
+    Value* start = write.address->stripAndAccumulateConstantOffsets(b.function()->getDataLayout(), offset, true);
+    const int64_t phase = offset.getSExtValue() & (alignment - 1);
+    if (!tested.insert({start, phase, alignment}).second) continue;
+    Value* address = b.CreateAdd(b.CreatePtrToInt(start, b.getInt64Ty()), b.getInt64(phase));
+    misalignment = b.CreateOr(b.CreateAnd(address, alignment - 1), misalignment);
+  }
+  const auto stream_all = [&] {
+    llvm::MDNode* one = llvm::MDNode::get(b.getContext(), llvm::ConstantAsMetadata::get(b.getInt32(1)));
+    for (const Write& write : writes) {
+      b.CreateAlignedStore(write.vector, write.address, llvm::Align(alignment_to_stream(write)))
+          ->setMetadata(llvm::LLVMContext::MD_nontemporal, one);
+    }
+  };
+  b.when(b.CreateIsNull(misalignment), stream_all, [&] {
+    for (const Write& write : writes) emit_write(b, write);
+  });
+}
+
+void fence_streams(Builder& b) {
+  const auto streams = [](const llvm::Instruction& i) { return i.hasMetadata(llvm::LLVMContext::MD_nontemporal); };
+  if (!b.features().streams_need_fence || llvm::none_of(llvm::instructions(b.function()), streams)) return;
+  for (llvm::Instruction& instruction : llvm::instructions(b.function())) {
+    if (!returns_or_calls_runtime(instruction)) continue;
+    b.SetInsertPoint(&instruction);
+    b.CreateIntrinsic(llvm::Intrinsic::x86_sse_sfence, llvm::ArrayRef<llvm::Type*>(), {});
+  }
+}
+
+}  // namespace taut::detail
