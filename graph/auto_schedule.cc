@@ -23,7 +23,9 @@ constexpr int64_t accumulators = 4;
 // The taps that are unrolled around one vector, and around a tile of them.
 constexpr int64_t largest_window = 9;
 constexpr int64_t longest_window_row = 3;
+// In nodes. LLVM takes too long over more, as over a join of hundreds of parts.
 constexpr size_t largest_unrolled_body = 100;
+constexpr size_t largest_vectorized_body = 1000;
 // A panel is worth copying if this many tiles read it.
 constexpr int64_t least_panel_reuse = 4;
 
@@ -158,6 +160,7 @@ class Scheduler {
     const int last = last_long_axis(tensor);
     std::vector<Loop> loops = own_loops(tensor);
     std::vector<Loop> reduced = reduction_loops(stage);
+    if (stage.nodes > largest_vectorized_body) return loops;
     if (reduces_in_lanes(stage, target_)) {
       const Loop loop = take_vector_loop(stage, reduced, 0, lanes);
       const int64_t vectors = std::bit_floor<uint64_t>(std::clamp<int64_t>(loop.extent / lanes / 4, 1, accumulators));

@@ -81,7 +81,7 @@ void precompute(Schedule& schedule, const std::vector<Tensor>& tensors, Location
   }
   if (outputs.empty()) return;
 
-  const Schedule ahead = schedule;
+  const Schedule ahead = schedule;  // NOLINT(performance-unnecessary-copy-initialization): it is changed below.
   ahead->outputs = outputs;
   ahead->scopes.clear();
   for (auto& [definition, stage] : ahead->stages) stage.is_output = distinct.contains(Tensor(stage.definition, 0));

@@ -14,6 +14,8 @@ constexpr double cost_of_storing = 12;
 // These keep what is inlined into one stage small, however long a chain is.
 constexpr size_t most_nodes = 1000;
 constexpr size_t most_copies = 16;
+// Likewise for what is computed inside one stage.
+constexpr size_t most_guests = 32;
 // A constant is precomputed up to this size, or to that of the largest tensor that it reads.
 constexpr double most_precomputed_elements = 1 << 22;
 // With fewer iterations than this inside it, a row is not worth its own loops.
@@ -241,7 +243,7 @@ class Planner {
     for (const StagePlan::Use& use : stage.uses) {
       depth = leader_of(use.reader) == leader ? std::min({depth, use.reader->depth, shared_axes(stage, use)}) : 0;
     }
-    if (depth == 0 || stage.iterations() <= stage.iterations(depth)) return;
+    if (depth == 0 || leader->guests.size() >= most_guests || stage.iterations() <= stage.iterations(depth)) return;
     stage.depth = depth;
     attach(stage, Place::in_rows, *leader);
   }

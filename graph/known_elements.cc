@@ -18,7 +18,8 @@ std::optional<int64_t> count_of(const std::vector<Expr>& extents) {
   int64_t count = 1;
   for (const Expr& extent : extents) {
     const int64_t known = extent.as_int().value_or(INT64_MAX);
-    if (known > max_folded_steps || (count *= known) > max_folded_steps) return {};
+    if (known > max_folded_steps || count * known > max_folded_steps) return {};
+    count *= known;
   }
   return count;
 }

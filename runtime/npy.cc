@@ -57,7 +57,8 @@ std::optional<std::vector<int64_t>> shape_in(std::string_view tuple) {
   for (const char *next = &tuple[1], *end = &tuple.back(); next != end;) {
     const auto [rest, error] = std::from_chars(next, end, shape.emplace_back());
     next = rest + (*rest == 'L' ? 1 : 0);  // Python 2 wrote long integers so.
-    if (error != std::errc() || shape.back() < 0 || (next != end && *next++ != ',')) return {};
+    if (error != std::errc() || shape.back() < 0 || (next != end && *next != ',')) return {};
+    if (next != end) ++next;
   }
   return shape;
 }

@@ -63,7 +63,7 @@ def main() -> int:
     print(f"largest difference: {difference:.1e}")
     print("build: {:.2f} s (import {:.2f}, auto_schedule {:.2f}, compile {:.2f})".format(sum(steps), *steps))
     print(f"Taut: {min(ours) * 1e3:.1f} ms; ONNX Runtime {onnxruntime.__version__}: {min(theirs) * 1e3:.1f} ms")
-    print(f"ratio: {min(ours) / min(theirs):.2f} of the best times, {np.median(ours) / np.median(theirs):.2f} of medians")
+    print(f"ratio: {min(ours) / min(theirs):.2f} of the best, {np.median(ours) / np.median(theirs):.2f} of medians")
     return 0 if difference <= TOLERANCE else 1
 
 
