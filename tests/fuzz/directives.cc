@@ -52,24 +52,14 @@ class Directive {
 
   void apply() {
     using Draw = void (Directive::*)();
-    static constexpr std::array<std::pair<Draw, int>, 17> menu{{
-        {&Directive::split, 18},
-        {&Directive::compute_at, 22},
-        {&Directive::reorder, 10},
-        {&Directive::fuse, 8},
-        {&Directive::tile, 3},
-        {&Directive::vectorize, 9},
-        {&Directive::unroll, 3},
-        {&Directive::parallel, 4},
-        {&Directive::compute_inline, 4},
-        {&Directive::compute_root, 1},
-        {&Directive::store, 8},
-        {&Directive::cache_read, 6},
-        {&Directive::cache_write, 4},
-        {&Directive::rfactor, 5},
-        {&Directive::lay_out, 6},
-        {&Directive::limit_storage, 1},
-        {&Directive::declare_scope, 1},
+    static constexpr std::array<std::pair<Draw, int>, 19> menu{{
+        {&Directive::split, 18},        {&Directive::compute_at, 22},   {&Directive::reorder, 10},
+        {&Directive::fuse, 8},          {&Directive::tile, 3},          {&Directive::vectorize, 9},
+        {&Directive::unroll, 3},        {&Directive::parallel, 4},      {&Directive::compute_inline, 4},
+        {&Directive::compute_root, 1},  {&Directive::store, 8},         {&Directive::cache_read, 6},
+        {&Directive::cache_write, 4},   {&Directive::rfactor, 5},       {&Directive::lay_out, 6},
+        {&Directive::limit_storage, 1}, {&Directive::declare_scope, 1}, {&Directive::prefetch, 1},
+        {&Directive::stream_stores, 6},
     }};
     std::vector<Draw> draws;
     for (const auto& [draw, weight] : menu) draws.insert(draws.end(), weight, draw);
@@ -387,6 +377,24 @@ class Directive {
     if (!suits(is_movable())) return;
     const int elements = any_capacity();
     direct(fmt::format("set_buffer_size({})", elements), [&](const Stage& stage) { stage.set_buffer_size(elements); });
+  }
+
+  void prefetch() {
+    const std::vector<Tensor> sources = data().formula.sources();
+    const auto position = any_loop([](size_t) { return true; });
+    if (sources.empty() || !position) return;
+    const Tensor source = choose_.among(sources);
+    if (!program_.variables.contains(source) || !suits(data(source).computed.value.kind == Placement::Kind::root))
+      return;
+    const int distance = any_factor();
+    direct(fmt::format("prefetch({}, {}, {})", program_.variables.at(source), loop_text(*position), distance),
+           [&](const Stage& stage) { stage.prefetch(source, loop(*position), distance); });
+  }
+
+  void stream_stores() {
+    const auto has_lanes = [](const Leaf& leaf) { return leaf.kind == LoopKind::vectorized && !leaf.reduces; };
+    if (!suits(std::ranges::any_of(data().leaves, has_lanes))) return;
+    direct("stream_stores()", [](const Stage& stage) { stage.stream_stores(); });
   }
 
   void declare_scope() {

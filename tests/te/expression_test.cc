@@ -237,5 +237,7 @@ TEST(Spelling, MinMaxAndClampWinOverThoseOfStd) {
   EXPECT_THAT(printed(min(n, m)), HasSubstr("min("));
   EXPECT_THAT(printed(max(j, k)), HasSubstr("max("));
   EXPECT_THAT(printed(clamp(n, m, m + 9)), HasSubstr("max("));
+  EXPECT_EQ(printed(min(k, 3) + max(2, j) + max(n, k)), "min(k, 3) + max(2, j) + max(n, k)");
+  EXPECT_EQ(printed(clamp(k, 0, n)), "min(max(k, 0), n)");
   EXPECT_EQ(min(1, 2), 1);
 }

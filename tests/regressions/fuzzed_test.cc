@@ -1,0 +1,63 @@
+// Faults that random schedules have found, each at its smallest.
+#include "tests/support/testing.h"
+
+namespace taut::test {
+namespace {
+
+using enum DType;
+
+TEST(Fuzzed, PartialWithNoReductionLoopLeftHasAStatePerLane) {
+  const Tensor a = placeholder({4}, i32, "A");
+  const Tensor total = row_sums(a, "total");
+  Schedule s({total});
+  const Tensor partial = s.rfactor(total, total.reduce_axis(0));
+  s[partial].vectorize(partial.axis(0));
+  EXPECT_TRUE(matches_reference(s, {a, total}));
+}
+
+TEST(Fuzzed, SlotsMayFollowAnInputThatIsFirstReadAfterThem) {
+  const Tensor a = placeholder({16}, i32, "A");
+  const Tensor x = placeholder({2}, u8, "X");
+  const Tensor p = plus_one(a, "P");
+  const Tensor c = compute({2}, [&](Expr i) { return p(i) + p(x(i) % 16); }, "C");
+  const Schedule s({c});
+  EXPECT_FALSE(is_box(s, p));
+  EXPECT_TRUE(matches_reference(s, {a, x, c}));
+}
+
+TEST(Fuzzed, FactsAboutProductsOfSizesDoNotLeadInACircle) {
+  const Expr n = size_var("n");
+  const Expr m = size_var("m");
+  const Tensor a = placeholder({n, m, 13}, i32, "A");
+  const Tensor rows = op::reshape(a, {n * m, 13});
+  const Tensor c = plus_one(rows, "C");
+  const Schedule s({c});
+  const Axis part = s[c].split_parts(c.axis(0), 8).first;
+  s[c].vectorize(s[c].split(part, 2).second);
+  EXPECT_TRUE(matches_reference(s, {a, c}, {.sizes = {{n, 4}, {m, 5}}}));
+}
+
+TEST(Fuzzed, SymbolicRegionAtRootIsNoLargerThanItsTensor) {
+  const Expr n = size_var("n");
+  const Tensor a = placeholder({n}, i32, "A");
+  const Tensor p = plus_one(a, "P");
+  const auto padded = [&](const Expr& i) { return select(0 <= i && i < n, p(i), 0); };
+  const Tensor c = compute({n + 2}, [&](Expr i) { return padded(i) + padded(i - 1); }, "C");
+  const Schedule s({c});
+  s[c].split_parts(c.axis(0), 8);
+  EXPECT_EQ(printed(infer_bound(s).region(p).allocated_elements()), "n");
+  EXPECT_TRUE(matches_reference(s, {a, c}, {.sizes = {{n, 11}}}));
+}
+
+TEST(Fuzzed, ClampOfOuterLoopsAloneTakesOnePlace) {
+  const Tensor a = placeholder({6}, i32, "A");
+  const Tensor p = plus_one(a, "P");
+  const Tensor c = compute({72}, [&](Expr i) { return p(clamp((i % 8) - 1, 0, 5)); }, "C");
+  const Schedule s({c});
+  s[p].compute_at(s[c], c.axis(0));
+  EXPECT_EQ(held_by(s, p), 1);
+  EXPECT_TRUE(matches_reference(s, {a, c}));
+}
+
+}  // namespace
+}  // namespace taut::test
