@@ -19,6 +19,7 @@ class Region : public detail::Handle<const detail::RegionData> {
   const std::vector<Expr>& extents() const;
   /// In elements, one per axis of the tensor.
   const std::vector<Expr>& strides() const;
+  /// The size of the buffer, padding included.
   Expr allocated_elements() const;
   /// Whether it holds one interval per axis, and not slots.
   bool is_box() const;
@@ -29,6 +30,7 @@ class Bounds : public detail::Handle<const detail::Plan> {
  public:
   using Handle::Handle;
 
+  /// An inlined stage has none.
   Region region(const Tensor& tensor, Location where = Location::current()) const;
 };
 

@@ -10,6 +10,7 @@ namespace taut {
 /// The type of an element or a scalar expression.
 enum class DType : uint8_t { boolean, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64 };
 
+/// A boolean is none of these.
 constexpr bool is_float(DType type) { return type >= DType::f16; }
 constexpr bool is_integer(DType type) { return type >= DType::i8 && type <= DType::u64; }
 constexpr bool is_unsigned(DType type) { return type >= DType::u8 && type <= DType::u64; }
@@ -17,6 +18,7 @@ constexpr bool is_unsigned(DType type) { return type >= DType::u8 && type <= DTy
 /// The bytes that one element takes in memory.
 int byte_size(DType type);
 
+/// Prints its name, such as "f32".
 std::ostream& operator<<(std::ostream& out, DType type);
 
 /// The DType of a C++ number type.

@@ -26,6 +26,7 @@ struct Verification {
   /// One line per claim that was neither proved nor refuted, with the reason.
   std::vector<std::string> undecided = {};
 
+  /// Whether every claim is.
   bool proved() const { return counterexamples.empty() && undecided.empty(); }
 };
 
@@ -73,6 +74,7 @@ struct Explanation {
   /// Every stage that is neither an input nor inlined, producers first.
   std::vector<StageExplanation> stages = {};
 
+  /// The entry of one tensor.
   const StageExplanation& stage(const Tensor& tensor, Location where = Location::current()) const;
 };
 

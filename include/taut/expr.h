@@ -30,6 +30,7 @@ class Expr : public detail::Handle<const detail::Node> {
   Expr(T number)
       : Expr(sizeof(T) == 4 ? DType::f32 : DType::f64, std::bit_cast<int64_t>(static_cast<double>(number))) {}
 
+  /// Of a C++ number that has met no typed operand, its C++ type.
   DType dtype() const;
   /// The value of an integer constant.
   std::optional<int64_t> as_int() const;
@@ -38,6 +39,7 @@ class Expr : public detail::Handle<const detail::Node> {
   Expr(DType type, int64_t bits);
 };
 
+/// Prints like C++.
 std::ostream& operator<<(std::ostream& out, const Expr& expr);
 
 /// A loop: an axis of a tensor, a reduction axis, or what a split or a fuse made of them.
@@ -48,9 +50,12 @@ class Axis {
   Axis() = default;
   explicit Axis(std::shared_ptr<const detail::Node> variable) : variable_(std::move(variable)) {}
 
+  /// As loops and errors print it.
   const std::string& name() const;
+  /// The loop's variable, an i64.
   operator const Expr&() const { return variable_; }
 
+  /// As on any other handle.
   bool defined() const { return variable_.defined(); }
   bool same_as(const Axis& other) const { return variable_.same_as(other.variable_); }
   size_t hash() const { return variable_.hash(); }

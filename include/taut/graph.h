@@ -21,6 +21,7 @@ std::string to_string(const std::vector<Tensor>& outputs);
 std::vector<pattern::Match> find_all(const std::vector<Tensor>& outputs, const pattern::Pattern& pattern,
                                      Location where = Location::current());
 
+/// One rule of a rewrite.
 struct Rule {
   pattern::Pattern pattern = {};
   /// A tensor of the same shape and type to stand for the match's root. The root itself, or null, declines.

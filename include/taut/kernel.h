@@ -63,8 +63,10 @@ class Kernel : public detail::Handle<const detail::CompiledKernel> {
     call(std::array<const Array*, 1 + sizeof...(rest)>{first.array, &rest...}, first.where);
   }
   void operator()(Location where = Location::current()) const { call({}, where); }
+  /// The same, with the arrays in a vector.
   void run(const std::vector<Array>& arrays, Location where = Location::current()) const;
 
+  /// The code, as text.
   std::string llvm_ir() const;
   std::string assembly() const;
   /// One entry per stage that is not inlined, producers first. Needs `{.checked = true}`.

@@ -28,6 +28,7 @@ struct Operation {
   int result = 0;
 };
 
+/// The operator that gave a tensor.
 Operation operation_of(const Tensor& tensor);
 
 /// The stages between a tensor's inputs and itself, producers first and itself last: what there is to schedule.

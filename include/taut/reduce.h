@@ -28,6 +28,7 @@ using Tuple = std::vector<Expr>;
 class Reducer : public detail::Handle<const detail::ReducerData> {
  public:
   Reducer() = default;
+  /// Taut takes your word for the algebra.
   Reducer(const Expr& identity, std::function<Expr(Expr state, Expr value)> combine,
           Algebra algebra = Algebra::sequential);
 
@@ -36,6 +37,7 @@ class Reducer : public detail::Handle<const detail::ReducerData> {
                            Algebra algebra = Algebra::sequential, std::function<Tuple(const Tuple& state)> finish = {});
 };
 
+/// Which values a reduction takes in, and in which types.
 struct ReduceOptions {
   /// Only the values where this holds take part, and the others are not read.
   Expr where = {};
@@ -45,6 +47,7 @@ struct ReduceOptions {
   std::optional<DType> result = {};
 };
 
+/// Reduces `value` over the axes. With no values the result is the identity.
 Expr sum(const Operand& value, const std::vector<Axis>& axes, const ReduceOptions& options = {});
 Expr reduce_max(const Operand& value, const std::vector<Axis>& axes, const ReduceOptions& options = {});
 Expr reduce_min(const Operand& value, const std::vector<Axis>& axes, const ReduceOptions& options = {});

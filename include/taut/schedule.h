@@ -31,6 +31,7 @@ class Stage : public detail::Handle<detail::ScheduleData> {
   Stage(std::shared_ptr<detail::ScheduleData> schedule, Tensor tensor)
       : Handle(std::move(schedule)), tensor_(std::move(tensor)) {}
 
+  /// The tensor that it computes.
   const Tensor& tensor() const { return tensor_; }
   /// The root axes as they are now, after any `cache_write` or `rfactor`.
   Axis axis(int64_t d, Location where = Location::current()) const;
@@ -69,6 +70,7 @@ class Stage : public detail::Handle<detail::ScheduleData> {
   Stage compute_root(Location where = Location::current()) const;
   /// Keeps the storage across the loops between this one and `compute_at`: a sliding window.
   Stage store_at(const Stage& consumer, const Axis& axis, Location where = Location::current()) const;
+  /// Likewise across all the loops around it.
   Stage store_root(Location where = Location::current()) const;
 
   /// Pads an axis's stride, in elements, up to the next value with stride % factor == offset.
@@ -85,6 +87,7 @@ class Stage : public detail::Handle<detail::ScheduleData> {
   /// Writes whole vectors past the caches: for a large result that is not read again soon.
   Stage stream_stores(Location where = Location::current()) const;
 
+  /// Whether both are one stage of one schedule.
   bool same_as(const Stage& other) const {
     return Handle::same_as(other) && tensor_.shared() == other.tensor_.shared();
   }
@@ -104,6 +107,7 @@ struct ScopeOptions {
 class Schedule : public detail::Handle<detail::ScheduleData> {
  public:
   Schedule() = default;
+  /// Every stage starts at root, with its loops in the order of its definition.
   explicit Schedule(const std::vector<Tensor>& outputs, Location where = Location::current());
   Schedule(std::initializer_list<Tensor> outputs, Location where = Location::current())
       : Schedule(std::vector<Tensor>(outputs), where) {}
@@ -120,6 +124,7 @@ class Schedule : public detail::Handle<detail::ScheduleData> {
     Tensor tensor;
     Location where;
   };
+  /// The stage of a tensor.
   Stage operator[](const Key& key) const;
 
   /// A staged copy of `source`, which `readers` read in its place.
@@ -134,6 +139,7 @@ class Schedule : public detail::Handle<detail::ScheduleData> {
   void declare_scope(std::string_view scope, const ScopeOptions& options, Location where = Location::current());
 };
 
+/// Prints each stage's place, storage and loops.
 std::ostream& operator<<(std::ostream& out, const Schedule& schedule);
 
 }  // namespace taut

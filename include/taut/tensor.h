@@ -20,10 +20,12 @@ class Tensor : public detail::Handle<const detail::Definition> {
   Tensor(std::shared_ptr<const detail::Definition> definition, int result)
       : Handle(std::move(definition)), result_(result) {}
 
+  /// What it was defined with. Each extent is an i64.
   const std::vector<Expr>& shape() const;
   int rank() const;
   DType dtype() const;
   const std::string& name() const;
+  /// The axes of its definition, which are the loops that a Stage starts with.
   Axis axis(int64_t d, Location where = Location::current()) const;
   Axis reduce_axis(int64_t d, Location where = Location::current()) const;
   /// Its place among the tensors that were defined together; 0 for one that stands alone.
@@ -39,6 +41,7 @@ class Tensor : public detail::Handle<const detail::Definition> {
     return (*this)(std::vector<Expr>{first.expr, Expr(rest)...}, first.where);
   }
 
+  /// Whether both are the same result of the same definition.
   bool same_as(const Tensor& other) const { return Handle::same_as(other) && result_ == other.result_; }
 
  private:
@@ -95,6 +98,7 @@ struct Update {
   Expr value = {};
 };
 
+/// How updates meet the elements that are there.
 struct ScatterOptions {
   /// Combines the present element with the update's value. By default the value replaces it.
   std::function<Expr(Expr present, Expr value)> combine = {};
