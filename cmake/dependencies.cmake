@@ -1,6 +1,5 @@
-# The libraries that Taut uses. None of them shows in its public headers.
+# The libraries that the compiler uses. None of them shows in its public headers.
 find_package(fmt REQUIRED)
-find_package(TBB REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(isl REQUIRED IMPORTED_TARGET isl)
 find_package(Protobuf REQUIRED)

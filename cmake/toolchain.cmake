@@ -23,9 +23,6 @@ if(TAUT_SANITIZE)
   add_compile_options(-fsanitize=${TAUT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -O1 -g1)
   add_link_options(-fsanitize=${TAUT_SANITIZE})
 endif()
-if(TAUT_SANITIZE MATCHES thread)
-  add_compile_definitions(TAUT_PLAIN_THREADS)
-endif()
 
 find_program(CCACHE_PROGRAM ccache)
 if(CCACHE_PROGRAM AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
@@ -37,3 +34,11 @@ check_linker_flag(CXX -fuse-ld=lld TAUT_HAS_LLD)
 if(TAUT_HAS_LLD)
   add_link_options(-fuse-ld=lld)
 endif()
+
+# Sources for a shared library, which shows only what their headers mark as visible.
+function(add_objects name)
+  add_library(${name} OBJECT ${ARGN})
+  set_target_properties(${name} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+endfunction()

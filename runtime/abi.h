@@ -23,6 +23,8 @@ using TautEntry = TautStatus (*)(TautCall* call, const TautArray* arguments, con
 // Some iterations of a parallel loop.
 using TautTask = TautStatus (*)(TautCall* call, void* closure, int64_t begin, int64_t end);
 
+#pragma GCC visibility push(default)
+
 // Runs each iteration once, unless one fails.
 TautStatus taut_parallel_for(TautCall* call, TautTask task, void* closure, int64_t begin, int64_t end) noexcept;
 
@@ -34,11 +36,13 @@ void taut_release_scratch(TautCall* call, void* memory) noexcept;
 // braces. `kinds` has a letter for each detail: 'i' for an int64_t, 'u' for a uint64_t.
 void taut_fail(TautCall* call, const char* message, const char* kinds, ...) noexcept;
 
-// Runs the kernel's extern stage of this index, on its inputs followed by its outputs.
-TautStatus taut_run_extern_stage(TautCall* call, int64_t index, const TautArray* arrays) noexcept;
-
 // The profile of a checked kernel. `start` is an earlier result of taut_now.
 int64_t taut_now() noexcept;
 void taut_add_time(TautCall* call, int64_t stage, int64_t start) noexcept;
 void taut_add_evaluations(TautCall* call, int64_t stage, int64_t count) noexcept;
+
+#pragma GCC visibility pop
+
+// Runs the kernel's extern stage of this index, on its inputs followed by its outputs. No exported kernel has one.
+TautStatus taut_run_extern_stage(TautCall* call, int64_t index, const TautArray* arrays) noexcept;
 }

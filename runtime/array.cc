@@ -3,34 +3,14 @@
 #include <fmt/format.h>
 #include <fmt/ostream.h>
 
-#include <algorithm>
 #include <cstdlib>
 
-#include "runtime/limits.h"
+#include "runtime/dlpack.h"
 #include "runtime/refuse.h"
 
 namespace taut {
 namespace detail {
 namespace {
-
-int64_t bytes_of(const std::vector<int64_t>& shape, DType type, Location where) {
-  if (std::ssize(shape) > max_rank) {
-    refuse(where, {.cause = fmt::format("an array has rank {}, and the limit is {}", shape.size(), max_rank)});
-  }
-  if (std::ranges::any_of(shape, [](int64_t extent) { return extent < 0; })) {
-    refuse(where, {.cause = fmt::format("the array {} has a negative extent", describe_array(type, shape))});
-  }
-  if (std::ranges::count(shape, 0) > 0) return 0;
-  int64_t bytes = byte_size(type);
-  for (const int64_t extent : shape) {
-    if (extent > max_buffer_bytes / bytes) {
-      refuse(where, {.cause = fmt::format("the array {} exceeds the limit of {} bytes", describe_array(type, shape),
-                                          max_buffer_bytes)});
-    }
-    bytes *= extent;
-  }
-  return bytes;
-}
 
 // The type of C++ number that holds the bits of an element.
 DType storage_type(DType type) {
@@ -40,12 +20,8 @@ DType storage_type(DType type) {
 
 }  // namespace
 
-std::string describe_array(DType type, const std::vector<int64_t>& shape) {
-  return fmt::format("{} ({})", fmt::streamed(type), fmt::join(shape, ", "));
-}
-
 Array allocate_array(std::vector<int64_t> shape, DType type, Location where) {
-  const auto bytes = static_cast<size_t>(bytes_of(shape, type, where));
+  const auto bytes = static_cast<size_t>(bytes_of("the array", shape, type, where));
   size_t space = bytes + cache_line_bytes;
   void* data = std::calloc(space, 1);  // Unlike the aligned allocators, it gets large blocks already zeroed.
   if (data == nullptr) {
@@ -59,23 +35,46 @@ Array allocate_array(std::vector<int64_t> shape, DType type, Location where) {
 }  // namespace detail
 
 Array Array::wrap(void* data, std::vector<int64_t> shape, DType type, std::shared_ptr<void> owner, Location where) {
-  const int64_t bytes = detail::bytes_of(shape, type, where);
-  if (data == nullptr && bytes > 0) {
-    detail::refuse(
-        where, {.cause = fmt::format("the array {} cannot wrap a null pointer", detail::describe_array(type, shape))});
-  }
-  if (reinterpret_cast<uintptr_t>(data) % byte_size(type) != 0) {
-    detail::refuse(where, {.cause = fmt::format("the data of an array of {} must be aligned to {} bytes",
-                                                fmt::streamed(type), byte_size(type)),
-                           .hint = "copy it into a new Array"});
-  }
-  Array array;
-  static_cast<Handle&>(array) = Handle(std::make_shared<detail::ArrayData>(detail::ArrayData{
-      .data = data, .shape = std::move(shape), .type = type, .bytes = bytes, .owner = std::move(owner)}));
+  const detail::View view = detail::view_of("the array", data, shape, type, where);
+  Array array;  // Moving the shape leaves its elements where the view has them.
+  static_cast<Handle&>(array) =
+      Handle(std::make_shared<detail::ArrayData>(detail::ArrayData{view, std::move(shape), std::move(owner)}));
   return array;
 }
 
-const std::vector<int64_t>& Array::shape() const { return shared()->shape; }
+Array Array::from_dlpack(DLManagedTensor* tensor, Location where) {
+  const detail::View view = detail::view_of("the DLPack tensor", tensor != nullptr ? &tensor->dl_tensor : nullptr, where);
+  std::vector<int64_t> shape(view.shape.begin(), view.shape.end());
+  std::shared_ptr<DLManagedTensor> owner(tensor, [](DLManagedTensor* owned) {
+    if (owned->deleter != nullptr) owned->deleter(owned);
+  });
+  return wrap(view.data, std::move(shape), view.type, std::move(owner), where);
+}
+
+DLManagedTensor* Array::to_dlpack() const {
+  struct Loan {
+    Array array;
+    std::vector<int64_t> shape, strides;
+    DLManagedTensor tensor = {};
+  };
+  auto* loan = new Loan{.array = *this, .shape = shape(), .strides = std::vector<int64_t>(shape().size(), 1)};
+  // DLPack 1.2 no longer lets strides be null. Those of an empty array mean nothing, and could overflow.
+  for (size_t axis = shape().size(); axis > 1 && size() > 0; --axis) {
+    loan->strides[axis - 2] = loan->strides[axis - 1] * shape()[axis - 1];
+  }
+  loan->tensor = {.dl_tensor = {.data = data(),
+                                .device = {.device_type = kDLCPU, .device_id = 0},
+                                .ndim = static_cast<int>(shape().size()),
+                                .dtype = detail::dlpack_type(dtype()),
+                                .shape = loan->shape.data(),
+                                .strides = loan->strides.data(),
+                                .byte_offset = 0},
+                  .manager_ctx = loan,
+                  .deleter = [](DLManagedTensor* self) { delete static_cast<Loan*>(self->manager_ctx); }};
+  return &loan->tensor;
+}
+
+const std::vector<int64_t>& Array::shape() const { return shared()->extents; }
 DType Array::dtype() const { return shared()->type; }
 int64_t Array::size() const { return shared()->bytes / byte_size(dtype()); }
 void* Array::data() const { return shared()->data; }

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <exception>
 #include <span>
 #include <string>
 #include <vector>
@@ -57,4 +58,17 @@ struct TautCall {
     if (!failed.exchange(true)) failure = std::move(reason);
   }
   TautStatus status() const { return failed ? 1 : 0; }
+
+  // Turns an exception into a failure of the call.
+  template <class Action>
+  TautStatus contain_exceptions(const char* kind, const std::string& name, const Action& action) {
+    try {
+      action();
+    } catch (const std::exception& error) {
+      fail(kind + name + " failed: " + error.what());
+    } catch (...) {
+      fail(kind + name + " threw something that is not a std::exception");
+    }
+    return status();
+  }
 };

@@ -1,12 +1,9 @@
 #include "runtime/parallel.h"
 
-#include <fmt/format.h>
-#include <tbb/blocked_range.h>
-#include <tbb/parallel_for.h>
-#include <tbb/task_arena.h>
+#include <sched.h>
+#include <taut/runtime.h>
 
 #include <algorithm>
-#include <atomic>
 #include <charconv>
 #include <cstdlib>
 #include <map>
@@ -17,14 +14,18 @@
 
 #include "runtime/refuse.h"
 
+#ifdef TAUT_USE_TBB
+#include <tbb/blocked_range.h>
+#include <tbb/parallel_for.h>
+#include <tbb/task_arena.h>
+#endif
+
 namespace taut::detail {
 namespace {
 
-#ifdef TAUT_PLAIN_THREADS
-std::atomic<ParallelFor> current_hook = parallel_for_on_threads;
-#else
-std::atomic<ParallelFor> current_hook = parallel_for_on_tbb;
-#endif
+#ifdef TAUT_USE_TBB
+
+int available_cpus() { return tbb::info::default_concurrency(); }
 
 tbb::task_arena& arena_of(int threads) {
   // Never destroyed, since a kernel may be called from the destructor of a static object.
@@ -34,9 +35,7 @@ tbb::task_arena& arena_of(int threads) {
   return arenas.try_emplace(threads, threads).first->second;
 }
 
-}  // namespace
-
-void parallel_for_on_tbb(int64_t begin, int64_t end, int max_threads, const RangeFunction& body) {
+void run_on_own_threads(int64_t begin, int64_t end, int max_threads, const RangeFunction& body) {
   const auto run = [&] {
     // Isolated, so that a host that cancels tasks of its own cannot make a kernel skip iterations.
     tbb::task_group_context context(tbb::task_group_context::isolated);
@@ -50,7 +49,16 @@ void parallel_for_on_tbb(int64_t begin, int64_t end, int max_threads, const Rang
   }
 }
 
-void parallel_for_on_threads(int64_t begin, int64_t end, int max_threads, const RangeFunction& body) {
+#else
+
+int available_cpus() {
+  cpu_set_t cpus;
+  // The call fails only where there are more CPUs than the set can hold.
+  return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : CPU_SETSIZE;
+}
+
+// New threads for each outermost loop.
+void run_on_own_threads(int64_t begin, int64_t end, int max_threads, const RangeFunction& body) {
   thread_local bool is_worker = false;
   if (is_worker) return body(begin, end);
   const int64_t share = (end - begin - 1) / max_threads + 1;
@@ -63,26 +71,52 @@ void parallel_for_on_threads(int64_t begin, int64_t end, int max_threads, const 
   }
 }
 
-ParallelFor set_parallel_for(ParallelFor hook) { return current_hook.exchange(hook); }
+#endif
 
-void parallel_for(int64_t begin, int64_t end, int max_threads, const RangeFunction& body) {
+struct Hook {
+  TautParallelFor function = nullptr;
+  void* host = nullptr;
+};
+std::mutex hook_mutex;
+Hook hook;
+
+Hook current_hook() {
+  const std::scoped_lock lock(hook_mutex);
+  return hook;
+}
+
+}  // namespace
+
+void parallel_for(int64_t begin, int64_t end, int max_threads, RangeFunction body) {
   if (end <= begin) return;
-  if (max_threads == 1 || begin + 1 == end) return body(begin, end);
-  current_hook.load()(begin, end, max_threads, body);
+  if (begin + 1 == end) return body(begin, end);
+  if (const auto [function, host] = current_hook(); function != nullptr) {
+    const TautLoopBody run = [](void* closure, int64_t first, int64_t last) {
+      (*static_cast<RangeFunction*>(closure))(first, last);
+    };
+    return function(host, begin, end, run, &body);
+  }
+  if (max_threads == 1) return body(begin, end);
+  run_on_own_threads(begin, end, max_threads, body);
 }
 
 int max_threads_from_environment(Location where) {
-  const int available = tbb::info::default_concurrency();
+  const int available = available_cpus();
   const char* variable = std::getenv("TAUT_NUM_THREADS");
   const std::string_view text = variable != nullptr ? variable : "";
   if (text.empty()) return available;
   int cap = 0;
   const auto [rest, error] = std::from_chars(text.begin(), text.end(), cap);
   if (error != std::errc{} || rest != text.end() || cap < 1) {
-    refuse(where, {.cause = fmt::format("TAUT_NUM_THREADS is \"{}\", which is not a number of threads", text),
+    refuse(where, {.cause = "TAUT_NUM_THREADS is \"" + std::string(text) + "\", which is not a number of threads",
                    .hint = "set it to a positive integer, or unset it to use every CPU"});
   }
   return std::min(cap, available);
 }
 
 }  // namespace taut::detail
+
+void taut_set_parallel_for(TautParallelFor hook, void* host) {
+  const std::scoped_lock lock(taut::detail::hook_mutex);
+  taut::detail::hook = {.function = hook, .host = host};
+}

@@ -1,12 +1,12 @@
 #include "runtime/refuse.h"
 
-#include <fmt/format.h>
 #include <taut/handle.h>
 
 namespace taut::detail {
 
 void refuse(Location where, const Refusal& refusal) {
-  std::string message = fmt::format("{}:{}: {}", where.file_name(), where.line(), refusal.cause);
+  std::string message = refusal.cause;
+  if (where.line() != 0) message = where.file_name() + (":" + std::to_string(where.line())) + ": " + message;
   if (!refusal.state.empty()) message += "\n  " + refusal.state;
   if (!refusal.hint.empty()) message += "\n  hint: " + refusal.hint;
   throw Error(message);

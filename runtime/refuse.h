@@ -13,7 +13,7 @@ struct Refusal {
   std::string hint = {};
 };
 
-// Throws "file:line: cause", with the state and the hint on lines of their own.
+// Throws "file:line: cause", with the state and the hint on lines of their own. An empty Location is left out.
 [[noreturn]] void refuse(Location where, const Refusal& refusal);
 
 // Throws for a broken invariant: a fault of Taut's, not of its user's.

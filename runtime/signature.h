@@ -1,14 +1,13 @@
 // What a kernel asks of its arguments.
 #pragma once
 
-#include <taut/array.h>
-
 #include <cstdint>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "runtime/abi.h"
+#include "runtime/layout.h"
 
 namespace taut::detail {
 
@@ -23,9 +22,14 @@ struct ArgumentRule {
 };
 using Signature = std::vector<ArgumentRule>;
 
-// Refuses arrays that break the rules, and an output that overlaps another argument. Otherwise fills `passed`, which
-// has room for one per array. It runs on every call, and allocates only to refuse.
-void pass_arguments(const Signature& signature, std::span<const Array* const> arrays, TautArray* passed,
-                    Location where);
+// A call with no more arguments than this allocates nothing.
+inline constexpr unsigned usual_arguments = 32;
+
+// "argument 1 (A)"
+std::string argument_name(const Signature& signature, size_t index);
+
+// Refuses arrays that break the rules, a null among them, and an output that overlaps another argument. Otherwise
+// fills `passed`, which has room for one per array. It runs on every call, and allocates only to refuse.
+void pass_arguments(const Signature& signature, std::span<const View* const> arrays, TautArray* passed, Location where);
 
 }  // namespace taut::detail

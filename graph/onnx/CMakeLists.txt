@@ -1,9 +1,6 @@
 # The importer is a library of its own, so that the core links neither ONNX nor protobuf.
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
-add_library(taut_onnx OBJECT ${sources})
-set_target_properties(taut_onnx PROPERTIES
-  POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
-target_include_directories(taut_onnx PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+add_objects(taut_onnx ${sources})
 target_link_libraries(taut_onnx PRIVATE fmt::fmt onnx_proto protobuf::libprotobuf)
 # It runs once per node of a model, and compiles twice as fast so.
 target_compile_options(taut_onnx PRIVATE -O1)

@@ -7,6 +7,8 @@
 #include <span>
 #include <vector>
 
+struct DLManagedTensor;  // From <dlpack/dlpack.h>.
+
 #pragma GCC visibility push(default)
 namespace taut {
 
@@ -20,6 +22,11 @@ class Array : public detail::Handle<const detail::ArrayData> {
   /// A view of the caller's memory, which must be aligned to one element. `owner` is kept alive with it.
   static Array wrap(void* data, std::vector<int64_t> shape, DType type, std::shared_ptr<void> owner = {},
                     Location where = Location::current());
+  /// A view of a dense row-major tensor in the CPU's memory. The last copy calls its deleter. If it is refused, it
+  /// stays the caller's.
+  static Array from_dlpack(DLManagedTensor* tensor, Location where = Location::current());
+  /// A view of this array, which keeps the storage alive until its deleter is called.
+  [[nodiscard]] DLManagedTensor* to_dlpack() const;
 
   const std::vector<int64_t>& shape() const;
   DType dtype() const;

@@ -23,7 +23,8 @@ struct Target {
   int64_t lanes(DType type) const { return vector_bytes / byte_size(type); }
 };
 
-/// The CPU that LLVM knows by this name, such as "x86-64" or "haswell". By default this one.
+/// The CPU that LLVM knows by this name, such as "haswell" or "cortex-a72", or the oldest one of a triple, such as
+/// "aarch64-linux-gnu". By default this one.
 Target find_target(std::string_view cpu = {}, Location where = Location::current());
 
 }  // namespace taut

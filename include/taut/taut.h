@@ -1,4 +1,4 @@
-// The whole public API of Taut, but for <taut/importer.h>.
+// The whole public API of Taut, but for <taut/importer.h> and <taut/runtime.h>.
 #pragma once
 
 #include <taut/array.h>
@@ -7,6 +7,7 @@
 #include <taut/dtype.h>
 #include <taut/error.h>
 #include <taut/explain.h>
+#include <taut/export.h>
 #include <taut/expr.h>
 #include <taut/graph.h>
 #include <taut/kernel.h>

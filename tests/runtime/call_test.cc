@@ -1,6 +1,8 @@
 // The scratch pool, parallel loops and failures, as compiled code meets them.
 #include "runtime/call.h"
 
+#include <taut/runtime.h>
+
 #include <cstdlib>
 #include <mutex>
 #include <set>
@@ -40,46 +42,34 @@ TEST(Scratch, HonoursAlignment) {
   }
 }
 
-std::vector<detail::ParallelFor> hooks() {
-#ifdef TAUT_PLAIN_THREADS
-  return {detail::parallel_for_on_threads};
-#else
-  return {detail::parallel_for_on_threads, detail::parallel_for_on_tbb};
-#endif
-}
-
-void for_each_index(detail::ParallelFor hook, int64_t begin, int64_t end, int threads,
-                    const std::function<void(int64_t)>& body) {
-  hook(begin, end, threads, [&](int64_t first, int64_t last) {
+void for_each_index(int64_t begin, int64_t end, int threads, const std::function<void(int64_t)>& body) {
+  detail::parallel_for(begin, end, threads, [&](int64_t first, int64_t last) {
     for (int64_t i = first; i < last; ++i) body(i);
   });
 }
 
 TEST(ParallelFor, NestedLoopsRunEachIterationOnce) {
-  for (const detail::ParallelFor hook : hooks()) {
-    std::vector<int> runs(31 * 17);
-    for_each_index(hook, -5, 26, 2,
-                   [&](int64_t i) { for_each_index(hook, 0, 17, 2, [&](int64_t j) { ++runs[(i + 5) * 17 + j]; }); });
-    EXPECT_THAT(runs, Each(1));
-  }
+  std::vector<int> runs(31 * 17);
+  for_each_index(-5, 26, 2, [&](int64_t i) { for_each_index(0, 17, 2, [&](int64_t j) { ++runs[(i + 5) * 17 + j]; }); });
+  EXPECT_THAT(runs, Each(1));
 }
 
 TEST(ParallelFor, UsesNoMoreThreadsThanItMay) {
-  for (const detail::ParallelFor hook : hooks()) {
+  for (const int most : {1, 2}) {
     std::mutex mutex;
     std::set<std::thread::id> threads;
-    for_each_index(hook, 0, 100'000, 1, [&](int64_t /*i*/) {
+    for_each_index(0, 100'000, most, [&](int64_t /*i*/) {
       const std::scoped_lock lock(mutex);
       threads.insert(std::this_thread::get_id());
     });
-    EXPECT_EQ(threads.size(), 1);
+    EXPECT_LE(threads.size(), most);
   }
 }
 
 TEST(ParallelFor, AHostsHookRunsTheLoopAndNoTaskStartsAfterAFailure) {
-  const detail::ParallelFor backwards = [](int64_t begin, int64_t end, int /*threads*/,
-                                           const detail::RangeFunction& body) {
-    for (int64_t i = end; i > begin; --i) body(i - 1, i);
+  const TautParallelFor backwards = [](void* loops, int64_t begin, int64_t end, TautLoopBody body, void* closure) {
+    ++*static_cast<int*>(loops);
+    for (int64_t i = end; i > begin; --i) body(closure, i - 1, i);
   };
   const TautTask task = [](TautCall* call, void* closure, int64_t begin, int64_t /*end*/) {
     static_cast<std::vector<int64_t>*>(closure)->push_back(begin);
@@ -87,13 +77,15 @@ TEST(ParallelFor, AHostsHookRunsTheLoopAndNoTaskStartsAfterAFailure) {
     return call->status();
   };
   detail::KernelState kernel;
-  kernel.max_threads = 2;
   TautCall call{.kernel = kernel};
   std::vector<int64_t> order;
-  const detail::ParallelFor before = detail::set_parallel_for(backwards);
+  int loops = 0;
+  taut_set_parallel_for(backwards, &loops);
   EXPECT_NE(taut_parallel_for(&call, task, &order, 0, 5), 0);
-  detail::set_parallel_for(before);
   EXPECT_THAT(order, ElementsAre(4, 3, 2));
+  taut_set_parallel_for(nullptr, nullptr);
+  for_each_index(0, 5, 1, [](int64_t /*i*/) {});
+  EXPECT_EQ(loops, 1);
 }
 
 TEST(ParallelFor, TheEnvironmentCapsTheThreads) {

@@ -1,0 +1,24 @@
+# The library that exported kernels need. It uses the C++ standard library, DLPack's header and, if asked, oneTBB.
+set(small_runtime_sources call cpu dlpack dtype exported layout parallel refuse scratch signature)
+list(TRANSFORM small_runtime_sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/runtime/\\0.cc")
+add_objects(taut_small_runtime ${small_runtime_sources})
+
+# ThreadSanitizer cannot see into oneTBB.
+if(TAUT_USE_TBB AND NOT TAUT_SANITIZE MATCHES thread)
+  find_package(TBB REQUIRED)
+  target_link_libraries(taut_small_runtime PRIVATE TBB::tbb)
+  target_compile_definitions(taut_small_runtime PRIVATE TAUT_USE_TBB)
+endif()
+
+add_library(taut_runtime_library SHARED)
+add_library(taut::runtime ALIAS taut_runtime_library)
+set_target_properties(taut_runtime_library PROPERTIES OUTPUT_NAME taut_runtime EXPORT_NAME runtime
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/runtime.map)
+target_include_directories(taut_runtime_library PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(taut_runtime_library PRIVATE taut_small_runtime INTERFACE m)
+# It stays loaded, because its threads may outlive the kernel that loaded it.
+target_link_options(taut_runtime_library PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/runtime.map LINKER:-z,nodelete)
+if(NOT TAUT_SANITIZE)
+  target_link_options(taut_runtime_library PRIVATE LINKER:-z,defs)
+endif()

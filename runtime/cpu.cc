@@ -1,0 +1,18 @@
+#include "runtime/cpu.h"
+
+#include <sys/auxv.h>
+
+namespace taut::detail {
+
+bool cpu_has(std::string_view feature) {
+#ifdef __x86_64__
+  __builtin_cpu_init();  // A kernel may be called before the constructor that does this.
+#define TAUT_ASK(name) || (feature == (name) && __builtin_cpu_supports(name))
+  return false TAUT_X86_FEATURES(TAUT_ASK);
+#else
+#define TAUT_ASK(name, word, bit) || (feature == (name) && (getauxval(word) & (bit)) != 0)
+  return false TAUT_ARM_FEATURES(TAUT_ASK);
+#endif
+}
+
+}  // namespace taut::detail

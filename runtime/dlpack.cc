@@ -1,0 +1,62 @@
+#include "runtime/dlpack.h"
+
+#include "runtime/refuse.h"
+
+namespace taut::detail {
+namespace {
+
+constexpr uint8_t boolean_code = 6;  // kDLBool, since DLPack 0.8.
+
+uint8_t code_of(DType type) {
+  if (type == DType::boolean) return boolean_code;
+  if (type == DType::bf16) return kDLBfloat;
+  if (is_float(type)) return kDLFloat;
+  return is_unsigned(type) ? kDLUInt : kDLInt;
+}
+
+DType type_of(std::string_view subject, DLDataType given, Location where) {
+  for (auto type = DType::boolean; type <= DType::f64; type = DType(static_cast<int>(type) + 1)) {
+    if (given.code == code_of(type) && given.bits == 8 * byte_size(type) && given.lanes == 1) return type;
+  }
+  refuse(where, {.cause = std::string(subject) + " has a type that Taut lacks: code " + std::to_string(given.code) +
+                          ", bits " + std::to_string(given.bits) + ", lanes " + std::to_string(given.lanes)});
+}
+
+// No step is ever taken along an axis of extent 1, so frameworks leave any stride there.
+bool is_row_major(std::span<const int64_t> shape, const int64_t* strides) {
+  int64_t dense = 1;
+  for (size_t axis = shape.size(); axis-- > 0; dense *= shape[axis]) {
+    if (shape[axis] != 1 && strides[axis] != dense) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+View view_of(std::string_view subject, const DLTensor* tensor, Location where) {
+  const auto refuse_tensor = [&](const std::string& fault, const char* hint = "") {
+    refuse(where, {.cause = std::string(subject) + " " + fault, .hint = hint});
+  };
+  if (tensor == nullptr) refuse_tensor("is null");
+  if (const int device = tensor->device.device_type; device != kDLCPU && device != kDLCUDAHost && device != kDLROCMHost) {
+    refuse_tensor("is on a device of type " + std::to_string(device) + ", not in the CPU's memory", "copy it there");
+  }
+  if (tensor->ndim < 0) refuse_tensor("has rank " + std::to_string(tensor->ndim));
+  if (tensor->ndim > 0 && tensor->shape == nullptr) refuse_tensor("has a null shape");
+
+  const std::span<const int64_t> shape(tensor->shape, tensor->ndim);
+  char* data = tensor->data == nullptr ? nullptr : static_cast<char*>(tensor->data) + tensor->byte_offset;
+  const View view = view_of(subject, data, shape, type_of(subject, tensor->dtype, where), where);
+  if (view.bytes > 0 && tensor->strides != nullptr && !is_row_major(shape, tensor->strides)) {
+    refuse_tensor("is not dense and row-major: its shape is " + describe_numbers(shape) + " and its strides are " +
+                      describe_numbers({tensor->strides, shape.size()}),
+                  "pass a contiguous copy of it");
+  }
+  return view;
+}
+
+DLDataType dlpack_type(DType type) {
+  return {.code = code_of(type), .bits = static_cast<uint8_t>(8 * byte_size(type)), .lanes = 1};
+}
+
+}  // namespace taut::detail

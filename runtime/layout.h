@@ -1,0 +1,33 @@
+// Dense row-major memory, whoever owns it.
+#pragma once
+
+#include <taut/dtype.h>
+#include <taut/error.h>
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace taut::detail {
+
+struct View {
+  void* data = nullptr;
+  std::span<const int64_t> shape = {};
+  DType type = DType::f32;
+  int64_t bytes = 0;
+};
+
+// Refuses a negative extent, and a shape past the limits. `subject` says whose it is, as in "the array".
+int64_t bytes_of(std::string_view subject, std::span<const int64_t> shape, DType type, Location where);
+
+// Also refuses data that is null or not aligned to an element.
+View view_of(std::string_view subject, void* data, std::span<const int64_t> shape, DType type, Location where);
+
+std::string name_of(DType type);
+
+// "(2, 3)" and "f32 (2, 3)"
+std::string describe_numbers(std::span<const int64_t> numbers);
+std::string describe_array(DType type, std::span<const int64_t> shape);
+
+}  // namespace taut::detail
