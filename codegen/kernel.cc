@@ -12,6 +12,7 @@
 #include "codegen/backend.h"
 #include "codegen/statements.h"
 #include "codegen/symbols.h"
+#include "runtime/array.h"
 #include "runtime/call.h"
 #include "runtime/parallel.h"
 #include "runtime/refuse.h"
@@ -30,9 +31,6 @@ struct CompiledKernel {
 };
 
 namespace {
-
-// A call with no more arguments than this allocates nothing.
-constexpr unsigned usual_arguments = 32;
 
 // A program as optimized LLVM IR. It is large, so a Kernel makes it again when asked for its text.
 struct Translation {
@@ -115,7 +113,9 @@ void Kernel::call(std::span<const Array* const> arrays, Location where) const {
   const detail::CompiledKernel& kernel = *shared();
   llvm::SmallVector<TautArray, detail::usual_arguments> arguments;
   arguments.resize_for_overwrite(arrays.size());
-  detail::pass_arguments(kernel.signature, arrays, arguments.data(), where);
+  llvm::SmallVector<const detail::View*, detail::usual_arguments> views;
+  for (const Array* array : arrays) views.push_back(array->defined() ? array->shared().get() : nullptr);
+  detail::pass_arguments(kernel.signature, views, arguments.data(), where);
   TautCall call{.kernel = kernel.state};
   if (reinterpret_cast<TautEntry>(kernel.entry.get())(&call, arguments.data(), kernel.constants.data()) != 0) {
     detail::refuse(where, {.cause = call.failure});

@@ -20,6 +20,12 @@ DType storage_type(DType type) {
 
 }  // namespace
 
+Array wrap_array(void* data, std::vector<int64_t> shape, DType type, std::shared_ptr<void> owner, Location where) {
+  const View view = view_of("the array", data, shape, type, where);
+  // Moving the shape leaves its elements where the view has them.
+  return Array(std::make_shared<ArrayData>(ArrayData{view, std::move(shape), std::move(owner)}));
+}
+
 Array allocate_array(std::vector<int64_t> shape, DType type, Location where) {
   const auto bytes = static_cast<size_t>(bytes_of("the array", shape, type, where));
   size_t space = bytes + cache_line_bytes;
@@ -29,26 +35,19 @@ Array allocate_array(std::vector<int64_t> shape, DType type, Location where) {
                                         describe_array(type, shape))});
   }
   std::shared_ptr<void> owner(data, [](void* block) { std::free(block); });
-  return Array::wrap(std::align(cache_line_bytes, bytes, data, space), std::move(shape), type, std::move(owner), where);
+  return wrap_array(std::align(cache_line_bytes, bytes, data, space), std::move(shape), type, std::move(owner), where);
 }
 
 }  // namespace detail
 
-Array Array::wrap(void* data, std::vector<int64_t> shape, DType type, std::shared_ptr<void> owner, Location where) {
-  const detail::View view = detail::view_of("the array", data, shape, type, where);
-  Array array;  // Moving the shape leaves its elements where the view has them.
-  static_cast<Handle&>(array) =
-      Handle(std::make_shared<detail::ArrayData>(detail::ArrayData{view, std::move(shape), std::move(owner)}));
-  return array;
-}
-
 Array Array::from_dlpack(DLManagedTensor* tensor, Location where) {
-  const detail::View view = detail::view_of("the DLPack tensor", tensor != nullptr ? &tensor->dl_tensor : nullptr, where);
+  const detail::View view =
+      detail::view_of("the DLPack tensor", tensor != nullptr ? &tensor->dl_tensor : nullptr, where);
   std::vector<int64_t> shape(view.shape.begin(), view.shape.end());
   std::shared_ptr<DLManagedTensor> owner(tensor, [](DLManagedTensor* owned) {
     if (owned->deleter != nullptr) owned->deleter(owned);
   });
-  return wrap(view.data, std::move(shape), view.type, std::move(owner), where);
+  return detail::wrap_array(view.data, std::move(shape), view.type, std::move(owner), where);
 }
 
 DLManagedTensor* Array::to_dlpack() const {

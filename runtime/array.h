@@ -18,6 +18,8 @@ struct ArrayData : View {
   std::shared_ptr<void> owner;
 };
 
+Array wrap_array(void* data, std::vector<int64_t> shape, DType type, std::shared_ptr<void> owner, Location where);
+
 // Zeroed, and aligned to a cache line.
 Array allocate_array(std::vector<int64_t> shape, DType type, Location where);
 

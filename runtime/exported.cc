@@ -34,8 +34,9 @@ struct Unsupported : std::runtime_error {
 
 void require_support(const TautExport& kernel) {
   if (kernel.version > TAUT_INTERFACE_VERSION) {
-    throw Unsupported("it needs version " + std::to_string(kernel.version) + " of Taut's interface, and this runtime has " +
-                      std::to_string(TAUT_INTERFACE_VERSION) + "\n  hint: install a newer libtaut_runtime");
+    throw Unsupported("it needs version " + std::to_string(kernel.version) +
+                      " of Taut's interface, and this runtime has " + std::to_string(TAUT_INTERFACE_VERSION) +
+                      "\n  hint: install a newer libtaut_runtime");
   }
   std::istringstream features(kernel.features);
   std::string missing;

@@ -1,6 +1,7 @@
 // The parts of runtime/abi.h that only a kernel compiled in this process needs.
 #include <array>
 
+#include "runtime/array.h"
 #include "runtime/call.h"
 
 namespace taut::detail {
@@ -10,7 +11,7 @@ std::vector<Array> wrap_all(const std::vector<ExternStage::Operand>& operands, c
   std::vector<Array> wrapped;
   for (const auto& [type, rank] : operands) {
     const auto& [data, shape] = arrays[wrapped.size()];
-    wrapped.push_back(Array::wrap(data, {shape, shape + rank}, type));
+    wrapped.push_back(wrap_array(data, {shape, shape + rank}, type, {}, Location::current()));
   }
   return wrapped;
 }

@@ -69,7 +69,8 @@ TEST(Array, AKernelTakesWrappedMemoryAtEveryElementAlignment) {
   const Kernel kernel = build(s, {a, b});
   const Array in = counting(i16, {132}), out({132}, i16);
   for (int skipped = 0; skipped < 32; ++skipped) {
-    kernel(Array::wrap(&in.values<int16_t>()[skipped], {100}, i16), Array::wrap(&out.values<int16_t>()[31 - skipped], {100}, i16));
+    kernel(Array::wrap(&in.values<int16_t>()[skipped], {100}, i16),
+           Array::wrap(&out.values<int16_t>()[31 - skipped], {100}, i16));
     for (int i = 0; i < 100; ++i) ASSERT_EQ(out.values<int16_t>()[31 - skipped + i], 2 * (skipped + i));
   }
 }
