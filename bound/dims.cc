@@ -6,6 +6,7 @@ namespace taut::detail {
 namespace {
 
 constexpr int deepest_fixed_edge = 6;
+constexpr size_t most_nodes_in_an_edge = 48;
 
 // A bound that holds for all the accesses. Null if one of them has none.
 Expr hull(Accesses accesses, const std::vector<Expr>& values, Side side, size_t outer, const Facts& facts,
@@ -18,6 +19,24 @@ Expr hull(Accesses accesses, const std::vector<Expr>& values, Side side, size_t 
     if (!contains(bounds, bound)) bounds.push_back(bound);
   }
   return extremum(side == Side::low ? Op::min : Op::max, bounds, facts);
+}
+
+// Each producer inherits the edges of its reader, so down a chain a long one would grow without end.
+Expr edge_of(Accesses accesses, const std::vector<Expr>& values, Side side, size_t outer, const Facts& facts) {
+  for (const Narrowing narrowing : {Narrowing::by_guards, Narrowing::none}) {
+    Expr edge = hull(accesses, values, side, outer, facts, narrowing);
+    if (!edge.defined() || post_order({edge}).size() <= most_nodes_in_an_edge) return edge;
+  }
+  return {};
+}
+
+// A lower bound of `e`, with x for each max(x, floor) in which only x moves.
+Expr without_floors(const Expr& e) {
+  const auto rule = [](const Expr& /*original*/, const Expr& node) {
+    if (node->op != Op::max || is_over_sizes(node->operands[0]) == is_over_sizes(node->operands[1])) return node;
+    return node->operands[is_over_sizes(node->operands[0]) ? 1 : 0];
+  };
+  return Rewriter{rule, [](const Expr& node) { return node->op != Op::min && node->op != Op::max; }}(e);
 }
 
 // The most that a value exceeds an origin by, over sizes alone.
@@ -65,11 +84,13 @@ bool is_smaller(const Expr& a, const Expr& b, const Facts& facts) {
 
 std::optional<Dim> fit_dim(Accesses accesses, const std::vector<Expr>& values, size_t outer, const Facts& facts) {
   Dim dim;
-  dim.first = hull(accesses, values, Side::low, outer, facts, Narrowing::by_guards);
-  dim.last = hull(accesses, values, Side::high, outer, facts, Narrowing::by_guards);
-  // The plainest origin that costs no room: where it moves with the loops, places in the buffer are constants.
+  dim.first = edge_of(accesses, values, Side::low, outer, facts);
+  dim.last = edge_of(accesses, values, Side::high, outer, facts);
+  // The plainest origin that costs no room: where it moves with the loops, places in the buffer are constants. So a
+  // clamp is best left out of it, though the first tile then starts outside the tensor.
+  const Expr plain = hull(accesses, values, Side::low, outer, facts, Narrowing::none);
   std::vector<Expr> tried;
-  for (const Expr& origin : {hull(accesses, values, Side::low, outer, facts, Narrowing::none),
+  for (const Expr& origin : {plain.defined() ? facts.simplify(without_floors(plain)) : plain, plain,
                              hull(accesses, values, Side::low, 0, facts, Narrowing::by_guards), dim.first}) {
     if (!origin.defined() || contains(tried, origin)) continue;
     tried.push_back(origin);

@@ -15,7 +15,7 @@ namespace detail {
 namespace {
 
 // Each run is a loop nest of its own, with its own copy of what is attached to it.
-constexpr size_t most_nests_per_stage = 16;
+constexpr size_t most_nests_per_stage = 64;
 
 bool is_at(const Site& site, const Placement& placement, size_t depth) {
   return site.nest->realization->stage->definition.get() == placement.stage &&

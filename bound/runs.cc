@@ -11,7 +11,7 @@ namespace taut::detail {
 namespace {
 
 // Beyond this many reads, trying them in separate runs would take too long.
-constexpr size_t most_reads_apart = 64;
+constexpr size_t most_reads_apart = 256;
 
 // Dims and indices for some accesses, along some axes or all.
 struct Fit {

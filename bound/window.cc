@@ -109,6 +109,12 @@ std::vector<Dim> slide_window(Realization& realization) {
   RegionData& region = realization.region;
   Run& run = region.runs[0];
   run.guards.clear();
+  // Such edges come from a reader that slides too. Sliding skips the same, and down a chain they would pile up.
+  for (Dim& dim : run.dims) {
+    for (Expr* edge : {&dim.first, &dim.last}) {
+      if (edge->defined() && !find_all({*edge}, Op::select).empty()) *edge = {};
+    }
+  }
   const Window window(realization);
   const std::vector<Loop>& loops = window.loops();
 

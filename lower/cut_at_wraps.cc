@@ -4,6 +4,7 @@ namespace taut::detail {
 namespace {
 
 constexpr int64_t shortest_run = 4;
+constexpr int most_wraps_per_vector = 8;
 
 // (variable + base) / period, or the same with %.
 struct Wrap {
@@ -58,7 +59,15 @@ Stmt cut_vector(const Stmt& stmt, const For& loop, const Facts& facts) {
   const Expr is_in_run = 0 <= shifted + loop.variable && shifted + loop.variable < wrap->period;
   const Stmt by_runs = for_loop(step, integer(0), ((start + loop.end - 1) / wrap->period) + 1, LoopKind::serial,
                                 lanes(If{is_in_run, within_run(loop, *wrap, first_run + step, shifted)}));
-  return If{start + loop.end <= wrap->period, lanes(within_run(loop, *wrap, first_run, start)), by_runs};
+  For whole = loop;
+  Expr fits = boolean(true);
+  for (int count = 0; count < most_wraps_per_vector; ++count) {
+    const std::optional<Wrap> next = find_wrap(whole, loop.end->payload + 1, facts);
+    if (!next) break;
+    fits = fits && (next->base % next->period) + loop.end <= next->period;
+    whole.body = within_run(whole, *next, next->base / next->period, next->base % next->period);
+  }
+  return If{fits, whole, by_runs};
 }
 
 Stmt cut_serial(const Stmt& stmt, const For& loop, const Facts& facts) {

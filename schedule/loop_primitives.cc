@@ -11,6 +11,9 @@ using namespace detail;
 
 namespace {
 
+// Splitting and fusing by turns would double a name each time.
+constexpr size_t longest_fused_name = 48;
+
 size_t unmarked_loop(const Directive& directive, const Axis& axis) {
   const size_t position = directive.loop(axis);
   if (const LoopKind kind = directive.stage.leaves[position].kind; kind != LoopKind::serial) {
@@ -116,7 +119,9 @@ Axis Stage::fuse(const std::vector<Axis>& axes, Location where) const {
   }
   Axis fused = axes[0];
   for (size_t k = 1; k < axes.size(); ++k) {
-    const Fuse fuse{fused, axes[k], new_axis(fmt::format("{}_{}", fused.name(), axes[k].name()))};
+    std::string name = fmt::format("{}_{}", fused.name(), axes[k].name());
+    if (name.size() > longest_fused_name) name = fmt::format("fused{}", stage.relations.size());
+    const Fuse fuse{fused, axes[k], new_axis(std::move(name))};
     stage.relations.emplace_back(fuse);
     for (const Axis& part : {fuse.outer, fuse.inner})
       directive.schedule.move_attachments(stage, part, stage, fuse.fused);

@@ -13,6 +13,7 @@ namespace {
 constexpr int deepest_recursion = 48;
 constexpr int most_nested_cases = 2;
 constexpr int most_proof_steps = 96;
+constexpr int most_conjuncts_at_each_end = 24;
 constexpr int most_steps_in_a_case = 64;
 constexpr int steps_per_case = 32;  // Of the proof that looks into it.
 
@@ -213,7 +214,11 @@ void Facts::bound(const Expr& e, Limits limits) {
 }
 
 void Facts::assume(const Expr& condition) {
-  for (const Expr& part : conjuncts(condition)) {
+  std::vector<Expr> parts = conjuncts(condition);
+  if (parts.size() > 2 * most_conjuncts_at_each_end) {  // The last branch of a long chain of selects.
+    parts.erase(parts.begin() + most_conjuncts_at_each_end, parts.end() - most_conjuncts_at_each_end);
+  }
+  for (const Expr& part : parts) {
     if (is_assumed(part)) continue;
     known_.conditions.push_back(part);
     const std::vector<Expr>& operands = part->operands;

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <tuple>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "te/fold_constants.h"
 
@@ -183,14 +184,18 @@ bool precedes(const Expr& a, const Expr& b) {
 
 std::vector<Expr> conjuncts(const Expr& condition) {
   std::vector<Expr> parts;
-  std::vector<Expr> opened;
+  if (condition->op != Op::logical_and) return is_true(condition) ? parts : std::vector{condition};
+  std::unordered_set<const Node*> seen;
   std::vector<Expr> pending{condition};
   while (!pending.empty()) {
     const Expr next = std::move(pending.back());
     pending.pop_back();
-    if (is_true(next) || contains(parts, next) || contains(opened, next)) continue;
-    if (next->op == Op::logical_and) pending.insert(pending.end(), next->operands.rbegin(), next->operands.rend());
-    (next->op == Op::logical_and ? opened : parts).push_back(next);
+    if (is_true(next) || !seen.insert(next.shared().get()).second) continue;
+    if (next->op == Op::logical_and) {
+      pending.insert(pending.end(), next->operands.rbegin(), next->operands.rend());
+    } else {
+      parts.push_back(next);
+    }
   }
   return parts;
 }

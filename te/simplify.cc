@@ -173,6 +173,13 @@ Expr simplify_condition(const Expr& e, const Facts& facts) {
 
 Expr simplify_node(const Expr& e, const Facts& facts) {
   if (e->has_call || e->op == Op::constant) return e;  // A call is never dropped or merged.
+  if (e->op == Op::select && !e->has_effect) {         // A condition that was just tested need not be tested again.
+    const auto side = [&](size_t k) {
+      const Expr& value = e->operands[k];
+      return value->op == Op::select && value->operands[0].same_as(e->operands[0]) ? value->operands[k] : value;
+    };
+    if (Expr flat = with_operands(e, {e->operands[0], side(1), side(2)}); !flat.same_as(e)) return flat;
+  }
   if (e->type == DType::boolean) return simplify_condition(e, facts);
   return e->type == DType::i64 ? simplify_index(e, facts) : e;
 }
