@@ -20,6 +20,7 @@ include(cmake/dependencies.cmake)
 add_library(taut SHARED)
 add_library(taut::taut ALIAS taut)
 set_target_properties(taut PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+limit_symbols(taut taut.map)
 target_compile_features(taut PUBLIC cxx_std_20)
 target_include_directories(taut PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 # call_extern looks for its functions among the program's dynamic symbols.

@@ -25,3 +25,7 @@ if(TAUT_PEERS)
   target_link_directories(compare PRIVATE ${TAUT_PEERS}/lib ${TAUT_PEERS}/python/halide/lib64)
   target_link_libraries(compare PRIVATE taut::taut fmt::fmt Halide dnnl gomp openblas)
 endif()
+
+target_compile_definitions(bench_script PRIVATE TAUT_PROGRAM="$<TARGET_FILE:taut_cli>"
+  TAUT_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/script/five_lines.cc")
+add_dependencies(bench_script taut_cli)

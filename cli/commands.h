@@ -20,6 +20,7 @@ enum class View : uint8_t { graph, schedule, bounds, loops, llvm };
 [[noreturn]] void run_script(const std::string& path, const std::vector<std::string>& arguments);
 
 void run_model(const ModelRequest& request, const std::string& output_directory);
+void build_model(const ModelRequest& request, const std::string& path, const std::string& name, const std::string& cpu);
 void show_model(const ModelRequest& request, View view);
 void write_report(const ModelRequest& request, const std::string& path);
 

@@ -44,6 +44,12 @@ void add_inputs(CLI::App& command, ModelRequest& request) {
       ->allow_extra_args(false);
 }
 
+void add_model(CLI::App& command, ModelRequest& request, std::vector<std::string>& sizes) {
+  command.add_option("model", request.path, "MODEL.onnx")->required();
+  add_inputs(command, request);
+  command.add_option("--size", sizes, "The value of a named dimension")->type_name("NAME=N")->allow_extra_args(false);
+}
+
 int dispatch(const std::vector<std::string>& words) {
   const auto dashes = std::ranges::find(words, "--");
   const std::vector<std::string> script_arguments(dashes + (dashes == words.end() ? 0 : 1), words.end());
@@ -62,9 +68,7 @@ int dispatch(const std::vector<std::string>& words) {
   std::string page;
   std::vector<std::string> sizes;
   CLI::App& show = *app.add_subcommand("show", "Print what becomes of a model");
-  show.add_option("model", request.path, "MODEL.onnx")->required();
-  add_inputs(show, request);
-  show.add_option("--size", sizes, "The value of a named dimension")->type_name("NAME=N")->allow_extra_args(false);
+  add_model(show, request, sizes);
   CLI::App& views = *show.add_option_group("What to show")->require_option(0, 1);
   const auto add_view = [&](const char* flag, View shown, const char* help) {
     views.add_flag_callback(flag, [&view, shown] { view = shown; }, help);
@@ -76,12 +80,22 @@ int dispatch(const std::vector<std::string>& words) {
   add_view("--llvm", View::llvm, "The LLVM IR");
   views.add_option("--html", page, "Write a report on the bounds; needs all sizes")->type_name("FILE");
 
+  std::string output, name, cpu;
+  CLI::App& build = *app.add_subcommand("build", "Compile a model for C programs, and write its header beside it");
+  add_model(build, request, sizes);
+  build.add_option("-o,--output", output, "An object file or a shared library")
+      ->type_name("FILE.o|FILE.so")
+      ->required();
+  build.add_option("--name", name, "Call the function NAME_run; by default the file gives the name")->type_name("NAME");
+  build.add_option("--cpu", cpu, "Such as haswell or aarch64-linux-gnu; by default this CPU")->type_name("CPU|TRIPLE");
+
   try {
     app.require_subcommand(0, 1)->parse(std::vector(std::reverse_iterator(dashes), words.rend()));
     request.sizes = sizes_in(sizes);
-    if (!run && !show) throw CLI::RequiredError("A command, run or show,");
-    if (is_script(request.path) && (show || !request.inputs.empty() || !directory.empty())) {
-      throw CLI::ValidationError("show, --input and --output-dir are for models. Put a script's arguments after --");
+    if (!run && !show && !build) throw CLI::RequiredError("A command, run, show or build,");
+    if (is_script(request.path) && (!run || !request.inputs.empty() || !directory.empty())) {
+      throw CLI::ValidationError(
+          "show, build, --input and --output-dir are for models. Put a script's arguments after --");
     }
     if (!is_script(request.path) && !script_arguments.empty()) throw CLI::ExtrasError(script_arguments);
     if (!is_script(request.path) && run && directory.empty()) throw CLI::RequiredError("For a model, --output-dir");
@@ -93,6 +107,8 @@ int dispatch(const std::vector<std::string>& words) {
   std::signal(SIGXFSZ, SIG_IGN);  // A write past the limit on files then fails, and its draft is removed.
   if (run) {
     run_model(request, directory);
+  } else if (build) {
+    build_model(request, output, name, cpu);
   } else if (views.count("--html") > 0) {
     write_report(request, page);
   } else {

@@ -10,8 +10,8 @@
 
 #include "cli/commands.h"
 #include "cli/progress.h"
-#include "cli/scratch_folder.h"
 #include "runtime/files.h"
+#include "runtime/scratch_folder.h"
 
 namespace taut::cli {
 namespace {
@@ -44,9 +44,9 @@ importer::Graph graph_of(const ModelRequest& request) {
   return importer::to_graph(model, {.sizes = request.sizes, .samples = load_inputs(request, model.inputs())});
 }
 
-Schedule scheduled(const importer::Graph& graph) {
+Schedule scheduled(const importer::Graph& graph, const std::string& cpu = {}) {
   Schedule schedule(graph.outputs);
-  auto_schedule(schedule);
+  auto_schedule(schedule, {.cpu = cpu});
   return schedule;
 }
 
@@ -77,7 +77,7 @@ void write_outputs(const std::vector<Tensor>& outputs, std::span<const Array> ar
   fs::create_directories(directory, error);
   if (error) throw Error(fmt::format("cannot make the folder {}: {}", directory.string(), error.message()));
   const std::vector<std::string> names = file_names(outputs);
-  const ScratchFolder drafts(directory);
+  const detail::ScratchFolder drafts(directory);
   for (size_t k = 0; k < names.size(); ++k) {
     const std::string path = directory / names[k];
     if (fs::is_directory(fs::symlink_status(path))) throw Error(fmt::format("cannot write {}: it is a folder", path));
@@ -132,6 +132,13 @@ void run_model(const ModelRequest& request, const std::string& output_directory)
   kernel.run(arrays);
   progress.reset();
   write_outputs(graph.outputs, std::span(arrays).subspan(graph.inputs.size()), output_directory);
+}
+
+void build_model(const ModelRequest& request, const std::string& path, const std::string& name,
+                 const std::string& cpu) {
+  const importer::Graph graph = graph_of(request);
+  const Progress progress("compiling the model");
+  export_kernel(scheduled(graph, cpu), graph.arguments(), path, {.name = name, .build = {.cpu = cpu}});
 }
 
 void show_model(const ModelRequest& request, View view) {

@@ -13,12 +13,12 @@ endif()
 add_library(taut_runtime_library SHARED)
 add_library(taut::runtime ALIAS taut_runtime_library)
 set_target_properties(taut_runtime_library PROPERTIES OUTPUT_NAME taut_runtime EXPORT_NAME runtime
-  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/runtime.map)
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+limit_symbols(taut_runtime_library runtime.map)
 target_include_directories(taut_runtime_library PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(taut_runtime_library PRIVATE taut_small_runtime INTERFACE m)
 # It stays loaded, because its threads may outlive the kernel that loaded it.
-target_link_options(taut_runtime_library PRIVATE
-  LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/runtime.map LINKER:-z,nodelete)
+target_link_options(taut_runtime_library PRIVATE LINKER:-z,nodelete)
 if(NOT TAUT_SANITIZE)
   target_link_options(taut_runtime_library PRIVATE LINKER:-z,defs)
 endif()

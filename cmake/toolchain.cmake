@@ -35,6 +35,12 @@ if(TAUT_HAS_LLD)
   add_link_options(-fuse-ld=lld)
 endif()
 
+# Keeps a shared library from showing what the named file does not list, such as the standard library's templates.
+function(limit_symbols library file)
+  target_link_options(${library} PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/${file})
+  set_target_properties(${library} PROPERTIES LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/${file})
+endfunction()
+
 # Sources for a shared library, which shows only what their headers mark as visible.
 function(add_objects name)
   add_library(${name} OBJECT ${ARGN})

@@ -67,6 +67,8 @@ SymbolTable imports_of(const llvm::Module& module, Location where) {
   return imports;
 }
 
+}  // namespace
+
 ArgumentRule rule_of(const Parameter& parameter) {
   std::vector<int64_t> shape;
   for (const Expr& extent : parameter.shape) shape.push_back(extent.as_int().value_or(ArgumentRule::any_extent));
@@ -76,8 +78,6 @@ ArgumentRule rule_of(const Parameter& parameter) {
           .shape_text = shape_text(parameter.shape),
           .is_output = parameter.is_output};
 }
-
-}  // namespace
 
 Kernel compile(const Program& program, Location where) {
   auto kernel = std::make_shared<CompiledKernel>();

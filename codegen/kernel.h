@@ -2,7 +2,12 @@
 
 #include <taut/kernel.h>
 
+#include "runtime/signature.h"
+
 namespace taut::detail {
+
+struct Parameter;
+ArgumentRule rule_of(const Parameter& parameter);
 
 // The second half of `build`.
 Kernel compile(const Program& program, Location where = Location::current());

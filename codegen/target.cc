@@ -17,6 +17,7 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/cpu.h"
 #include "runtime/refuse.h"
 
 namespace taut::detail {
@@ -24,39 +25,54 @@ namespace {
 
 using FeatureSet = std::set<std::string_view>;
 
-FeatureSet enabled_features(const llvm::MCSubtargetInfo& cpu) {
-  FeatureSet names;
-  for (const llvm::SubtargetFeatureKV& feature : cpu.getAllProcessorFeatures()) {
-    if (cpu.hasFeature(feature.Value)) names.insert(feature.Key);
-  }
-  return names;
-}
-
-struct Host {
-  Host() {
-    llvm::InitializeNativeTarget();
-    llvm::InitializeNativeTargetAsmPrinter();
-    std::string error;
-    backend = llvm::TargetRegistry::lookupTarget(triple, error);
-    if (backend == nullptr) internal_error(error);
-    llvm::SubtargetFeatures list;
-    for (const auto& feature : llvm::sys::getHostCPUFeatures()) list.AddFeature(feature.first(), feature.second);
-    features = list.getString();
-  }
-
-  std::unique_ptr<const llvm::MCSubtargetInfo> describe(const std::string& name, const std::string& extras) const {
-    return std::unique_ptr<const llvm::MCSubtargetInfo>(backend->createMCSubtargetInfo(triple, name, extras));
-  }
+struct Cpu {
+  llvm::Triple triple;
+  std::string name;
+  std::string extras = {};  // Where it differs from others of its name, as in "+avx,-fma".
 
 #if LLVM_VERSION_MAJOR >= 22
-  llvm::Triple triple{llvm::sys::getProcessTriple()};
+  const llvm::Triple& system() const { return triple; }
 #else
-  std::string triple = llvm::sys::getProcessTriple();
+  const std::string& system() const { return triple.str(); }
 #endif
-  std::string cpu = llvm::sys::getHostCPUName().str();
-  std::string features;
-  const llvm::Target* backend = nullptr;
+
+  const llvm::Target& backend() const {
+    std::string error;
+    const llvm::Target* found = llvm::TargetRegistry::lookupTarget(system(), error);
+    if (found == nullptr) internal_error(error);
+    return *found;
+  }
+
+  std::unique_ptr<const llvm::MCSubtargetInfo> describe() const {
+    return std::unique_ptr<const llvm::MCSubtargetInfo>(backend().createMCSubtargetInfo(system(), name, extras));
+  }
+
+  FeatureSet features() const {
+    const auto description = describe();
+    FeatureSet names;
+    for (const llvm::SubtargetFeatureKV& feature : description->getAllProcessorFeatures()) {
+      if (description->hasFeature(feature.Value)) names.insert(feature.Key);
+    }
+    return names;
+  }
 };
+
+Cpu oldest_cpu(const llvm::Triple& triple) { return {.triple = triple, .name = triple.isX86() ? "x86-64" : "generic"}; }
+
+const Cpu& host() {
+  static const Cpu only = [] {
+    for (const auto initialize :
+         {LLVMInitializeX86TargetInfo, LLVMInitializeX86Target, LLVMInitializeX86TargetMC, LLVMInitializeX86AsmPrinter,
+          LLVMInitializeAArch64TargetInfo, LLVMInitializeAArch64Target, LLVMInitializeAArch64TargetMC,
+          LLVMInitializeAArch64AsmPrinter}) {
+      initialize();
+    }
+    llvm::SubtargetFeatures list;
+    for (const auto& feature : llvm::sys::getHostCPUFeatures()) list.AddFeature(feature.first(), feature.second);
+    return Cpu{llvm::Triple(llvm::sys::getProcessTriple()), llvm::sys::getHostCPUName().str(), list.getString()};
+  }();
+  return only;
+}
 
 // Most of LLVM's features are tuning hints, or instructions that no kernel uses and that virtual machines may hide.
 bool shows_in_kernels(std::string_view feature) {
@@ -67,29 +83,34 @@ bool shows_in_kernels(std::string_view feature) {
   return std::ranges::any_of(families, [&](std::string_view family) { return feature.starts_with(family); });
 }
 
-const Host& host() {
-  static const Host only;
-  return only;
-}
-
 std::string leave_empty() {
-  return fmt::format("leave BuildOptions::cpu empty to compile for this CPU, which is {}", host().cpu);
+  return fmt::format("leave BuildOptions::cpu empty to compile for this CPU, which is {}", host().name);
 }
 
-FeatureSet features_of_cpu(const std::string& cpu, Location where) {
-  const auto actual = host().describe(host().cpu, host().features);
-  FeatureSet present = enabled_features(*actual);
-  if (cpu.empty()) return present;
-  FeatureSet named = actual->isCPUStringValid(cpu) ? enabled_features(*host().describe(cpu, "")) : FeatureSet{};
-  if (named.empty() || named.contains("64bit") != present.contains("64bit")) {
-    refuse(where, {.cause = fmt::format("\"{}\" is not the name of a 64-bit CPU of this architecture", cpu),
-                   .hint = leave_empty() + "; `llc -mcpu=help` lists the names"});
+bool is_supported(const llvm::Triple& triple) {
+  const bool has_short_pointers = triple.isX32() || triple.getEnvironment() == llvm::Triple::GNUILP32;
+  return (triple.getArch() == llvm::Triple::x86_64 || triple.getArch() == llvm::Triple::aarch64) &&
+         triple.isOSLinux() && triple.isOSBinFormatELF() && !has_short_pointers;
+}
+
+Cpu find_cpu(const std::string& name, Location where) {
+  if (name.empty()) return host();
+  const llvm::Triple other(host().triple.isX86() ? "aarch64-unknown-linux-gnu" : "x86_64-unknown-linux-gnu");
+  for (const llvm::Triple& triple : {host().triple, other}) {
+    if (!oldest_cpu(triple).describe()->isCPUStringValid(name)) continue;
+    const Cpu cpu{.triple = triple, .name = name};
+    if (triple.isAArch64() || cpu.features().contains("64bit")) return cpu;
   }
-  return named;
+  if (const llvm::Triple triple(llvm::Triple::normalize(name)); is_supported(triple)) return oldest_cpu(triple);
+  refuse(where,
+         {.cause = fmt::format("\"{}\" names neither a 64-bit x86 or Arm CPU nor a Linux triple of one", name),
+          .state = fmt::format("this CPU, the default, is {}", host().name),
+          .hint = "give the likes of haswell, cortex-a72 or aarch64-linux-gnu; `llc -mcpu=help` lists the names"});
 }
 
-Features features_of(const FeatureSet& has) {
-  if (llvm::Triple(host().triple).isAArch64()) return {.fma = true};
+Features features_of(const Cpu& cpu) {
+  if (cpu.triple.isAArch64()) return {.fma = true};
+  const FeatureSet has = cpu.features();
   Features features{.vector_registers = 16,
                     .fma = has.contains("fma"),
                     .streams_need_fence = true,
@@ -103,34 +124,54 @@ Features features_of(const FeatureSet& has) {
   return features;
 }
 
-}  // namespace
-
-void require_runnable(const std::string& cpu, Location where) {
-  if (cpu.empty()) return;
-  const FeatureSet present = features_of_cpu("", where);
-  std::vector<std::string_view> missing;
-  std::ranges::copy_if(features_of_cpu(cpu, where), std::back_inserter(missing), [&](std::string_view feature) {
-    return shows_in_kernels(feature) && !present.contains(feature);
-  });
-  if (!missing.empty()) {
-    refuse(where, {.cause = fmt::format("code for {} cannot run on this CPU", cpu),
-                   .state = fmt::format("it lacks {}", fmt::join(missing, ", ")),
-                   .hint = leave_empty()});
-  }
+std::shared_ptr<llvm::TargetMachine> backend_for(const Cpu& cpu) {
+  llvm::TargetOptions options;
+  options.UseInitArray = true;
+  return std::shared_ptr<llvm::TargetMachine>(cpu.backend().createTargetMachine(
+      cpu.system(), cpu.name, cpu.extras, options, llvm::Reloc::PIC_, llvm::CodeModel::Small));
 }
 
-Machine find_machine(const std::string& cpu, Location where) {
-  const FeatureSet has = features_of_cpu(cpu, where);
-  const std::shared_ptr<llvm::TargetMachine> machine(host().backend->createTargetMachine(
-      host().triple, cpu.empty() ? host().cpu : cpu, cpu.empty() ? host().features : "", {}, llvm::Reloc::PIC_,
-      llvm::CodeModel::Small));
-  return {.llvm = machine, .features = features_of(has)};
+}  // namespace
+
+void require_runnable(const std::string& name, Location where) {
+  if (name.empty()) return;
+  const Cpu cpu = find_cpu(name, where);
+  const auto refuse_cpu = [&](const std::string& state) {
+    refuse(where, {.cause = fmt::format("code for {} cannot run on this CPU", name),
+                   .state = state,
+                   .hint = leave_empty() + ", or use export_kernel"});
+  };
+  if (cpu.triple.getArch() != host().triple.getArch()) refuse_cpu("it is of another architecture");
+  const FeatureSet present = host().features();
+  std::vector<std::string_view> missing;
+  std::ranges::copy_if(cpu.features(), std::back_inserter(missing), [&](std::string_view feature) {
+    return shows_in_kernels(feature) && !present.contains(feature);
+  });
+  if (!missing.empty()) refuse_cpu(fmt::format("it lacks {}", fmt::join(missing, ", ")));
+}
+
+Machine find_machine(const std::string& name, Location where) {
+  const Cpu cpu = find_cpu(name, where);
+  return {.llvm = backend_for(cpu), .features = features_of(cpu)};
+}
+
+PortableMachine find_portable_machine(const std::string& name, Location where) {
+  const Cpu cpu = find_cpu(name, where);
+  const FeatureSet has = cpu.features();
+  PortableMachine machine{{.llvm = backend_for(oldest_cpu(cpu.triple)), .features = features_of(cpu)},
+                          cpu.name,
+                          cpu.triple.getArchTypeName(cpu.triple.getArch()).str(),
+                          cpu.triple.getArch() == host().triple.getArch()};
+  for (const std::string_view feature : checked_features) {
+    if (has.contains(feature)) machine.extensions.push_back(feature);
+  }
+  return machine;
 }
 
 }  // namespace taut::detail
 
 taut::Target taut::find_target(std::string_view cpu, Location where) {
-  const detail::Features features = detail::features_of(detail::features_of_cpu(std::string(cpu), where));
+  const detail::Features features = detail::features_of(detail::find_cpu(std::string(cpu), where));
   return {
       .cpu = std::string(cpu), .vector_bytes = features.vector_bytes, .vector_registers = features.vector_registers};
 }

@@ -5,6 +5,8 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
+#include <vector>
 
 namespace llvm {
 class TargetMachine;
@@ -28,10 +30,21 @@ struct Machine {
   Features features;
 };
 
-// Refuses a CPU that this host cannot stand in for.
-void require_runnable(const std::string& cpu, Location where);
+// The oldest CPU of an architecture, and what a function may ask for on top of it. It can thus use no instruction
+// that the runtime does not check for.
+struct PortableMachine : Machine {
+  std::string cpu;  // To tune for.
+  std::string architecture;
+  bool is_native = false;  // Whether that is this host's.
+  std::vector<std::string_view> extensions = {};
+};
 
-// The CPU of this name, or without one the host itself.
-Machine find_machine(const std::string& cpu, Location where);
+// Each of these takes the name of a CPU or a triple, and without one means the host itself.
+
+// Refuses a CPU that this host cannot stand in for.
+void require_runnable(const std::string& name, Location where);
+
+Machine find_machine(const std::string& name, Location where);
+PortableMachine find_portable_machine(const std::string& name, Location where);
 
 }  // namespace taut::detail

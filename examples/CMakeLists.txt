@@ -6,3 +6,8 @@ foreach(source ${sources})
   target_link_libraries(example_${name} PRIVATE taut::taut)
   add_test(NAME Example.${name} COMMAND example_${name})
 endforeach()
+
+# An ordinary program cannot load a library that was built with a sanitizer.
+if(NOT TAUT_SANITIZE)
+  add_subdirectory(export)
+endif()

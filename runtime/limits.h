@@ -15,5 +15,6 @@ inline constexpr int64_t max_prefetch_distance = 65'536;
 inline constexpr int64_t max_size_var = int64_t{1} << 40;
 inline constexpr int64_t max_tensor_elements = int64_t{1} << 56;  // It need not be stored.
 inline constexpr int64_t max_buffer_bytes = int64_t{1} << 46;
+inline constexpr int64_t max_exported_constant_bytes = int64_t{1} << 30;  // Code reaches no further than 2 GiB.
 
 }  // namespace taut::detail

@@ -29,6 +29,8 @@ target_compile_definitions(importer_tests PRIVATE ONNX_TEST_DATA="${ONNX_TEST_DA
 target_link_libraries(importer_tests PRIVATE taut_onnx onnx)
 add_dependencies(importer_tests taut_cli)
 
+include(export/setup.cmake)
+
 add_test(NAME Layering.IncludesPointOneWay
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/layering.cmake)
 

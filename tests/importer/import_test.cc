@@ -12,12 +12,6 @@ using namespace importer;
 using enum DType;
 namespace fs = std::filesystem;
 
-std::string WithFiles::write(const std::string& name, const std::string& bytes) const {
-  fs::create_directories(fs::path(path(name)).parent_path());
-  std::ofstream(path(name), std::ios::binary) << bytes;
-  return path(name);
-}
-
 std::string WithFiles::write_model(const std::string& graph, int opset,
                                    const std::function<void(onnx::ModelProto&)>& change) const {
   onnx::ModelProto model;
@@ -26,11 +20,6 @@ std::string WithFiles::write_model(const std::string& graph, int opset,
   EXPECT_TRUE(status.IsOK()) << status.ErrorMessage();
   if (change) change(model);
   return write("models/model.onnx", model.SerializeAsString());
-}
-
-std::string contents_of(const fs::path& path) {
-  std::ifstream file(path, std::ios::binary);
-  return {std::istreambuf_iterator<char>(file), {}};
 }
 
 std::vector<Array> outputs_of(const Graph& graph, const std::vector<Array>& inputs) {

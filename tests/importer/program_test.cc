@@ -130,6 +130,37 @@ TEST_F(TautProgram, ShowsEachStepFromGraphToCode) {
   EXPECT_THAT(contents_of(path("page.html")), HasSubstr("</html>"));
 }
 
+TEST_F(TautProgram, BuildsALibraryThatACProgramCalls) {
+  write_model(
+      "(float[n, 2] x, int32[m] at) => (float[m, 2] y) <float[2] w = {10, 100}> { g = Gather(x, at)  y = Mul(g, w) }");
+  write("user.c", R"(
+    #include <stdio.h>
+    #include "picker.h"
+    int main(void) {
+      float x[] = {1, 2, 3, 4}, y[2];
+      int32_t at[] = {-1};
+      DLTensor t[] = {{x, {kDLCPU}, 2, {kDLFloat, 32, 1}, (int64_t[]){2, 2}}, {at, {kDLCPU}, 1, {kDLInt, 32, 1}, (int64_t[]){1}},
+                      {y, {kDLCPU}, 2, {kDLFloat, 32, 1}, (int64_t[]){1, 2}}};
+      if (pick_run(t, t + 1, t + 2) == TAUT_OK) printf("%g %g ", y[0], y[1]);
+      at[0] = 2;
+      if (pick_run(t, t + 1, t + 2) == TAUT_FAILED) puts(taut_last_error());
+    })");
+  ASSERT_EQ(taut("build models/model.onnx -o libpicker.so --name pick --size m=1"), 0) << error_;
+  const std::string tree = std::filesystem::path(TAUT_PROGRAM).parent_path().parent_path();
+  const std::string command = fmt::format(
+      "cd '{0}' && cc {2}{3} user.c -I '{1}/include' -L . -L '{1}' -lpicker -ltaut_runtime -Wl,-rpath,. "
+      "'-Wl,-rpath,{1}' && ./a.out >stdout",
+      path(""), tree, *TAUT_SANITIZE ? "-fsanitize=" : "", TAUT_SANITIZE);
+  ASSERT_EQ(std::system(command.c_str()), 0);
+  EXPECT_THAT(contents_of(path("stdout")), testing::StartsWith("30 400 pick_run: gather: at(0) is 2, out of range"));
+
+  EXPECT_EQ(taut("build models/model.onnx -o arm.o --cpu cortex-a72"), 0) << error_;
+  EXPECT_THAT(contents_of(path("arm.h")), HasSubstr("aarch64"));
+  EXPECT_EQ(taut("build models/model.onnx -o k.o --cpu abacus"), 1);
+  EXPECT_THAT(error_, testing::StartsWith("taut: \"abacus\""));
+  EXPECT_EQ(taut("build models/model.onnx"), 2);
+}
+
 TEST_F(TautProgram, PassesOnAScriptsArgumentsAndStatus) {
   write("-a $b.cc", "int main(int count, char** words) { return count == 3 && words[2][0] == '-' ? 7 : 0; }");
   EXPECT_EQ(taut("run './-a $b.cc' -- 'x y' --help"), 7) << error_;

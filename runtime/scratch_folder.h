@@ -8,7 +8,7 @@
 #include <cstring>
 #include <filesystem>
 
-namespace taut::cli {
+namespace taut::detail {
 
 // A new folder, which goes with all that is in it.
 class ScratchFolder {
@@ -33,4 +33,4 @@ class ScratchFolder {
   std::filesystem::path path_;
 };
 
-}  // namespace taut::cli
+}  // namespace taut::detail

@@ -1,0 +1,100 @@
+// The files of an exported kernel.
+#include <taut/export.h>
+
+#include <fstream>
+
+#include "codegen/export_header.h"
+#include "codegen/export_object.h"
+#include "runtime/files.h"
+#include "runtime/refuse.h"
+#include "runtime/scratch_folder.h"
+#include "runtime/toolchain.h"
+
+namespace taut {
+namespace detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Destination {
+  fs::path binary, header;
+
+  bool is_library() const { return binary.extension() == ".so"; }
+};
+
+Destination destination_of(const std::string& path, Location where) {
+  Destination files{.binary = path, .header = {}};
+  if ((!files.is_library() && files.binary.extension() != ".o") || path.find('\0') != std::string::npos) {
+    refuse(where, {.cause = fmt::format("cannot tell what kind of file \"{}\" should be", path),
+                   .hint = "end it in .o for an object file, or in .so for a shared library"});
+  }
+  files.binary = fs::absolute(files.binary);
+  std::string stem = files.binary.stem();
+  if (files.is_library() && stem.starts_with("lib") && stem != "lib") stem.erase(0, 3);
+  files.header = files.binary.parent_path() / (stem + ".h");
+
+  std::error_code ignored;  // Writing will meet the same fault.
+  for (const fs::path& file : {files.binary, files.header}) {
+    if (!fs::exists(file, ignored) || fs::is_regular_file(file, ignored)) continue;
+    refuse(where, {.cause = fmt::format("cannot write {}: it is not a regular file", file.string())});
+  }
+  std::string first_line;
+  if (fs::exists(files.header, ignored) &&
+      (!std::getline(std::ifstream(files.header), first_line) || first_line != header_mark)) {
+    refuse(where, {.cause = fmt::format("the header would replace {}, which Taut did not write", files.header.string()),
+                   .hint = "move that file, or export under another name"});
+  }
+  return files;
+}
+
+// The library looks for the runtime beside itself, and then where this process found Taut.
+void link_library(const std::string& object, const std::string& library, bool calls_host, const fs::path& final_path,
+                  const PortableMachine& machine) {
+  std::vector<std::string> command =
+      tool_named_by("CC", machine.is_native ? "cc" : machine.architecture + "-linux-gnu-gcc");
+  command.insert(command.end(),
+                 {"-shared", object, "-o", library, "-Xlinker", "-soname=" + final_path.filename().string(), "-L",
+                  final_path.parent_path(), "-Wl,-rpath,$ORIGIN"});
+  if (machine.is_native)
+    command.insert(command.end(), {"-L", library_folder(), "-Xlinker", "-rpath=" + library_folder().string()});
+  if (!calls_host) command.emplace_back("-Wl,-z,defs");
+  command.insert(command.end(), {"-ltaut_runtime", "-lm"});
+  const std::string hint = fmt::format("set CC to a C compiler for {}, or export an object file", machine.architecture);
+  if (run_tool(command, hint)) return;
+  throw Error(fmt::format(
+      "{} could not link {}\n  it needs a libtaut_runtime.so for {}, which may lie in that folder\n  hint: {}",
+      command[0], final_path.string(), machine.architecture, hint));
+}
+
+// Neither file gets its name until both are written.
+void write_files(const Destination& files, const ObjectFile& object, const std::string& header,
+                 const PortableMachine& machine) {
+  const ScratchFolder drafts(files.binary.parent_path());
+  replace_file(drafts / "kernel.o", {object.bytes}, Location());
+  replace_file(drafts / "kernel.h", {header}, Location());
+  if (files.is_library())
+    link_library(drafts / "kernel.o", drafts / "kernel.so", object.calls_host, files.binary, machine);
+  fs::rename(drafts / ("kernel" + files.binary.extension().string()), files.binary);
+  fs::rename(drafts / "kernel.h", files.header);
+}
+
+}  // namespace
+}  // namespace detail
+
+void export_kernel(const Schedule& schedule, const std::vector<Tensor>& arguments, const std::string& path,
+                   const ExportOptions& options, Location where) {
+  using namespace detail;
+  const Destination files = destination_of(path, where);
+  const PortableMachine machine = find_portable_machine(options.build.cpu, where);
+  const Program lowered = lower(schedule, arguments, options.build, where);
+  const LoopProgram& program = *lowered.shared();
+  const std::string function = function_name(options.name.empty() ? files.header.stem().string() : options.name);
+  const ObjectFile object = export_object(function, program, machine, where);
+  try {
+    write_files(files, object, c_header(function, program, arguments, machine), machine);
+  } catch (const std::runtime_error& error) {
+    refuse(where, {.cause = error.what()});
+  }
+}
+
+}  // namespace taut

@@ -1,0 +1,90 @@
+#include "codegen/export_header.h"
+
+#include <llvm/ADT/StringExtras.h>
+#include <taut/runtime.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "te/print.h"
+
+namespace taut::detail {
+namespace {
+
+// Letters and digits, with one underscore for each run of anything else between them. C reserves other underscores.
+std::string words_of(std::string_view text) {
+  std::string words;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (!llvm::isAlnum(text[i])) continue;
+    if (!words.empty() && !llvm::isAlnum(text[i - 1])) words += '_';
+    words += text[i];
+  }
+  return words;
+}
+
+// Text that can neither end a line comment nor continue it on the next line.
+std::string inert(std::string text) {
+  std::ranges::replace_if(text, [](char c) { return !llvm::isPrint(c) || c == '\\' || c == '?'; }, '_');
+  return text;
+}
+
+// The prefix keeps them apart from keywords and macros.
+std::vector<std::string> parameter_names(const std::vector<Parameter>& parameters) {
+  std::vector<std::string> names;
+  std::set<std::string> taken;
+  std::map<std::string, int> copies;
+  for (const Parameter& parameter : parameters) {
+    const std::string stem = words_of((parameter.is_output ? "out " : "in ") + parameter.buffer->name);
+    std::string& name = names.emplace_back(stem);
+    while (!taken.insert(name).second) name = fmt::format("{}_{}", stem, ++copies[stem] + 1);
+  }
+  return names;
+}
+
+constexpr const char* header_text = R"({mark}
+#pragma once
+
+#include <dlpack/dlpack.h>
+#include <taut/runtime.h>
+
+#ifdef __cplusplus
+extern "C" {{
+#endif
+
+// Takes dense row-major tensors, and writes those that are outputs:
+{table}//
+// Returns TAUT_OK, or else taut_last_error() says why not. Many threads may call it at once.
+// Needs version {version} of Taut's interface, and a CPU with: {needs}
+int {function}({parameters});
+
+#ifdef __cplusplus
+}}
+#endif
+)";
+
+}  // namespace
+
+std::string function_name(std::string_view kernel) {
+  const std::string words = words_of(kernel);
+  return words_of((words.empty() || llvm::isDigit(words[0]) ? "kernel " : "") + words + " run");
+}
+
+std::string c_header(const std::string& function, const LoopProgram& program, const std::vector<Tensor>& arguments,
+                     const PortableMachine& machine) {
+  std::string table;
+  std::vector<std::string> parameters;
+  for (const std::string& name : parameter_names(program.parameters)) {
+    const Tensor& tensor = arguments[parameters.size()];
+    table += fmt::format("//   {}: {} {}\n", name, tensor.dtype(), inert(shape_text(tensor.shape())));
+    parameters.push_back("const DLTensor* " + name);
+  }
+  if (parameters.empty()) parameters = {"void"};
+  std::vector<std::string_view> needs = machine.extensions;
+  needs.insert(needs.begin(), machine.architecture);
+  return fmt::format(header_text, fmt::arg("mark", header_mark), fmt::arg("table", table),
+                     fmt::arg("version", TAUT_INTERFACE_VERSION), fmt::arg("needs", fmt::join(needs, " ")),
+                     fmt::arg("function", function), fmt::arg("parameters", fmt::join(parameters, ", ")));
+}
+
+}  // namespace taut::detail

@@ -1,0 +1,193 @@
+// Around the code that `build` would compile go a TautExport, which describes it, and a C function that hands that to
+// the runtime. Only the code inside may use more than the oldest CPU has, so the runtime gets to check the CPU first.
+#include "codegen/export_object.h"
+
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/Module.h>
+#include <llvm/Support/Regex.h>
+#include <llvm/Transforms/Utils/ModuleUtils.h>
+#include <taut/runtime.h>
+
+#include "codegen/backend.h"
+#include "codegen/kernel.h"
+#include "codegen/statements.h"
+#include "codegen/symbols.h"
+#include "runtime/array.h"
+#include "runtime/limits.h"
+#include "runtime/refuse.h"
+#include "te/print.h"
+
+namespace taut::detail {
+namespace {
+
+using Words = std::vector<llvm::Constant*>;
+
+class Packager {
+ public:
+  Packager(llvm::Module& module, std::string function)
+      : module_(module),
+        b_(module.getContext()),
+        function_(std::move(function)),
+        entry_(module.getFunction(entry_symbol)) {}
+
+  // A shipped kernel should not quote the source lines of whoever built it.
+  void drop_locations() {
+    llvm::Function* fail = module_.getFunction("taut_fail");
+    if (fail == nullptr) return;
+    const llvm::Regex location("^[^\n]*\\.[a-z+]+:[0-9]+: ");
+    llvm::SmallPtrSet<const llvm::Value*, 8> done;
+    for (llvm::User* call : fail->users()) {
+      auto* old = llvm::cast<llvm::GlobalVariable>(call->getOperand(1));
+      llvm::StringRef message;
+      if (done.contains(old) || !llvm::getConstantStringInfo(old, message)) continue;
+      llvm::Constant* bare = text(location.sub("", message));
+      old->replaceAllUsesWith(bare);
+      old->eraseFromParent();
+      done.insert(bare);
+    }
+  }
+
+  // Makes all its functions private to the object, and lets them use what the CPU has.
+  void enclose(const PortableMachine& machine) {
+    std::vector<std::string> enabled;
+    for (const std::string_view extension : machine.extensions) enabled.push_back(fmt::format("+{}", extension));
+    for (llvm::Function& function : module_) {
+      if (function.isDeclaration()) continue;
+      function.setName(function_ + "." + function.getName().str());
+      function.setLinkage(llvm::Function::InternalLinkage);
+      function.addFnAttr("tune-cpu", machine.cpu);
+      function.addFnAttr("target-features", llvm::join(enabled, ","));
+    }
+  }
+
+  // Gives the functions of call_extern the names that they have in C, and says whether there are any.
+  bool name_imports(Location where) {
+    bool any = false;
+    for (llvm::Function& function : module_) {
+      llvm::StringRef name = function.getName();
+      if (!function.isDeclaration() || !name.consume_front(extern_prefix)) continue;
+      if (!llvm::Regex("^[A-Za-z_][A-Za-z0-9_]*$").match(name) || name == function_) {
+        refuse(where,
+               {.cause = fmt::format("call_extern names \"{}\", which cannot be a function of the host", name.str()),
+                .hint = "give a C identifier other than " + function_});
+      }
+      function.setName("\1" + name.str());  // LLVM drops the mark, which keeps it apart from its own calls of libm.
+      any = true;
+    }
+    return any;
+  }
+
+  void add_interface(const LoopProgram& program, const PortableMachine& machine) {
+    llvm::GlobalVariable* description = describe(program, machine);
+    llvm::Function* run =
+        define(function_, b_.getInt32Ty(), program.parameters.size(), llvm::Function::ExternalLinkage);
+    llvm::Value* tensors = b_.CreateAlloca(b_.getPtrTy(), b_.getInt64(run->arg_size()));
+    for (llvm::Argument& tensor : run->args()) {
+      b_.CreateStore(&tensor, b_.CreateConstGEP1_64(b_.getPtrTy(), tensors, tensor.getArgNo()));
+    }
+    b_.CreateRet(b_.CreateCall(declare("taut_call_export", b_.getInt32Ty(), 2), {description, tensors}));
+
+    llvm::Function* unload = define(function_ + ".unload", b_.getVoidTy(), 0, llvm::Function::InternalLinkage);
+    b_.CreateCall(declare("taut_unload_export", b_.getVoidTy(), 1), {description});
+    b_.CreateRetVoid();
+    constexpr int usual_priority = 65535;
+    llvm::appendToGlobalDtors(module_, unload, usual_priority);
+  }
+
+ private:
+  // The fields are those of runtime/exported.h.
+  llvm::GlobalVariable* describe(const LoopProgram& program, const PortableMachine& machine) {
+    Words parameters, constants;
+    for (const Parameter& parameter : program.parameters) {
+      const ArgumentRule rule = rule_of(parameter);
+      parameters.insert(parameters.end(),
+                        {text(rule.name), word(static_cast<int64_t>(rule.type)), word(std::ssize(rule.shape)),
+                         numbers(rule.shape), text(rule.shape_text), word(rule.is_output ? 1 : 0)});
+    }
+    for (const Constant& constant : program.constants) {
+      const llvm::StringRef bytes(static_cast<const char*>(constant.data.data()), constant.data->bytes);
+      llvm::GlobalVariable* data = global(llvm::ConstantDataArray::getString(b_.getContext(), bytes, false));
+      data->setAlignment(llvm::Align(cache_line_bytes));
+      constants.insert(constants.end(), {data, numbers(constant.data.shape())});
+    }
+    llvm::GlobalVariable* description =
+        record({word(TAUT_INTERFACE_VERSION), text(function_), text(llvm::join(machine.extensions, " ")), entry_,
+                word(std::ssize(program.parameters)), record(parameters), record(constants),
+                word(program.options.checked ? std::ssize(program.stages) : 0), word(0)});
+    description->setConstant(false);
+    return description;
+  }
+
+  llvm::GlobalVariable* global(llvm::Constant* value) {
+    auto* variable = new llvm::GlobalVariable(value->getType(), true, llvm::GlobalValue::PrivateLinkage, value);
+    module_.insertGlobalVariable(variable);
+    return variable;
+  }
+  llvm::Constant* word(int64_t value) { return b_.getInt64(value); }
+  llvm::Constant* text(const std::string& characters) {
+    return global(llvm::ConstantDataArray::getString(b_.getContext(), characters));
+  }
+  llvm::Constant* numbers(const std::vector<int64_t>& values) {
+    return global(llvm::ConstantDataArray::get(b_.getContext(), values));
+  }
+  llvm::GlobalVariable* record(const Words& words) {
+    return global(llvm::ConstantStruct::getAnon(b_.getContext(), words));
+  }
+
+  llvm::FunctionType* taking_pointers(llvm::Type* result, size_t count) {
+    return llvm::FunctionType::get(result, std::vector<llvm::Type*>(count, b_.getPtrTy()), false);
+  }
+  llvm::FunctionCallee declare(const char* name, llvm::Type* result, size_t pointers) {
+    return module_.getOrInsertFunction(name, taking_pointers(result, pointers));
+  }
+  // Leaves the builder at its start.
+  llvm::Function* define(const std::string& name, llvm::Type* result, size_t pointers,
+                         llvm::Function::LinkageTypes linkage) {
+    llvm::Function* function = llvm::Function::Create(taking_pointers(result, pointers), linkage, name, module_);
+    b_.SetInsertPoint(llvm::BasicBlock::Create(b_.getContext(), "entry", function));
+    return function;
+  }
+
+  llvm::Module& module_;
+  llvm::IRBuilder<> b_;
+  std::string function_;
+  llvm::Function* entry_;
+};
+
+void require_exportable(const LoopProgram& program, Location where) {
+  visit(program.body, [&](const Stmt& stmt) {
+    const auto* call = stmt.as<CallExtern>();
+    if (call == nullptr) return;
+    refuse(where, {.cause = fmt::format("the extern stage {} is C++ code of this process, and cannot be exported",
+                                        program.stages.at(call->stage)),
+                   .hint = "define it with compute, or export the stages before and after it as two kernels"});
+  });
+  int64_t bytes = 0;
+  for (const Constant& constant : program.constants) bytes += constant.data->bytes;
+  if (bytes > max_exported_constant_bytes) {
+    refuse(where, {.cause = fmt::format("the kernel holds {} bytes of constants, and the limit for export is {}", bytes,
+                                        max_exported_constant_bytes),
+                   .hint = "make the largest of them inputs"});
+  }
+}
+
+}  // namespace
+
+ObjectFile export_object(const std::string& function, const LoopProgram& program, const PortableMachine& machine,
+                         Location where) {
+  require_exportable(program, where);
+  llvm::LLVMContext context;
+  const std::unique_ptr<llvm::Module> module = new_module(context, machine);
+  emit_program(program, machine.features, *module);
+  Packager packager(*module, function);
+  packager.drop_locations();
+  packager.enclose(machine);
+  const bool calls_host = packager.name_imports(where);
+  packager.add_interface(program, machine);
+  optimize(*module, machine);
+  return {.bytes = compile_to_object(*module, machine), .calls_host = calls_host};
+}
+
+}  // namespace taut::detail
