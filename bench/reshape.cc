@@ -1,4 +1,6 @@
-// The reordered reshape of examples/reshape_reorder.cc, vectorized and threaded, against memcpy.
+// The reordered reshape against memcpy. Unlike scripts/compare, this needs no peers.
+#include "kernels/reshape.h"
+
 #include <benchmark/benchmark.h>
 #include <taut/taut.h>
 
@@ -14,22 +16,9 @@ namespace {
 
 using namespace taut;
 
-Kernel build_reshape() {
-  const Tensor src = placeholder({1, 16, 16000, 21}, DType::f16, "src");
-  const Tensor dst = op::reshape(src, {1, 256000, 21});
-
-  Schedule s({dst});
-  const Tensor ub = s.cache_read(src, "local.UB", {dst});
-  s[ub].storage_align(ub.axis(1), 16, 0).set_buffer_size(60000);
-
-  const auto [h_o, h_i] = s[dst].split_parts(dst.axis(1), 16);
-  const auto [ub_outer, ub_inner] = s[dst].split(h_i, 40);
-  s[dst].reorder({dst.axis(0), ub_outer, h_o, ub_inner, dst.axis(2)}).parallel(ub_outer);
-  s[ub].compute_at(s[dst], ub_outer);
-
-  s[dst].vectorize(s[dst].split(s[dst].fuse({ub_inner, dst.axis(2)}), 32).second);
-  s[ub].vectorize(s[ub].split(s[ub].fuse({ub.axis(2), ub.axis(3)}), 32).second);
-  return build(s, {src, dst});
+Kernel build_reshape(bool is_tuned) {
+  const kernels::Reshape reshape;
+  return build(reshape.staged(find_target(), is_tuned), reshape.arguments());
 }
 
 template <class Action>
@@ -43,7 +32,7 @@ double seconds_for(const Action& action) {
 // The two take turns on the same arrays, and their best times are compared. memcpy always has one thread.
 void reshape(benchmark::State& state) {
   setenv("TAUT_NUM_THREADS", std::to_string(state.range(0)).c_str(), 1);
-  const Kernel kernel = build_reshape();
+  const Kernel kernel = build_reshape(state.range(1) != 0);
   const Array in({1, 16, 16000, 21}, DType::f16), out({1, 256000, 21}, DType::f16);
   const auto from = in.values<uint16_t>(), to = out.values<uint16_t>();
   std::ranges::generate(from, std::minstd_rand());
@@ -60,10 +49,14 @@ void reshape(benchmark::State& state) {
   state.counters["memcpy_ms"] = 1e3 * best_memcpy;
   state.counters["times_memcpy"] = best_kernel / best_memcpy;
 }
-BENCHMARK(reshape)->ArgName("threads")->Arg(1)->Arg(2)->UseManualTime()->Unit(benchmark::kMillisecond);
+BENCHMARK(reshape)
+    ->ArgNames({"threads", "tuned"})
+    ->ArgsProduct({{1, 2}, {0, 1}})
+    ->UseManualTime()
+    ->Unit(benchmark::kMillisecond);
 
 void compile_reshape(benchmark::State& state) {
-  while (state.KeepRunning()) benchmark::DoNotOptimize(build_reshape());
+  while (state.KeepRunning()) benchmark::DoNotOptimize(build_reshape(false));
 }
 BENCHMARK(compile_reshape)->Unit(benchmark::kMillisecond);
 

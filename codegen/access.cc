@@ -64,8 +64,11 @@ class VectorAccess {
     const Pattern& pattern = *pattern_;
     if (is_settled(pattern)) return load_all(pattern);
     if (access_.private_range) return b_.choose(access_.guard, load_all(pattern), zeros_);
-    if (has_masked_instruction(pattern)) {
-      return b_.CreateMaskedLoad(zeros_->getType(), address(pattern.lowest()), alignment_, access_.guard, zeros_);
+    if (const std::vector<int> order = masked_order(pattern); !order.empty()) {
+      auto* span = llvm::FixedVectorType::get(element_, order.size());
+      return pick_lanes(pattern,
+                        b_.CreateMaskedLoad(span, address(pattern.lowest()), alignment_, shuffle(access_.guard, order),
+                                            llvm::Constant::getNullValue(span)));
     }
     return b_.branch(b_.all(access_.guard), [&] { return load_all(pattern); }, [&] { return gather(); });
   }
@@ -73,12 +76,18 @@ class VectorAccess {
   void store(Value* values) {
     if (!pattern_) return scatter(values);
     const Pattern& pattern = *pattern_;
-    if (is_settled(pattern)) return store_all(pattern, values);
+    if (pattern.lanes.empty()) return;
+    // A mask beats a store for each lane only where masks have registers of their own.
+    if (has_constant_guard() && (access_.private_range || is_dense(pattern) || !b_.features().has_mask_registers()))
+      return store_all(pattern, values);
     if (access_.private_range && is_dense(pattern)) {
       return store_all(pattern, b_.choose(access_.guard, values, load_all(pattern)));
     }
-    if (has_masked_instruction(pattern)) {
-      b_.CreateMaskedStore(values, address(pattern.lowest()), alignment_, access_.guard);
+    if (const std::vector<int> order = masked_order(pattern); !order.empty()) {
+      b_.CreateMaskedStore(shuffle(values, order), address(pattern.lowest()), alignment_,
+                           shuffle(access_.guard, order));
+    } else if (has_constant_guard()) {
+      store_all(pattern, values);
     } else {
       b_.when(b_.all(access_.guard), [&] { store_all(pattern, values); }, [&] { scatter(values); });
     }
@@ -91,25 +100,28 @@ class VectorAccess {
   // Whether the pattern's lanes are exactly the live ones.
   bool is_settled(const Pattern& pattern) const { return has_constant_guard() || pattern.lanes.empty(); }
 
-  bool has_masked_instruction(const Pattern& pattern) const {
-    return byte_size(access_.type) >= b_.features().narrowest_masked_element &&
-           pattern.lanes.size() == lanes_of(zeros_) && pattern.is_contiguous();
-  }
-
-  // LLVM turns a gather or a scatter that the target lacks into code for each lane: good only if none needs a branch.
-  bool prefers_intrinsic() const {
-    return has_constant_guard() || (b_.features().gather && byte_size(access_.type) >= 4);
-  }
-
-  // For each element from the lowest offset up, the lane that goes there. Empty unless there is exactly one.
-  static std::vector<int> dense_order(const Pattern& pattern) {
-    if (pattern.reach() != pattern.lanes.size() - 1) return {};
-    std::vector<int> order(pattern.lanes.size(), -1);
+  // For each element from the lowest offset up, the lane that goes there, or else one past the last. Empty if lanes
+  // meet, or lie far apart.
+  std::vector<int> order_in_memory(const Pattern& pattern) const {
+    const int none = static_cast<int>(lanes_of(zeros_));
+    if (pattern.reach() >= max_shuffled_stride * none) return {};
+    std::vector<int> order(pattern.reach() + 1, none);
     const int64_t lowest = pattern.lowest();
-    for (const auto& [index, offset] : pattern.lanes) order[offset - lowest] = index;
-    return std::ranges::count(order, -1) == 0 ? order : std::vector<int>{};
+    for (const auto& [index, offset] : pattern.lanes) {
+      if (std::exchange(order[offset - lowest], index) != none) return {};
+    }
+    return order;
   }
-  static bool is_dense(const Pattern& pattern) { return !dense_order(pattern).empty(); }
+  bool is_dense(const Pattern& pattern) const { return order_in_memory(pattern).size() == pattern.lanes.size(); }
+
+  // The same for an instruction with a mask, if the target has one.
+  std::vector<int> masked_order(const Pattern& pattern) const {
+    if (byte_size(access_.type) < b_.features().narrowest_masked_element) return {};
+    std::vector<int> order = order_in_memory(pattern);
+    if (!order.empty() && !pattern.is_contiguous())
+      order.resize(std::bit_ceil(order.size()), static_cast<int>(lanes_of(zeros_)));
+    return order;
+  }
 
   Value* load_all(const Pattern& pattern) {
     const unsigned lanes = lanes_of(zeros_);
@@ -120,18 +132,21 @@ class VectorAccess {
       }
       return values;
     }
+    auto* span = llvm::FixedVectorType::get(element_, pattern.reach() + 1);
+    return pick_lanes(pattern, b_.CreateAlignedLoad(span, address(pattern.lowest()), alignment_));
+  }
+
+  // From the elements that start at the lowest offset.
+  Value* pick_lanes(const Pattern& pattern, Value* span) {
     const int64_t lowest = pattern.lowest();
-    const int width = static_cast<int>(pattern.reach()) + 1;
-    Value* span = b_.CreateAlignedLoad(llvm::FixedVectorType::get(element_, width), address(lowest), alignment_);
-    std::vector<int> picks(lanes, width);
+    std::vector<int> picks(lanes_of(zeros_), static_cast<int>(lanes_of(span)));
     for (const auto& [index, offset] : pattern.lanes) picks[index] = static_cast<int>(offset - lowest);
     return shuffle(span, picks);
   }
 
   void store_all(const Pattern& pattern, Value* values) {
-    if (pattern.lanes.empty()) return;
-    if (const std::vector<int> order = dense_order(pattern); !order.empty()) {
-      b_.CreateAlignedStore(shuffle(values, order), address(pattern.lowest()), alignment_);
+    if (is_dense(pattern)) {
+      b_.CreateAlignedStore(shuffle(values, order_in_memory(pattern)), address(pattern.lowest()), alignment_);
       return;
     }
     for (const auto& [index, offset] : pattern.lanes) {
@@ -147,14 +162,29 @@ class VectorAccess {
   }
 
   Value* gather() {
-    if (prefers_intrinsic()) return gather_by_intrinsic();
+    if (access_.is_indexed && b_.features().gather && byte_size(access_.type) >= 4) return gather_by_instruction();
+    return has_constant_guard() ? load_each_lane() : gather_in_loop();
+  }
+
+  Value* load_each_lane() {
+    const auto* guard = llvm::cast<llvm::Constant>(access_.guard);
+    Value* values = zeros_;
+    for (unsigned lane = 0; lane < lanes_of(zeros_); ++lane) {
+      if (guard->getAggregateElement(lane)->isNullValue()) continue;
+      Value* place = b_.CreateGEP(element_, access_.base, b_.CreateExtractElement(access_.offsets, lane));
+      values = b_.CreateInsertElement(values, b_.CreateAlignedLoad(element_, place, alignment_), lane);
+    }
+    return values;
+  }
+
+  Value* gather_in_loop() {
     Value* spilled = b_.spill(zeros_, 0);
     for_each_live_lane(spilled, [&](Value* in_buffer, Value* in_vector) { copy_element(in_buffer, in_vector); });
     return b_.CreateAlignedLoad(zeros_->getType(), spilled, alignment_);
   }
 
   // Left to pad the lanes itself, LLVM 19 may give an undefined index the register of the result, which traps.
-  Value* gather_by_intrinsic() {
+  Value* gather_by_instruction() {
     const unsigned lanes = lanes_of(zeros_);
     std::vector<int> picks(std::bit_ceil(lanes), static_cast<int>(lanes));
     std::iota(picks.begin(), picks.begin() + lanes, 0);

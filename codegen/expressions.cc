@@ -109,6 +109,7 @@ Value* ExpressionEmitter::emit(const Expr& e, const Values& inputs) {
 Access ExpressionEmitter::make_access(const Expr& load, const Values& inputs) {
   const Place& place = bound_to(scope_.buffers, load->symbol.get(), load);
   Access access{.type = load->type, .base = place.pointer, .offsets = nullptr, .guard = inputs[0]};
+  access.is_indexed = parts_of(load->operands[1]).varying->has_data;
   Value* start = b_.getInt64(0);
   for (Value* term : inputs | std::views::drop(1)) {
     if (is_vector(term)) {
@@ -137,8 +138,8 @@ Value* ExpressionEmitter::emit_lane_comparison(const Expr& e, const Values& inpu
   if (folds || is_vector(x_shared) || is_vector(y_shared) || !lanes_within(small)) {
     return emit_operation(b_, e, {add(b_, inputs[1], x_shared), add(b_, inputs[4], y_shared)});
   }
-  // Where masks have registers of their own, narrower lanes take fewer comparisons.
-  const bool is_short = b_.features().narrowest_masked_element == 1 && lanes_within(tiny);
+  // Narrower lanes take fewer comparisons, but other masks would have to be widened again.
+  const bool is_short = b_.features().has_mask_registers() && lanes_within(tiny);
   const int64_t most = (2 * (is_short ? tiny : small)) - 1;
   Value* limit = !e->has_data && is_tame(Sum::of(e->operands[1]) - Sum::of(e->operands[0]))
                      ? b_.CreateSub(y_shared, x_shared)

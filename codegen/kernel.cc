@@ -10,6 +10,7 @@
 #include <chrono>
 
 #include "codegen/backend.h"
+#include "codegen/machine_pool.h"
 #include "codegen/statements.h"
 #include "codegen/symbols.h"
 #include "runtime/array.h"
@@ -35,7 +36,7 @@ namespace {
 // A program as optimized LLVM IR. It is large, so a Kernel makes it again when asked for its text.
 struct Translation {
   explicit Translation(const Program& program, Location where = Location::current())
-      : machine(find_machine(program->options.cpu, where)),
+      : machine(borrow_machine(program->options.cpu, where)),
         module(new_module(context, machine)),
         extern_stages(emit_program(*program.shared(), machine.features, *module)) {
     optimize(*module, machine);

@@ -22,6 +22,18 @@ struct ProgramState {
   std::vector<ExternStage> extern_stages = {};
 };
 
+// For a function that does little but call others, on which LLVM need spend no time.
+void skip_optimization(llvm::Function* function) {
+  function->addFnAttr(llvm::Attribute::OptimizeNone);
+  function->addFnAttr(llvm::Attribute::NoInline);
+}
+
+bool is_parallel_loop(const Stmt& stmt) {
+  if (const auto* loop = stmt.as<For>()) return loop->kind == LoopKind::parallel;
+  const std::vector<Stmt> inner = children_of(stmt);
+  return inner.size() == 1 && is_parallel_loop(inner[0]);
+}
+
 class FunctionEmitter {
  public:
   FunctionEmitter(ProgramState& state, llvm::Function* function) : state_(state), b_(state.module, function) {}
@@ -113,6 +125,7 @@ class FunctionEmitter {
     std::vector<llvm::Type*> types(captures.variables.size(), b_.getInt64Ty());
     types.resize(types.size() + captures.buffers.size(), b_.getPtrTy());
     llvm::Function* function = state_.functions.declare(name, types);
+    if (is_parallel_loop(stmt)) skip_optimization(function);
     FunctionEmitter inner(state_, function);
     inner.scope_ = bind_parameters(function, captures);
     inner.with_storage([&] { inner.emit(stmt); });
@@ -123,6 +136,7 @@ class FunctionEmitter {
   // The TautTask for an outlined loop whose first two captures are its range. The closure has the others.
   llvm::Function* task_for(llvm::Function* loop) {
     llvm::Function* task = state_.functions.declare("task", {b_.getPtrTy(), b_.getInt64Ty(), b_.getInt64Ty()});
+    skip_optimization(task);
     FunctionEmitter inner(state_, task);
     Values arguments{task->getArg(0), task->getArg(2), task->getArg(3)};
     for (size_t word = 0; arguments.size() < loop->arg_size(); ++word) {
@@ -251,9 +265,7 @@ std::vector<ExternStage> emit_program(const LoopProgram& program, Features featu
   llvm::Type* pointer = llvm::PointerType::getUnqual(module.getContext());
   llvm::Function* entry = state.functions.declare(entry_symbol, {pointer, pointer});
   entry->setLinkage(llvm::Function::ExternalLinkage);
-  // It does little but call other functions, so LLVM need spend no time on it.
-  entry->addFnAttr(llvm::Attribute::OptimizeNone);
-  entry->addFnAttr(llvm::Attribute::NoInline);
+  skip_optimization(entry);
   FunctionEmitter(state, entry).emit_entry();
   return std::move(state.extern_stages);
 }

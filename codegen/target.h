@@ -22,6 +22,8 @@ struct Features {
   bool streams_need_fence = false;    // Non-temporal stores are not ordered with the others.
   bool gather = false;                // Of elements of 4 and 8 bytes, and faster than a load per lane.
   int narrowest_masked_element = 16;  // In bytes. Masked loads and stores of narrower ones must be emulated.
+
+  bool has_mask_registers() const { return narrowest_masked_element == 1; }
 };
 
 // Serves one thread at a time.

@@ -219,6 +219,14 @@ TEST(TileUpdates, ArgmaxBreaksTiesInAnyOrderOfLoops) {
 }
 
 TEST(Gathers, MayHaveAnyNumberOfLanes) {
+  const Tensor table = placeholder({256}, f32), picks = placeholder({56}, u8);
+  const Tensor b = compute({56}, [&](Expr i) { return select(picks(i) > 2, table(picks(i)), 0); });
+  const Schedule s({b});
+  s[b].vectorize(b.axis(0));
+  expect_right(s, {table, picks, b});
+}
+
+TEST(Strides, MayBeMaskedAtAnyNumberOfLanes) {
   const Tensor x = placeholder({1, 2, 4, 112}, f32), w = placeholder({2, 1, 3, 3}, f32);
   const Tensor y = op::conv(x, w, {.strides = {2, 2}, .pad_before = {1, 1}, .pad_after = {1, 1}, .groups = 2});
   const Schedule s({y});
@@ -293,6 +301,29 @@ TEST(Assembly, AnEmbeddingBagPrefetchesEachLineOfARowAndGathersNothing) {
   const std::string assembly = assembly_for("x86-64-v4", EmbeddingBag());
   EXPECT_EQ(occurrences(assembly, "prefetch"), 4);
   EXPECT_THAT(assembly, Not(HasSubstr("gather")));
+}
+
+TEST(Assembly, OnlyIndicesFromDataAreGathered) {
+  const Expr n = size_var("n");
+  const Tensor a = placeholder({n, n}, f32);
+  const Tensor picks = placeholder({n}, i32);
+  const auto gathers = [&](const std::function<Expr(Expr)>& element) {
+    const Tensor b = compute({n}, element);
+    const Schedule s({b});
+    s[b].vectorize(s[b].split(b.axis(0), 16).second);
+    return occurrences(assembly_for("x86-64-v4", s, {a, picks, b}), "gather") > 0;
+  };
+  EXPECT_TRUE(gathers([&](Expr i) { return a(0, picks(i)); }));
+  EXPECT_FALSE(gathers([&](Expr i) { return a(i, 0); }));
+  EXPECT_FALSE(gathers([&](Expr i) { return select(2 * i < n, a(0, 2 * i), 0); }));
+}
+
+TEST(Assembly, AccumulatorsOfAnyNumberOfLanesStayWhole) {
+  const Sgemm sgemm(4, 48, 100);
+  const Schedule s({sgemm.c});
+  s[sgemm.c].reorder({sgemm.c.reduce_axis(0), sgemm.c.axis(1)}).vectorize(sgemm.c.axis(1));
+  EXPECT_THAT(loops_with("vfmadd", assembly_for("x86-64-v4", s, sgemm.arguments())),
+              ElementsAre(Not(HasSubstr("insert"))));
 }
 
 TEST(Assembly, ArgmaxComparesNoPositionsInItsLoop) {

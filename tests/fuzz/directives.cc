@@ -52,14 +52,17 @@ class Directive {
 
   void apply() {
     using Draw = void (Directive::*)();
-    static constexpr std::array<std::pair<Draw, int>, 19> menu{{
-        {&Directive::split, 18},        {&Directive::compute_at, 22},   {&Directive::reorder, 10},
-        {&Directive::fuse, 8},          {&Directive::tile, 3},          {&Directive::vectorize, 9},
-        {&Directive::unroll, 3},        {&Directive::parallel, 4},      {&Directive::compute_inline, 4},
-        {&Directive::compute_root, 1},  {&Directive::store, 8},         {&Directive::cache_read, 6},
-        {&Directive::cache_write, 4},   {&Directive::rfactor, 5},       {&Directive::lay_out, 6},
-        {&Directive::limit_storage, 1}, {&Directive::declare_scope, 1}, {&Directive::prefetch, 1},
-        {&Directive::stream_stores, 6},
+    static constexpr std::array<std::pair<Draw, int>, 20> menu{{
+        {&Directive::split, 18},         {&Directive::compute_at, 22},
+        {&Directive::reorder, 10},       {&Directive::fuse, 8},
+        {&Directive::tile, 3},           {&Directive::vectorize, 9},
+        {&Directive::unroll, 3},         {&Directive::parallel, 4},
+        {&Directive::compute_inline, 4}, {&Directive::compute_root, 1},
+        {&Directive::store, 8},          {&Directive::cache_read, 6},
+        {&Directive::cache_write, 4},    {&Directive::rfactor, 5},
+        {&Directive::lay_out, 6},        {&Directive::limit_storage, 1},
+        {&Directive::declare_scope, 1},  {&Directive::prefetch, 1},
+        {&Directive::stream_stores, 6},  {&Directive::tile_in_registers, 6},
     }};
     std::vector<Draw> draws;
     for (const auto& [draw, weight] : menu) draws.insert(draws.end(), weight, draw);
@@ -258,6 +261,31 @@ class Directive {
     });
     if (!position) return;
     direct("vectorize(" + loop_text(*position) + ")", [&](const Stage& stage) { stage.vectorize(loop(*position)); });
+  }
+
+  // Makes a part of one loop the unrolled rows and a part of another the lanes, inside all the other loops.
+  void tile_in_registers() {
+    const auto is_plain = [](const Leaf& leaf) { return leaf.kind == LoopKind::serial && leaf.prefetches.empty(); };
+    if (blind_ || data().formula.kind > Formula::Kind::reduction || !std::ranges::all_of(data().leaves, is_plain))
+      return;
+    for (const LoopKind kind : {LoopKind::unrolled, LoopKind::vectorized}) {
+      const auto position =
+          any_loop([&](size_t k) { return !data().leaves[k].reduces && k >= loops_with_attachments(); });
+      if (!position) return;
+      const int count = kind == LoopKind::unrolled ? choose_.between(1, 4) : choose_.among({4, 8, 4, 16, 2, 6});
+      const size_t loops = data().leaves.size();
+      direct(fmt::format("split({}, {})", loop_text(*position), count),
+             [&](const Stage& stage) { stage.split(loop(*position), count); });
+      if (data().leaves.size() == loops) return;
+      for (size_t k = *position + 1; k < loops; ++k) {
+        direct(fmt::format("reorder({{{}, {}}})", loop_text(k + 1), loop_text(k)),
+               [&](const Stage& stage) { stage.reorder({loop(k + 1), loop(k)}); });
+      }
+      direct((kind == LoopKind::unrolled ? "unroll(" : "vectorize(") + loop_text(loops) + ")", [&](const Stage& stage) {
+        kind == LoopKind::unrolled ? stage.unroll(loop(loops)) : stage.vectorize(loop(loops));
+      });
+    }
+    if (choose_.chance(50)) direct("stream_stores()", [](const Stage& stage) { stage.stream_stores(); });
   }
 
   void unroll() {

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "codegen/target.h"
+
+namespace taut::detail {
+
+// What find_machine gives, but kept for the next build once its last copy is gone. The tables that LLVM fills in on a
+// machine's first use take as long as a small kernel does.
+Machine borrow_machine(const std::string& cpu, Location where);
+
+}  // namespace taut::detail
