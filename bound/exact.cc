@@ -23,6 +23,13 @@ Result ask(int64_t operation_limit, const Question& question) {
 
 bool is_size_variable(const Expr& e) { return e->op == Op::variable && is_size(*e.shared()); }
 
+isl::set with_sizes_up_to(int64_t most, isl::set set, const Solver& solver, Points& points) {
+  for (const Expr& size : solver.parameters_of(set.space())) {
+    if (is_size_variable(size)) set = set.intersect(points.violating(size > most));
+  }
+  return set;
+}
+
 // The loops and sizes at one of the points.
 std::vector<std::pair<Expr, int64_t>> sample(const Solver& solver, const isl::set& points, const Context& context) {
   const isl::point point = points.sample_point();
@@ -116,13 +123,14 @@ Decision decide(const Context& context, const Expr& claim, int64_t operation_lim
       isl::set violations = points.violating(part);
       if (violations.is_empty()) continue;
       // Only now, because such large numbers slow isl down.
-      for (const Expr& size : solver.parameters_of(violations.space())) {
-        if (is_size_variable(size)) violations = violations.intersect(points.violating(size > max_size_var));
-      }
+      violations = with_sizes_up_to(max_size_var, violations, solver, points);
+      if (violations.is_empty()) continue;
+      if (!points.has_unknowns()) return {Answer::no, sample(solver, violations, context)};
+      answer = Answer::not_affine;
+      violations = with_sizes_up_to(1024, violations, solver, points);  // So that no product of them overflows.
       if (violations.is_empty()) continue;
       auto values = sample(solver, violations, context);
-      if (!points.has_unknowns() || is_confirmed(values, context, part)) return {Answer::no, std::move(values)};
-      answer = Answer::not_affine;
+      if (is_confirmed(values, context, part)) return {Answer::no, std::move(values)};
     }
     return {answer};
   });

@@ -12,6 +12,8 @@
 namespace taut::detail {
 namespace {
 
+constexpr size_t most_optimized_instructions = 5'000;
+
 constexpr const char* pipeline =
     "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa(licm),early-cse<memssa>,"
     "simplifycfg)";
@@ -65,7 +67,14 @@ void optimize(llvm::Module& module, const Machine& machine) {
   llvm::ModulePassManager passes;
   expect_success(builder.parsePassPipeline(passes, pipeline));
   passes.run(module, modules);
-  for (llvm::Function& function : module) pad_odd_vectors(function);
+  for (llvm::Function& function : module) {
+    pad_odd_vectors(function);
+    // LLVM's optimizing back end takes quadratic time over one block, and so would take minutes.
+    const auto is_vast = [](const llvm::BasicBlock& block) { return block.size() > most_optimized_instructions; };
+    if (llvm::none_of(function, is_vast)) continue;
+    function.addFnAttr(llvm::Attribute::OptimizeNone);
+    function.addFnAttr(llvm::Attribute::NoInline);
+  }
 }
 
 std::string compile_to_object(llvm::Module& module, const Machine& machine) {

@@ -181,7 +181,10 @@ Expr simplify_node(const Expr& e, const Facts& facts) {
     if (Expr flat = with_operands(e, {e->operands[0], side(1), side(2)}); !flat.same_as(e)) return flat;
   }
   if (e->type == DType::boolean) return simplify_condition(e, facts);
-  return e->type == DType::i64 ? simplify_index(e, facts) : e;
+  if (e->type != DType::i64) return e;
+  const Expr result = simplify_index(e, facts);
+  const bool drops_a_check = e->has_effect && !result->has_effect && !find_all({e}, Op::check).empty();  // x % 1
+  return drops_a_check ? e : result;
 }
 
 // Lends a rewriter a table that outlives it. A rule may come back here, and then starts with an empty one.

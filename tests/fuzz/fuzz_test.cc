@@ -17,6 +17,7 @@ namespace {
 
 using test::Verdict;
 
+constexpr int seconds_to_shrink = 45;
 constexpr int slow_seconds = 3;
 constexpr int seconds_per_case = 120;
 constexpr size_t cases_per_process = 50;
@@ -103,7 +104,10 @@ std::string shrunk_failure(uint64_t seed) {
   const auto judge_recipe = [](Recipe& recipe) { return judge_apart(std::vector{generate(recipe)})[0]; };
   Recipe recipe = random_recipe(seed);
   generate(recipe);
-  recipe = shrink(recipe, [&](Recipe& smaller) { return judge_recipe(smaller).kind == Verdict::Kind::wrong; });
+  const std::time_t deadline = std::time(nullptr) + seconds_to_shrink;
+  recipe = shrink(recipe, [&](Recipe& smaller) {
+    return std::time(nullptr) < deadline && judge_recipe(smaller).kind == Verdict::Kind::wrong;
+  });
   return judge_recipe(recipe).detail + "\n" + script_of(generate(recipe));
 }
 
@@ -166,6 +170,7 @@ TEST(Fuzzer, RandomSchedulesAreRefusedOrRight) {
       }
       tally.add(programs[k++], verdict);
     }
+    if (tally.cases() % 1000 == 0) fmt::print(stderr, "{} of {} done\n", tally.cases(), count);
   }
   tally.print();
   if (count >= 100) {

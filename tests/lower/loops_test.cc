@@ -66,6 +66,21 @@ TEST(Addresses, ReshapeOfSymbolicSizesIsOneContiguousRun) {
   EXPECT_TRUE(matches_reference(s, {a, flat}));
 }
 
+TEST(Addresses, ClampsOfAChainStayOutOfItsOrigins) {
+  const Expr n = size_var("n");
+  std::vector<Tensor> chain{placeholder({n}, i32, "A")};
+  for (const char* name : {"P", "Q", "R"}) {
+    const Tensor last = chain.back();
+    chain.push_back(compute({n}, [&](Expr i) { return last(max(i - 1, 0)) + last(min(i + 1, n - 1)); }, name));
+  }
+  const Schedule s({chain[3]});
+  const Axis tile = s[chain[3]].split(chain[3].axis(0), 32).first;
+  for (const Tensor& stage : {chain[1], chain[2]}) s[stage].compute_at(s[chain[3]], tile);
+  EXPECT_THAT(printed(infer_bound(s)), HasSubstr("(i0_outer * 32 - 2)"));
+  EXPECT_EQ(held_by(s, chain[1]), 36);
+  EXPECT_TRUE(matches_reference(s, {chain[0], chain[3]}, {.sizes = {{n, 70}}}));
+}
+
 TEST(Addresses, TileThatWrapsRoundARowIsCutIntoRuns) {
   const Tensor a = placeholder({6, 100}, f32, "A");
   const Tensor bias = placeholder({100}, f32, "bias");

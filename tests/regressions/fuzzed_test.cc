@@ -49,6 +49,35 @@ TEST(Fuzzed, SymbolicRegionAtRootIsNoLargerThanItsTensor) {
   EXPECT_TRUE(matches_reference(s, {a, c}, {.sizes = {{n, 11}}}));
 }
 
+TEST(Fuzzed, SplittingAndFusingByTurnsKeepsNamesShort) {
+  const Chain chain({64});
+  const Schedule s({chain.c});
+  Axis loop = chain.c.axis(0);
+  for (int turn = 0; turn < 40; ++turn) {
+    const auto [outer, inner] = s[chain.c].split(loop, 8);
+    loop = s[chain.c].fuse({outer, inner});
+  }
+  EXPECT_LT(loop.name().size(), 100);
+  EXPECT_TRUE(matches_reference(s, {chain.a, chain.c}));
+}
+
+TEST(Fuzzed, ChainOfSlidingWindowsComputesEachElementOnce) {
+  std::vector<Tensor> chain{placeholder({200}, i32, "A")};
+  for (int k = 0; k < 12; ++k) chain.push_back(window_sums(chain.back(), 3, "W" + std::to_string(k)));
+  const Tensor out = chain.back();
+  const Schedule s({out});
+  const Axis tile = s[out].split(out.axis(0), 16).first;
+  for (size_t k = 1; k + 1 < chain.size(); ++k) s[chain[k]].compute_at(s[out], tile).store_root();
+  EXPECT_EQ(evaluations_of(s, {chain[0], out}, chain[1]), 198);
+  EXPECT_TRUE(matches_reference(s, {chain[0], out}));
+}
+
+TEST(Fuzzed, ReadIsCheckedThoughArithmeticCancelsIt) {
+  const Tensor a = placeholder({4}, i64, "A");
+  const Tensor c = compute({4}, [&](Expr i) { return a(a(i)) % 1; }, "C");
+  EXPECT_REFUSED(build(Schedule({c}), {a, c})(filled(i64, {4}, 9), Array({4}, i64)), "A(9)");
+}
+
 TEST(Fuzzed, ClampOfOuterLoopsAloneTakesOnePlace) {
   const Tensor a = placeholder({6}, i32, "A");
   const Tensor p = plus_one(a, "P");

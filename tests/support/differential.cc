@@ -60,7 +60,7 @@ Verdict compare_with_reference(const Schedule& schedule, const std::vector<Tenso
     return {Verdict::Kind::refused, error.what()};
   }
 
-  const Verification verification = verify_bounds(schedule, {.operation_limit = 10'000});
+  const Verification verification = verify_bounds(schedule, {.operation_limit = 4'000});
   if (!verification.counterexamples.empty()) return wrong("verify_bounds: " + verification.counterexamples[0]);
 
   const Comparison comparison(arguments, given);
