@@ -1,4 +1,6 @@
 // The command line of the taut program.
+#include <strings.h>
+
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <charconv>
@@ -14,8 +16,10 @@ namespace {
 constexpr int failure = 1;
 constexpr int wrong_usage = 2;
 
-bool is_script(std::string_view path) {
-  return path.ends_with(".cc") || path.ends_with(".cpp") || path.ends_with(".cxx");
+bool is_script(const std::string& path) {
+  const char* extension = path.c_str() + std::min(path.rfind('.'), path.size());
+  return std::ranges::any_of(std::array{".cc", ".cpp", ".cxx"},
+                             [&](const char* known) { return strcasecmp(extension, known) == 0; });
 }
 
 std::map<std::string, int64_t> sizes_in(const std::vector<std::string>& settings) {

@@ -16,9 +16,9 @@ std::vector<std::string> compiler_command(const std::string& script, const std::
   // A compiler reads these first letters as an option, and as a file of options.
   const std::string source = script.starts_with('-') || script.starts_with('@') ? "./" + script : script;
   // --allow-shlib-undefined spares the linker from reading all of LLVM's symbols.
-  command.insert(command.end(), {"-std=c++20", "-O1", "-I", headers, source, "-o", program, "-L", libraries, "-Xlinker",
-                                 "-rpath=" + libraries, "-Wl,--as-needed,--allow-shlib-undefined", "-ltaut_importer",
-                                 "-ltaut", "-rdynamic"});
+  command.insert(command.end(), {"-std=c++20", "-O1", "-I", headers, "-x", "c++", source, "-o", program, "-L",
+                                 libraries, "-Xlinker", "-rpath=" + libraries,
+                                 "-Wl,--as-needed,--allow-shlib-undefined", "-ltaut_importer", "-ltaut", "-rdynamic"});
   return command;
 }
 

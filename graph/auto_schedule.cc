@@ -26,6 +26,9 @@ constexpr int64_t longest_window_row = 3;
 // In nodes. LLVM takes too long over more, as over a join of hundreds of parts.
 constexpr size_t largest_unrolled_body = 100;
 constexpr size_t largest_vectorized_body = 1000;
+constexpr int64_t stencil_rows = 4;
+// What is larger than this comes from memory, and is not in a cache when the next kernel wants it.
+constexpr double cache_bytes = 8 << 20;
 // A panel is worth copying if this many tiles read it.
 constexpr int64_t least_panel_reuse = 4;
 
@@ -70,6 +73,27 @@ bool has_constant_loops(const StagePlan& stage) {
          std::ranges::all_of(stage.tensor.shape(), [](const Expr& extent) { return extent.as_int().has_value(); });
 }
 
+bool exceeds_caches(const Tensor& tensor) {
+  auto bytes = static_cast<double>(byte_size(tensor.dtype()));
+  for (const Expr& extent : tensor.shape()) bytes *= static_cast<double>(extent.as_int().value_or(1));
+  return bytes >= cache_bytes;
+}
+
+bool is_worth_streaming(const StagePlan& root) {
+  const auto has_lanes = [](const Leaf& leaf) { return leaf.kind == LoopKind::vectorized && !leaf.reduces; };
+  return root.data->is_output && root.uses.empty() && exceeds_caches(root.tensor) &&
+         std::ranges::any_of(root.data->leaves, has_lanes) &&
+         (!root.tile || root.tile->column_axis == last_long_axis(root.tensor));
+}
+
+// Whether neighbouring steps of an axis read some of the same elements.
+bool is_stencil_along(const StagePlan& stage, const Axis& axis) {
+  const auto is_read_by_next = [&](const Expr& read) {
+    return uses(read, axis) && contains(stage.reads, Facts().simplify(substitute(read, {{axis, axis + 1}})));
+  };
+  return stage.nodes <= largest_unrolled_body && std::ranges::any_of(stage.reads, is_read_by_next);
+}
+
 class Scheduler {
  public:
   Scheduler(Schedule& schedule, const Target& target, Location where)
@@ -87,6 +111,7 @@ class Scheduler {
       if (!stage.is_free || stage.host || stage.place == Place::inlined) continue;
       script_.blank_line();
       share_among_threads(stage, stage.tile ? schedule_contraction(stage) : schedule_rows(stage));
+      if (is_worth_streaming(stage)) script_.stream_stores(stage.tensor);
       if (stage.place == Place::ahead) ahead_.push_back(stage.tensor);
     }
     script_.blank_line();
@@ -187,6 +212,12 @@ class Scheduler {
       unroll_window(stage, largest_window);
     }
     script_.vectorize(tensor, lane);
+    if (!stage.reduces() && std::ssize(loops) > kept && is_stencil_along(stage, loops.back().axis)) {
+      const auto [strip, row] = split(tensor, loops.back(), stencil_rows);
+      script_.reorder(tensor, {outer.axis, row});
+      script_.unroll(tensor, row);
+      loops.back() = strip;
+    }
     const bool is_one_long_row = !stage.reduces() && !stage.host && outer.extent >= enough_tasks * vectors_per_task;
     loops.push_back(is_one_long_row ? split(tensor, outer, vectors_per_task).first : outer);
     return loops;
@@ -266,12 +297,10 @@ class Scheduler {
   std::vector<Loop> schedule_contraction(const StagePlan& root) {
     const StagePlan& sums = root.guests.empty() ? root : *root.guests[0];
     Tiles tiles = cut_into_tiles(sums, sums);
-    const auto [vector, lane] = script_.split(sums.tensor, tiles.column, sums.tile->lanes);
-    script_.reorder(sums.tensor, axes_of(tiles.outer, axes_of(reduction_loops(sums), {tiles.row, vector, lane})));
+    script_.reorder(sums.tensor, axes_of(tiles.outer, axes_of(reduction_loops(sums), {tiles.row, tiles.column})));
     unroll_window(sums, longest_window_row);
     script_.unroll(sums.tensor, tiles.row);
-    script_.unroll(sums.tensor, vector);
-    script_.vectorize(sums.tensor, lane);
+    script_.vectorize(sums.tensor, tiles.column);
     if (&sums != &root) {
       tiles = cut_into_tiles(root, sums);
       script_.reorder(root.tensor, axes_of(tiles.outer, {tiles.row, tiles.column}));

@@ -1,18 +1,17 @@
 #include "graph/auto_schedule_script.h"
 
 #include <fmt/format.h>
-#include <taut/auto_schedule.h>
 
 #include "schedule/stage_data.h"
 
 namespace taut::detail {
 
 Script::Script(Schedule& schedule, Location where) : schedule_(schedule), where_(where) {
-  for (const Tensor& stage : stages_of(schedule)) positions_.emplace(stage.shared().get(), positions_.size());
+  for (const Tensor& stage : schedule.tensors()) positions_.emplace(stage.shared().get(), positions_.size());
 }
 
 std::string Script::text() const {
-  return lines_.empty() ? "" : "{\n  const std::vector<Tensor> stages = stages_of(s);\n" + lines_ + "}\n";
+  return lines_.empty() ? "" : "{\n  const std::vector<Tensor> stages = s.tensors();\n" + lines_ + "}\n";
 }
 
 void Script::blank_line() {
@@ -128,12 +127,6 @@ void Script::stream_stores(const Tensor& tensor) {
   call(tensor, "stream_stores", "");
 }
 
-void Script::prefetch(const Tensor& tensor, const Tensor& source, const Axis& axis, int64_t distance) {
-  schedule_[tensor].prefetch(source, axis, distance, where_);
-  const std::string& fetched = name(source);
-  call(tensor, "prefetch", fmt::format("{}, {}, {}", fetched, name(tensor, axis), distance));
-}
-
 Tensor Script::cache_read(const Tensor& source, const Tensor& reader) {
   const Tensor cache = schedule_.cache_read(source, "panel", {reader}, where_);
   const std::array<std::string, 3> words{name(source), name(reader),
@@ -143,20 +136,20 @@ Tensor Script::cache_read(const Tensor& source, const Tensor& reader) {
 }
 
 Tensor Script::pack(const Tensor& source, int d, int64_t width, const Tensor& reader) {
-  const Tensor packed = taut::pack(schedule_, source, source.axis(d), width, {reader}, where_);
+  const Tensor packed = schedule_.pack(source, source.axis(d), width, {reader}, where_);
   const std::array<std::string, 3> words{name(source), name(reader),
                                          tensors_[packed.shared().get()] = new_variable(packed.name())};
-  lines_ += fmt::format("  const Tensor {2} = pack(s, {0}, {0}.axis({3}), {4}, {{{1}}});\n", words[0], words[1],
+  lines_ += fmt::format("  const Tensor {2} = s.pack({0}, {0}.axis({3}), {4}, {{{1}}});\n", words[0], words[1],
                         words[2], d, width);
   return packed;
 }
 
 void Script::precompute(const std::vector<Tensor>& tensors) {
   if (tensors.empty()) return;
-  taut::precompute(schedule_, tensors, where_);
+  schedule_.precompute(tensors, where_);
   std::vector<std::string> all;
   for (const Tensor& tensor : tensors) all.push_back(name(tensor));
-  lines_ += fmt::format("  precompute(s, {{{}}});\n", fmt::join(all, ",\n                 "));
+  lines_ += fmt::format("  s.precompute({{{}}});\n", fmt::join(all, ",\n                "));
 }
 
 }  // namespace taut::detail

@@ -31,7 +31,6 @@ class Script {
   // Makes an axis the innermost in memory.
   void store_innermost(const Tensor& tensor, int d);
   void stream_stores(const Tensor& tensor);
-  void prefetch(const Tensor& tensor, const Tensor& source, const Axis& axis, int64_t distance);
   Tensor cache_read(const Tensor& source, const Tensor& reader);
   Tensor pack(const Tensor& source, int d, int64_t width, const Tensor& reader);
   void precompute(const std::vector<Tensor>& tensors);
@@ -46,7 +45,7 @@ class Script {
 
   Schedule& schedule_;
   Location where_;
-  std::unordered_map<const Definition*, size_t> positions_;  // In `stages_of`, before any call.
+  std::unordered_map<const Definition*, size_t> positions_;  // In `tensors()`, before any call.
   std::unordered_map<const Definition*, std::string> tensors_;
   std::unordered_map<Axis, std::string> loops_;
   size_t variables_ = 0;

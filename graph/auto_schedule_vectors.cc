@@ -52,7 +52,7 @@ std::optional<int> packed_axis(const std::vector<Expr>& panel_reads, const Axis&
 // Roughly the cycles per product, on a core that does two vector multiply-adds or two loads a cycle.
 double cycles(const StagePlan& stage, const RegisterTile& tile) {
   constexpr double latency = 4;
-  constexpr double streamed_load = 2.5;  // A panel comes from the second-level cache.
+  constexpr double streamed_load = 2;  // A panel comes from the second-level cache.
   const auto lanes = static_cast<double>(tile.lanes);
   const auto rows = static_cast<double>(tile.rows);
   const auto vectors = static_cast<double>(tile.vectors);

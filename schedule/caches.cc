@@ -128,6 +128,37 @@ Tensor Schedule::cache_read(const Tensor& source, std::string_view scope, const 
   return cache;
 }
 
+// C(i, j) += B(k, j)    ->    B.packed(p, k, x) = B(k, p * width + x);  C(i, j) += B.packed(j / width, k, j % width)
+Tensor Schedule::pack(const Tensor& source, const Axis& axis, int64_t width, const std::vector<Tensor>& readers,
+                      Location where) {
+  const Directive directive((*this)[{source, where}], fmt::format("pack({}, {})", name_of(axis), width), where);
+  const int d = directive.tensor_axis(axis);
+  directive.require_positive(width, "width");
+  const Expr extent = source.shape()[d];
+  const auto in_panels = [&](Tuple index, const Expr& panel, const Expr& within) {
+    index.erase(index.begin() + d);
+    index.insert(index.begin(), panel);
+    index.push_back(within);
+    return index;
+  };
+  const auto element = [&](const Tuple& at) {
+    Tuple index(at.begin() + 1, at.end() - 1);
+    index.insert(index.begin() + d, (at.front() * width) + at.back());
+    return select(index[d] < extent, source(index), zero(source.dtype()));
+  };
+  const Tensor packed = compute(in_panels(source.shape(), (extent + (width - 1)) / width, width), element,
+                                source.name() + ".packed", where);
+
+  // The readers go through a view of the source's own shape, so their indices are checked as before.
+  const Tensor view = cache_read(source, "panels", readers, where);
+  Formula& formula = directive.schedule.stage_of(view).formula;
+  formula.values = {read(packed, in_panels(as_exprs(formula.axes), formula.axes[d] / width, formula.axes[d] % width))};
+  directive.schedule.add(packed);
+  directive.schedule.stage_of(view).helpers.push_back(packed.shared().get());
+  (*this)[view].compute_inline(where);
+  return packed;
+}
+
 // for i: for k: C(i) += A(i, k)    ->    for i: for k: C.local(i) += A(i, k);  for i: C(i) = C.local(i)
 Tensor Schedule::cache_write(const Tensor& tensor, std::string_view scope, Location where) {
   const Directive directive((*this)[{tensor, where}], fmt::format("cache_write(\"{}\")", scope), where);

@@ -75,6 +75,12 @@ Stage Schedule::operator[](const Key& key) const {
   return {shared(), key.tensor};
 }
 
+std::vector<Tensor> Schedule::tensors() const {
+  std::vector<Tensor> all;
+  for (const StageData* stage : (*this)->in_order()) all.emplace_back(stage->definition, 0);
+  return all;
+}
+
 void Schedule::declare_scope(std::string_view scope, const ScopeOptions& options, Location where) {
   const std::string call = fmt::format("declare_scope(\"{}\")", scope);
   if (options.capacity.value_or(0) < 0) {

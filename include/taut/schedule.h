@@ -126,14 +126,24 @@ class Schedule : public detail::Handle<detail::ScheduleData> {
   };
   /// The stage of a tensor.
   Stage operator[](const Key& key) const;
+  /// One tensor per stage, inputs and caches too, producers first.
+  std::vector<Tensor> tensors() const;
 
   /// A staged copy of `source`, which `readers` read in its place.
   Tensor cache_read(const Tensor& source, std::string_view scope, const std::vector<Tensor>& readers,
                     Location where = Location::current());
+  /// Like `cache_read`, but the copy lies in panels: `axis` is cut into runs of `width`, whose number is a new first
+  /// axis and whose elements are the last. Zeros fill the last panel.
+  Tensor pack(const Tensor& source, const Axis& axis, int64_t width, const std::vector<Tensor>& readers,
+              Location where = Location::current());
   /// A new stage that takes over the computation and the reduction loops. `tensor` then copies it.
   Tensor cache_write(const Tensor& tensor, std::string_view scope, Location where = Location::current());
   /// A new stage of partial results, with this reduction loop as its first axis. `tensor` then reduces it.
   Tensor rfactor(const Tensor& tensor, const Axis& axis, Location where = Location::current());
+
+  /// Computes these stages now, each as it is scheduled, and keeps their values as constants. They must depend on
+  /// constants alone, and be computed at root.
+  void precompute(const std::vector<Tensor>& stages, Location where = Location::current());
 
   /// Gives the caches in a scope a capacity and an alignment.
   void declare_scope(std::string_view scope, const ScopeOptions& options, Location where = Location::current());

@@ -106,6 +106,28 @@ TEST(AutoSchedule, ThreadsOnlyLargeLoops) {
   EXPECT_TRUE(is_parallel({1000000}));
 }
 
+TEST(AutoSchedule, StreamsOnlyLargeOutputsThatNothingReads) {
+  const auto streams = [](const std::vector<Tensor>& outputs) {
+    Schedule s(outputs);
+    return occurrences(auto_schedule(s), "stream_stores");
+  };
+  const Tensor large = op::abs(placeholder({2048, 2048}, f32));
+  EXPECT_EQ(streams({large}), 1);
+  EXPECT_EQ(streams({large, op::reduce_sum(large)}), 0);
+  EXPECT_EQ(streams({op::abs(placeholder({512, 512}, f32))}), 0);
+}
+
+TEST(AutoSchedule, UnrollsTheRowsOfAStencil) {
+  const Tensor x = placeholder({13, 72}, u16, "X");
+  const Tensor across = compute({13, 70}, [&](Expr i, Expr j) { return x(i, j) + x(i, j + 2); }, "across");
+  const Tensor down =
+      compute({11, 70}, [&](Expr i, Expr j) { return across(i, j) + across(i + 1, j) + across(i + 2, j); }, "down");
+  const Schedule s = scheduled({down});
+  EXPECT_THAT(entry(s, "across"), HasSubstr("inline"));
+  EXPECT_THAT(entry(s, "down"), HasSubstr("i0_inner (unrolled)"));
+  EXPECT_TRUE(matches_reference(s, {x, down}));
+}
+
 TEST(AutoSchedule, LeavesAloneWhatTheUserHasScheduled) {
   const Tensor x = placeholder({8, 40}, f32, "X");
   const Tensor a = op::abs(x), b = op::negative(a), c = op::relu(b), d = op::floor(c), e = op::ceil(d);
@@ -141,21 +163,21 @@ TEST(Pack, ChecksIndicesAgainstTheSourceAndNotItsPadding) {
   const Tensor w = weights({3, 5}), at = placeholder({4}, i32, "at");
   const Tensor y = compute({4}, [&](Expr i) { return w(1, at(i)); });
   Schedule s({y});
-  const Tensor packed = pack(s, w, w.axis(1), 4, {y});
+  const Tensor packed = s.pack(w, w.axis(1), 4, {y});
   EXPECT_EQ(Array(packed.shape(), f32).shape(), (std::vector<int64_t>{2, 3, 4}));
-  precompute(s, {packed});
+  s.precompute({packed});
   EXPECT_TRUE(matches_reference(s, {at, y}, {.inputs = {{at, vector_of(i32, {4, 0, 3, 1})}}}));
   EXPECT_REFUSED(result_of(s, {at, y}, {.inputs = {{at, vector_of(i32, {0, 0, 0, 5})}}}), "W");
-  EXPECT_REFUSED(pack(s, at, at.axis(0), 0, {y}), here(), "width");
+  EXPECT_REFUSED(s.pack(at, at.axis(0), 0, {y}), here(), "width");
 }
 
 TEST(Precompute, RefusesWhatMayChangeOrHasAPlace) {
   const Tensor x = placeholder({4}, f32, "X"), varying = op::abs(x), fixed = op::negative(weights({4}));
   const Tensor y = op::add(varying, fixed);
   Schedule s({y});
-  EXPECT_REFUSED(precompute(s, {fixed, varying}), here(), "X may differ from call to call");
+  EXPECT_REFUSED(s.precompute({fixed, varying}), here(), "X may differ from call to call");
   s[fixed].compute_at(s[y], y.axis(0));
-  EXPECT_REFUSED(precompute(s, {fixed}), "a place or a layout");
+  EXPECT_REFUSED(s.precompute({fixed}), "a place or a layout");
 }
 
 }  // namespace

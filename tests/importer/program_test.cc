@@ -162,8 +162,8 @@ TEST_F(TautProgram, BuildsALibraryThatACProgramCalls) {
 }
 
 TEST_F(TautProgram, PassesOnAScriptsArgumentsAndStatus) {
-  write("-a $b.cc", "int main(int count, char** words) { return count == 3 && words[2][0] == '-' ? 7 : 0; }");
-  EXPECT_EQ(taut("run './-a $b.cc' -- 'x y' --help"), 7) << error_;
+  write("-a $b.CC", "int main(int count, char** words) { return count == 3 && words[2][0] == '-' ? 7 : 0; }");
+  EXPECT_EQ(taut("run './-a $b.CC' -- 'x y' --help"), 7) << error_;
   write("bad.cc", "int main() { return nothing; }");
   EXPECT_EQ(taut("run bad.cc"), 1);
   EXPECT_THAT(error_, testing::AllOf(HasSubstr("nothing"), HasSubstr("bad.cc does not compile")));
