@@ -291,7 +291,7 @@ TEST_F(OnAArch64, Gathers) {
   EXPECT_EQ(
       run(on("max"), target_.cpu, s, {data, at, picked}, {Array({50}, f32), counting(i32, {11}, 40), Array({11}, f32)}),
       TAUT_FAILED);
-  EXPECT_THAT(printed_, AllOf(HasSubstr("data"), HasSubstr("50")));
+  EXPECT_THAT(printed_, HasSubstr("at(10) is 50, out of range"));
 }
 
 TEST_F(OnAArch64, TheOtherBenchmarks) {
