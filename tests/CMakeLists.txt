@@ -41,8 +41,10 @@ if(NOT TAUT_SANITIZE)
     set_tests_properties(Package.${method} PROPERTIES
       ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER};CMAKE_GENERATOR=${CMAKE_GENERATOR}" RESOURCE_LOCK install_manifest)
   endforeach()
+  add_test(NAME Package.api COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/api/check ${PROJECT_BINARY_DIR}
+    ${ONNX_TEST_DATA}/node/test_relu/model.onnx)
   add_test(NAME Package.importer COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/importer/installed/check ${PROJECT_BINARY_DIR}
     ${ONNX_TEST_DATA}/node/test_relu/model.onnx)
-  set_tests_properties(Package.importer PROPERTIES
+  set_tests_properties(Package.api Package.importer PROPERTIES
     ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER};CMAKE_GENERATOR=${CMAKE_GENERATOR}" RESOURCE_LOCK install_manifest)
 endif()

@@ -1,0 +1,12 @@
+cmake_minimum_required(VERSION 3.25)
+project(taut_api LANGUAGES CXX)
+enable_testing()
+
+find_package(taut REQUIRED)
+file(GLOB sources *.cc)
+foreach(source ${sources})
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE taut::taut taut::importer)
+  add_test(NAME ${name} COMMAND ${name} ${RELU_MODEL})
+endforeach()
