@@ -49,6 +49,19 @@ StageData copy_of_base(const StageData& scatter) {
   return copy;
 }
 
+// Slots move an axis's work to another axis's loop, which must then be outside any range that depends on the first.
+bool needs_box(const StageData& stage) {
+  const std::vector<Expr> axes = as_exprs(stage.formula.axes);
+  const auto varies = [&](const ReduceRange& range) {
+    return uses_any(range.begin, axes) || uses_any(range.end, axes);
+  };
+  const auto has_lanes = [](const Leaf& leaf) { return !leaf.reduces && leaf.kind == LoopKind::vectorized; };
+  const bool is_interleaved =
+      !std::ranges::is_sorted(stage.leaves, {}, &Leaf::reduces) || std::ranges::any_of(stage.leaves, has_lanes);
+  return stage.storage.keep_box || stage.storage.order || !stage.storage.paddings.empty() ||
+         (is_interleaved && std::ranges::any_of(stage.formula.ranges, varies));
+}
+
 class Inference {
  public:
   explicit Inference(Plan& plan) : plan_(plan), bodies_(plan) {
@@ -109,7 +122,7 @@ class Inference {
       if (slides) region.notes.emplace_back("it is computed whole each time, so its window does not slide");
     } else {
       const Context around = realization.computed.context();
-      const bool keeps_box = slides || stage.storage.keep_box || stage.storage.order || !stage.storage.paddings.empty();
+      const bool keeps_box = slides || needs_box(stage);
       region = choose_runs({stage, accesses, around.loops.size(), around.facts(), keeps_box ? 0 : most_runs,
                             pinned_loops(stage), [&](const Expr& e) { return is_ready(e, realization); },
                             plan_.options.operation_limit});

@@ -214,7 +214,7 @@ class NestBuilder {
           add_guard(substitute(tail.condition, roots_), depth, is_reduction);
       }
       if (const auto extent = guarded_ranges_.find(range.axis); extent != guarded_ranges_.end()) {
-        add_guard(step < substitute(extent->second, roots_), depth, is_reduction);
+        add_guard(substitute(step < extent->second, roots_), depth, is_reduction);
       }
       roots_[range.axis] = substitute(range.begin + step, roots_);
     }

@@ -20,7 +20,7 @@ if(TAUT_WERROR)
 endif()
 
 if(TAUT_SANITIZE)
-  add_compile_options(-fsanitize=${TAUT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -O1 -g1)
+  add_compile_options(-fsanitize=${TAUT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -O0 -g1)
   add_link_options(-fsanitize=${TAUT_SANITIZE})
 endif()
 

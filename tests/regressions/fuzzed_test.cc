@@ -78,6 +78,32 @@ TEST(Fuzzed, ReadIsCheckedThoughArithmeticCancelsIt) {
   EXPECT_REFUSED(build(Schedule({c}), {a, c})(filled(i64, {4}, 9), Array({4}, i64)), "A(9)");
 }
 
+TEST(Fuzzed, RangeFromDataStaysInsideTheLoopsThatItDependsOn) {
+  const Tensor a = placeholder({4, 5}, u8, "A");
+  const auto some_rows = [&](Expr i, Expr j) {
+    const Axis k = reduce_axis((a(i, 0) % 4) + 1, "k");
+    return sum(a(k, j), {k});
+  };
+  const Tensor p = compute({4, 5}, some_rows, "P");
+  const Tensor c = op::reshape(p, {10, 2});
+  const Schedule s({c});
+  s[p].reorder({p.reduce_axis(0), p.axis(1)}).compute_at(s[c], c.axis(0));
+  EXPECT_TRUE(matches_reference(s, {a, c}));
+}
+
+TEST(Fuzzed, GuardedRangeFusesWithOneFromData) {
+  const Tensor a = placeholder({4, 4}, u8, "A");
+  const auto corner = [&](Expr i, Expr j) {
+    const Axis y = reduce_axis(i + 1, "y");
+    const Axis x = reduce_axis((a(0, j) % 4) + 1, "x");
+    return sum(a(y, x), {y, x});
+  };
+  const Tensor c = compute({4, 4}, corner, "C");
+  const Schedule s({c});
+  s[c].reorder({c.axis(1), s[c].fuse({c.reduce_axis(0), c.reduce_axis(1)}), c.axis(0)});
+  EXPECT_TRUE(matches_reference(s, {a, c}));
+}
+
 TEST(Fuzzed, ClampOfOuterLoopsAloneTakesOnePlace) {
   const Tensor a = placeholder({6}, i32, "A");
   const Tensor p = plus_one(a, "P");
