@@ -118,6 +118,8 @@ class VectorAccess {
   std::vector<int> masked_order(const Pattern& pattern) const {
     if (byte_size(access_.type) < b_.features().narrowest_masked_element) return {};
     std::vector<int> order = order_in_memory(pattern);
+    // LLVM 19 pads such a mask with a move that it takes for a plain copy, and drops when it spills the mask.
+    if (byte_size(access_.type) == 1 && order.size() <= 8) return {};
     if (!order.empty() && !pattern.is_contiguous())
       order.resize(std::bit_ceil(order.size()), static_cast<int>(lanes_of(zeros_)));
     return order;

@@ -139,7 +139,7 @@ Value* ExpressionEmitter::emit_lane_comparison(const Expr& e, const Values& inpu
     return emit_operation(b_, e, {add(b_, inputs[1], x_shared), add(b_, inputs[4], y_shared)});
   }
   // Narrower lanes take fewer comparisons, but other masks would have to be widened again.
-  const bool is_short = b_.features().has_mask_registers() && lanes_within(tiny);
+  const bool is_short = b_.features().has_mask_registers() && scope_.lanes > 16 && lanes_within(tiny);
   const int64_t most = (2 * (is_short ? tiny : small)) - 1;
   Value* limit = !e->has_data && is_tame(Sum::of(e->operands[1]) - Sum::of(e->operands[0]))
                      ? b_.CreateSub(y_shared, x_shared)
