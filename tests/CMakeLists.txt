@@ -2,13 +2,11 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
-if(support_sources)
-  add_library(test_support STATIC ${support_sources})
-else()
-  add_library(test_support INTERFACE)
-endif()
-set_property(TARGET test_support PROPERTY LINK_LIBRARIES taut_internals GTest::gmock)
-target_link_libraries(test_support INTERFACE taut_internals GTest::gmock)
+add_library(test_support STATIC ${support_sources})
+target_link_libraries(test_support PUBLIC taut_internals GTest::gmock)
+# Only the reference evaluator is worth optimizing.
+list(FILTER support_sources EXCLUDE REGEX "/(arrays|interpreter|reference|scalar)\\.cc$")
+set_source_files_properties(${support_sources} PROPERTIES COMPILE_OPTIONS -O0)
 
 # Each folder with files named *_test.cc is one program: tests/te/ is te_tests.
 file(GLOB folders CONFIGURE_DEPENDS */*_test.cc)

@@ -171,10 +171,12 @@ TEST(Numbers, OnlyAnFmaFusesAndNeverInAStrictBuild) {
   EXPECT_THAT(numbers_of(results), ElementsAre(0, 0));
 
 #ifdef __x86_64__
-  if (!__builtin_cpu_supports("fma")) GTEST_SKIP() << "this CPU cannot fuse";
+  const bool can_fuse = __builtin_cpu_supports("fma");
+#else
+  const bool can_fuse = true;
 #endif
   kernel_of({in}, {out}, body)(operands, results);
-  EXPECT_THAT(numbers_of(results), ElementsAre(0x1p-24, 0));
+  EXPECT_THAT(numbers_of(results), ElementsAre(can_fuse ? 0x1p-24 : 0, 0));
 }
 
 }  // namespace

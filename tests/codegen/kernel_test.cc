@@ -119,6 +119,8 @@ TEST(Kernel, EightThreadsBuildAndCallAtOnce) {
   }
 }
 
+// The sanitizers hold on to freed memory, so under them there is nothing to measure.
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 // The heap in use, and the address space, where code lives.
 struct Memory {
   Memory() { std::ifstream("/proc/self/statm") >> pages; }
@@ -128,9 +130,6 @@ struct Memory {
 };
 
 TEST(Kernel, MemoryStaysFlatOverFiveThousandBuilds) {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-  GTEST_SKIP() << "the sanitizers hold on to freed memory";
-#endif
   const auto build_and_call = [](int64_t first, int64_t count) {
     for (int64_t n = first; n < first + count; ++n) plus_one_kernel({n})(Array({n}, f32), Array({n}, f32));
   };
@@ -141,6 +140,7 @@ TEST(Kernel, MemoryStaysFlatOverFiveThousandBuilds) {
   EXPECT_LT(after.heap_bytes - before.heap_bytes, 100'000);
   EXPECT_LT(after.pages - before.pages, 1'000);
 }
+#endif
 
 TEST(Kernel, AFailingCallGivesBackItsScratch) {
   const BufferRef large = buffer(u8, 1 << 28), out = buffer(u8, 1);
