@@ -19,7 +19,7 @@ endforeach()
 # The comparison with Halide, oneDNN and OpenBLAS, which scripts/compare installs.
 set(TAUT_PEERS "" CACHE PATH "A prefix with the peers in it")
 if(TAUT_PEERS)
-  add_executable(compare peers/main.cc peers/race.cc peers/halide.cc peers/libraries.cc)
+  add_executable(compare EXCLUDE_FROM_ALL peers/main.cc peers/race.cc peers/halide.cc peers/libraries.cc)
   target_include_directories(compare PRIVATE ${PROJECT_SOURCE_DIR})
   target_include_directories(compare SYSTEM PRIVATE ${TAUT_PEERS}/include ${TAUT_PEERS}/python/halide/include)
   target_link_directories(compare PRIVATE ${TAUT_PEERS}/lib ${TAUT_PEERS}/python/halide/lib64)

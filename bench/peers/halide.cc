@@ -21,10 +21,8 @@ bool is_threaded = false;
 void share(Func& func, const Var& loop, int iterations_per_task = 1) {
   if (!is_threaded) return;
   const Var task;
-  if (iterations_per_task == 1)
-    func.parallel(loop);
-  else
-    func.split(loop, task, loop, iterations_per_task, TailStrategy::GuardWithIf).parallel(task);
+  if (iterations_per_task > 1) func.split(loop, task, loop, iterations_per_task, TailStrategy::GuardWithIf);
+  func.parallel(iterations_per_task > 1 ? task : loop);
 }
 
 int lanes() { return host().natural_vector_size<float>(); }
@@ -101,7 +99,7 @@ Expr smaller(Expr a, Expr b) { return min(a, b); }
 
 }  // namespace
 
-// Bound inference stages 240,040 rows for the reshape as written, so the two inner axes are merged by hand.
+// The axes are merged beforehand, so that no index has a division for its bounds inference to lose track of.
 Run reshape(const Arrays& arrays) {
   const int64_t run = arrays[0].shape()[2] * 21;
   const auto flat = [&](size_t i) { return taut::Array::wrap(arrays[i].data(), {16, run}, taut::DType::f16); };
