@@ -78,8 +78,9 @@ Expr size_from(const Expr& origin, Accesses accesses, const std::vector<Expr>& v
 }  // namespace
 
 bool is_smaller(const Expr& a, const Expr& b, const Facts& facts) {
-  if (a->op == Op::constant) return b->op != Op::constant || a->payload < b->payload;
-  return b->op != Op::constant && facts.proves_at_most(a, b) && !facts.proves_at_most(b, a);
+  if (a->op == Op::constant) return a->payload < b.as_int().value_or(largest_constant_tile);
+  if (b->op == Op::constant) return b->payload >= largest_constant_tile;
+  return facts.proves_at_most(a, b) && !facts.proves_at_most(b, a);
 }
 
 std::optional<Dim> fit_dim(Accesses accesses, const std::vector<Expr>& values, size_t outer, const Facts& facts) {

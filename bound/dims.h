@@ -17,7 +17,8 @@ std::optional<Dim> fit_dim(Accesses accesses, const std::vector<Expr>& values, s
 // The same for one axis of the tensor, which always has a bound.
 Dim fit_axis(Accesses accesses, int axis, size_t outer, const Facts& facts);
 
-// A constant beats a symbolic size. Of two symbolic ones, `a` must be provably the smaller.
+// A constant beats a symbolic size, unless it is so large that it may come from the limit on sizes. Of two symbolic
+// ones, `a` must be provably the smaller.
 bool is_smaller(const Expr& a, const Expr& b, const Facts& facts);
 
 }  // namespace taut::detail

@@ -34,7 +34,8 @@ Limits intersection(const Limits& a, const Limits& b) { return {std::max(a.min, 
 
 Limits quotient_limits(const Limits& a, const Limits& b) {
   if (b.min > 0) {
-    return hull({quotient(a.min, b.min), quotient(a.min, b.max), quotient(a.max, b.min), quotient(a.max, b.max)});
+    const Wide most = std::max(b.max, b.min);  // Where the facts contradict one another, a range is backwards.
+    return hull({quotient(a.min, b.min), quotient(a.min, most), quotient(a.max, b.min), quotient(a.max, most)});
   }
   return b.min == 0 ? hull({a.min, a.max, 0}) : hull({a.min, a.max, -a.min, -a.max});
 }

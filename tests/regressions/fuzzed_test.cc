@@ -104,6 +104,20 @@ TEST(Fuzzed, GuardedRangeFusesWithOneFromData) {
   EXPECT_TRUE(matches_reference(s, {a, c}));
 }
 
+TEST(Fuzzed, RegionIsNeverSizedByTheLimitOnSizes) {
+  const Expr n = size_var("n");
+  const Expr m = size_var("m");
+  const Tensor a = placeholder({n}, i32, "A");
+  const Tensor x = placeholder({m}, i32, "X");
+  const Tensor p = plus_one(a, "P");
+  const Axis k = reduce_axis(m, "k");
+  const Tensor c = compute({7}, [&](Expr i) { return sum(p((i + k) % n) * x(k), {k}); }, "C");
+  const Tensor d = compute({n}, [&](Expr i) { return p((i + 2) % n) - p((i + 1) % n); }, "D");
+  const Schedule s({c, d});
+  EXPECT_EQ(printed(infer_bound(s).region(p).allocated_elements()), "n");
+  EXPECT_TRUE(matches_reference(s, {a, x, c, d}, {.sizes = {{n, 8}, {m, 10}}}));
+}
+
 TEST(Fuzzed, ClampOfOuterLoopsAloneTakesOnePlace) {
   const Tensor a = placeholder({6}, i32, "A");
   const Tensor p = plus_one(a, "P");

@@ -203,5 +203,14 @@ TEST(RandomFacts, ProverAcceptsNoBoundThatIsOneTooTightAndMostThatAreExact) {
   EXPECT_GT(proved, seeds / 2);
 }
 
+TEST(Limits, OfAQuotientSurviveFactsThatContradictOneAnother) {
+  const Expr x = detail::new_variable("x");
+  const Expr divisor = detail::new_variable("divisor");
+  detail::Facts facts;
+  facts.bound(x, {0, 9});
+  facts.bound(divisor, {1, 0});
+  EXPECT_TRUE(facts.limits(x / divisor).max <= 9);
+}
+
 }  // namespace
 }  // namespace taut::test
