@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <numeric>
+#include <ranges>
 
 #include "bound/interval.h"
 #include "te/guards.h"
@@ -181,11 +182,11 @@ std::optional<Chart> Atlas::flat(const Access& access, const std::vector<int>& a
   }
 
   Chart chart;
-  for (auto strand = strands.rbegin(); strand != strands.rend(); ++strand) {
+  for (const Strand& strand : std::views::reverse(strands)) {
     const Expr& coordinate = variable(axes.back(), chart.coordinates.size() + 1);
-    chart.coordinates.push_back({coordinate, (Sum::of(strand->value) + (base.constant / strand->stride)).expr()});
-    base.constant %= strand->stride;
-    base = base + (Sum::of(coordinate) * strand->stride);
+    chart.coordinates.push_back({coordinate, (Sum::of(strand.value) + (base.constant / strand.stride)).expr()});
+    base.constant %= strand.stride;
+    base = base + (Sum::of(coordinate) * strand.stride);
   }
   chart.indices = unflatten(base.expr(), axes);
   return chart;

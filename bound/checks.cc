@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include <ranges>
 #include <set>
 
 #include "bound/exact.h"
@@ -40,10 +41,10 @@ class IndexChecker {
   void examine_range(const ReduceRange& range) {
     std::vector<Expr> bounds{range.begin, range.end};
     std::vector<ReduceRange> around;
-    for (auto other = ranges_.rbegin(); other != ranges_.rend(); ++other) {
-      if (std::ranges::none_of(bounds, [&](const Expr& e) { return uses(e, other->axis); })) continue;
-      around.insert(around.begin(), *other);
-      bounds.insert(bounds.end(), {other->begin, other->end});
+    for (const ReduceRange& other : std::views::reverse(ranges_)) {
+      if (std::ranges::none_of(bounds, [&](const Expr& e) { return uses(e, other.axis); })) continue;
+      around.insert(around.begin(), other);
+      bounds.insert(bounds.end(), {other.begin, other.end});
     }
     if (range.begin->has_data || range.end->has_data) examine({range.begin, range.end}, around);
   }

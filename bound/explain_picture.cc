@@ -62,8 +62,8 @@ class Ruler {
 };
 
 // A ruler at a size. Where elements would be too small to see, a cell stands for several.
-struct Side {
-  Side(Ruler laid_out, double room)
+struct FrameSide {
+  FrameSide(Ruler laid_out, double room)
       : ruler(std::move(laid_out)),
         cells(std::min(ruler.length(), static_cast<int64_t>(room / smallest_cell))),
         cell_size(std::min(room / static_cast<double>(cells), largest_cell)) {}
@@ -97,7 +97,7 @@ std::string label(double x, double y, std::string_view anchor, int64_t index) {
 
 class Frame {
  public:
-  Frame(Side rows, Side columns) : rows_(std::move(rows)), columns_(std::move(columns)) {}
+  Frame(FrameSide rows, FrameSide columns) : rows_(std::move(rows)), columns_(std::move(columns)) {}
 
   double height() const { return rows_.pixels() + label_height; }
 
@@ -178,7 +178,7 @@ class Frame {
     return text;
   }
 
-  Side rows_, columns_;
+  FrameSide rows_, columns_;
 };
 
 Frame close_up_of(const Elements& held, int64_t columns) {
@@ -189,7 +189,8 @@ Frame close_up_of(const Elements& held, int64_t columns) {
   });
   rows_held.merge();
   columns_held.merge();
-  return {Side(Ruler(rows_held.stretches()), close_up_height), Side(Ruler(columns_held.stretches()), frame_width)};
+  return {FrameSide(Ruler(rows_held.stretches()), close_up_height),
+          FrameSide(Ruler(columns_held.stretches()), frame_width)};
 }
 
 }  // namespace
@@ -210,7 +211,7 @@ size_t row_axes_of(const std::vector<int64_t>& shape) {
 
 std::string draw(const Snapshot& snapshot, const std::vector<int64_t>& shape) {
   const int64_t rows = product_of(std::span(shape).first(row_axes_of(shape))), columns = product_of(shape) / rows;
-  const Frame overview(Side(Ruler({{0, rows}}), overview_height), Side(Ruler({{0, columns}}), frame_width));
+  const Frame overview(FrameSide(Ruler({{0, rows}}), overview_height), FrameSide(Ruler({{0, columns}}), frame_width));
   std::string frames = overview.draw(snapshot, columns, 0);
   double height = overview.height();
 

@@ -115,7 +115,7 @@ class Scan {
     }
     bool visited = false;
     const int64_t extent = registers_[levels_[level].extent];
-    for (int64_t i = 0; i < extent && stopped_at_ == 1 && !(visited && level >= first_repeating_); ++i) {
+    for (int64_t i = 0; i < extent && stopped_at_ == 1 && (!visited || level < first_repeating_); ++i) {
       registers_[levels_[level].variable] = i;
       if (--budget < 0) {
         stopped_at_ = share_before(level + 1);

@@ -1,6 +1,8 @@
 // The primitives that add a stage. They change the schedule's copy of a formula, never a Tensor.
 #include <taut/schedule.h>
 
+#include <ranges>
+
 #include "schedule/directive.h"
 #include "schedule/loops.h"
 #include "te/facts.h"
@@ -193,10 +195,10 @@ Tensor Schedule::rfactor(const Tensor& tensor, const Axis& axis, Location where)
   const Expr count = Facts().simplify(std::ranges::find_if(formula.ranges, is_factored)->end);
   std::erase_if(formula.ranges, is_factored);
   std::vector<Expr> inner_loops;
-  for (auto range = formula.ranges.rbegin(); range != formula.ranges.rend(); ++range) {
-    inner_loops.push_back(range->axis);
-    if (!uses_any(range->end, inner_loops)) continue;
-    directive.refuse(fmt::format("the extent of {} depends on a loop inside it", range->axis.name()),
+  for (const ReduceRange& range : std::views::reverse(formula.ranges)) {
+    inner_loops.push_back(range.axis);
+    if (!uses_any(range.end, inner_loops)) continue;
+    directive.refuse(fmt::format("the extent of {} depends on a loop inside it", range.axis.name()),
                      "keep such loops apart and in the order of the definition");
   }
   if (!is_over_sizes(count)) {

@@ -34,7 +34,7 @@ Expr logic(Op op, const Operand& a, const Operand& b) {
   return make(op, {as_condition(a.expr, role, a.where), as_condition(b.expr, role, a.where)});
 }
 
-const Expr& real(const Expr& x, Op op, Location where) {
+Expr real(const Expr& x, Op op, Location where) {
   check_operand(x, where);
   if (!is_float(x->type)) {
     refuse(where, {.cause = fmt::format("{} takes a float, but got {}", op_name(op), x->type),

@@ -5,6 +5,7 @@
 #include <deque>
 #include <list>
 #include <map>
+#include <ranges>
 
 #include "runtime/limits.h"
 #include "runtime/refuse.h"
@@ -104,10 +105,10 @@ class Guarder {
     std::vector<Instance*> tops(roots.size());
     for (size_t k = 0; k < roots.size(); ++k) request(roots[k], {&always_, boolean(true), {&tops[k]}});
     const std::vector<Expr> nodes = post_order(roots);
-    for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-      if (auto needs = needs_.extract(*node)) {
+    for (const Expr& node : std::views::reverse(nodes)) {
+      if (auto needs = needs_.extract(node)) {
         drop_covered(needs.mapped());
-        for (const Need& need : needs.mapped()) instantiate(*node, need);
+        for (const Need& need : needs.mapped()) instantiate(node, need);
       }
     }
     for (size_t k = 0; k < roots.size(); ++k) guarded_.roots.push_back(tops[k] ? rebuild(*tops[k]) : roots[k]);
@@ -162,10 +163,10 @@ class Guarder {
     if (!is_effect(instance.node->op)) return nullptr;
     std::vector<Branch*> open;
     for (Branch* branch = instance.branch; !branch->guard.defined(); branch = branch->parent) open.push_back(branch);
-    for (auto branch = open.rbegin(); branch != open.rend(); ++branch) {
-      Instance* condition = (*branch)->chooser->operands[0];
+    for (Branch* branch : std::views::reverse(open)) {
+      Instance* condition = branch->chooser->operands[0];
       if (!condition->result.defined()) return condition;
-      (*branch)->guard = (*branch)->parent->guard && ((*branch)->holds ? condition->result : !condition->result);
+      branch->guard = branch->parent->guard && (branch->holds ? condition->result : !condition->result);
     }
     return nullptr;
   }
