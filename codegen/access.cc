@@ -31,7 +31,7 @@ struct Pattern {
   }
 };
 
-std::optional<Pattern> pattern_of(const Access& access) {
+std::optional<Pattern> pattern_of(const MemoryAccess& access) {
   const auto* offsets = llvm::dyn_cast<llvm::Constant>(access.offsets);
   if (offsets == nullptr) return {};
   const auto* guard = llvm::dyn_cast<llvm::Constant>(access.guard);
@@ -51,7 +51,7 @@ std::optional<Pattern> pattern_of(const Access& access) {
 // An access whose offsets and guard are both vectors. Its values are in memory form.
 class VectorAccess {
  public:
-  VectorAccess(Builder& b, const Access& access)
+  VectorAccess(Builder& b, const MemoryAccess& access)
       : b_(b),
         access_(access),
         pattern_(pattern_of(access)),
@@ -220,7 +220,7 @@ class VectorAccess {
   }
 
   Builder& b_;
-  Access access_;
+  MemoryAccess access_;
   std::optional<Pattern> pattern_;
   llvm::Type* element_;
   llvm::Align alignment_;
@@ -228,18 +228,18 @@ class VectorAccess {
 };
 
 // A guard that all lanes share is a branch, round an access to all of them.
-Value* branch_condition(Builder& b, const Access& access) {
+Value* branch_condition(Builder& b, const MemoryAccess& access) {
   return is_vector(access.guard) ? b.getTrue() : access.guard;
 }
 
-VectorAccess inside_branch(Builder& b, Access access) {
+VectorAccess inside_branch(Builder& b, MemoryAccess access) {
   if (!is_vector(access.guard)) access.guard = b.broadcast(b.getTrue(), lanes_of(access.offsets));
   return {b, access};
 }
 
 }  // namespace
 
-Value* emit_load(Builder& b, const Access& access) {
+Value* emit_load(Builder& b, const MemoryAccess& access) {
   llvm::Type* type = b.memory_type(access.type);
   Value* zero = llvm::Constant::getNullValue(type);
   Value* loaded = nullptr;
@@ -257,13 +257,13 @@ Value* emit_load(Builder& b, const Access& access) {
   return from_memory(b, loaded, access.type);
 }
 
-void emit_store(Builder& b, const Access& access, Value* value) {
+void emit_store(Builder& b, const MemoryAccess& access, Value* value) {
   value = to_memory(b, value, access.type);
   if (access.offsets == nullptr && !is_vector(value)) {
     b.when(b.any(access.guard), [&] { b.CreateAlignedStore(value, access.base, llvm::Align(byte_size(access.type))); });
     return;
   }
-  Access spread = access;
+  MemoryAccess spread = access;
   if (access.offsets == nullptr) spread.offsets = b.broadcast(b.getInt64(0), lanes_of(value));
   value = b.broadcast(value, lanes_of(spread.offsets));
   b.when(branch_condition(b, spread), [&] { inside_branch(b, spread).store(value); });

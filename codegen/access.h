@@ -13,7 +13,7 @@ struct OffsetRange {
   int64_t begin, end;
 };
 
-struct Access {
+struct MemoryAccess {
   DType type;
   Value* base;
   Value* offsets;  // From the base, in elements: a vector of i64, or null if all lanes are at the base.
@@ -25,8 +25,8 @@ struct Access {
 };
 
 // Gives 0 where the guard is false. Reads nothing beyond the lowest and the highest element that it is asked for.
-Value* emit_load(Builder& b, const Access& access);
+Value* emit_load(Builder& b, const MemoryAccess& access);
 
-void emit_store(Builder& b, const Access& access, Value* value);
+void emit_store(Builder& b, const MemoryAccess& access, Value* value);
 
 }  // namespace taut::detail

@@ -62,7 +62,7 @@ Value* ExpressionEmitter::operator()(const Expr& root) {
   return values_.at(root);
 }
 
-Access ExpressionEmitter::access(const Expr& load) {
+MemoryAccess ExpressionEmitter::access(const Expr& load) {
   Values inputs;
   for (const Expr& input : inputs_of(load)) inputs.push_back((*this)(input));
   return make_access(load, inputs);
@@ -106,9 +106,9 @@ Value* ExpressionEmitter::emit(const Expr& e, const Values& inputs) {
 }
 
 // The constant is added last, where it folds into the addressing mode and leaves the rest to share and to hoist.
-Access ExpressionEmitter::make_access(const Expr& load, const Values& inputs) {
+MemoryAccess ExpressionEmitter::make_access(const Expr& load, const Values& inputs) {
   const Place& place = bound_to(scope_.buffers, load->symbol.get(), load);
-  Access access{.type = load->type, .base = place.pointer, .offsets = nullptr, .guard = inputs[0]};
+  MemoryAccess access{.type = load->type, .base = place.pointer, .offsets = nullptr, .guard = inputs[0]};
   access.is_indexed = parts_of(load->operands[1]).varying->has_data;
   Value* start = b_.getInt64(0);
   for (Value* term : inputs | std::views::drop(1)) {

@@ -31,7 +31,7 @@ class ExpressionEmitter {
 
   Value* operator()(const Expr& root);
   // What an Op::load would read, without reading it.
-  Access access(const Expr& load);
+  MemoryAccess access(const Expr& load);
   // For a node whose value comes about in another way.
   void define(const Expr& e, Value* value) { values_[e] = value; }
 
@@ -45,7 +45,7 @@ class ExpressionEmitter {
   bool compares_lanes(const Expr& e) const;
   std::vector<Expr> inputs_of(const Expr& e);
   Value* emit(const Expr& e, const Values& inputs);
-  Access make_access(const Expr& load, const Values& inputs);
+  MemoryAccess make_access(const Expr& load, const Values& inputs);
   Value* emit_lane_comparison(const Expr& e, const Values& inputs);
   Value* emit_check(const Expr& check, const Values& inputs);
 

@@ -49,7 +49,7 @@ class FunctionEmitter {
  private:
   // Ends the function.
   void with_storage(llvm::function_ref<void()> body) {
-    Storage storage(b_, scope_);
+    Allocations storage(b_, scope_);
     storage_ = &storage;
     body();
     storage.close();
@@ -253,7 +253,7 @@ class FunctionEmitter {
   ProgramState& state_;
   Builder b_;
   Scope scope_;
-  Storage* storage_ = nullptr;
+  Allocations* storage_ = nullptr;
 };
 
 }  // namespace

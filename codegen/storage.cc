@@ -21,7 +21,7 @@ int64_t upper_bound(const Expr& bytes) { return bytes.as_int().value_or(INT64_MA
 
 }  // namespace
 
-Storage::Storage(Builder& b, Scope& scope)
+Allocations::Allocations(Builder& b, Scope& scope)
     : b_(b),
       scope_(scope),
       before_(b.GetInsertBlock()),
@@ -31,13 +31,13 @@ Storage::Storage(Builder& b, Scope& scope)
   b.SetInsertPoint(body_);
 }
 
-void Storage::open(const BufferRef& buffer) {
+void Allocations::open(const BufferRef& buffer) {
   const size_t slot = take_slot(*buffer);
   occupied_[buffer.get()] = slot;
   scope_.buffers[buffer.get()] = {.pointer = slots_[slot].memory};
 }
 
-void Storage::open_private(const BufferRef& buffer) {
+void Allocations::open_private(const BufferRef& buffer) {
   const int64_t bytes = upper_bound(bytes_of(*buffer));
   llvm::AllocaInst*& memory = private_[buffer.get()];  // Copies of a loop's body declare the same buffer.
   if (memory == nullptr && may_fit_in_registers(*buffer) && stack_bytes_ + bytes <= private_stack_budget) {
@@ -49,17 +49,17 @@ void Storage::open_private(const BufferRef& buffer) {
   scope_.buffers[buffer.get()] = {.pointer = memory, .private_elements = buffer->elements.as_int()};
 }
 
-void Storage::vacate(const BufferRef& buffer) {
+void Allocations::vacate(const BufferRef& buffer) {
   scope_.buffers.erase(buffer.get());
   if (const auto entry = occupied_.extract(buffer.get())) vacant_.push_back(entry.mapped());
 }
 
-llvm::AllocaInst* Storage::take_stack(int64_t bytes, int64_t alignment) {
+llvm::AllocaInst* Allocations::take_stack(int64_t bytes, int64_t alignment) {
   stack_bytes_ += static_cast<int64_t>(llvm::alignTo(bytes, alignment));
   return b_.stack_memory(bytes, alignment);
 }
 
-size_t Storage::take_slot(const Buffer& buffer) {
+size_t Allocations::take_slot(const Buffer& buffer) {
   const Expr bytes = bytes_of(buffer);
   const int64_t most = upper_bound(bytes);
   const int64_t alignment = alignment_of(buffer);
@@ -98,7 +98,7 @@ size_t Storage::take_slot(const Buffer& buffer) {
   return slots_.size() - 1;
 }
 
-void Storage::close() {
+void Allocations::close() {
   std::erase_if(slots_, [](const Slot& slot) { return llvm::isa<llvm::AllocaInst>(slot.memory); });
   const auto release_all = [&] {
     for (const Slot& slot : slots_) b_.call_c("taut_release_scratch", b_.getVoidTy(), {b_.call_state(), slot.memory});

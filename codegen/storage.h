@@ -10,10 +10,10 @@ namespace taut::detail {
 
 // The memory of the buffers that one function declares, all taken on entry: from the stack if it is small and of a
 // constant size, and otherwise from the scratch pool. Buffers that are not live at the same time share it.
-class Storage {
+class Allocations {
  public:
   // Covers the code that is built from now until `close`, whichever way that code leaves.
-  Storage(Builder& b, Scope& scope);
+  Allocations(Builder& b, Scope& scope);
   void close();
 
   // Brings a buffer into scope.

@@ -20,7 +20,7 @@ class StoreEmitter {
     for (const Expr& value : store.values) values.push_back(emit_(value));
 
     // Every address is known before anything is written.
-    std::vector<std::variant<Write, std::pair<Access, Value*>>> steps;
+    std::vector<std::variant<Write, std::pair<MemoryAccess, Value*>>> steps;
     auto value = values.begin();
     for (const Bundle& bundle :
          bundles_in_order(store.targets, has_lanes ? scope_.lane[0] : integer(0), scope_.lanes)) {

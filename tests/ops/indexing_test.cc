@@ -85,14 +85,14 @@ TEST(Gather, ClipAndWrapTakeAnyIndexBeforeAndAfterNarrowing) {
 
 TEST(Gather, ABadConstantIndexIsRefusedAtOnce) {
   const Tensor x = ramp({2, 5});
-  EXPECT_REFUSED(op::gather(x, list({0, 5}, u8), 1), here(), "gather: constant(1) is 5", "from -5 to 4");
+  EXPECT_REFUSED(op::gather(x, list({0, 5}, u8), 1), here(), "gather: constant@", "(1) is 5", "from -5 to 4");
   EXPECT_REFUSED(op::gather(x, op::reshape(list({0, -3}, i64), {2, 1})), "is -3");
   EXPECT_REFUSED(op::gather(x, op::full({3}, 2, i32)), "is 2");
-  EXPECT_REFUSED(op::gather_nd(x, list({2, 4}, i32)), "constant(0) is 2");
-  EXPECT_REFUSED(op::scatter_elements(x, data({1, 1}, {2}, i32), ramp({1, 1})),
-                 "scatter_elements: constant(0, 0) is 2");
+  EXPECT_REFUSED(op::gather_nd(x, list({2, 4}, i32)), "constant@", "(0) is 2");
+  EXPECT_REFUSED(op::scatter_elements(x, data({1, 1}, {2}, i32), ramp({1, 1})), "scatter_elements: constant@",
+                 "(0, 0) is 2");
   EXPECT_REFUSED(op::gather(x, op::arange(0, 3)), "arange(2) is 2");
-  EXPECT_REFUSED(op::gather(x, op::cast(list({0, 2}, i32), i64)), "constant(1) is 2");
+  EXPECT_REFUSED(op::gather(x, op::cast(list({0, 2}, i32), i64)), "constant@", "(1) is 2");
 }
 
 TEST(Gather, QuantizedDataIsFineButQuantizedOrFloatIndicesAreNot) {
