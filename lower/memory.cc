@@ -33,7 +33,10 @@ Memory::Memory(const Plan& plan, const std::unordered_map<Tensor, BufferRef>& gi
       for (const Run::Use& use : run.uses) {
         const Expr& read = use.access->read;
         const Expr offset = substitute(realization.region.offsets[r], pair_up(coordinates, use.coordinates));
-        loads_[use.access] = load(buffers[read->payload], offset, guard_of(read));
+        // A slot's place leaves the index out, and the producer skips a bad one. So its checks must stay here.
+        const std::vector<Expr> checks =
+            realization.region.is_box ? std::vector<Expr>() : find_all(indices_of(read), Op::check);
+        loads_[use.access] = load(buffers[read->payload], offset, guard_of(read) && conjunction(checks));
       }
     }
   }

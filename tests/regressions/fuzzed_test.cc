@@ -118,6 +118,19 @@ TEST(Fuzzed, RegionIsNeverSizedByTheLimitOnSizes) {
   EXPECT_TRUE(matches_reference(s, {a, x, c, d}, {.sizes = {{n, 8}, {m, 10}}}));
 }
 
+TEST(Fuzzed, ChecksInsideAnIndexSurviveSlots) {
+  const Tensor a = placeholder({100}, i64, "A");
+  const Tensor x = placeholder({4}, i64, "X");
+  const Tensor p = plus_one(a, "P");
+  for (const Tensor& c : {op::gather(p, x), compute({4}, [&](Expr i) { return p(x(x(i)) % 100); }, "C")}) {
+    const Schedule s({c});
+    s[c].vectorize(c.axis(0));
+    EXPECT_FALSE(is_box(s, p));
+    EXPECT_TRUE(matches_reference(s, {a, x, c}, {.inputs = {{x, counting(i64, {4})}}}));
+    EXPECT_REFUSED(build(s, {a, x, c})(Array({100}, i64), filled(i64, {4}, 777), Array({4}, i64)), "777");
+  }
+}
+
 TEST(Fuzzed, ClampOfOuterLoopsAloneTakesOnePlace) {
   const Tensor a = placeholder({6}, i32, "A");
   const Tensor p = plus_one(a, "P");
