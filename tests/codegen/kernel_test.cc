@@ -119,8 +119,6 @@ TEST(Kernel, EightThreadsBuildAndCallAtOnce) {
   }
 }
 
-// The sanitizers hold on to freed memory, so under them there is nothing to measure.
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 // The heap in use, and the address space, where code lives.
 struct Memory {
   Memory() { std::ifstream("/proc/self/statm") >> pages; }
@@ -129,6 +127,8 @@ struct Memory {
   int64_t pages = 0;
 };
 
+// The sanitizers hold on to freed memory, so under them there is nothing to measure.
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 TEST(Kernel, MemoryStaysFlatOverFiveThousandBuilds) {
   const auto build_and_call = [](int64_t first, int64_t count) {
     for (int64_t n = first; n < first + count; ++n) plus_one_kernel({n})(Array({n}, f32), Array({n}, f32));
