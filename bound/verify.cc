@@ -21,12 +21,12 @@ Expr within(const Expr& e, const Expr& begin, const Expr& end) {
   return make(Op::logical_and, {make(Op::le, {begin, e}), make(Op::lt, {e, end})});
 }
 
-std::string describe(const Access& access) {
+std::string read_text(const Access& access) {
   return fmt::format("{}({}) in {}", tensor_of(access.read).name(), fmt::join(indices_of(access.read), ", "),
                      access.site.nest->realization->stage->name());
 }
 
-std::string describe(const std::vector<std::pair<Expr, int64_t>>& point) {
+std::string point_text(const std::vector<std::pair<Expr, int64_t>>& point) {
   Printer print;
   std::string text;
   for (const auto& [variable, value] : point) {
@@ -81,7 +81,7 @@ class Verifier {
       for (const Nest& nest : realization.nests) {
         for (const Access& access : nest.accesses) {
           if (served_.contains(&access) || plan.schedule.stage_of(tensor_of(access.read)).is_input()) continue;
-          result_.counterexamples.push_back(describe(access) + " is served by no region");
+          result_.counterexamples.push_back(read_text(access) + " is served by no region");
         }
       }
     }
@@ -96,7 +96,7 @@ class Verifier {
       for (const Run::Use& use : run.uses) {
         served_.insert(use.access);
         const std::vector<Claim> claims = claims_of(use, run, *realization.stage);
-        if (prove(use.access->context, claims, describe(*use.access))) ++result_.proved_reads;
+        if (prove(use.access->context, claims, read_text(*use.access))) ++result_.proved_reads;
       }
       verify_offset(realization, run, region.offsets[r]);
     }
@@ -128,7 +128,7 @@ class Verifier {
     for (const auto& [condition, failure] : claims) {
       const auto [answer, counterexample] = decide(context, condition, operation_limit_);
       if (answer == Answer::no) {
-        result_.counterexamples.push_back(fmt::format("{} {}{}", subject, failure, describe(counterexample)));
+        result_.counterexamples.push_back(fmt::format("{} {}{}", subject, failure, point_text(counterexample)));
         return false;
       }
       if (answer == Answer::yes || !doubt.empty()) continue;

@@ -40,7 +40,8 @@ Stmt within_run(const For& loop, const Wrap& wrap, const Expr& run, const Expr& 
     if (!other || !other->base.same_as(wrap.base)) return rebuilt;
     const std::optional<int64_t> period = wrap.period.as_int();
     const int64_t longer = other->period.as_int().value_or(0);
-    if (!other->period.same_as(wrap.period) && !(period && longer > 0 && longer % *period == 0)) return rebuilt;
+    const bool is_multiple = period && longer > 0 && longer % *period == 0;
+    if (!other->period.same_as(wrap.period) && !is_multiple) return rebuilt;
     const int64_t runs = period ? longer / *period : 1;
     return original->op == Op::div ? run / runs : (run % runs * wrap.period) + start + loop.variable;
   };
