@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cmath>
 #include <random>
+#include <ranges>
 #include <stdexcept>
 
 #include "tests/support/scalar.h"
@@ -29,9 +30,9 @@ bool is_close(double actual, double expected, double tolerance) {
 }
 
 std::vector<int64_t> indices_at(int64_t position, std::vector<int64_t> shape) {
-  for (auto extent = shape.rbegin(); extent != shape.rend(); ++extent) {
-    const int64_t index = position % *extent;
-    position /= std::exchange(*extent, index);
+  for (int64_t& extent : std::views::reverse(shape)) {
+    const int64_t index = position % extent;
+    position /= std::exchange(extent, index);
   }
   return shape;
 }

@@ -35,7 +35,8 @@ struct Graph {
 
   explicit Graph(const std::vector<Tensor>& tensors) {
     for (const Tensor& tensor : tensors) add(tensor.shared());
-    for (size_t next = 0; next < definitions.size(); ++next) add_sources_of(*definitions[next]);
+    size_t next = 0;
+    while (next < definitions.size()) add_sources_of(*definitions[next++]);  // The list grows on the way.
     // A definition can only read what was defined before it.
     std::ranges::sort(definitions, {}, [](const DefinitionRef& definition) { return definition->id; });
     std::ranges::sort(sizes, {}, [](const Expr& size) { return size->symbol->id; });
@@ -91,7 +92,10 @@ class Variables {
     for (Scalar* index : places_) *index = {};
     for (int64_t position = 0; position < shaped.size(); ++position) {
       visit(position);
-      for (size_t d = places_.size(); d-- > 0 && ++places_[d]->integer == shaped.shape()[d];) places_[d]->integer = 0;
+      for (size_t d = places_.size(); d-- > 0;) {
+        if (++places_[d]->integer != shaped.shape()[d]) break;
+        places_[d]->integer = 0;
+      }
     }
   }
 
