@@ -34,15 +34,5 @@ add_test(NAME Layering.IncludesPointOneWay
 
 # An ordinary program cannot load a library that was built with a sanitizer.
 if(NOT TAUT_SANITIZE)
-  foreach(method pkg-config find_package)
-    add_test(NAME Package.${method} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check ${PROJECT_BINARY_DIR} ${method})
-    set_tests_properties(Package.${method} PROPERTIES
-      ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER};CMAKE_GENERATOR=${CMAKE_GENERATOR}" RESOURCE_LOCK install_manifest)
-  endforeach()
-  add_test(NAME Package.api COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/api/check ${PROJECT_BINARY_DIR}
-    ${ONNX_TEST_DATA}/node/test_relu/model.onnx)
-  add_test(NAME Package.importer COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/importer/installed/check ${PROJECT_BINARY_DIR}
-    ${ONNX_TEST_DATA}/node/test_relu/model.onnx)
-  set_tests_properties(Package.api Package.importer PROPERTIES
-    ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER};CMAKE_GENERATOR=${CMAKE_GENERATOR}" RESOURCE_LOCK install_manifest)
+  include(package/setup.cmake)
 endif()
