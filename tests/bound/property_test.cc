@@ -8,6 +8,7 @@
 #include "bound/plan.h"
 #include "tests/bound/property_case.h"
 #include "tests/support/interpreter.h"
+#include "tests/support/seeds.h"
 #include "tests/support/testing.h"
 
 namespace taut::test {
@@ -195,15 +196,10 @@ void check(const RegionCase& random, Tally& tally) {
   waste.computed.add(all_computed, all_ideal.computed);
 }
 
-int64_t setting(const char* variable, int64_t otherwise) {
-  const char* text = std::getenv(variable);
-  return text != nullptr ? std::stoll(text) : otherwise;
-}
-
 TEST(RandomRegions, AreRightAndKeepThePromise) {
-  const int64_t count = setting("TAUT_REGION_COUNT", 120), first = setting("TAUT_REGION_SEED", 0);
+  const Seeds seeds = seeds_from_environment("TAUT_REGION", 120);
   Tally tally;
-  for (int64_t seed = first; seed < first + count; ++seed) {
+  for (int64_t seed = seeds.first; seed < seeds.end(); ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
     EXPECT_NO_THROW(check(random_region_case(seed), tally));
   }
@@ -214,7 +210,7 @@ TEST(RandomRegions, AreRightAndKeepThePromise) {
   }
   fmt::print("isl gave up on {} regions; verify_bounds left {} cases undecided\n", tally.out_of_operations,
              tally.undecided);
-  if (count < 100) return;
+  if (seeds.count < 100) return;
   EXPECT_LE(tally.one_read.held.geometric_mean(), 1.10);
   EXPECT_LE(tally.one_read.computed.geometric_mean(), 1.10);
 }

@@ -1,11 +1,10 @@
 // The automatic schedule of every random graph gives the reference's values.
 #include <gtest/gtest.h>
 
-#include <cstdlib>
-
 #include "tests/fuzz/program.h"
 #include "tests/support/arrays.h"
 #include "tests/support/differential.h"
+#include "tests/support/seeds.h"
 
 namespace taut::fuzz {
 namespace {
@@ -13,11 +12,9 @@ namespace {
 using test::Verdict;
 
 // As many as the fuzzer of schedules is told to try, from the same seed.
-void for_each_seed(int64_t count, const std::function<void(Recipe&)>& check) {
-  const char* asked = std::getenv("TAUT_FUZZ_COUNT");
-  const char* first = std::getenv("TAUT_FUZZ_SEED");
-  for (int64_t k = 0; k < (asked ? std::stoll(asked) : count); ++k) {
-    const int64_t seed = (first ? std::stoll(first) : 0) + k;
+void for_each_seed(int64_t usual_count, const std::function<void(Recipe&)>& check) {
+  const test::Seeds seeds = test::seeds_from_environment("TAUT_FUZZ", usual_count);
+  for (int64_t seed = seeds.first; seed < seeds.end(); ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     Recipe recipe = random_recipe(seed);
     check(recipe);
@@ -26,11 +23,11 @@ void for_each_seed(int64_t count, const std::function<void(Recipe&)>& check) {
 
 // If the schedule builds as it is, it must do so afterwards. Only a constant that fails may be refused.
 void expect_right_after_auto_schedule(RandomProgram& program) {
-  std::vector<Tensor> arguments = program.inputs;
-  arguments.insert(arguments.end(), program.outputs.begin(), program.outputs.end());
+  const std::vector<Tensor> arguments = program.arguments();
   try {
     lower(program.schedule, arguments);
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    EXPECT_FALSE(test::is_internal(error)) << error.what() << "\n" << program.script;
     return;
   }
   std::string choices;

@@ -4,13 +4,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <cstdlib>
 #include <ctime>
 #include <map>
 #include <regex>
 
 #include "tests/fuzz/program.h"
 #include "tests/support/differential.h"
+#include "tests/support/seeds.h"
 
 namespace taut::fuzz {
 namespace {
@@ -31,24 +31,18 @@ RandomProgram generate(Recipe& recipe) {
   return program;
 }
 
-std::vector<Tensor> arguments_of(const RandomProgram& program) {
-  std::vector<Tensor> arguments = program.inputs;
-  arguments.insert(arguments.end(), program.outputs.begin(), program.outputs.end());
-  return arguments;
-}
-
 std::string script_of(const RandomProgram& program) {
   std::string sizes;
   for (const auto& [size, value] : program.given.sizes) {
     sizes += fmt::format("{}{{{}, {}}}", sizes.empty() ? "" : ", ", fmt::streamed(size), value);
   }
   return fmt::format("TEST(Fuzzed, Case) {{\n{}  EXPECT_TRUE(matches_reference(s, {}{}));\n}}\n", program.script,
-                     program.braced(arguments_of(program)), sizes.empty() ? "" : ", {.sizes = {" + sizes + "}}");
+                     program.braced(program.arguments()), sizes.empty() ? "" : ", {.sizes = {" + sizes + "}}");
 }
 
 Verdict judge(const RandomProgram& program) try {
   if (program.fault) return {Verdict::Kind::wrong, *program.fault};
-  const std::vector<Tensor> arguments = arguments_of(program);
+  const std::vector<Tensor> arguments = program.arguments();
   Verdict verdict = test::compare_with_reference(program.schedule, arguments, program.given);
   // A graph that cannot fail is not to blame for a refusal, so this does not throw.
   if (verdict.kind == Verdict::Kind::refused && !test::evaluate_reference(arguments, program.given).may_fail) {
@@ -147,14 +141,8 @@ struct Tally {
   }
 };
 
-int64_t setting(const char* variable, int64_t otherwise) {
-  const char* text = std::getenv(variable);
-  return text != nullptr ? std::stoll(text) : otherwise;
-}
-
 TEST(Fuzzer, RandomSchedulesAreRefusedOrRight) {
-  const int64_t count = setting("TAUT_FUZZ_COUNT", 300);
-  const int64_t first_seed = setting("TAUT_FUZZ_SEED", 0);
+  const auto [first_seed, count] = test::seeds_from_environment("TAUT_FUZZ", 300);
   Tally tally;
   while (tally.cases() < count && tally.wrong < most_failures) {
     std::vector<RandomProgram> programs;

@@ -26,6 +26,12 @@ struct RandomProgram {
   std::string script = {};
   std::unordered_map<Tensor, std::string> variables = {};
 
+  std::vector<Tensor> arguments() const {
+    std::vector<Tensor> all = inputs;
+    all.insert(all.end(), outputs.begin(), outputs.end());
+    return all;
+  }
+
   std::string next_name() const { return "t" + std::to_string(variables.size()); }
   std::string declare(const Tensor& tensor, const std::string& definition) {
     script += "  Tensor " + next_name() + " = " + definition + ";\n";

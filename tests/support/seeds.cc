@@ -1,0 +1,15 @@
+#include "tests/support/seeds.h"
+
+#include <cstdlib>
+
+namespace taut::test {
+
+Seeds seeds_from_environment(const std::string& prefix, int64_t usual_count) {
+  const auto setting = [&](const char* suffix, int64_t otherwise) -> int64_t {
+    const char* text = std::getenv((prefix + suffix).c_str());
+    return text != nullptr ? std::stoll(text) : otherwise;
+  };
+  return {.first = setting("_SEED", 0), .count = setting("_COUNT", usual_count)};
+}
+
+}  // namespace taut::test
