@@ -1,8 +1,8 @@
 // Random schedules.
 #include <fmt/ranges.h>
 
-#include "schedule/stage_data.h"
 #include "tests/fuzz/code.h"
+#include "tests/fuzz/nest.h"
 #include "tests/fuzz/program.h"
 #include "tests/support/differential.h"
 
@@ -15,40 +15,13 @@ using detail::LoopKind;
 using detail::Placement;
 using detail::StageData;
 
-// An upper estimate of a loop's extent, if that is a constant.
-std::optional<int64_t> extent_of(const StageData& stage, const Axis& loop) {
-  for (const detail::Relation& relation : stage.relations) {
-    if (const auto* fuse = std::get_if<detail::Fuse>(&relation)) {
-      if (!fuse->fused.same_as(loop)) continue;
-      const auto outer = extent_of(stage, fuse->outer);
-      const auto inner = extent_of(stage, fuse->inner);
-      return outer && inner ? std::optional(*outer * *inner) : std::nullopt;
-    }
-    const auto& split = std::get<detail::Split>(relation);
-    if (loop.same_as(split.by == detail::Split::By::factor ? split.inner : split.outer)) {
-      return split.by == detail::Split::By::factor || extent_of(stage, split.parent) ? std::optional(split.count)
-                                                                                     : std::nullopt;
-    }
-    if (loop.same_as(split.outer) || loop.same_as(split.inner)) {
-      const auto whole = extent_of(stage, split.parent);
-      return whole ? std::optional((*whole + split.count - 1) / split.count) : std::nullopt;
-    }
-  }
-  for (size_t d = 0; d < stage.formula.axes.size(); ++d) {
-    if (stage.formula.axes[d].same_as(loop)) return stage.definition->shape[d].as_int();
-  }
-  for (const detail::ReduceRange& range : stage.formula.ranges) {
-    if (range.axis.same_as(loop)) return (range.end - range.begin).as_int();
-  }
-  return std::nullopt;
-}
-
 bool has_loop(std::span<const Leaf> loops, LoopKind kind) { return std::ranges::count(loops, kind, &Leaf::kind) > 0; }
 
 // Draws one directive and applies it.
 class Directive {
  public:
-  Directive(RandomProgram& program, Choices& choose) : program_(program), s_(program.schedule), choose_(choose) {}
+  Directive(RandomProgram& program, Choices& choose)
+      : program_(program), s_(program.schedule), nest_(program), choose_(choose) {}
 
   void apply() {
     using Draw = void (Directive::*)();
@@ -77,7 +50,7 @@ class Directive {
   }
 
  private:
-  const StageData& data(const Tensor& tensor) const { return s_->stage_of(tensor); }
+  const StageData& data(const Tensor& tensor) const { return nest_.data(tensor); }
   const StageData& data() const { return data(tensor_); }
   bool suits(bool condition) const { return blind_ || condition; }
   bool is_movable() const { return !data().is_output && data().formula.kind <= Formula::Kind::reduction; }
@@ -97,65 +70,6 @@ class Directive {
       if (suits(data().leaves[position].kind == LoopKind::serial && suitable(position))) positions.push_back(position);
     }
     return positions.empty() ? std::nullopt : std::optional(choose_.among(positions));
-  }
-
-  // The stages that read a tensor, also through inlined ones if asked.
-  std::vector<Tensor> readers_of(const Tensor& tensor, bool through_inlined) const {
-    std::vector<Tensor> readers;
-    for (const Tensor& stage : program_.stages) {
-      const auto is_it = [&](const Tensor& source) { return source.shared() == tensor.shared(); };
-      if (std::ranges::none_of(data(stage).formula.sources(), is_it)) continue;
-      for (const Tensor& reader :
-           through_inlined&& data(stage).is_inlined() ? readers_of(stage, true) : std::vector{stage}) {
-        if (!detail::contains(readers, reader)) readers.push_back(reader);
-      }
-    }
-    return readers;
-  }
-
-  // The first `depth` loops of a stage. With no stage, the root.
-  struct Site {
-    Tensor stage = {};
-    size_t depth = 0;
-
-    bool operator==(const Site& other) const { return stage.same_as(other.stage) && depth == other.depth; }
-  };
-
-  Site site_of(const Placement& placement) const {
-    for (const Tensor& stage : program_.stages) {
-      if (placement.kind != Placement::Kind::at || stage.shared().get() != placement.stage) continue;
-      if (const auto position = data(stage).position_of(placement.loop)) return {stage, *position + 1};
-    }
-    return {};
-  }
-
-  // Outermost first. Ends early where the attachments form a cycle.
-  std::vector<Site> sites_around(Site site) const {
-    std::vector<Site> sites;
-    for (; site.stage.defined() && sites.size() < 100; site = site_of(data(site.stage).computed.value)) {
-      for (; site.depth > 0; --site.depth) sites.insert(sites.begin(), site);
-    }
-    return sites;
-  }
-
-  const Leaf& loop_at(const Site& site) const { return data(site.stage).leaves[site.depth - 1]; }
-
-  // How many of the stage's loops lie around some other stage's computation or storage.
-  size_t loops_with_attachments() const {
-    size_t depth = 0;
-    for (const Tensor& stage : program_.stages) {
-      const Site site = site_of(data(stage).computed.value);
-      if (site.stage.same_as(tensor_)) depth = std::max(depth, site.depth);
-    }
-    return depth;
-  }
-
-  bool is_slid_over() const {
-    return std::ranges::any_of(program_.stages, [&](const Tensor& stage) {
-      const std::vector<Site> sites = sites_around(site_of(data(stage).computed.value));
-      return data(stage).stored &&
-             std::ranges::any_of(sites, [&](const Site& site) { return site.stage.same_as(tensor_); });
-    });
   }
 
   bool commutes() const { return data().formula.fold.algebra == Algebra::commutative; }
@@ -233,7 +147,9 @@ class Directive {
 
   void reorder() {
     const std::vector<Leaf>& loops = data().leaves;
-    if (loops.size() < 2 || !suits(!has_loop(loops, LoopKind::vectorized) || loops_with_attachments() == 0)) return;
+    if (loops.size() < 2 ||
+        !suits(!has_loop(loops, LoopKind::vectorized) || nest_.loops_with_attachments(tensor_) == 0))
+      return;
     std::vector<size_t> order(loops.size());
     for (size_t k = 0; k < order.size(); ++k) order[k] = k;
     for (int swaps = choose_.between(1, 3); swaps > 0; --swaps) {
@@ -256,7 +172,8 @@ class Directive {
   void vectorize() {
     if (!suits(!has_loop(data().leaves, LoopKind::vectorized) && data().formula.kind != Formula::Kind::scatter)) return;
     const auto position = any_loop([&](size_t k) {
-      return k >= loops_with_attachments() && extent_of(data(), loop(k)) && (!data().leaves[k].reduces || commutes()) &&
+      return k >= nest_.loops_with_attachments(tensor_) && extent_of(data(), loop(k)) &&
+             (!data().leaves[k].reduces || commutes()) &&
              !has_loop(std::span(data().leaves).subspan(k), LoopKind::parallel);
     });
     if (!position) return;
@@ -270,7 +187,7 @@ class Directive {
       return;
     for (const LoopKind kind : {LoopKind::unrolled, LoopKind::vectorized}) {
       const auto position =
-          any_loop([&](size_t k) { return !data().leaves[k].reduces && k >= loops_with_attachments(); });
+          any_loop([&](size_t k) { return !data().leaves[k].reduces && k >= nest_.loops_with_attachments(tensor_); });
       if (!position) return;
       const int count = kind == LoopKind::unrolled ? choose_.between(1, 4) : choose_.among({4, 8, 4, 16, 2, 6});
       const size_t loops = data().leaves.size();
@@ -298,35 +215,38 @@ class Directive {
     const auto position = any_loop([&](size_t k) {
       return !data().leaves[k].reduces && !has_loop(std::span(data().leaves).first(k), LoopKind::vectorized);
     });
-    if (!position || !suits(!is_slid_over())) return;
+    if (!position || !suits(!nest_.is_slid_over(tensor_))) return;
     direct("parallel(" + loop_text(*position) + ")", [&](const Stage& stage) { stage.parallel(loop(*position)); });
   }
 
   void place(std::string_view name, Stage (Stage::*primitive)(const Stage&, const Axis&, Location) const,
              const Site& site) {
-    direct(fmt::format("{}({}, {})", name, stage_text(site.stage), loop_text(site.stage, site.depth - 1)),
-           [&](const Stage& stage) { (stage.*primitive)(s_[site.stage], loop_at(site).axis, Location::current()); });
+    direct(
+        fmt::format("{}({}, {})", name, stage_text(site.stage), loop_text(site.stage, site.depth - 1)),
+        [&](const Stage& stage) { (stage.*primitive)(s_[site.stage], nest_.loop_at(site).axis, Location::current()); });
   }
-
-  std::vector<Site> sites_inside(const Tensor& stage) const { return sites_around({stage, data(stage).leaves.size()}); }
 
   void compute_at() {
     if (!suits(is_movable() && data().computed.value.kind == Placement::Kind::root)) return;
     const std::vector<Tensor> readers =
-        blind_ ? std::vector{choose_.among(program_.stages)} : readers_of(tensor_, true);
+        blind_ ? std::vector{choose_.among(program_.stages)} : nest_.readers_past_inlining(tensor_);
     if (readers.empty()) return;
-    std::vector<Site> sites = sites_inside(readers[0]);
+    std::vector<Site> sites = nest_.sites_inside(readers[0]);
     for (const Tensor& reader : readers)
-      sites.erase(std::ranges::mismatch(sites, sites_inside(reader)).in1, sites.end());
-    const auto is_vectorized = [&](const Site& site) { return !blind_ && loop_at(site).kind == LoopKind::vectorized; };
+      sites.erase(std::ranges::mismatch(sites, nest_.sites_inside(reader)).in1, sites.end());
+    const auto is_vectorized = [&](const Site& site) {
+      return !blind_ && nest_.loop_at(site).kind == LoopKind::vectorized;
+    };
     sites.erase(std::ranges::find_if(sites, is_vectorized), sites.end());
     if (!sites.empty()) place("compute_at", &Stage::compute_at, choose_.among(sites));
   }
 
   void store() {
-    std::vector<Site> sites = sites_around(site_of(data().computed.value));
+    std::vector<Site> sites = nest_.sites_around(tensor_);
     if (!suits(!sites.empty())) return;
-    const auto is_parallel = [&](const Site& site) { return !blind_ && loop_at(site).kind == LoopKind::parallel; };
+    const auto is_parallel = [&](const Site& site) {
+      return !blind_ && nest_.loop_at(site).kind == LoopKind::parallel;
+    };
     const auto innermost_parallel = std::find_if(sites.rbegin(), sites.rend(), is_parallel);
     if (innermost_parallel != sites.rend()) {
       sites.erase(sites.begin(), innermost_parallel.base() - 1);
@@ -341,7 +261,8 @@ class Directive {
     const detail::Storage& storage = stage.storage;
     const bool has_layout = storage.order || !storage.alignments.empty() || !storage.paddings.empty() ||
                             storage.capacity || storage.keep_box;
-    const bool is_untouched = !stage.loops_changed && !stage.stored && !has_layout && loops_with_attachments() == 0;
+    const bool is_untouched =
+        !stage.loops_changed && !stage.stored && !has_layout && nest_.loops_with_attachments(tensor_) == 0;
     if (!suits(is_movable() && stage.formula.kind == Formula::Kind::map && is_untouched)) return;
     direct("compute_inline()", [](const Stage& inlined) { inlined.compute_inline(); });
   }
@@ -356,7 +277,7 @@ class Directive {
     if (sources.empty() || !suits(data().formula.kind != Formula::Kind::external)) return;
     const Tensor source = choose_.among(sources);
     if (!program_.variables.contains(source) || !suits(data(source).computed.value.kind != Placement::Kind::at)) return;
-    const std::vector<Tensor> readers = choose_.chance(30) ? readers_of(source, false) : std::vector{tensor_};
+    const std::vector<Tensor> readers = choose_.chance(30) ? nest_.readers_of(source) : std::vector{tensor_};
     attempt(fmt::format("s.cache_read({}, \"local\", {})", program_.variables.at(source), program_.braced(readers)),
             [&] { return s_.cache_read(source, "local", readers); });
   }
@@ -436,6 +357,7 @@ class Directive {
 
   RandomProgram& program_;
   Schedule& s_;
+  const Nest nest_;
   Choices& choose_;
   Tensor tensor_;
   bool blind_ = false;
