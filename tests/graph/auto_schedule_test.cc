@@ -20,6 +20,7 @@ std::string entry(const Schedule& s, const std::string& name) {
     if (!line.starts_with(' ')) is_inside = line.starts_with(name + ":");
     if (is_inside) text += line + "\n";
   }
+  EXPECT_NE(text, "") << "the schedule has no stage named " << name;
   return text;
 }
 

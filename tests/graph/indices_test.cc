@@ -51,7 +51,7 @@ TEST(ValueRange, FollowsFromEachKindOfSource) {
 TEST(ValueRange, IsTheWholeTypeWhereArithmeticMayWrap) {
   EXPECT_EQ(range_of(op::add(op::clip(placeholder({4}, i8), 0, 100), 28)), "-128 to 127");
   EXPECT_EQ(range_of(op::abs(placeholder({4}, i8))), "-128 to 127");
-  EXPECT_LT(graph::value_range(op::add(op::relu(placeholder({4}, i64)), 1)).min.as_int(), 0);
+  EXPECT_EQ(graph::value_range(op::add(op::relu(placeholder({4}, i64)), 1)).min.as_int(), INT64_MIN);
 }
 
 TEST(IndexPasses, AGatherAfterArgmaxLosesItsWrapItsChecksAndAllI64) {

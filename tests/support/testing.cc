@@ -17,6 +17,13 @@ std::vector<int64_t> constants(const std::vector<Expr>& exprs) {
   return values;
 }
 
+// The "file.cc:12:" that a message starts with, if any.
+std::string place_in(const std::string& message) {
+  const size_t file_end = message.find(".cc:");
+  if (file_end >= message.find(": ")) return "";
+  return message.substr(0, message.find(':', file_end + 4) + 1);
+}
+
 }  // namespace
 
 AssertionResult matches_reference(const Schedule& schedule, const std::vector<Tensor>& arguments, const Given& given) {
@@ -42,7 +49,9 @@ std::vector<int64_t> strides_of(const Schedule& schedule, const Tensor& tensor) 
 }
 
 int64_t held_by(const Schedule& schedule, const Tensor& tensor) {
-  return infer_bound(schedule).region(tensor).allocated_elements().as_int().value_or(-1);
+  const Expr held = infer_bound(schedule).region(tensor).allocated_elements();
+  if (!held.as_int()) throw std::logic_error(tensor.name() + " holds " + printed(held) + ", which is no constant");
+  return *held.as_int();
 }
 
 bool is_box(const Schedule& schedule, const Tensor& tensor) { return infer_bound(schedule).region(tensor).is_box(); }
@@ -67,8 +76,9 @@ AssertionResult is_refused(const std::function<void()>& action, const std::vecto
   } catch (const Error& error) {
     const std::string message = error.what();
     if (is_internal(error)) return AssertionFailure() << message;
+    const std::string place = place_in(message);
     for (const std::string& part : message_parts) {
-      if (occurrences(message, part) == 0)
+      if (part != place && message.find(part, place.size()) == std::string::npos)
         return AssertionFailure() << '"' << part << "\" is missing from\n" << message;
     }
     return AssertionSuccess();

@@ -18,7 +18,7 @@
 #include "tests/support/loops.h"
 #include "tests/support/reference.h"
 
-// The statement throws an Error, not an internal one, whose message holds each of the strings that follow.
+// The statement throws an Error, not an internal one. Each string that follows is its place, or in the text after that.
 #define EXPECT_REFUSED(statement, ...) EXPECT_TRUE(::taut::test::is_refused([&] { statement; }, {__VA_ARGS__}))
 
 namespace taut::test {
@@ -39,7 +39,7 @@ AssertionResult matches_reference(const Schedule& schedule, const std::vector<Te
 std::vector<double> result_of(const Schedule& schedule, const std::vector<Tensor>& arguments, const Given& given = {},
                               const BuildOptions& options = {});
 
-// Of a stage's region. Anything but a constant comes back as -1.
+// Of a stage's region. An extent or a stride that is no constant comes back as -1; held_by then throws.
 std::vector<int64_t> extents_of(const Schedule& schedule, const Tensor& tensor);
 std::vector<int64_t> strides_of(const Schedule& schedule, const Tensor& tensor);
 int64_t held_by(const Schedule& schedule, const Tensor& tensor);
