@@ -1,21 +1,12 @@
-// Exported kernels: in this process, from C, and on other CPUs under qemu.
+// Exported kernels: their files, and calls from this process.
 #include <dlfcn.h>
 #include <taut/runtime.h>
 
 #include <thread>
 
-#include "bench/kernels/argmax_gather.h"
-#include "bench/kernels/blur.h"
-#include "bench/kernels/conv.h"
-#include "bench/kernels/embedding_bag.h"
-#include "bench/kernels/reshape.h"
-#include "bench/kernels/sgemm.h"
-#include "bench/kernels/softmax.h"
-#include "bench/kernels/transpose.h"
-#include "runtime/dlpack.h"
 #include "runtime/exported.h"
-#include "tests/support/files.h"
-#include "tests/support/testing.h"
+#include "runtime/limits.h"
+#include "tests/export/with_kernel.h"
 
 extern "C" float export_test_halve(float x) { return x / 2; }
 
@@ -37,7 +28,7 @@ struct Lent {
   DLManagedTensor* managed;
 };
 
-class Export : public InFolder {
+class Export : public WithKernel {
  protected:
   // Of two arguments.
   using Function = int(const DLTensor*, const DLTensor*);
@@ -53,18 +44,6 @@ class Export : public InFolder {
     };
   }
 
-  // In the test's folder. Gives the exit status, and keeps what was printed.
-  int shell(const std::string& command) {
-    const int status = std::system(fmt::format("cd '{}' && ({}) >printed 2>&1", path(""), command).c_str());
-    printed_ = contents_of(path("printed"));
-    return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
-  }
-
-  const Expr n_ = size_var("n");
-  const Tensor a_ = placeholder({n_, 3}, f32, "A");
-  const Tensor b_ = compute({n_, 3}, [&](Expr i, Expr j) { return a_(i, j) + 1; }, "B");
-  const Schedule s_ = Schedule({b_});
-  std::string printed_;
   int libraries_ = 0;
 };
 
@@ -189,146 +168,13 @@ TEST_F(Export, RefusesWhatCannotBeShippedAndWritesNothing) {
   EXPECT_EQ(contents_of(path("k.h")), "// Mine.\n");
 }
 
-class Emulated : public Export {
- protected:
-  // Exports a library for `cpu`, and runs it on the arrays under a command that ends in a runner.
-  int run(const std::string& command, const std::string& cpu, const Schedule& schedule,
-          const std::vector<Tensor>& arguments, const std::vector<Array>& arrays) {
-    constexpr size_t head_bytes = 512;
-    export_kernel(schedule, arguments, path("libk.so"), {.build = {.cpu = cpu}});
-    std::string files;
-    for (size_t i = 0; i < arrays.size(); ++i) {
-      const DLDataType type = detail::dlpack_type(arrays[i].dtype());
-      std::vector<int64_t> head = arrays[i].shape();
-      head.insert(head.begin(), {type.code, type.bits, std::ssize(head)});
-      head.resize(head_bytes / sizeof head[0]);
-      write(std::to_string(i),
-            std::string(reinterpret_cast<char*>(head.data()), head_bytes) +
-                std::string(static_cast<char*>(arrays[i].data()), arrays[i].size() * byte_size(arrays[i].dtype())));
-      files += fmt::format(" {}", i);
-    }
-    const int status = shell(command + " ./libk.so k_run" + files);
-    for (size_t i = 0; i < arrays.size(); ++i) {
-      contents_of(path(std::to_string(i))).copy(static_cast<char*>(arrays[i].data()), std::string::npos, head_bytes);
-    }
-    return status;
-  }
-};
-
-// An ordinary program cannot load a runtime that was built with a sanitizer.
-#if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
-TEST_F(Emulated, AnX86WithoutTheInstructionsGivesAnErrorAndNoSignal) {
-  const auto on = [](const char* cpu) {
-    return fmt::format("qemu-x86_64 -cpu {} '{}/native_runner'", cpu, TAUT_TESTS_FOLDER);
-  };
-  s_[b_].vectorize(s_[b_].split(s_[b_].fuse({b_.axis(0), b_.axis(1)}), 16).second);
-  const std::vector<Array> arrays{Array({20, 3}, f32), Array({20, 3}, f32)};
-  EXPECT_EQ(run(on("Nehalem"), "haswell", s_, {a_, b_}, arrays), TAUT_UNSUPPORTED);
-  EXPECT_THAT(printed_, HasSubstr("this CPU lacks avx, avx2, fma"));
-  EXPECT_EQ(run(on("Haswell"), "sapphirerapids", s_, {a_, b_}, arrays), TAUT_UNSUPPORTED);
-  EXPECT_THAT(printed_, HasSubstr("avx512f"));
-  EXPECT_EQ(shell("objdump -d libk.so | grep -q zmm"), 0);
-  EXPECT_THAT(numbers_of(arrays[1]), Each(0));
-  EXPECT_EQ(run(on("Haswell"), "haswell", s_, {a_, b_}, arrays), TAUT_OK) << printed_;
-  EXPECT_EQ(run(on("core2duo"), "x86_64-linux-gnu", s_, {a_, b_}, arrays), TAUT_OK) << printed_;
-  EXPECT_THAT(numbers_of(arrays[1]), Each(1));
-}
-#endif
-
-class OnAArch64 : public Emulated {
- protected:
-  OnAArch64() {
-    for (const std::string name : {"libtaut_runtime.so", "libtaut_runtime.so.0"}) {
-      fs::create_symlink(TAUT_TESTS_FOLDER "/aarch64/" + name, path(name));
-    }
-  }
-
-  static std::string on(const std::string& cpu) {
-    return fmt::format("qemu-aarch64 -L /usr/aarch64-linux-gnu -cpu {} '{}/aarch64_runner'", cpu, TAUT_TESTS_FOLDER);
-  }
-
-  // On the oldest CPU, and on one with f16 arithmetic and SVE.
-  void expect_right(const Schedule& schedule, const std::vector<Tensor>& arguments, const Given& given = {}) {
-    const Reference expected = evaluate_reference(arguments, given);
-    ASSERT_EQ(expected.error, std::nullopt);
-    for (const auto& [cpu, emulated] : {std::pair{target_.cpu, "cortex-a53"}, {"neoverse-v2", "max"}}) {
-      const std::vector<Array> arrays = arrays_for(arguments, given);
-      ASSERT_EQ(run(on(emulated), cpu, schedule, arguments, arrays), TAUT_OK) << printed_;
-      for (size_t i = 0; i < arrays.size(); ++i) {
-        EXPECT_EQ(first_difference(arrays[i], expected.arrays[i], given.tolerance), std::nullopt)
-            << arguments[i].name() << " on " << cpu;
-      }
-    }
-  }
-
-  template <class Benchmark>
-  void expect_right(const Benchmark& kernel, const Given& given = {}) {
-    expect_right(kernel.schedule(target_), kernel.arguments(), given);
-  }
-
-  const Target target_ = find_target("aarch64-linux-gnu");
-};
-
-TEST_F(OnAArch64, Reshape) {
-  const kernels::Reshape reshape(130);
-  expect_right(reshape.tuned_schedule(target_), reshape.arguments());
-}
-
-TEST_F(OnAArch64, Sgemm) {
-  const Expr m = size_var(), n = size_var(), k = size_var();
-  expect_right(kernels::Sgemm(m, n, k), {.sizes = {{m, 20}, {n, 37}, {k, 19}}});
-}
-
-TEST_F(OnAArch64, Softmax) { expect_right(kernels::Softmax(9, 103), {.tolerance = 1e-6}); }
-
-TEST_F(OnAArch64, Gathers) {
-  expect_right(kernels::ArgmaxGather(5, 77));
-  const Tensor data = placeholder({50}, f32, "data"), at = placeholder({11}, i32, "at"),
-               picked = op::gather(data, at, 0);
-  const Schedule s({picked});
-  s[picked].vectorize(s[picked].split(picked.axis(0), 8).second);
-  expect_right(s, {data, at, picked}, {.inputs = {{at, vector_of(i32, {3, 49, -1, 0, 7, 7, -50, 21, 2, 48, 9})}}});
-  EXPECT_EQ(
-      run(on("max"), target_.cpu, s, {data, at, picked}, {Array({50}, f32), counting(i32, {11}, 40), Array({11}, f32)}),
-      TAUT_FAILED);
-  EXPECT_THAT(printed_, HasSubstr("at(10) is 50, out of range"));
-}
-
-TEST_F(OnAArch64, TheOtherBenchmarks) {
-  expect_right(kernels::Blur(70));
-  expect_right(kernels::Conv(5, 16));
-  expect_right(kernels::Transpose(37, 70));
-  const kernels::EmbeddingBag bag(60, 20, 9, 5);
-  expect_right(bag, {.inputs = {{bag.indices, counting(i64, {9, 5})}}});
-}
-
-TEST_F(OnAArch64, ArithmeticAndCastsOfEveryType) {
-  const std::vector<double> numbers{0,   -0.0,  1,    -1,  2.5,   -3.5,  7,        127, -128,
-                                    255, 65504, 1e-7, 3e9, -1e19, 1e300, INFINITY, NAN};
-  const int64_t count = std::ssize(numbers);
-  const Tensor x = placeholder({count}, f64, "x");
-  std::vector<Tensor> parts;
-  for (const DType type : {i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64}) {
-    parts.push_back(compute(
-        {5, count, count},
-        [&](Expr op, Expr i, Expr j) {
-          const Expr a = cast(type, x(i)), b = cast(type, x(j));
-          return cast(f64,
-                      select(op == 0, a + b,
-                             select(op == 1, a * b, select(op == 2, a / b, select(op == 3, min(a, b), max(a, b))))));
-        },
-        printed(type)));
-  }
-  const Tensor all = op::concat(parts, 0);
-  const Schedule s({all});
-  for (const Tensor& part : parts) s[part].vectorize(s[part].split(part.axis(2), 8).second);
-  expect_right(s, {x, all}, {.inputs = {{x, vector_of(f64, numbers)}}});
-}
-
-TEST_F(OnAArch64, ACpuWithoutTheInstructionsGivesAnErrorAndNoSignal) {
-  EXPECT_EQ(run(on("cortex-a53"), "neoverse-v2", s_, {a_, b_}, {Array({2, 3}, f32), Array({2, 3}, f32)}),
-            TAUT_UNSUPPORTED);
-  EXPECT_THAT(printed_, HasSubstr("this CPU lacks fullfp16, dotprod, sve"));
+TEST_F(Export, RefusesConstantsThatTogetherPassTheLimit) {
+  const Array part({detail::max_exported_constant_bytes / 16 + 1}, u8);
+  Tensor sum = constant(part);
+  for (int parts = 1; parts < 16; ++parts) sum = op::add(sum, constant(part));
+  EXPECT_REFUSED(export_kernel(Schedule({sum}), {sum}, path("k.o")), here(), "1073741840 bytes of constants",
+                 "1073741824", "inputs");
+  EXPECT_TRUE(fs::is_empty(path("")));
 }
 
 }  // namespace
