@@ -1,4 +1,5 @@
-#include "tests/importer/models.h"
+#include "tests/support/files.h"
+#include "tests/support/testing.h"
 
 namespace taut::test {
 namespace {
@@ -6,7 +7,7 @@ namespace {
 using enum DType;
 using namespace std::string_literals;
 
-class Npy : public WithFiles {
+class Npy : public InFolder {
  protected:
   std::string file(const std::string& descr, const std::string& shape, const std::string& data,
                    const std::string& fortran = "False", char version = 1) const {
