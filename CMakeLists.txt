@@ -53,6 +53,10 @@ add_layer(bound PkgConfig::isl)
 add_layer(lower)
 add_layer(codegen taut_llvm ${CMAKE_DL_LIBS})
 add_layer(graph)
+
+# What libtaut hides, and the importer and the program need too. It keeps no state, so each can have a copy.
+add_objects(taut_plumbing runtime/files.cc runtime/refuse.cc)
+target_link_libraries(taut_plumbing PRIVATE fmt::fmt)
 add_subdirectory(graph/onnx)
 add_subdirectory(cli)
 

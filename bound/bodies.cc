@@ -37,10 +37,10 @@ void take_in_factors(Formula& formula) {
 
 // Each inlined element makes calls of its own.
 Expr with_new_calls(const Expr& body) {
-  const auto rule = [](const Expr& /*original*/, const Expr& e) {
+  const auto rule = [](const Expr& e) {
     return e->op == Op::call ? make({e->op, e->type, e->operands, 0, std::make_shared<Symbol>(e->symbol->name)}) : e;
   };
-  return Rewriter{rule, [](const Expr& e) { return !e->has_call; }}(body);
+  return bottom_up(rule, [](const Expr& e) { return !e->has_call; })(body);
 }
 
 }  // namespace
@@ -48,8 +48,7 @@ Expr with_new_calls(const Expr& body) {
 Formula Bodies::before_inlining(const Formula& formula, const Definition& definition) const {
   Formula ready = mark_wrapping(formula, definition.shape);
   take_in_factors(ready);
-  Rewriter fuse{[](const Expr& /*original*/, const Expr& e) { return fuse_multiply_add(e); }};
-  ready.transform([&](const Expr& e) { return fuse(e); });
+  ready.transform(bottom_up(fuse_multiply_add));
   return check_indices(std::move(ready), definition, plan_.options.operation_limit);
 }
 
@@ -75,9 +74,9 @@ Formula Bodies::prepare(const Formula& formula, const Definition& definition) {
     }
     return e->op == Op::read ? inlined(e) : e;
   };
-  Rewriter write_out{.rule = rule, .skip = [](const Expr& e) { return !e->has_data; }, .repeat = true};
+
   Formula ready = before_inlining(formula, definition);
-  ready.transform([&](const Expr& e) { return write_out(e); });
+  ready.transform({.rule = rule, .skip = [](const Expr& e) { return !e->has_data; }, .repeat = true});
   return ready;
 }
 

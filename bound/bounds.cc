@@ -35,8 +35,9 @@ Row row_of(const Realization& realization, Printer& print) {
   std::string place = stage.is_input() ? "input" : site_name(realization.computed);
   if (realization.stored != realization.computed) place += ", stored at " + site_name(realization.stored);
   std::vector<std::string> extents = print(region.extents);
-  for (std::string& extent : extents)
+  for (std::string& extent : extents) {
     extent = extent.find(' ') == std::string::npos ? extent : fmt::format("({})", extent);
+  }
   return {stage.name(),
           place,
           origin_text(region, print),

@@ -43,10 +43,6 @@ std::vector<Sum> sums_in(const std::vector<Expr>& exprs) {
   return sums;
 }
 
-bool any_uses(const std::vector<Expr>& exprs, const Expr& variable) {
-  return std::ranges::any_of(exprs, [&](const Expr& e) { return uses(e, variable); });
-}
-
 // Finds two slots that enter the indices only as k * u + v, and lets v stand for that sum.
 bool merge_two_slots(std::vector<Strand>& slots, std::vector<Expr>& indices, const Access& access,
                      const std::vector<Expr>& inner, const Facts& facts) {
@@ -85,8 +81,9 @@ std::vector<Strand> strands_of(const Sum& sum, const std::vector<Expr>& inner) {
     clusters.push_back(cluster);
   }
   std::vector<Strand> strands;
-  for (const Sum& cluster : clusters)
+  for (const Sum& cluster : clusters) {
     strands.push_back({cluster.divided(cluster.common_factor()).expr(), cluster.common_factor()});
+  }
   std::ranges::stable_sort(strands, {}, &Strand::stride);
   return strands;
 }
@@ -101,8 +98,9 @@ std::vector<Expr> along(const Access& access, const std::vector<int>& axes) {
 
 const Expr& Atlas::variable(int axis, size_t number) {
   Expr& variable = variables_[{axis, number}];
-  if (!variable.defined())
+  if (!variable.defined()) {
     variable = new_variable(number == 0 ? fmt::format("i{}", axis) : fmt::format("slot{}", number));
+  }
   return variable;
 }
 

@@ -19,8 +19,9 @@ class IndexChecker {
   IndexChecker(const Formula& formula, const Definition& definition, int64_t operation_limit)
       : definition_(definition), operation_limit_(operation_limit) {
     if (formula.kind != Formula::Kind::scatter) {
-      for (size_t d = 0; d < formula.axes.size(); ++d)
+      for (size_t d = 0; d < formula.axes.size(); ++d) {
         ranges_.push_back({formula.axes[d], integer(0), definition.shape[d]});
+      }
     }
     ranges_.insert(ranges_.end(), formula.ranges.begin(), formula.ranges.end());
   }
@@ -42,7 +43,7 @@ class IndexChecker {
     std::vector<Expr> bounds{range.begin, range.end};
     std::vector<ReduceRange> around;
     for (const ReduceRange& other : std::views::reverse(ranges_)) {
-      if (std::ranges::none_of(bounds, [&](const Expr& e) { return uses(e, other.axis); })) continue;
+      if (!any_uses(bounds, other.axis)) continue;
       around.insert(around.begin(), other);
       bounds.insert(bounds.end(), {other.begin, other.end});
     }
@@ -98,8 +99,8 @@ class IndexChecker {
     }
     context.guards = conjuncts(substitute(guard_of(read), values));
     const Decision decision = decide(context, substitute(claim, values), operation_limit_);
-    const auto is_symbolic = [](const Expr& variable) { return is_size(*variable.shared()); };
-    if (decision.answer != Answer::no || std::ranges::any_of(find_all(involved, Op::variable), is_symbolic)) {
+
+    if (decision.answer != Answer::no || std::ranges::any_of(involved, uses_size)) {
       return decision.answer == Answer::yes;
     }
     ExprMap point;
@@ -134,9 +135,8 @@ Formula check_indices(Formula formula, const Definition& definition, int64_t ope
     const Expr write = guard_effects({read(formula.inputs[0], formula.targets)}, definition.where).roots[0];
     doubtful_targets = checker.doubtful_axes(facts.simplify(write), facts, checker.ranges(), "writes");
   }
-  Rewriter add_checks{[&](const Expr& original, const Expr& rebuilt) { return checker.checked(original, rebuilt); },
-                      [](const Expr& e) { return !e->has_data; }};
-  formula.transform([&](const Expr& e) { return add_checks(e); });
+  formula.transform({[&](const Expr& original, const Expr& rebuilt) { return checker.checked(original, rebuilt); },
+                     [](const Expr& e) { return !e->has_data; }});
   if (doubtful_targets.empty()) return formula;
   const Expr is_inside = checker.check_of(formula.inputs[0], formula.targets, doubtful_targets, "writes");
   for (const size_t d : doubtful_targets) formula.targets[d] = select(is_inside, formula.targets[d], 0);

@@ -32,11 +32,11 @@ Expr edge_of(Accesses accesses, const std::vector<Expr>& values, Side side, size
 
 // A lower bound of `e`, with x for each max(x, floor) in which only x moves.
 Expr without_floors(const Expr& e) {
-  const auto rule = [](const Expr& /*original*/, const Expr& node) {
+  const auto rule = [](const Expr& node) {
     if (node->op != Op::max || is_over_sizes(node->operands[0]) == is_over_sizes(node->operands[1])) return node;
     return node->operands[is_over_sizes(node->operands[0]) ? 1 : 0];
   };
-  return Rewriter{rule, [](const Expr& node) { return node->op != Op::min && node->op != Op::max; }}(e);
+  return bottom_up(rule, [](const Expr& node) { return node->op != Op::min && node->op != Op::max; })(e);
 }
 
 // The most that a value exceeds an origin by, over sizes alone.
@@ -48,8 +48,9 @@ Expr reach(const Access& access, const Expr& value, const Expr& origin, size_t o
     if (high.defined()) limit = std::min(limit, facts.limits(Sum::of(high) - Sum::of(origin)).max);
   }
   // For data, a constant may be no more than the range of its type.
-  if (limit < largest_constant_tile && !value->has_data)
+  if (limit < largest_constant_tile && !value->has_data) {
     return integer(static_cast<int64_t>(std::max<Wide>(limit, -1)));
+  }
 
   std::vector<Expr> bounds;
   for (const Expr& choice : choices_of(origin, Op::max)) {

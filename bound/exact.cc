@@ -21,11 +21,9 @@ Result ask(int64_t operation_limit, const Question& question) {
   return {Answer::out_of_operations};
 }
 
-bool is_size_variable(const Expr& e) { return e->op == Op::variable && is_size(*e.shared()); }
-
 isl::set with_sizes_up_to(int64_t most, isl::set set, const Solver& solver, Points& points) {
   for (const Expr& size : solver.parameters_of(set.space())) {
-    if (is_size_variable(size)) set = set.intersect(points.violating(size > most));
+    if (is_size(size)) set = set.intersect(points.violating(size > most));
   }
   return set;
 }
@@ -38,7 +36,7 @@ std::vector<std::pair<Expr, int64_t>> sample(const Solver& solver, const isl::se
   std::vector<std::pair<Expr, int64_t>> values;
   for (int p = 0; const Expr& parameter : parameters) {
     const isl::val value = isl::manage(isl_point_get_coordinate_val(point.get(), isl_dim_param, p++));
-    if (contains(loops, parameter) || is_size_variable(parameter)) values.emplace_back(parameter, to_int64(value));
+    if (contains(loops, parameter) || is_size(parameter)) values.emplace_back(parameter, to_int64(value));
   }
   return values;
 }
@@ -56,12 +54,8 @@ bool is_confirmed(const std::vector<std::pair<Expr, int64_t>>& values, const Con
 
 // Leaves the parameters that stay the same throughout an iteration of the outer loops, and need no data.
 isl::set per_iteration(Solver& solver, isl::set set, const std::vector<Expr>& outer_loops) {
-  const auto is_fixed = [&](const Node* variable) {
-    return is_size(*variable) ||
-           std::ranges::any_of(outer_loops, [&](const Expr& loop) { return loop.shared().get() == variable; });
-  };
   for (const Expr& parameter : solver.parameters_of(set.space())) {
-    const bool stays = !parameter->has_effect && std::ranges::all_of(parameter->variables, is_fixed);
+    const bool stays = !parameter->has_effect && !other_variable(parameter, outer_loops);
     if (!stays) set = set.project_out_param(solver.parameter(parameter));
   }
   return set;

@@ -18,10 +18,6 @@ isl::val number_of(isl::ctx context, Wide number) {
   return high == 0 ? isl::val(context, low) : isl::val(context, high).mul(1L << 32).add(low);
 }
 
-Wide value_of(const Expr& constant) {
-  return constant->type == DType::u64 ? Wide{static_cast<uint64_t>(constant->payload)} : Wide{constant->payload};
-}
-
 bool is_constant(const Expr& e) { return e->op == Op::constant; }
 bool never_wraps(const Expr& e) { return e->type == DType::i64 && e->payload != may_wrap; }
 
@@ -81,7 +77,7 @@ isl::set Points::violating(const Expr& condition) {
 }
 
 isl::pw_aff Points::translate(const Expr& e) {
-  if (is_constant(e)) return constant(number_of(solver_.context(), value_of(e)));
+  if (is_constant(e)) return constant(number_of(solver_.context(), integer_value(e)));
   if (e->type == DType::boolean) return choose(e, value(integer(1)), value(integer(0)));
 
   // Braces fix the order of evaluation, and with it that of the parameters.
@@ -98,7 +94,9 @@ isl::pw_aff Points::translate(const Expr& e) {
     }
     case Op::div:
     case Op::mod: {
-      if (!is_constant(e->operands[1]) || (e->type != DType::i64 && value_of(e->operands[1]) < 0)) return unknown(e);
+      if (!is_constant(e->operands[1]) || (e->type != DType::i64 && integer_value(e->operands[1]) < 0)) {
+        return unknown(e);
+      }
       if (e->operands[1]->payload == 0) return value(integer(0));
       const auto [a, b] = both();
       const isl::pw_aff quotient = a.div(b).floor();
@@ -124,7 +122,7 @@ isl::pw_aff Points::translate(const Expr& e) {
       return widens ? value(e->operands[0]) : unknown(e);
     }
     case Op::variable: {
-      if (!is_size(*e.shared())) return unknown(e);
+      if (!is_size(e)) return unknown(e);
       values_.emplace(e, parameter(e));
       assume(at_most(integer(0), e));
       return values_.at(e);
@@ -259,8 +257,9 @@ void Points::assume_what_is_known_of_product(const Expr& product) {
   if (factors.size() < 2 || !std::ranges::all_of(factors, is_natural)) return;
 
   std::vector<Expr> positive;
-  for (const Expr& factor : factors)
+  for (const Expr& factor : factors) {
     positive.insert(positive.end(), {less(integer(0), factor), at_most(factor, product)});
+  }
   assume(make(Op::logical_or, {make(Op::eq, {product, integer(0)}), conjunction(positive)}));
 
   // i * n <= (extent - 1) * n

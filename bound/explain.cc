@@ -97,7 +97,7 @@ std::vector<std::string> reasons_for(const Realization& realization, const Sizes
 int64_t rounded(double count) { return std::llround(std::min(count, 9e18)); }
 
 StageExplanation explain_stage(const Plan& plan, const StageData& stage, const Sizes& sizes, int64_t work_limit) {
-  StageExplanation result{.tensor = Tensor(stage.definition, 0)};
+  StageExplanation result{.tensor = stage.tensor()};
   Counts total;
   double volume = 0;
   for (const Realization* realization : plan.realized.at(stage.definition.get())) {

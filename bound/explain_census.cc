@@ -94,7 +94,7 @@ Census::Census(const Realization& realization, const Sizes& sizes)
 
   if (realization.stage->formula.kind == Formula::Kind::external) computing_.emplace_back(whole_tensor(shape_), sizes);
   for (const Nest& nest : realization.nests) {
-    if (nest.kind != Formula::Kind::map && nest.kind != Formula::Kind::reduction) continue;
+    if (nest.kind == Formula::Kind::scatter) continue;
     computing_.emplace_back(Scan::Subject{elements_of(nest, around), outer, nest.indices, shape_}, sizes);
   }
 }

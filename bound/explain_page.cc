@@ -132,8 +132,9 @@ std::string figure_of(std::string_view title, Snapshot& snapshot, const Realizat
   std::vector<std::string> values;
   const std::vector<Loop> loops = realization.computed.context().loops;
   for (size_t l = 0; l < loops.size(); ++l) {
-    if (loops[l].extent.as_int() != 1)
+    if (loops[l].extent.as_int() != 1) {
       values.push_back(fmt::format("{} = {}", loops[l].variable, snapshot.iteration[l]));
+    }
   }
   return fmt::format(
       "<figure><figcaption><b>{}</b> {}<small>{} read, {} computed, {} held</small></figcaption>\n{}</figure>\n", title,

@@ -4,18 +4,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "runtime/refuse.h"
-#include "te/print.h"
-
 namespace taut::detail {
 namespace {
-
-int64_t wrapped(uint64_t bits, DType type) {
-  if (type == DType::boolean) return bits != 0;
-  const int spare = 64 - 8 * byte_size(type);
-  return is_unsigned(type) ? static_cast<int64_t>(bits << spare >> spare)
-                           : static_cast<int64_t>(bits << spare) >> spare;
-}
 
 // Leaves the top bits clear, so that adding a position to it cannot overflow.
 uint64_t hashed(uint64_t a, uint64_t b) {
@@ -65,8 +55,7 @@ std::pair<std::vector<size_t>, size_t> loop_order(const Scan::Subject& subject) 
   std::vector<Expr> needed = subject.indices;
   std::vector<size_t> choosing, repeating;
   for (size_t l = loops.size(); l-- > subject.outer;) {
-    const bool chooses = subject.visits == Scan::Visits::every_point ||
-                         std::ranges::any_of(needed, [&](const Expr& e) { return uses(e, loops[l].variable); });
+    const bool chooses = subject.visits == Scan::Visits::every_point || any_uses(needed, loops[l].variable);
     if (chooses) needed.push_back(loops[l].extent);
     (chooses ? choosing : repeating).push_back(l);
   }
@@ -76,39 +65,6 @@ std::pair<std::vector<size_t>, size_t> loop_order(const Scan::Subject& subject) 
 }
 
 }  // namespace
-
-Sizes::Sizes(const std::vector<std::pair<Expr, int64_t>>& values, Location where) : where_(where) {
-  for (const auto& [size, value] : values) {
-    if (size->op != Op::variable || !is_size(*size.shared())) {
-      refuse(where, {fmt::format("explain: {} is given a value, but is no size_var", size)});
-    }
-    if (value < 0) refuse(where, {fmt::format("explain: the size {} cannot be {}", size, value)});
-    values_.insert_or_assign(size, integer(value));
-  }
-}
-
-Expr Sizes::fill_in(const Expr& e) const {
-  const Expr filled = substitute(e, values_);
-  for (const Node* variable : filled->variables) {
-    if (!is_size(*variable)) continue;
-    const std::string& name = variable->symbol->name;
-    refuse(where_, {.cause = fmt::format("explain: the size {} has no value", name),
-                    .hint = fmt::format("give it one, as in {{.sizes = {{{{{}, 1000}}}}}}", name)});
-  }
-  return filled;
-}
-
-int64_t Sizes::value_of(const Expr& e) const {
-  const std::optional<int64_t> value = fill_in(e).as_int();
-  if (!value || *value < 0) refuse(where_, {fmt::format("explain: the extent {} comes to {}", e, fill_in(e))});
-  return *value;
-}
-
-std::vector<int64_t> Sizes::values_of(const std::vector<Expr>& exprs) const {
-  std::vector<int64_t> values;
-  for (const Expr& e : exprs) values.push_back(value_of(e));
-  return values;
-}
 
 Scan::Scan(const Subject& subject, const Sizes& sizes) : registers_(subject.context.loops.size()), levels_(1) {
   const auto compiled = [&](const Expr& e) {
@@ -189,8 +145,8 @@ Scan::Register Scan::compile_position(const std::vector<Value>& indices, const s
 bool Scan::enter(size_t level) {
   int64_t* const values = registers_.data();
   for (const Step& step : levels_[level].steps) {
-    const uint64_t bits = operate(step.op, values[step.a], values[step.b], values[step.c]);
-    values[step.result] = step.type == DType::i64 ? static_cast<int64_t>(bits) : wrapped(bits, step.type);
+    const auto bits = static_cast<int64_t>(operate(step.op, values[step.a], values[step.b], values[step.c]));
+    values[step.result] = step.type == DType::i64 ? bits : wrapped(bits, step.type);
   }
   return std::ranges::all_of(levels_[level].guards, [&](Register guard) { return values[guard] != 0; });
 }
@@ -206,8 +162,9 @@ double Scan::share_before(size_t levels) const {
 
 double Scan::share_of_one_point() const {
   double share = 1;
-  for (size_t level = 1; level < levels_.size(); ++level)
+  for (size_t level = 1; level < levels_.size(); ++level) {
     share /= static_cast<double>(registers_[levels_[level].extent]);
+  }
   return share;
 }
 

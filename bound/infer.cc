@@ -55,9 +55,8 @@ bool needs_box(const StageData& stage) {
   const auto varies = [&](const ReduceRange& range) {
     return uses_any(range.begin, axes) || uses_any(range.end, axes);
   };
-  const auto has_lanes = [](const Leaf& leaf) { return !leaf.reduces && leaf.kind == LoopKind::vectorized; };
-  const bool is_interleaved =
-      !std::ranges::is_sorted(stage.leaves, {}, &Leaf::reduces) || std::ranges::any_of(stage.leaves, has_lanes);
+
+  const bool is_interleaved = !std::ranges::is_sorted(stage.leaves, {}, &Leaf::reduces) || stage.writes_vectors();
   return stage.storage.keep_box || stage.storage.order || !stage.storage.paddings.empty() ||
          (is_interleaved && std::ranges::any_of(stage.formula.ranges, varies));
 }
@@ -108,9 +107,7 @@ class Inference {
   }
 
   bool is_whole(const StageData& stage) const {
-    const Formula::Kind kind = stage.formula.kind;
-    return (kind != Formula::Kind::map && kind != Formula::Kind::reduction) || stage.is_output ||
-           taken_whole_.contains(stage.definition.get());
+    return !stage.formula.is_per_element() || stage.is_output || taken_whole_.contains(stage.definition.get());
   }
 
   void choose_region(Realization& realization, Accesses accesses, size_t most_runs) const {

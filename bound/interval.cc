@@ -30,8 +30,9 @@ class Relaxer {
     }
     if (bounds.empty()) return constant_bound(e, side);
     const auto is_vast = [](const Expr& bound) { return std::abs(bound.as_int().value_or(0)) >= max_size_var / 1024; };
-    if (!std::ranges::all_of(bounds, [](const Expr& bound) { return bound->op == Op::constant; }))
+    if (!std::ranges::all_of(bounds, [](const Expr& bound) { return bound->op == Op::constant; })) {
       std::erase_if(bounds, is_vast);
+    }
     return extremum(side == Side::high ? Op::min : Op::max, bounds, facts_);
   }
 
@@ -152,10 +153,22 @@ Expr extremum(Op op, const std::vector<Expr>& choices, const Facts& facts) {
   return facts.simplify(result);
 }
 
+std::optional<Interval> solve_for(const Expr& variable, const Expr& condition) {
+  const std::optional<Sum> excess = condition->has_effect ? std::nullopt : as_nonpositive(condition);
+  const int64_t k = excess ? excess->coefficient_of(variable) : 0;
+  if (!excess || k == 0) return std::nullopt;
+  const Sum rest = excess->without(variable);
+  const Facts none;
+  if (uses(rest.expr(), variable) || !is_tame(rest)) return std::nullopt;
+  if (k > 0) return Interval{.max = none.simplify((rest * -1).expr() / k)};
+  return Interval{.min = none.simplify((rest + (-k - 1)).expr() / -k)};
+}
+
 bool is_tame(const Sum& sum) {
   const auto is_wild = [](const Expr& e) {
-    if (e->op == Op::constant)
+    if (e->op == Op::constant) {
       return e->type == DType::i64 && (e->payload > max_tensor_elements || e->payload < -max_tensor_elements);
+    }
     return e->op == Op::cast || (e->op >= Op::add && e->op <= Op::neg && !is_arithmetic(e));
   };
   return !sum.overflowed && std::ranges::none_of(post_order({sum.expr()}), is_wild);

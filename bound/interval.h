@@ -22,6 +22,9 @@ Expr relax(const Expr& e, Side side, const std::vector<Expr>& variables, const F
 // The min or max of one or more expressions.
 Expr extremum(Op op, const std::vector<Expr>& choices, const Facts& facts);
 
+// The range of `variable` in which a condition holds, if it is linear in the variable. A null end is open.
+std::optional<Interval> solve_for(const Expr& variable, const Expr& condition);
+
 // Whether its terms can be moved across a comparison. One that has wrapped, or was a float, may be anywhere in i64.
 bool is_tame(const Sum& sum);
 

@@ -39,8 +39,9 @@ class Descent {
                            [](const Expr& e) { return !e->has_effect; }};
     ExprMap written;
     for (const auto& [original, effect] : guarded.effects) {
-      if (effect->op == Op::read)
+      if (effect->op == Op::read) {
         written.emplace(facts_.simplify(effect), with_operands(effect, inner_effects(effect->operands)));
+      }
     }
     for (const Expr& read : find_all(finished, Op::read)) {
       const auto found = written.find(read);
@@ -52,8 +53,9 @@ class Descent {
 
   Wide unrolled_copies() const {
     Wide copies = 1;
-    for (const Loop& loop : context_.loops)
+    for (const Loop& loop : context_.loops) {
       copies *= loop.kind == LoopKind::unrolled ? loop.extent.as_int().value_or(1) : 1;
+    }
     return copies;
   }
 
@@ -149,8 +151,9 @@ class NestBuilder {
     std::ranges::stable_partition(nest_.loops, [](const Loop& loop) { return loop.kind != LoopKind::vectorized; });
     for (size_t axis = 0; axis < formula_.axes.size() && formula_.kind != Formula::Kind::scatter; ++axis) {
       const std::vector<const Dim*> dims = dims_of(axis);
-      if (!dims.empty())
+      if (!dims.empty()) {
         coordinates_[dims.back()->coordinate] = dims.back()->origin + meaning_.values.at(formula_.axes[axis]);
+      }
     }
   }
 
@@ -169,8 +172,9 @@ class NestBuilder {
         if (is_late && contains(roots_of(stage_, leaf.axis), axis)) late.push_back(axis);
       }
     };
-    for (size_t d = 0; d < formula_.axes.size(); ++d)
+    for (size_t d = 0; d < formula_.axes.size(); ++d) {
       consider(formula_.axes[d], integer(0), stage_.definition->shape[d]);
+    }
     for (const ReduceRange& other : formula_.ranges) consider(other.axis, other.begin, other.end);
     const bool has_data = range.begin->has_data || range.end->has_data;
     const Expr extent = facts.simplify_around_effects(has_data ? range.extent() : max(range.end - range.begin, 0));
@@ -194,10 +198,12 @@ class NestBuilder {
     Rewriter to_loops = substitution(coordinates_);
     for (const Dim& dim : run_.dims) {
       const Expr& coordinate = coordinates_.at(dim.coordinate);
-      for (const Expr& first : dim.first.defined() ? choices_of(dim.first, Op::max) : std::vector<Expr>())
+      for (const Expr& first : dim.first.defined() ? choices_of(dim.first, Op::max) : std::vector<Expr>()) {
         add_guard(first <= coordinate);
-      for (const Expr& last : dim.last.defined() ? choices_of(dim.last, Op::min) : std::vector<Expr>())
+      }
+      for (const Expr& last : dim.last.defined() ? choices_of(dim.last, Op::min) : std::vector<Expr>()) {
         add_guard(coordinate < last + 1);
+      }
     }
     for (const Expr& guard : to_loops(run_.fresh)) add_guard(guard);
     for (const Expr& guard : to_loops(run_.guards)) add_guard(guard);
@@ -210,8 +216,9 @@ class NestBuilder {
       const size_t depth = depth_of(stage_.leaves[first_loop_of(stage_, range.axis)].axis);
       const bool is_reduction = reduces(stage_, range.axis);
       for (const LoopMeaning::Tail& tail : meaning_.tails) {
-        if (contains(roots_of(stage_, tail.axis), range.axis))
+        if (contains(roots_of(stage_, tail.axis), range.axis)) {
           add_guard(substitute(tail.condition, roots_), depth, is_reduction);
+        }
       }
       if (const auto extent = guarded_ranges_.find(range.axis); extent != guarded_ranges_.end()) {
         add_guard(substitute(step < extent->second, roots_), depth, is_reduction);
@@ -232,7 +239,7 @@ class NestBuilder {
   }
 
   void check_extent(const Loop& loop, Wide unrolled_copies) const {
-    if (loop.kind != LoopKind::vectorized && loop.kind != LoopKind::unrolled) return;
+    if (is_rolled(loop.kind)) return;
     std::string cause;
     if (loop.extent->op != Op::constant) {
       cause = fmt::format("its extent {} is not a constant", loop.extent);

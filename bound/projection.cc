@@ -63,8 +63,9 @@ std::vector<Expr> project_guards(const Run& run, size_t outer, const Facts& fact
     if (of_uses.back().empty()) return {};
   }
   std::vector<Expr> common = of_uses[0];
-  for (const std::vector<Expr>& guards : of_uses)
+  for (const std::vector<Expr>& guards : of_uses) {
     std::erase_if(common, [&](const Expr& e) { return !contains(guards, e); });
+  }
   Expr any = boolean(false);
   for (std::vector<Expr>& guards : of_uses) {
     std::erase_if(guards, [&](const Expr& e) { return contains(common, e); });

@@ -32,8 +32,9 @@ class Fitter {
 
   std::vector<Dim> box_of(Accesses accesses) const {
     std::vector<Dim> box;
-    for (int axis = 0; axis < std::ssize(shape_); ++axis)
+    for (int axis = 0; axis < std::ssize(shape_); ++axis) {
       box.push_back(fit_axis(accesses, axis, request_.outer, request_.facts));
+    }
     return box;
   }
 
@@ -136,8 +137,9 @@ class Fitter {
       const std::optional<Chart> chart = (atlas_.*make_chart)(*access, axes);
       if (!chart || !std::ranges::all_of(chart->indices, request_.is_ready)) return std::nullopt;
       if (!first) first = chart;
-      if (!same(chart->indices, first->indices) || chart->coordinates.size() != first->coordinates.size())
+      if (!same(chart->indices, first->indices) || chart->coordinates.size() != first->coordinates.size()) {
         return std::nullopt;
+      }
       add_chart(fit, access, *chart);
     }
     for (size_t k = 0; first && k < first->coordinates.size(); ++k) {

@@ -78,7 +78,7 @@ void lay_out(RegionData& region, const std::vector<std::vector<Dim>>& stored, co
     Expr stride = region.elements;
     if (const auto padding = stage.storage.paddings.find(*axis); padding != stage.storage.paddings.end()) {
       const int64_t multiple = padding->second.value.multiple;
-      extent = Facts().simplify((extent + (multiple - 1)) / multiple * multiple);
+      extent = Facts().simplify(ceil_div(extent, multiple) * multiple);
     }
     if (const auto alignment = stage.storage.alignments.find(*axis); alignment != stage.storage.alignments.end()) {
       const auto [factor, offset] = alignment->second.value;

@@ -11,8 +11,7 @@ namespace {
 constexpr size_t most_sampled_loops = 6;
 
 bool has_fixed_loops_and_indices(const Access* access) {
-  const auto is_symbolic = [](const Node* variable) { return is_size(*variable); };
-  const auto is_fixed = [&](const Expr& e) { return !e->has_data && std::ranges::none_of(e->variables, is_symbolic); };
+  const auto is_fixed = [](const Expr& e) { return !e->has_data && !uses_size(e); };
   return std::ranges::all_of(indices_of(access->read), is_fixed) &&
          std::ranges::all_of(access->context.loops, is_fixed, &Loop::extent);
 }

@@ -32,8 +32,7 @@ class Window {
   std::vector<size_t> dims_moved_by(const Loop& loop) const {
     std::vector<size_t> moved;
     for (size_t d = 0; d < box_.size(); ++d) {
-      const std::vector<Expr> edges{box_[d].min, box_[d].max, run_.dims[d].origin};
-      if (std::ranges::any_of(edges, [&](const Expr& e) { return uses(e, loop.variable); })) moved.push_back(d);
+      if (any_uses({box_[d].min, box_[d].max, run_.dims[d].origin}, loop.variable)) moved.push_back(d);
     }
     return moved;
   }
@@ -56,8 +55,10 @@ class Window {
       if (!back(guard).same_as(guard)) ran.push_back(back(guard));
     }
     const Expr has_run = conjunction(ran);
-    if (has_run->has_effect || std::ranges::any_of(earlier, [](const auto& entry) { return entry.second->has_effect; }))
+    if (has_run->has_effect ||
+        std::ranges::any_of(earlier, [](const auto& entry) { return entry.second->has_effect; })) {
       return {};
+    }
     if (moved.empty()) return {.dim = {}, .fresh = facts_.simplify(!has_run)};
     return slide(moved[0], back, has_run, facts_.assuming(loop.variable > 0));
   }
@@ -144,7 +145,7 @@ std::vector<Dim> slide_window(Realization& realization) {
     return run.dims;
   }
 
-  std::vector<Dim> stored = window.hull_from(*outermost, Tensor(realization.stage->definition, 0));
+  std::vector<Dim> stored = window.hull_from(*outermost, realization.stage->tensor());
   region.notes.push_back(fmt::format("slides along {}", loops[*outermost].variable->symbol->name));
   if (const size_t d = leading.dim.value_or(0); may_fold && is_smaller(run.dims[d].size, stored[d].size, Facts())) {
     stored[d] = {

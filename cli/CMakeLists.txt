@@ -2,7 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_executable(taut_cli ${sources})
 set_target_properties(taut_cli PROPERTIES OUTPUT_NAME taut RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 target_include_directories(taut_cli PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(taut_cli PRIVATE taut_importer fmt::fmt CLI11::CLI11 ${CMAKE_DL_LIBS})
+target_link_libraries(taut_cli PRIVATE taut_importer taut_plumbing fmt::fmt CLI11::CLI11 ${CMAKE_DL_LIBS})
 # It spends its time in the libraries, and CLI11 is slow to optimize.
 target_compile_options(taut_cli PRIVATE -O0)
 

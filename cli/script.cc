@@ -24,8 +24,9 @@ std::vector<std::string> compiler_command(const std::string& script, const std::
 
 // Gives an open file, whose name is already gone.
 int compile(const std::string& script) {
-  if (access(script.c_str(), R_OK) != 0)
+  if (access(script.c_str(), R_OK) != 0) {
     throw Error(fmt::format("{} cannot be read: {}", script, std::strerror(errno)));
+  }
   const detail::ScratchFolder folder;
   const Progress progress("compiling the script");
   if (!detail::run_tool(compiler_command(script, folder / "script"), "set CXX to a C++20 compiler")) {

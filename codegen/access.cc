@@ -78,8 +78,9 @@ class VectorAccess {
     const Pattern& pattern = *pattern_;
     if (pattern.lanes.empty()) return;
     // A mask beats a store for each lane only where masks have registers of their own.
-    if (has_constant_guard() && (access_.private_range || is_dense(pattern) || !b_.features().has_mask_registers()))
+    if (has_constant_guard() && (access_.private_range || is_dense(pattern) || !b_.features().has_mask_registers())) {
       return store_all(pattern, values);
+    }
     if (access_.private_range && is_dense(pattern)) {
       return store_all(pattern, b_.choose(access_.guard, values, load_all(pattern)));
     }
@@ -120,8 +121,9 @@ class VectorAccess {
     std::vector<int> order = order_in_memory(pattern);
     // LLVM 19 pads such a mask with a move that it takes for a plain copy, and drops when it spills the mask.
     if (byte_size(access_.type) == 1 && order.size() <= 8) return {};
-    if (!order.empty() && !pattern.is_contiguous())
+    if (!order.empty() && !pattern.is_contiguous()) {
       order.resize(std::bit_ceil(order.size()), static_cast<int>(lanes_of(zeros_)));
+    }
     return order;
   }
 

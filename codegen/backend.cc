@@ -6,6 +6,7 @@
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Target/TargetMachine.h>
 
+#include "codegen/builder.h"
 #include "codegen/odd_vectors.h"
 #include "runtime/refuse.h"
 
@@ -71,9 +72,7 @@ void optimize(llvm::Module& module, const Machine& machine) {
     pad_odd_vectors(function);
     // LLVM's optimizing back end takes quadratic time over one block, and so would take minutes.
     const auto is_vast = [](const llvm::BasicBlock& block) { return block.size() > most_optimized_instructions; };
-    if (llvm::none_of(function, is_vast)) continue;
-    function.addFnAttr(llvm::Attribute::OptimizeNone);
-    function.addFnAttr(llvm::Attribute::NoInline);
+    if (llvm::any_of(function, is_vast)) skip_optimization(&function);
   }
 }
 

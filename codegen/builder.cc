@@ -29,6 +29,11 @@ llvm::Constant* int_like(const Value* model, int64_t value) {
   return llvm::ConstantInt::get(type, llvm::APInt(64, value).trunc(type->getScalarSizeInBits()));
 }
 
+void skip_optimization(llvm::Function* function) {
+  function->addFnAttr(llvm::Attribute::OptimizeNone);
+  function->addFnAttr(llvm::Attribute::NoInline);
+}
+
 Builder::Builder(ModuleState& shared, llvm::Function* function)
     : IRBuilder(llvm::BasicBlock::Create(function->getContext(), "entry", function)),
       on_failure(llvm::BasicBlock::Create(Context, "failed", function)),

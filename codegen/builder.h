@@ -31,6 +31,9 @@ llvm::Type* shaped_like(const Value* model, llvm::Type* element);
 // An integer constant of the same type as `model`.
 llvm::Constant* int_like(const Value* model, int64_t value);
 
+// For a function on which LLVM should spend no time.
+void skip_optimization(llvm::Function* function);
+
 // What the functions of one module share.
 struct ModuleState {
   llvm::Module& module;

@@ -6,7 +6,6 @@
 
 namespace taut::detail {
 
-inline bool is_half(DType type) { return type == DType::f16 || type == DType::bf16; }
 inline bool is_signed_integer(DType type) { return is_integer(type) && !is_unsigned(type); }
 
 Value* emit_constant(Builder& b, const Expr& constant);

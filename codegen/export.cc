@@ -55,8 +55,9 @@ void link_library(const std::string& object, const std::string& library, bool ca
   command.insert(command.end(),
                  {"-shared", object, "-o", library, "-Xlinker", "-soname=" + final_path.filename().string(), "-L",
                   final_path.parent_path(), "-Wl,-rpath,$ORIGIN"});
-  if (machine.is_native)
+  if (machine.is_native) {
     command.insert(command.end(), {"-L", library_folder(), "-Xlinker", "-rpath=" + library_folder().string()});
+  }
   if (!calls_host) command.emplace_back("-Wl,-z,defs");
   command.insert(command.end(), {"-ltaut_runtime", "-lm"});
   const std::string hint = fmt::format("set CC to a C compiler for {}, or export an object file", machine.architecture);
@@ -72,8 +73,9 @@ void write_files(const Destination& files, const ObjectFile& object, const std::
   const ScratchFolder drafts(files.binary.parent_path());
   replace_file(drafts / "kernel.o", {object.bytes}, Location());
   replace_file(drafts / "kernel.h", {header}, Location());
-  if (files.is_library())
+  if (files.is_library()) {
     link_library(drafts / "kernel.o", drafts / "kernel.so", object.calls_host, files.binary, machine);
+  }
   fs::rename(drafts / ("kernel" + files.binary.extension().string()), files.binary);
   fs::rename(drafts / "kernel.h", files.header);
 }
@@ -91,7 +93,7 @@ void export_kernel(const Schedule& schedule, const std::vector<Tensor>& argument
   const std::string function = function_name(options.name.empty() ? files.header.stem().string() : options.name);
   const ObjectFile object = export_object(function, program, machine, where);
   try {
-    write_files(files, object, c_header(function, program, arguments, machine), machine);
+    write_files(files, object, c_header(function, program, machine), machine);
   } catch (const std::runtime_error& error) {
     refuse(where, {.cause = error.what()});
   }

@@ -70,13 +70,12 @@ std::string function_name(std::string_view kernel) {
   return words_of((words.empty() || llvm::isDigit(words[0]) ? "kernel " : "") + words + " run");
 }
 
-std::string c_header(const std::string& function, const LoopProgram& program, const std::vector<Tensor>& arguments,
-                     const PortableMachine& machine) {
+std::string c_header(const std::string& function, const LoopProgram& program, const PortableMachine& machine) {
   std::string table;
   std::vector<std::string> parameters;
   for (const std::string& name : parameter_names(program.parameters)) {
-    const Tensor& tensor = arguments[parameters.size()];
-    table += fmt::format("//   {}: {} {}\n", name, tensor.dtype(), inert(shape_text(tensor.shape())));
+    const Parameter& parameter = program.parameters[parameters.size()];
+    table += fmt::format("//   {}: {} {}\n", name, parameter.buffer->type, inert(parameter.shape_text));
     parameters.push_back("const DLTensor* " + name);
   }
   if (parameters.empty()) parameters = {"void"};

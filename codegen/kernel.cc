@@ -76,7 +76,7 @@ ArgumentRule rule_of(const Parameter& parameter) {
   return {.name = parameter.buffer->name,
           .type = parameter.buffer->type,
           .shape = shape,
-          .shape_text = shape_text(parameter.shape),
+          .shape_text = parameter.shape_text,
           .is_output = parameter.is_output};
 }
 

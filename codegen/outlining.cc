@@ -100,8 +100,9 @@ Step Functions::combine(std::span<const Step> steps) {
 
   std::vector<Step> inner(steps.begin(), steps.end());
   for (Step& step : inner) {
-    for (Value*& argument : step.arguments)
+    for (Value*& argument : step.arguments) {
       argument = group->getArg(1 + (llvm::find(passed, argument) - passed.begin()));
+    }
   }
   Builder b(shared_, group);
   call_in_order(b, inner);

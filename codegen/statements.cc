@@ -1,5 +1,5 @@
 // Each statement at the root, and the body of each parallel loop, becomes a function of its own. LLVM is slow on large
-// functions, and only parameters can say that buffers do not alias.
+// functions, and only parameters can say that buffers do not alias. Those that only call others are not optimized.
 #include "codegen/statements.h"
 
 #include <numeric>
@@ -21,12 +21,6 @@ struct ProgramState {
   Functions functions;
   std::vector<ExternStage> extern_stages = {};
 };
-
-// For a function that does little but call others, on which LLVM need spend no time.
-void skip_optimization(llvm::Function* function) {
-  function->addFnAttr(llvm::Attribute::OptimizeNone);
-  function->addFnAttr(llvm::Attribute::NoInline);
-}
 
 bool is_parallel_loop(const Stmt& stmt) {
   if (const auto* loop = stmt.as<For>()) return loop->kind == LoopKind::parallel;
@@ -92,7 +86,7 @@ class FunctionEmitter {
   };
   static std::vector<Events> events_of(const Block& block) {
     std::vector<Events> events(block.statements.size());
-    if (block.buffers.empty()) return events;
+
     for (const auto& [buffer, first, last] : lifetimes(block)) {
       if (first == last) {
         events[first].only.push_back(buffer);

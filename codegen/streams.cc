@@ -4,7 +4,7 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicsX86.h>
 
-#include "lower/passes.h"
+#include "lower/ir.h"
 
 namespace taut::detail {
 namespace {

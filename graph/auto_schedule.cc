@@ -80,9 +80,7 @@ bool exceeds_caches(const Tensor& tensor) {
 }
 
 bool is_worth_streaming(const StagePlan& root) {
-  const auto has_lanes = [](const Leaf& leaf) { return leaf.kind == LoopKind::vectorized && !leaf.reduces; };
-  return root.data->is_output && root.uses.empty() && exceeds_caches(root.tensor) &&
-         std::ranges::any_of(root.data->leaves, has_lanes) &&
+  return root.data->is_output && root.uses.empty() && exceeds_caches(root.tensor) && root.data->writes_vectors() &&
          (!root.tile || root.tile->column_axis == last_long_axis(root.tensor));
 }
 
@@ -130,8 +128,9 @@ class Scheduler {
   void share_among_threads(const StagePlan& root, const std::vector<Loop>& outer) {
     const auto best =
         std::ranges::max_element(outer, {}, [](const Loop& loop) { return std::min(loop.extent, enough_tasks); });
-    if (best != outer.end() && best->extent > 1 && work_of(root) >= least_parallel_work)
+    if (best != outer.end() && best->extent > 1 && work_of(root) >= least_parallel_work) {
       script_.parallel(root.tensor, best->axis);
+    }
   }
 
   std::pair<Loop, Axis> split(const Tensor& tensor, const Loop& loop, int64_t factor) {
@@ -144,8 +143,9 @@ class Scheduler {
     std::vector<Loop> run{loops.back()};
     int64_t extent = run[0].extent;
     for (loops.pop_back(); loops.size() > first && has_constant_loops(stage); loops.pop_back()) {
-      if (extent % lanes == 0 || extent >= 8 * lanes || !run_together(stage, loops.back(), {run.back().axis, extent}))
+      if (extent % lanes == 0 || extent >= 8 * lanes || !run_together(stage, loops.back(), {run.back().axis, extent})) {
         break;
+      }
       run.insert(run.begin(), loops.back());
       extent *= run[0].extent;
     }
@@ -197,8 +197,9 @@ class Scheduler {
     };
     const auto bounds_a_range = [&](const ReduceRange& range) { return uses(range.extent(), tensor.axis(last)); };
     if (last < kept || std::ranges::any_of(stage.formula().ranges, bounds_a_range)) return loops;
-    if (const std::optional<int> across = transposed_axis(stage, target_); across >= kept)
+    if (const std::optional<int> across = transposed_axis(stage, target_); across >= kept) {
       return transpose(tensor, *across, last, lanes);
+    }
 
     loops.resize(last + 1);
     const bool may_fuse = std::ranges::none_of(stage.formula().ranges, is_ragged);
@@ -248,9 +249,8 @@ class Scheduler {
     std::vector<Loop> outer;
     std::vector<Loop> reusing{panel};
     for (int d = 0; d < stage.tensor.rank(); ++d) {
-      const auto picks_panel = [&](const Expr& read) { return uses(read, sums.tensor.axis(d)); };
       if (d == tile.row_axis || d == tile.column_axis) continue;
-      (std::ranges::any_of(tile.panel_reads, picks_panel) ? outer : reusing).push_back(loops[d]);
+      (any_uses(tile.panel_reads, sums.tensor.axis(d)) ? outer : reusing).push_back(loops[d]);
     }
     outer.insert(outer.end(), reusing.begin(), reusing.end());
     outer.push_back(strip);

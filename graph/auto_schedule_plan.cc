@@ -32,12 +32,7 @@ bool has_call(const StageData& stage) {
 }
 
 bool is_touched(const StageData& stage) {
-  const Location placed = stage.computed.where;
-  const Location defined = stage.definition->where;
-  const bool is_placed = stage.computed.value.kind != Placement::Kind::root || placed.line() != defined.line() ||
-                         placed.column() != defined.column() ||
-                         std::string_view(placed.file_name()) != defined.file_name();
-  return is_placed || stage.loops_changed || has_storage_directive(stage) || !stage.helpers.empty() ||
+  return stage.is_placed || stage.loops_changed || stage.storage_directive() || !stage.helpers.empty() ||
          !stage.guests.empty();
 }
 
@@ -67,7 +62,7 @@ class Planner {
  public:
   Planner(const ScheduleData& schedule, const Target& target) : target_(target) {
     for (const StageData* stage : schedule.in_order()) {
-      plans_[stage->definition.get()] = &stages_.emplace_back(StagePlan{Tensor(stage->definition, 0), stage});
+      plans_[stage->definition.get()] = &stages_.emplace_back(StagePlan{stage->tensor(), stage});
     }
   }
 
@@ -88,8 +83,7 @@ class Planner {
     for (StagePlan& stage : std::views::reverse(stages_)) {
       const StageData& data = *stage.data;
       helpers.insert(data.helpers.begin(), data.helpers.end());
-      const bool has_loops = stage.reduces() || data.formula.kind == Formula::Kind::map;
-      stage.is_free = has_loops && !is_touched(data) && !helpers.contains(data.definition.get());
+      stage.is_free = data.formula.is_per_element() && !is_touched(data) && !helpers.contains(data.definition.get());
       stage.is_pinned = stage.is_pinned || data.is_output || has_call(data);
       for (const Tensor& input : data.formula.inputs) plan_of(input).is_pinned = true;
       for (const Tensor& source : data.formula.sources()) ++readers_[&plan_of(source)];
@@ -119,11 +113,13 @@ class Planner {
   const Facts& facts_in(const StagePlan& stage) {
     const auto [entry, is_new] = facts_.try_emplace(&stage);
     if (!is_new) return entry->second;
-    for (int d = 0; d < stage.tensor.rank(); ++d)
+    for (int d = 0; d < stage.tensor.rank(); ++d) {
       entry->second.bind(stage.formula().axes[d], integer(0), stage.tensor.shape()[d]);
+    }
     for (const ReduceRange& range : stage.formula().ranges) {
-      if (is_over_sizes(range.begin) && is_over_sizes(range.end))
+      if (is_over_sizes(range.begin) && is_over_sizes(range.end)) {
         entry->second.bind(range.axis, range.begin, range.end);
+      }
     }
     return entry->second;
   }
@@ -154,8 +150,9 @@ class Planner {
     }
     if (stage.uses.size() > most_copies) return false;
     if (evaluations <= 1) return true;
-    if (stage.has_borders || std::ranges::any_of(uses_made(stage, true), divides_an_index, &StagePlan::Use::read))
+    if (stage.has_borders || std::ranges::any_of(uses_made(stage, true), divides_an_index, &StagePlan::Use::read)) {
       return false;
+    }
     if (stage.cost == 0) return true;
     const auto is_large = [&](const Tensor& source) { return 2 * elements_of(source) > elements; };
     return !epilogues_.contains(&stage) && std::ranges::count_if(stage.formula().sources(), is_large) <= 1 &&
@@ -261,18 +258,9 @@ class Planner {
 }  // namespace
 
 bool varies(const StageData& stage) {
-  const auto has_size = [](const Expr& e) {
-    return std::ranges::any_of(e->variables, [](const Node* variable) { return is_size(*variable); });
-  };
   return (stage.is_input() && !stage.formula.data.defined()) || stage.formula.kind == Formula::Kind::external ||
-         has_call(stage) || std::ranges::any_of(stage.definition->shape, has_size) ||
-         std::ranges::any_of(stage.formula.expressions(), has_size);
-}
-
-bool has_storage_directive(const StageData& stage) {
-  const Storage& storage = stage.storage;
-  return stage.stored || storage.order || !storage.alignments.empty() || !storage.paddings.empty() ||
-         storage.capacity || storage.keep_box || storage.streamed;
+         has_call(stage) || std::ranges::any_of(stage.definition->shape, uses_size) ||
+         std::ranges::any_of(stage.formula.expressions(), uses_size);
 }
 
 std::deque<StagePlan> plan_stages(const ScheduleData& schedule, const Target& target) {

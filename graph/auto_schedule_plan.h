@@ -60,7 +60,6 @@ std::deque<StagePlan> plan_stages(const ScheduleData& schedule, const Target& ta
 
 // Whether a stage, of itself, may give other values in another call.
 bool varies(const StageData& stage);
-bool has_storage_directive(const StageData& stage);
 
 // The value of an extent, if all sizes are fairly large.
 int64_t estimate(const Expr& extent);

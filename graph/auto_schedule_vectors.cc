@@ -10,10 +10,6 @@ namespace {
 constexpr int64_t usual_size = 1009;
 constexpr int64_t usual_ragged_extent = 16;
 
-bool any_uses(const std::vector<Expr>& reads, const Axis& axis) {
-  return std::ranges::any_of(reads, [&](const Expr& read) { return uses(read, axis); });
-}
-
 // The pairs of a row axis and a column axis that no read has both of.
 std::vector<std::pair<int, int>> reuse_pairs(const StagePlan& stage) {
   const Formula& formula = stage.formula();
@@ -73,8 +69,7 @@ double cycles(const StagePlan& stage, const RegisterTile& tile) {
 
 int64_t estimate(const Expr& extent) {
   if (extent->op == Op::constant) return extent->payload;
-  const Expr value = rewrite(
-      extent, [](const Expr& e) { return e->op == Op::variable && is_over_sizes(e) ? integer(usual_size) : e; });
+  const Expr value = rewrite(extent, [](const Expr& e) { return is_size(e) ? integer(usual_size) : e; });
   return std::max<int64_t>(value.as_int().value_or(usual_ragged_extent), 1);
 }
 

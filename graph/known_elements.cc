@@ -98,7 +98,7 @@ std::optional<std::vector<Expr>> KnownElements::fold(const Tensor& tensor) const
   if (!is_folded || !steps || !count) return {};
 
   const auto values_at = [&](int64_t step) {
-    Rewriter reads{[&](const Expr& /*original*/, const Expr& e) { return e->op == Op::read ? element(e) : e; }};
+    Rewriter reads = bottom_up([&](const Expr& e) { return e->op == Op::read ? element(e) : e; });
     return reads(substitution(pair_up(variables, index_at(step, extents)))(formula.values));
   };
   const auto element_at = [&](int64_t n) {
@@ -158,23 +158,6 @@ std::vector<int64_t> shape_at(const Tensor& tensor, const std::vector<std::pair<
     shape.push_back(value);
   }
   return shape;
-}
-
-void rename_if_new(const Tensor& tensor, const std::string& name, const Tensor& older) {
-  if (tensor->id <= older->id) return;
-  Definition& definition = unfinished(tensor);
-  definition.names[tensor.result()] = name;
-  if (definition.names.size() == 1) definition.name = name;
-}
-
-void name_new_stages(const Tensor& tensor, const std::string& name, const Tensor& older) {
-  const auto new_sources = [&](const Tensor& stage) {
-    return stage->id > older->id ? sources_of(stage) : std::vector<Tensor>();
-  };
-  for (const Tensor& stage : producers_first({tensor}, new_sources)) {
-    const std::string part = stage.name().substr(stage.name().rfind('.') + 1);
-    rename_if_new(stage, stage.same_as(tensor) ? name : fmt::format("{}.{}", name, part), older);
-  }
 }
 
 }  // namespace taut::detail

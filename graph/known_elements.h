@@ -9,14 +9,13 @@
 #include <utility>
 #include <vector>
 
-#pragma GCC visibility push(default)
 namespace taut::detail {
 
 // Works out small tensors from constants and sizes, and remembers them.
 class KnownElements {
  public:
   // In row-major order: constants, or expressions of sizes. Throws an Error if they depend on anything else.
-  std::vector<Expr> of(const Tensor& tensor);
+  [[gnu::visibility("default")]] std::vector<Expr> of(const Tensor& tensor);
 
  private:
   std::optional<std::vector<Expr>> fold(const Tensor& tensor) const;
@@ -26,12 +25,7 @@ class KnownElements {
 };
 
 // A tensor's shape where these sizes have these values. Of two values for one size the first counts.
-std::vector<int64_t> shape_at(const Tensor& tensor, const std::vector<std::pair<Expr, int64_t>>& sizes);
-
-// Renames a tensor that was defined since `older`, and that nobody else has yet.
-void rename_if_new(const Tensor& tensor, const std::string& name, const Tensor& older);
-// The same, and names after it the new stages that it reads.
-void name_new_stages(const Tensor& tensor, const std::string& name, const Tensor& older);
+[[gnu::visibility("default")]] std::vector<int64_t> shape_at(const Tensor& tensor,
+                                                             const std::vector<std::pair<Expr, int64_t>>& sizes);
 
 }  // namespace taut::detail
-#pragma GCC visibility pop

@@ -150,8 +150,9 @@ class Search {
     if (!is_new) return binding->second.same_as(tensor);
     trail_.push_back(pattern);
     const std::vector<Pattern>& parts = pattern->parts;
-    if (pattern->kind == Kind::op || pattern->kind == Kind::open_op)
+    if (pattern->kind == Kind::op || pattern->kind == Kind::open_op) {
       return meet_operator(pattern, operation_of(tensor));
+    }
     if (pattern->kind == Kind::alternatives) keep_other_way({parts[1]}, {tensor});
     if (!parts.empty()) push(parts[0], tensor);
     return !pattern->test || pattern->test(tensor);

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "graph/rebuild.h"
+#include "runtime/array.h"
 #include "runtime/refuse.h"
 #include "te/operator.h"
 #include "te/ops/call.h"
@@ -56,9 +57,7 @@ bool can_narrow(const Tensor& tensor, const Operation& operation, Need need) {
   if (op::is_indexing(operation)) values.erase(values.begin() + 1);
   std::erase_if(values, [&](const Tensor& input) { return !sets_type(operation, input); });
   // Other kinds of stage take or give whole arrays, whose types cannot change.
-  const auto has_formula = [](const Tensor& stage) {
-    return stage->formula.kind == Formula::Kind::map || stage->formula.kind == Formula::Kind::reduction;
-  };
+  const auto has_formula = [](const Tensor& stage) { return stage->formula.is_per_element(); };
   if (!std::ranges::all_of(values.empty() ? std::vector{tensor} : stages_of(tensor), has_formula)) return false;
   return (need == Need::index && op::rearranges(operation)) || (fits(tensor) && std::ranges::all_of(values, fits));
 }

@@ -15,7 +15,7 @@ void check_precomputable(const Directive& directive, const Tensor& tensor, std::
   directive.require_intermediate();
   const StageData& stage = directive.stage;
   if (stage.definition->types.size() > 1) directive.refuse("it has several results", "precompute a copy of each");
-  if (stage.computed.value.kind != Placement::Kind::root || has_storage_directive(stage)) {
+  if (stage.computed.value.kind != Placement::Kind::root || stage.storage_directive()) {
     directive.refuse("it is given a place or a layout", "leave it at root, and use pack for a layout");
   }
   const auto unchecked_sources = [&](const Tensor& t) {
@@ -46,7 +46,7 @@ void Schedule::precompute(const std::vector<Tensor>& stages, Location where) {
   const Schedule ahead = *this;  // NOLINT(performance-unnecessary-copy-initialization): it is changed below.
   ahead->outputs = outputs;
   ahead->scopes.clear();
-  for (auto& [definition, stage] : ahead->stages) stage.is_output = distinct.contains(Tensor(stage.definition, 0));
+  for (auto& [definition, stage] : ahead->stages) stage.is_output = distinct.contains(stage.tensor());
   // Strict floats are right whichever way the schedule is built later.
   build(ahead, outputs, {.strict_floats = true}, where).run(arrays, where);
 

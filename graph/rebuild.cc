@@ -36,12 +36,12 @@ Tensor Rebuilder::with_sources(const Tensor& stage, const TensorMap& changed) {
 
   Copy& copy = copies_[Tensor(stage.shared(), 0)];
   if (!same(copy.sources, sources)) {
-    Rewriter redirect{[&](const Expr& /*original*/, const Expr& e) {
+    const auto redirect = [&](const Expr& e) {
       return e->op == Op::read ? convert(e->type, read(mapped({tensor_of(e)}, changed)[0], indices_of(e))) : e;
-    }};
+    };
     Formula formula = stage->formula;
     formula.inputs = mapped(formula.inputs, changed);
-    formula.transform([&](const Expr& e) { return redirect(e); });
+    formula.transform(bottom_up(redirect));
     copy = {sources, restaged(stage, stage->name, std::move(formula))};
     auto& operations = unfinished(copy.stage).operations = stage->operations;
     for (auto& [result, operation] : operations) operation.inputs = mapped(operation.inputs, changed);
@@ -50,14 +50,12 @@ Tensor Rebuilder::with_sources(const Tensor& stage, const TensorMap& changed) {
 }
 
 Tensor restaged(const Tensor& stage, const std::string& name, Formula formula) {
-  // Axes of its own, as one schedule may hold both stages.
-  const std::vector<Expr> old_axes = as_exprs(std::exchange(formula.axes, new_axes(stage.rank())));
-  Rewriter rename = substitution(pair_up(old_axes, as_exprs(formula.axes)));
-  formula.transform([&](const Expr& e) { return rename(e); });
+  formula = formula.with_new_axes();  // One schedule may hold both stages.
   std::vector<DType> types = stage->types;
   if (formula.kind == Formula::Kind::map) std::ranges::transform(formula.values, types.begin(), &Expr::dtype);
-  if (formula.kind == Formula::Kind::reduction)
+  if (formula.kind == Formula::Kind::reduction) {
     std::ranges::transform(formula.fold.finish, types.begin(), &Expr::dtype);
+  }
   return define(name, stage.shape(), std::move(types), std::move(formula), stage->where)[stage.result()];
 }
 

@@ -20,6 +20,8 @@ struct Strided {
   }
 };
 std::optional<Strided> as_strided(const Expr& access, const Expr& lane);
+// The same, unless its lanes are neighbours.
+std::optional<Strided> with_gaps(const Expr& access, const Expr& lane);
 
 // Accesses that are each one element further on than the one before: a power of two of them, but no more than there
 // are lanes; or so many that they leave no gaps. A bundle of one is any other access.

@@ -1,6 +1,5 @@
 #include "lower/capacity.h"
 
-#include <fmt/args.h>
 #include <fmt/ranges.h>
 
 #include <unordered_set>
@@ -36,16 +35,14 @@ class CapacityChecker {
   CapacityChecker(const Plan& plan, const Memory& memory) : plan_(plan), memory_(memory) {}
 
   void check_shape(const Definition& definition) {
-    Expr elements = integer(1);
     for (const Expr& extent : definition.shape) {
       if (extent->op != Op::constant && !facts_.proves(extent >= 0)) {
         require(extent >= 0, definition.where,
                 {escape_braces(fmt::format("the extent {} of {} is negative: ", extent, definition.name)) + "{}"},
                 {extent});
       }
-      elements = elements * extent;
     }
-    check_products(elements, definition.name, definition.where);
+    check_products(product_of(definition.shape), definition.name, definition.where);
   }
 
   void walk(const Stmt& stmt) {
@@ -64,9 +61,10 @@ class CapacityChecker {
       for (const Lifetime& lifetime : scoped) {
         if (lifetime.first <= k && k <= lifetime.last) live_.push_back(lifetime.buffer);
       }
-      if (live_.size() > outside)
+      if (live_.size() > outside) {
         std::ranges::for_each(plan_.schedule.scopes,
                               [&](const auto& scope) { check_scope(scope.first, scope.second); });
+      }
       walk(list->statements[k]);
       live_.resize(outside);
     }
@@ -78,16 +76,12 @@ class CapacityChecker {
   // Each {} in the refusal stands for the next detail.
   void require(const Expr& condition, Location where, const Refusal& refusal, const std::vector<Expr>& details) {
     if (facts_.proves(condition) || !required_.insert(condition).second) return;
-    std::string message = refusal.cause;
-    if (!refusal.state.empty()) message += "\n  " + refusal.state;
-    if (!refusal.hint.empty()) message += "\n  hint: " + escape_braces(refusal.hint);
+    const std::string message = Refusal{refusal.cause, refusal.state, escape_braces(refusal.hint)}.text();
     if (!std::ranges::all_of(details, [](const Expr& e) { return e->op == Op::constant; })) {
       checks_.push_back(check(condition, located(where, message), details));
       return;
     }
-    fmt::dynamic_format_arg_store<fmt::format_context> numbers;
-    for (const Expr& detail : details) numbers.push_back(detail->payload);
-    refuse(where, {fmt::vformat(message, numbers)});
+    refuse(where, {fill_in(message, Printer()(details))});
   }
 
   // The simplifier takes it that no product of sizes overflows.
@@ -129,12 +123,12 @@ class CapacityChecker {
     for (const BufferRef& buffer : live_) {
       if (buffer->scope != name) continue;
       const Realization& owner = *memory_.owner(buffer);
-      bytes.push_back(
-          facts_.simplify((buffer->elements * byte_size(buffer->type) + (alignment - 1)) / alignment * alignment));
+      bytes.push_back(facts_.simplify(ceil_div(buffer->elements * byte_size(buffer->type), alignment) * alignment));
       bytes[0] = bytes[0] + bytes.back();
       lines.push_back(escape_braces(fmt::format("{} at {}", buffer->name, site_name(owner.stored))) + ": {} bytes");
-      if (const Wide size = facts_.limits(bytes.back()).max; size > most)
+      if (const Wide size = facts_.limits(bytes.back()).max; size > most) {
         std::tie(largest, most) = std::pair(&owner, size);
+      }
     }
     if (!largest || !scope.value.capacity) return;
     require(bytes[0] <= *scope.value.capacity, scope.where,

@@ -31,8 +31,9 @@ class AccessChecker {
       before[lifetime.first].push_back(set_flags(buffer, false));
     }
     std::vector<Stmt> statements;
-    for (size_t k = 0; k < before.size(); ++k)
+    for (size_t k = 0; k < before.size(); ++k) {
       statements.insert(statements.end(), {block(before[k]), checked(list.statements[k])});
+    }
     return block(std::move(statements), std::move(buffers));
   }
 

@@ -15,8 +15,9 @@ std::optional<Wrap> wrap_of(const Expr& e, const Expr& variable) {
   if ((e->op != Op::div && e->op != Op::mod) || e->type != DType::i64 || e->has_effect) return std::nullopt;
   const Sum dividend = Sum::of(e->operands[0]);
   const Expr base = dividend.without(variable).expr();
-  if (dividend.coefficient_of(variable) != 1 || uses(base, variable) || uses(e->operands[1], variable))
+  if (dividend.coefficient_of(variable) != 1 || uses(base, variable) || uses(e->operands[1], variable)) {
     return std::nullopt;
+  }
   return Wrap{base, e->operands[1]};
 }
 
@@ -54,12 +55,12 @@ Stmt cut_vector(const Stmt& stmt, const For& loop, const Facts& facts) {
   if (!wrap) return stmt;
   const Expr start = wrap->base % wrap->period;
   const Expr first_run = wrap->base / wrap->period;
-  const auto lanes = [&](const Stmt& body) { return for_loop(loop.variable, loop.begin, loop.end, loop.kind, body); };
+
   const Expr step = new_variable(loop.variable->symbol->name + "_run");
   const Expr shifted = start - (step * wrap->period);
   const Expr is_in_run = 0 <= shifted + loop.variable && shifted + loop.variable < wrap->period;
   const Stmt by_runs = for_loop(step, integer(0), ((start + loop.end - 1) / wrap->period) + 1, LoopKind::serial,
-                                lanes(If{is_in_run, within_run(loop, *wrap, first_run + step, shifted)}));
+                                loop.around(If{is_in_run, within_run(loop, *wrap, first_run + step, shifted)}));
   For whole = loop;
   Expr fits = boolean(true);
   for (int count = 0; count < most_wraps_per_vector; ++count) {
@@ -92,9 +93,8 @@ Stmt cut(const Stmt& stmt, const Facts& facts) {
   if (const auto* branch = stmt.as<If>(); branch && branch->otherwise.empty()) {
     return if_then(branch->condition, cut(branch->then, facts.assuming(branch->condition)));
   }
-  Facts inside = facts;
-  if (loop) inside.bind(loop->variable, loop->begin, loop->end);
-  return map_children(stmt, [&](const Stmt& child) { return cut(child, inside); });
+  return map_children(stmt,
+                      [&](const Stmt& child) { return loop ? cut(child, loop->inside(facts)) : cut(child, facts); });
 }
 
 }  // namespace

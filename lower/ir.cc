@@ -2,6 +2,8 @@
 
 #include <unordered_set>
 
+#include "runtime/array.h"
+
 namespace taut::detail {
 namespace {
 
@@ -22,11 +24,16 @@ Stmt live_part(const Store& store) {
 
 }  // namespace
 
-BufferRef new_buffer(std::string name, DType type, Expr elements) {
+std::shared_ptr<Buffer> new_buffer(std::string name, DType type, Expr elements) {
   auto buffer = std::make_shared<Buffer>(std::move(name));
   buffer->type = type;
   buffer->elements = std::move(elements);
   return buffer;
+}
+
+int64_t stream_alignment(int64_t vector_bytes) {
+  if (vector_bytes % cache_line_bytes == 0) return cache_line_bytes;
+  return vector_bytes == 16 || vector_bytes == 32 ? vector_bytes : 0;
 }
 
 Expr load(const BufferRef& buffer, const Expr& offset, const Expr& guard) {
@@ -61,6 +68,8 @@ Stmt for_loop(const Expr& variable, const Expr& begin, const Expr& end, LoopKind
   return For{variable, begin, end, kind, body};
 }
 
+Stmt For::around(const Stmt& other) const { return for_loop(variable, begin, end, kind, other); }
+
 Stmt store(const Expr& target, const Expr& value) { return live_part({{target}, {value}}); }
 
 std::vector<Stmt> children_of(const Stmt& stmt) {
@@ -91,7 +100,7 @@ Stmt map_children(const Stmt& stmt, const StmtFunction& function) {
   after.reserve(before.size());
   for (const Stmt& child : before) after.push_back(child.empty() ? child : function(child));
   if (std::ranges::equal(before, after, &Stmt::same_as)) return stmt;
-  if (const auto* loop = stmt.as<For>()) return for_loop(loop->variable, loop->begin, loop->end, loop->kind, after[0]);
+  if (const auto* loop = stmt.as<For>()) return loop->around(after[0]);
   if (const auto* branch = stmt.as<If>()) return if_then(branch->condition, after[0], after[1]);
   if (const auto* produce = stmt.as<Produce>()) return after[0].empty() ? Stmt() : Produce{produce->stage, after[0]};
   return block(std::move(after), stmt.as<Block>()->buffers);

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "schedule/loop_kind.h"
+#include "te/facts.h"
 #include "te/node.h"
 #include "te/walk.h"
 
@@ -33,7 +34,7 @@ inline bool may_fit_in_registers(const Buffer& buffer) {
   return buffer.elements.as_int().value_or(INT64_MAX) <= 4096 / byte_size(buffer.type);
 }
 
-BufferRef new_buffer(std::string name, DType type, Expr elements);
+std::shared_ptr<Buffer> new_buffer(std::string name, DType type, Expr elements);
 Expr load(const BufferRef& buffer, const Expr& offset, const Expr& guard = boolean(true));
 BufferRef buffer_of(const Expr& load);
 
@@ -65,6 +66,11 @@ struct For {
   Expr variable, begin, end;
   LoopKind kind = LoopKind::serial;
   Stmt body = {};
+
+  // The same loop round another body.
+  Stmt around(const Stmt& other) const;
+  // What is known in its body.
+  Facts inside(const Facts& outside) const { return outside.binding(variable, begin, end); }
 };
 inline constexpr int64_t max_lanes = 64;
 
@@ -78,6 +84,9 @@ struct Store {
   std::vector<Expr> targets, values;
   bool streams = false;  // Whole vectors may bypass the caches. They must be visible by the end of the Produce.
 };
+
+// The alignment at which a vector of this size can be streamed, or 0 if it cannot.
+int64_t stream_alignment(int64_t vector_bytes);
 
 // A hint to bring the cache line of an element near. The offset may lie outside the buffer. Never in a vectorized loop.
 struct Prefetch {
@@ -137,6 +146,7 @@ struct Parameter {
   // Each extent is a constant, which the caller must match, or a variable of its own, which takes the array's
   // extent. The body starts by checking those variables against each other.
   std::vector<Expr> shape;
+  std::string shape_text;  // As it was defined: "(n, 2 * n)".
   bool is_output = false;
 };
 

@@ -10,7 +10,7 @@ Stmt limit_lanes(const Stmt& root) {
     const Expr lane = new_variable("lane");
     const Expr value = (chunk * max_lanes) + lane;
     const Stmt body = If{value < loop->end, substitute(loop->body, loop->variable, value)};
-    return For{chunk, integer(0), (loop->end + (max_lanes - 1)) / max_lanes, LoopKind::serial,
+    return For{chunk, integer(0), ceil_div(loop->end, max_lanes), LoopKind::serial,
                For{lane, integer(0), integer(max_lanes), LoopKind::vectorized, body}};
   });
 }

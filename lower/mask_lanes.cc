@@ -25,12 +25,10 @@ Stmt mask_lanes(const Stmt& root) {
   // Unrolling may have left a condition that is the same for all lanes.
   if (const auto* branch = loop->body.as<If>();
       branch && !uses(branch->condition, loop->variable) && !branch->condition->has_call) {
-    const auto side = [&](const Stmt& body) {
-      return mask_lanes(for_loop(loop->variable, loop->begin, loop->end, loop->kind, body));
-    };
-    return if_then(branch->condition, side(branch->then), side(branch->otherwise));
+    return if_then(branch->condition, mask_lanes(loop->around(branch->then)),
+                   mask_lanes(loop->around(branch->otherwise)));
   }
-  return for_loop(loop->variable, loop->begin, loop->end, loop->kind, masked(loop->body, boolean(true)));
+  return loop->around(masked(loop->body, boolean(true)));
 }
 
 }  // namespace taut::detail

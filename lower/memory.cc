@@ -4,9 +4,7 @@ namespace taut::detail {
 namespace {
 
 BufferRef new_stage_buffer(const Realization& realization, const Tensor& tensor, const ScheduleData& schedule) {
-  auto buffer = std::make_shared<Buffer>(tensor.name());
-  buffer->type = tensor.dtype();
-  buffer->elements = realization.region.elements;
+  const auto buffer = new_buffer(tensor.name(), tensor.dtype(), realization.region.elements);
   buffer->scope = realization.stage->storage.scope;
   if (const auto scope = schedule.scopes.find(buffer->scope); scope != schedule.scopes.end()) {
     buffer->alignment = scope->second.value.alignment;

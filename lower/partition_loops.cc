@@ -9,8 +9,6 @@ namespace {
 // Guarded copies are partitioned in their turn only this many times, which keeps the code small.
 constexpr int most_nested_tails = 2;
 
-bool is_rolled(const For& loop) { return loop.kind == LoopKind::serial || loop.kind == LoopKind::parallel; }
-
 // Gathers what should hold in the steady iterations of a loop.
 class Wishes {
  public:
@@ -24,19 +22,18 @@ class Wishes {
  private:
   void gather(const Stmt& stmt, const Facts& facts) {
     if (const auto* inner = stmt.as<For>()) {
-      Facts inside = facts;
-      inside.bind(inner->variable, inner->begin, inner->end);
-      std::vector<Expr>& variables = is_rolled(*inner) ? rolled_ : written_out_;
-      is_innermost_ = is_innermost_ && !is_rolled(*inner);
+      std::vector<Expr>& variables = is_rolled(inner->kind) ? rolled_ : written_out_;
+      is_innermost_ = is_innermost_ && !is_rolled(inner->kind);
       has_vectors_ = has_vectors_ || inner->kind == LoopKind::vectorized;
       variables.push_back(inner->variable);
-      gather(inner->body, inside);
+      gather(inner->body, inner->inside(facts));
       variables.pop_back();
       return;
     }
     // Any other If is as far out as it can be already.
-    if (const auto* branch = stmt.as<If>(); branch && uses_any(branch->condition, written_out_))
+    if (const auto* branch = stmt.as<If>(); branch && uses_any(branch->condition, written_out_)) {
       wish(branch->condition, facts);
+    }
     if (const auto* write = stmt.as<Store>()) {
       for (const Expr& e : post_order(expressions_of(*write))) {
         if (is_effect(e->op)) wish(guard_of(e), facts);
@@ -131,7 +128,7 @@ Stmt reworked(const Stmt& body, const Facts& facts, int tails) {
 // Whether it holds a rolled loop that would be just the same in the steady iterations of `loop` and in the others.
 bool has_common_loop(const Stmt& stmt, const For& loop, const Facts& facts) {
   const auto* inner = stmt.as<For>();
-  if (inner && is_rolled(*inner)) return Wishes(loop, stmt, facts).conditions().empty();
+  if (inner && is_rolled(inner->kind)) return Wishes(loop, stmt, facts).conditions().empty();
   const auto has_one = [&](const Stmt& child) { return has_common_loop(child, loop, facts); };
   return !inner && !stmt.as<If>() && std::ranges::any_of(children_of(stmt), has_one);
 }
@@ -152,14 +149,10 @@ Stmt with_branches(const Stmt& part, const For& loop, const Facts& facts, int ta
 }
 
 Stmt partition_loop(const For& loop, const Facts& facts, int tails) {
-  Facts inside = facts;
-  inside.bind(loop.variable, loop.begin, loop.end);
-  const auto with_body = [&](const Stmt& body) {
-    return for_loop(loop.variable, loop.begin, loop.end, loop.kind, body);
-  };
-  if (!is_rolled(loop) || tails >= most_nested_tails) return with_body(partition(loop.body, inside, tails));
+  const Facts inside = loop.inside(facts);
+  if (!is_rolled(loop.kind) || tails >= most_nested_tails) return loop.around(partition(loop.body, inside, tails));
   const Wishes wishes(loop, loop.body, inside);
-  if (wishes.conditions().empty()) return with_body(partition(loop.body, inside, tails));
+  if (wishes.conditions().empty()) return loop.around(partition(loop.body, inside, tails));
 
   Expr begin = loop.begin;
   Expr end = loop.end;
@@ -175,15 +168,13 @@ Stmt partition_loop(const For& loop, const Facts& facts, int tails) {
   // A second copy of the guarded body pays only where a test in each iteration would show, or its guards would fold.
   const bool wants_two_edges = wishes.is_innermost() && (!wishes.has_vectors() || facts.simplify(begin).as_int());
   if (!has_range || (has_prologue && has_epilogue && !wants_two_edges) || has_common_loop(loop.body, loop, inside)) {
-    return with_body(with_branches(loop.body, loop, inside, tails));
+    return loop.around(with_branches(loop.body, loop, inside, tails));
   }
   const auto edge = [&](const Expr& from, const Expr& to) {
     const Stmt part = simplify_statement(for_loop(loop.variable, from, to, loop.kind, loop.body), facts);
     const auto* rolled = part.as<For>();
     if (!rolled || !rolled->variable.same_as(loop.variable)) return reworked(part, facts, tails + 1);
-    Facts there = facts;
-    there.bind(loop.variable, rolled->begin, rolled->end);
-    return for_loop(loop.variable, rolled->begin, rolled->end, loop.kind, reworked(rolled->body, there, tails + 1));
+    return rolled->around(reworked(rolled->body, rolled->inside(facts), tails + 1));
   };
   return block({has_prologue ? edge(loop.begin, min(begin, loop.end)) : Stmt(),
                 for_loop(loop.variable, facts.simplify(begin), facts.simplify(end), loop.kind,

@@ -6,6 +6,9 @@
 
 namespace taut::detail {
 
+// Splits vectorized loops of more than `max_lanes` iterations.
+Stmt limit_lanes(const Stmt& root);
+
 // Moves each nest that streams a run of elements, so that its vectors start at cache lines.
 Stmt peel_streams(const Stmt& root);
 
@@ -14,9 +17,6 @@ Stmt trim_loops(const Stmt& root);
 
 // Simplifies each expression with what is known where it stands, and removes loops of at most one iteration.
 Stmt simplify_statement(const Stmt& root, const Facts& facts);
-
-// Splits vectorized loops of more than `max_lanes` iterations.
-Stmt limit_lanes(const Stmt& root);
 
 // Separates the iterations of a loop in which all guards hold from the rest, so that they run without guards.
 Stmt partition_loops(const Stmt& root);
@@ -33,22 +33,16 @@ Stmt merge_prefetches(const Stmt& root);
 // Turns each If inside a vectorized loop into guards of the effects under it.
 Stmt mask_lanes(const Stmt& root);
 
-// Joins consecutive vector loops whose strided accesses lie side by side into one Store, where they form bundles.
-Stmt fuse_bundles(const Stmt& root);
-
 // Drops the guards of loads that cannot leave a buffer of the program's own, where they would only cost time.
 Stmt unmask_safe_loads(const Stmt& root);
 
 // Checks that each access is inside its buffer, and that each element that is read has been written.
 Stmt check_accesses(const Stmt& root);
 
+// Joins consecutive vector loops whose strided accesses lie side by side into one Store, where they form bundles.
+Stmt fuse_bundles(const Stmt& root);
+
 // Throws an internal error if a pass has left a variable or a buffer unbound, or a tensor unresolved.
 void verify(const LoopProgram& program);
-
-// The alignment at which a vector of this size can be streamed, or 0 if it cannot.
-int64_t stream_alignment(int64_t vector_bytes);
-
-// The range of `variable` in which a condition holds, if it is linear in the variable. A null end is open.
-std::optional<Interval> solve_for(const Expr& variable, const Expr& condition);
 
 }  // namespace taut::detail

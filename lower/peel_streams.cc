@@ -104,13 +104,8 @@ Stmt moved_to_lines(const StreamingNest& nest) {
 
 }  // namespace
 
-int64_t stream_alignment(int64_t vector_bytes) {
-  if (vector_bytes % cache_line_bytes == 0) return cache_line_bytes;
-  return vector_bytes == 16 || vector_bytes == 32 ? vector_bytes : 0;
-}
-
 Stmt peel_streams(const Stmt& root) {
-  if (const auto* loop = root.as<For>(); loop && (loop->kind == LoopKind::serial || loop->kind == LoopKind::parallel)) {
+  if (const auto* loop = root.as<For>(); loop && is_rolled(loop->kind)) {
     const std::optional<StreamingNest> nest = as_streaming_nest(root);
     if (const Stmt moved = nest ? moved_to_lines(*nest) : Stmt(); !moved.empty()) return moved;
   }

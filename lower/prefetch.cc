@@ -1,10 +1,7 @@
 #include "lower/prefetch.h"
 
-#include <map>
-#include <set>
 #include <unordered_set>
 
-#include "lower/passes.h"
 #include "runtime/array.h"
 #include "runtime/limits.h"
 #include "te/facts.h"
@@ -16,7 +13,7 @@ namespace {
 // buffer.
 Expr harmless(const Expr& offset) {
   const auto rule = [](const Expr& original, const Expr& e) {
-    if (is_arithmetic(e) && e->has_data) return make({e->op, e->type, e->operands, may_wrap});
+    if (is_arithmetic(e) && e->has_data) return wrapping(e);
     if (e->op != original->op || !is_effect(e->op)) return e;
     if (e->op == Op::check) return boolean(true);
     const Expr& elements = buffer_of(e)->elements;
@@ -37,8 +34,9 @@ class Prefetcher {
   Stmt with_prefetches(const Stmt& stmt) const {
     const auto* loop = stmt.as<For>();
     const For* lanes = loop && loop->kind == LoopKind::vectorized ? loop : nullptr;
-    if (!lanes && !stmt.as<Store>())
+    if (!lanes && !stmt.as<Store>()) {
       return map_children(stmt, [&](const Stmt& child) { return with_prefetches(child); });
+    }
     std::vector<Stmt> statements;
     for (const Expr& access : find_all(all_expressions(stmt), Op::load)) {
       if (can_look_ahead(access)) statements.push_back(prefetch(access, lanes));
@@ -79,28 +77,6 @@ class Prefetcher {
 };
 
 }  // namespace
-
-Stmt merge_prefetches(const Stmt& root) {
-  return rewrite_bottom_up(root, [](const Stmt& stmt) {
-    const auto* list = stmt.as<Block>();
-    if (!list) return stmt;
-    std::map<BufferRef, std::unordered_map<Expr, std::set<int64_t>>> fetched;  // The constants of each sum of terms.
-    std::vector<Stmt> kept;
-    std::ranges::copy_if(list->statements, std::back_inserter(kept), [&](const Stmt& next) {
-      const auto* hint = next.as<Prefetch>();
-      if (!hint) return true;
-      Sum terms = Sum::of(hint->offset);
-      const int64_t at = std::exchange(terms.constant, 0);
-      std::set<int64_t>& constants = fetched[hint->buffer][terms.expr()];
-      const auto is_near = [&](int64_t other) {
-        const Wide apart = Wide{other} - at;
-        return std::max(apart, -apart) * byte_size(hint->buffer->type) < cache_line_bytes;
-      };
-      return std::ranges::none_of(constants, is_near) && constants.insert(at).second;
-    });
-    return kept.size() == list->statements.size() ? stmt : block(std::move(kept), list->buffers);
-  });
-}
 
 Stmt add_prefetches(const Stmt& body, const Expr& variable, int64_t distance, const std::vector<BufferRef>& buffers) {
   return Prefetcher(body, variable, distance, buffers).with_prefetches(body);

@@ -16,7 +16,7 @@ class ProgramPrinter {
 
   void print_all() {
     std::vector<std::string> parameters;
-    for (const auto& [buffer, shape, is_output] : program_.parameters) {
+    for (const auto& [buffer, shape, declared, is_output] : program_.parameters) {
       parameters.push_back(fmt::format("{}{} {}[{}]", is_output ? "out " : "", buffer->type, text_.name(*buffer),
                                        fmt::join(text_(shape), ", ")));
     }

@@ -45,8 +45,8 @@ class ReductionBuilder {
     size_t start = loops_.size();
     for (size_t k = loops_.size(); k > first_; --k) {
       const Loop& loop = loops_[k - 1];
-      const bool is_rolled = loop.kind == LoopKind::serial || loop.kind == LoopKind::parallel;
-      if (!loop.reduces && is_rolled && loop.extent.as_int() != 1) break;
+
+      if (!loop.reduces && is_rolled(loop.kind) && loop.extent.as_int() != 1) break;
       if (loop.reduces || k - 1 == first_) start = k - 1;
     }
     return start;
@@ -62,8 +62,9 @@ class ReductionBuilder {
     }
     States states{{}, offset * lanes};
     const Expr elements = Facts().simplify(max(count * lanes, 0));
-    for (const Expr& member : fold_.state)
+    for (const Expr& member : fold_.state) {
       states.buffers.push_back(new_buffer(stage_.name() + role, member->type, elements));
+    }
     return states;
   }
 

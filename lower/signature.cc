@@ -8,9 +8,7 @@ namespace taut::detail {
 namespace {
 
 BufferRef buffer_for(const Tensor& tensor) {
-  Expr elements = integer(1);
-  for (const Expr& extent : tensor.shape()) elements = elements * extent;
-  auto buffer = std::make_shared<Buffer>(*new_buffer(tensor.name(), tensor.dtype(), elements));
+  const auto buffer = new_buffer(tensor.name(), tensor.dtype(), product_of(tensor.shape()));
   if (tensor->formula.kind != Formula::Kind::input) buffer->skew = new_variable(tensor.name() + ".skew");
   return buffer;
 }
@@ -34,9 +32,10 @@ void check_sizes_are_bound(const Plan& plan, const std::vector<Tensor>& argument
   const auto check_all = [&](const std::vector<Expr>& exprs, const std::string& user) {
     for (const Expr& e : exprs) {
       for (const Node* variable : e->variables) {
-        if (!is_size(*variable) ||
-            std::ranges::any_of(bound, [&](const Expr& size) { return size.shared().get() == variable; }))
+        if (!is_size(variable) ||
+            std::ranges::any_of(bound, [&](const Expr& size) { return size.shared().get() == variable; })) {
           continue;
+        }
         refuse(where, {.cause = fmt::format("{} uses the size {}, which is not an extent of any argument", user,
                                             variable->symbol->name),
                        .hint = "let it stand alone in the shape of an input or an output"});
@@ -59,7 +58,7 @@ std::unordered_map<Tensor, BufferRef> bind_arguments(const Plan& plan, const std
   std::vector<Expr> agreements;
   for (const Tensor& argument : arguments) {
     check_argument(argument, plan, buffers.contains(argument), where);
-    Parameter parameter{buffers[argument] = buffer_for(argument), argument.shape(),
+    Parameter parameter{buffers[argument] = buffer_for(argument), argument.shape(), shape_text(argument.shape()),
                         contains(plan.schedule.outputs, argument)};
     for (size_t d = 0; d < parameter.shape.size(); ++d) {
       Expr& extent = parameter.shape[d];
@@ -76,7 +75,7 @@ std::unordered_map<Tensor, BufferRef> bind_arguments(const Plan& plan, const std
       const Expr wanted = std::exchange(extent, new_variable(fmt::format("{}.extent{}", argument.name(), d)));
       const std::string message =
           fmt::format("{}{{}}, but its shape {} makes that {{}}\n  hint: pass arrays whose sizes agree", start,
-                      escape_braces(shape_text(argument.shape())));
+                      escape_braces(parameter.shape_text));
       agreements.push_back(check(extent == wanted, located(where, message), {extent, wanted}));
     }
     program.parameters.push_back(std::move(parameter));
@@ -85,7 +84,7 @@ std::unordered_map<Tensor, BufferRef> bind_arguments(const Plan& plan, const std
 
   std::vector<Tensor> needed = plan.schedule.outputs;
   for (const StageData* stage : plan.order) {
-    const Tensor tensor(stage->definition, 0);
+    const Tensor tensor = stage->tensor();
     if (stage->formula.data.defined()) {
       program.constants.push_back({buffers[tensor] = buffer_for(tensor), stage->formula.data});
     } else if (stage->is_input()) {

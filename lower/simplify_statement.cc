@@ -9,11 +9,11 @@ Stmt simplify_loop(const For& loop, const Facts& facts) {
   const Limits trips = facts.limits(Sum::of(end) - Sum::of(begin));
   if (!begin->has_effect && !end->has_effect) {
     if (trips.max <= 0) return {};
-    if (trips.max == 1)
+    if (trips.max == 1) {
       return simplify_statement(if_then(begin < end, substitute(loop.body, loop.variable, begin)), facts);
+    }
   }
-  Facts inside = facts;
-  inside.bind(loop.variable, begin, end);
+  const Facts inside = facts.binding(loop.variable, begin, end);
   return for_loop(loop.variable, begin, end, loop.kind, simplify_statement(loop.body, inside));
 }
 

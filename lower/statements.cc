@@ -32,8 +32,9 @@ Stmt fill_padding(const Realization& realization, const std::vector<BufferRef>& 
     }
     Stmt body = If{used <= positions[axis], fill};
     const std::vector<int> order = stage.storage_order();
-    for (const int d : std::views::reverse(order))
+    for (const int d : std::views::reverse(order)) {
       body = for_loop(positions[d], integer(0), region.extents[d], LoopKind::serial, body);
+    }
     fills.push_back(body);
   }
   return block(std::move(fills));
@@ -94,8 +95,9 @@ Stmt StatementBuilder::call_extern(const Realization& realization) const {
         [&](const Realization* candidate) { return candidate->computed.encloses(realization.computed); });
     call.inputs.push_back({memory_.buffers(*source)[input.result()], input.shape()});
   }
-  for (const BufferRef& buffer : memory_.buffers(realization))
+  for (const BufferRef& buffer : memory_.buffers(realization)) {
     call.outputs.push_back({buffer, stage.definition->shape});
+  }
   return call;
 }
 
@@ -114,8 +116,9 @@ Stmt StatementBuilder::with_prefetches(const Nest& nest, const Loop& loop, Stmt 
   for (const auto& [ahead, where] : stage.leaves[*position].prefetches) {
     std::vector<BufferRef> buffers;
     if (const auto stored = plan_.realized.find(ahead.source.shared().get()); stored != plan_.realized.end()) {
-      for (const Realization* source : stored->second)
+      for (const Realization* source : stored->second) {
         buffers.push_back(memory_.buffers(*source)[ahead.source.result()]);
+      }
     }
     const Stmt fetching =
         loop.kind == LoopKind::vectorized ? body : add_prefetches(body, loop.variable, ahead.distance, buffers);
@@ -145,8 +148,9 @@ Stmt StatementBuilder::loops(const Nest& nest, size_t first, size_t end, Stmt bo
 Stmt StatementBuilder::spatial_loops(const Nest& nest, size_t first, Stmt body) const {
   for (size_t depth = nest.loops.size(); depth > first; --depth) {
     const Loop& loop = nest.loops[depth - 1];
-    if (!loop.reduces)
+    if (!loop.reduces) {
       body = for_loop(loop.variable, integer(0), loop.extent, loop.kind, guarded(nest, depth, false, body));
+    }
   }
   return body;
 }

@@ -56,8 +56,7 @@ class TailRemover {
   }
 
   bool is_symbolic_tail(const Expr& condition) const {
-    return uses_any(condition, places_) && !uses_any(condition, steps_) &&
-           std::ranges::any_of(condition->variables, [](const Node* variable) { return is_size(*variable); });
+    return uses_any(condition, places_) && !uses_any(condition, steps_) && uses_size(condition);
   }
 
   Expr made_safe(const Expr& access, const std::vector<Expr>& tails, const Expr& lane) const {
@@ -91,8 +90,9 @@ class TailRemover {
 bool only_rises(const Expr& position, const Nest& nest, size_t first, const Facts& facts) {
   const bool narrows = position->op == Op::cast && position->operands[0]->type == DType::i64;
   const Expr& wide = narrows ? position->operands[0] : position;
-  if (wide->has_effect || wide->type != DType::i64 || !facts.limits(wide).within(limits_of(position->type)))
+  if (wide->has_effect || wide->type != DType::i64 || !facts.limits(wide).within(limits_of(position->type))) {
     return false;
+  }
   const Sum sum = Sum::of(wide);
   Wide rewind = 0;  // How far it falls when the loops so far start again.
   for (const Loop& loop : nest.loops | std::views::drop(first) | std::views::reverse) {
@@ -125,7 +125,7 @@ std::vector<Expr> without_tie_breaks(const Nest& nest, size_t first, const std::
     known[make(Op::lt, {position, kept})] = boolean(false);
     known[make(Op::le, {kept, position})] = boolean(true);
   }
-  return Rewriter{[](const Expr& /*original*/, const Expr& e) { return e; }, {}, false, known}(next);
+  return replacement(known)(next);
 }
 
 }  // namespace taut::detail

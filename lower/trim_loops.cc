@@ -34,9 +34,9 @@ Expr in_some_iteration(const Expr& condition, const For& loop) {
 Trimmed trim_loop(const For& loop, const Trimmed& body) {
   Expr begin = loop.begin;
   Expr end = loop.end;
-  const bool must_stay_constant = loop.kind == LoopKind::vectorized || loop.kind == LoopKind::unrolled;
+
   const auto is_usable = [&](const Expr& bound) {
-    return bound.defined() && (!must_stay_constant || bound->op == Op::constant);
+    return bound.defined() && (is_rolled(loop.kind) || bound->op == Op::constant);
   };
   std::vector<Expr> needs;
   for (const Expr& need : body.needs) {
@@ -46,8 +46,9 @@ Trimmed trim_loop(const For& loop, const Trimmed& body) {
     }
     if (const Expr outer = in_some_iteration(need, loop); outer.defined()) needs.push_back(outer);
   }
-  if (loop.kind != LoopKind::vectorized || begin.as_int() == 0)
+  if (loop.kind != LoopKind::vectorized || begin.as_int() == 0) {
     return {for_loop(loop.variable, begin, end, loop.kind, body.stmt), needs};
+  }
   const Stmt from_zero = substitute(body.stmt, loop.variable, loop.variable + begin);
   return {for_loop(loop.variable, integer(0), end - begin, loop.kind, from_zero), needs};
 }
@@ -74,17 +75,6 @@ Trimmed trim(const Stmt& stmt, bool is_in_loop) {
 }
 
 }  // namespace
-
-std::optional<Interval> solve_for(const Expr& variable, const Expr& condition) {
-  const std::optional<Sum> excess = condition->has_effect ? std::nullopt : as_nonpositive(condition);
-  const int64_t k = excess ? excess->coefficient_of(variable) : 0;
-  if (!excess || k == 0) return std::nullopt;
-  const Sum rest = excess->without(variable);
-  const Facts none;
-  if (uses(rest.expr(), variable) || !is_tame(rest)) return std::nullopt;
-  if (k > 0) return Interval{.max = none.simplify((rest * -1).expr() / k)};
-  return Interval{.min = none.simplify((rest + (-k - 1)).expr() / -k)};
-}
 
 Stmt trim_loops(const Stmt& root) { return trim(root, false).stmt; }
 

@@ -8,9 +8,7 @@ namespace {
 Stmt unmask(const Stmt& stmt, const Facts& facts, std::unordered_set<BufferRef>& own) {
   if (const auto* list = stmt.as<Block>()) own.insert(list->buffers.begin(), list->buffers.end());
   if (const auto* loop = stmt.as<For>()) {
-    Facts inside = facts;
-    inside.bind(loop->variable, loop->begin, loop->end);
-    return map_children(stmt, [&](const Stmt& body) { return unmask(body, inside, own); });
+    return map_children(stmt, [&](const Stmt& body) { return unmask(body, loop->inside(facts), own); });
   }
   if (!stmt.as<Store>()) return map_children(stmt, [&](const Stmt& child) { return unmask(child, facts, own); });
   // Only a value may come from memory that was never written: no address, guard or check depends on one.
@@ -26,8 +24,7 @@ Stmt unmask(const Stmt& stmt, const Facts& facts, std::unordered_set<BufferRef>&
     if (!is_true(guard_of(e))) unmasked[e] = rule(e);
   }
   const auto is_opaque = [&](const Expr& e) { return !e->has_data || (is_effect(e->op) && !unmasked.contains(e)); };
-  write.values =
-      Rewriter{[](const Expr& /*original*/, const Expr& e) { return e; }, is_opaque, false, unmasked}(write.values);
+  write.values = replacement(unmasked, is_opaque)(write.values);
   return write;
 }
 

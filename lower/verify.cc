@@ -20,10 +20,12 @@ class Verifier {
   void walk(const Stmt& stmt) {
     for (const Expr& e : post_order(expressions_of(stmt))) {
       if (e->op == Op::read || e->op == Op::reduce || e->untyped) internal_error("an expression was not lowered");
-      if (e->op == Op::variable && !variables_.contains(e.shared().get()))
+      if (e->op == Op::variable && !variables_.contains(e.shared().get())) {
         internal_error(e->symbol->name + " is unbound");
-      if (e->op == Op::load && !buffers_.contains(e->symbol.get()))
+      }
+      if (e->op == Op::load && !buffers_.contains(e->symbol.get())) {
         internal_error(e->symbol->name + " is not allocated");
+      }
     }
     const auto* loop = stmt.as<For>();
     const std::vector<BufferRef> declared = stmt.as<Block>() ? stmt.as<Block>()->buffers : std::vector<BufferRef>();

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ostream.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "runtime/dlpack.h"
@@ -36,6 +37,12 @@ Array allocate_array(std::vector<int64_t> shape, DType type, Location where) {
   }
   std::shared_ptr<void> owner(data, [](void* block) { std::free(block); });
   return wrap_array(std::align(cache_line_bytes, bytes, data, space), std::move(shape), type, std::move(owner), where);
+}
+
+Array copy_of(const Array& array, Location where) {
+  const Array copy = allocate_array(array.shape(), array.dtype(), where);
+  std::copy_n(static_cast<const char*>(array.data()), array->bytes, static_cast<char*>(copy.data()));
+  return copy;
 }
 
 }  // namespace detail

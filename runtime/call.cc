@@ -5,27 +5,7 @@
 #include <string_view>
 
 #include "runtime/parallel.h"
-
-namespace taut::detail {
-namespace {
-
-// A stray brace in a user's message stays as it is.
-std::string fill_in(std::string_view message, const std::vector<std::string>& details) {
-  std::string text;
-  for (size_t next = 0; !message.empty();) {
-    if (message.starts_with("{}") && next < details.size()) {
-      text += details[next++];
-      message.remove_prefix(2);
-    } else {
-      text += message.front();
-      message.remove_prefix(message.starts_with("{{") || message.starts_with("}}") ? 2 : 1);
-    }
-  }
-  return text;
-}
-
-}  // namespace
-}  // namespace taut::detail
+#include "runtime/refuse.h"
 
 TautStatus taut_parallel_for(TautCall* call, TautTask task, void* closure, int64_t begin, int64_t end) noexcept {
   const auto run_range = [&](int64_t first, int64_t last) {

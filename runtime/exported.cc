@@ -29,21 +29,23 @@ constexpr Location in_c;  // A caller whose line is not known.
 thread_local std::string last_error;
 
 struct Unsupported : std::runtime_error {
-  using runtime_error::runtime_error;
+  explicit Unsupported(const Refusal& refusal) : runtime_error(refusal.text()) {}
 };
 
 void require_support(const TautExport& kernel) {
   if (kernel.version > TAUT_INTERFACE_VERSION) {
-    throw Unsupported("it needs version " + std::to_string(kernel.version) +
-                      " of Taut's interface, and this runtime has " + std::to_string(TAUT_INTERFACE_VERSION) +
-                      "\n  hint: install a newer libtaut_runtime");
+    throw Unsupported({.cause = "it needs version " + std::to_string(kernel.version) +
+                                " of Taut's interface, and this runtime has " + std::to_string(TAUT_INTERFACE_VERSION),
+                       .hint = "install a newer libtaut_runtime"});
   }
   std::istringstream features(kernel.features);
   std::string missing;
   for (std::string feature; features >> feature;) {
     if (!cpu_has(feature)) missing += (missing.empty() ? "" : ", ") + feature;
   }
-  if (!missing.empty()) throw Unsupported("this CPU lacks " + missing + "\n  hint: export the kernel for an older CPU");
+  if (!missing.empty()) {
+    throw Unsupported({.cause = "this CPU lacks " + missing, .hint = "export the kernel for an older CPU"});
+  }
 }
 
 LoadedKernel& load(TautExport& kernel) {

@@ -19,7 +19,7 @@ extern "C" {
 // An ArgumentRule.
 struct TautParameter {
   const char* name;
-  int64_t type;
+  int64_t type;  // The number of a DType, so those numbers never change.
   int64_t rank;
   const int64_t* shape;
   const char* shape_text;

@@ -7,7 +7,6 @@
 #include <string>
 #include <string_view>
 
-#pragma GCC visibility push(default)  // For the taut program.
 namespace taut::detail {
 
 // Writes the parts beside `path`, and then gives them its name. A link there is replaced, not followed.
@@ -15,4 +14,3 @@ void replace_file(const std::string& path, std::initializer_list<std::string_vie
                   Location where = Location::current());
 
 }  // namespace taut::detail
-#pragma GCC visibility pop

@@ -85,21 +85,6 @@ Array in_row_major_order(const Array& column_major, Location where) {
   return result;
 }
 
-// Calls `function` with the elements of an array of integers or booleans.
-template <class Function>
-void with_integers(const Array& array, Function function) {
-  switch (array.dtype()) {
-    case DType::i8: return function(array.values<int8_t>());
-    case DType::i16: return function(array.values<int16_t>());
-    case DType::i32: return function(array.values<int32_t>());
-    case DType::i64: return function(array.values<int64_t>());
-    case DType::u16: return function(array.values<uint16_t>());
-    case DType::u32: return function(array.values<uint32_t>());
-    case DType::u64: return function(array.values<uint64_t>());
-    default: return function(array.values<uint8_t>());
-  }
-}
-
 class NpyReader {
  public:
   NpyReader(const std::string& path, Location where) : path_(path), where_(where), file_(path, std::ios::binary) {
@@ -142,7 +127,9 @@ class NpyReader {
     } else if (from.dtype() == DType::f32 && type == DType::f64) {
       copy(from.values<float>(), to.values<double>(), stays_finite);
     } else if (!is_float(from.dtype()) && !is_float(type)) {
-      with_integers(from, [&](auto source) { with_integers(to, [&](auto target) { copy(source, target, is_kept); }); });
+      with_integer_type(from.dtype(), [&]<class From>(From /*zero*/) {
+        with_integer_type(type, [&]<class To>(To /*zero*/) { copy(from.values<From>(), to.values<To>(), is_kept); });
+      });
     } else {
       fail(fmt::format("holds {}, where {} is wanted", fmt::streamed(from.dtype()), fmt::streamed(type)),
            "convert it with NumPy's astype");
@@ -164,8 +151,9 @@ class NpyReader {
   std::string read_header() {
     std::string start(magic.size(), '\0');
     file_.read(start.data(), std::ssize(start));
-    if (start.starts_with("PK"))
+    if (start.starts_with("PK")) {
       fail("is a zip archive, such as an .npz file", "unzip it, and name one of its members");
+    }
     if (start != magic) fail(file_.gcount() == 0 ? "is empty" : "is not an .npy file", "write it with numpy.save");
     const int version = static_cast<uint8_t>(next(2)[0]);
     if (version < 1 || version > 3) fail(fmt::format("has the unknown version {} of the .npy format", version));

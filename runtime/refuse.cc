@@ -1,21 +1,30 @@
 #include "runtime/refuse.h"
 
-#include <taut/handle.h>
-
 namespace taut::detail {
 
+std::string Refusal::text() const {
+  return cause + (state.empty() ? "" : "\n  " + state) + (hint.empty() ? "" : "\n  hint: " + hint);
+}
+
 void refuse(Location where, const Refusal& refusal) {
-  std::string message = refusal.cause;
-  if (where.line() != 0) message = where.file_name() + (":" + std::to_string(where.line())) + ": " + message;
-  if (!refusal.state.empty()) message += "\n  " + refusal.state;
-  if (!refusal.hint.empty()) message += "\n  hint: " + refusal.hint;
-  throw Error(message);
+  const std::string line = where.line() == 0 ? "" : where.file_name() + (":" + std::to_string(where.line())) + ": ";
+  throw Error(line + refusal.text());
 }
 
 void internal_error(const std::string& what) { throw Error("internal error, please report it: " + what); }
 
-void refuse_null_handle() {
-  throw Error("a null handle was used\n  hint: assign to a default-constructed Tensor, Expr, Axis or the like first");
+std::string fill_in(std::string_view message, const std::vector<std::string>& details) {
+  std::string text;
+  for (size_t next = 0; !message.empty();) {
+    if (message.starts_with("{}") && next < details.size()) {
+      text += details[next++];
+      message.remove_prefix(2);
+    } else {
+      text += message.front();
+      message.remove_prefix(message.starts_with("{{") || message.starts_with("}}") ? 2 : 1);
+    }
+  }
+  return text;
 }
 
 }  // namespace taut::detail

@@ -4,6 +4,8 @@
 #include <taut/error.h>
 
 #include <string>
+#include <string_view>
+#include <vector>
 
 namespace taut::detail {
 
@@ -11,12 +13,18 @@ struct Refusal {
   std::string cause;
   std::string state = {};  // How things stand, where that helps. May span lines.
   std::string hint = {};
+
+  // The cause, with the state and the hint on lines of their own.
+  std::string text() const;
 };
 
-// Throws "file:line: cause", with the state and the hint on lines of their own. An empty Location is left out.
+// Throws "file:line: " and the text. An empty Location is left out.
 [[noreturn]] void refuse(Location where, const Refusal& refusal);
 
 // Throws for a broken invariant: a fault of Taut's, not of its user's.
 [[noreturn]] void internal_error(const std::string& what);
+
+// Each {} in the message stands for the next detail, and {{ and }} for braces. A stray brace stays as it is.
+std::string fill_in(std::string_view message, const std::vector<std::string>& details);
 
 }  // namespace taut::detail

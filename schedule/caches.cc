@@ -20,25 +20,14 @@ void find_readers(ScheduleData& schedule, StageData& stage, const Tensor& source
 }
 
 void redirect_reads(Formula& formula, const Tensor& from, const Tensor& to) {
-  Rewriter redirect{[&](const Expr& /*original*/, const Expr& e) {
-    return e->op == Op::read && tensor_of(e).same_as(from) ? read(to, indices_of(e)) : e;
-  }};
-  formula.transform([&](const Expr& e) { return redirect(e); });
+  formula.transform(bottom_up(
+      [&](const Expr& e) { return e->op == Op::read && tensor_of(e).same_as(from) ? read(to, indices_of(e)) : e; }));
   std::ranges::replace_if(formula.inputs, [&](const Tensor& input) { return input.same_as(from); }, to);
 }
 
 Formula copy_of(const std::vector<Tensor>& sources, const std::vector<Axis>& axes) {
   Formula formula{.kind = Formula::Kind::map, .axes = axes};
   for (const Tensor& source : sources) formula.values.push_back(read(source, as_exprs(axes)));
-  return formula;
-}
-
-// The same formula over axes of its own.
-Formula with_new_axes(Formula formula) {
-  const std::vector<Axis> axes = new_axes(formula.axes.size());
-  Rewriter rename = substitution(pair_up(as_exprs(formula.axes), as_exprs(axes)));
-  formula.transform([&](const Expr& e) { return rename(e); });
-  formula.axes = axes;
   return formula;
 }
 
@@ -80,9 +69,8 @@ Formula over_reduction_loops(const StageData& stage) {
   for (const LoopMeaning::Tail& tail : meaning.tails) {
     if (reduces(stage, tail.axis)) formula.where = tail.condition && formula.where;
   }
-  Rewriter to_loops = substitution(values);
-  Rewriter to_handles = substitution(handles);
-  formula.transform([&](const Expr& e) { return to_handles(to_loops(e)); });
+  formula.transform(substitution(values));
+  formula.transform(substitution(handles));
   return formula;
 }
 
@@ -148,8 +136,8 @@ Tensor Schedule::pack(const Tensor& source, const Axis& axis, int64_t width, con
     index.insert(index.begin() + d, (at.front() * width) + at.back());
     return select(index[d] < extent, source(index), zero(source.dtype()));
   };
-  const Tensor packed = compute(in_panels(source.shape(), (extent + (width - 1)) / width, width), element,
-                                source.name() + ".packed", where);
+  const Tensor packed =
+      compute(in_panels(source.shape(), ceil_div(extent, width), width), element, source.name() + ".packed", where);
 
   // The readers go through a view of the source's own shape, so their indices are checked as before.
   const Tensor view = cache_read(source, "panels", readers, where);
@@ -165,7 +153,7 @@ Tensor Schedule::pack(const Tensor& source, const Axis& axis, int64_t width, con
 Tensor Schedule::cache_write(const Tensor& tensor, std::string_view scope, Location where) {
   const Directive directive((*this)[{tensor, where}], fmt::format("cache_write(\"{}\")", scope), where);
   StageData& stage = directive.stage;
-  if (stage.formula.kind != Formula::Kind::map && stage.formula.kind != Formula::Kind::reduction) {
+  if (!stage.formula.is_per_element()) {
     directive.refuse(stage.name() + " is not made by compute", "use cache_read for its readers");
   }
   if (!std::ranges::is_sorted(stage.leaves, {}, &Leaf::reduces)) {
@@ -173,7 +161,7 @@ Tensor Schedule::cache_write(const Tensor& tensor, std::string_view scope, Locat
                      "call cache_write first, and reorder the loops of the cache");
   }
   const std::vector<Tensor> caches = define(fmt::format("{}.{}", stage.name(), scope), tensor.shape(), tensor->types,
-                                            with_new_axes(stage.formula), where);
+                                            stage.formula.with_new_axes(), where);
   StageData& cache = directive.schedule.add(caches[0]);
   cache.storage.scope = scope;
   cache.relations = take_reduction_relations(stage);
@@ -190,7 +178,7 @@ Tensor Schedule::rfactor(const Tensor& tensor, const Axis& axis, Location where)
   StageData& stage = directive.stage;
   check_rfactor(directive, axis);
 
-  Formula formula = with_new_axes(over_reduction_loops(stage));
+  Formula formula = over_reduction_loops(stage).with_new_axes();
   const auto is_factored = [&](const ReduceRange& range) { return range.axis.same_as(axis); };
   const Expr count = Facts().simplify(std::ranges::find_if(formula.ranges, is_factored)->end);
   std::erase_if(formula.ranges, is_factored);

@@ -28,14 +28,6 @@ struct Reader {
   Path path;
 };
 
-std::optional<Location> storage_directive(const StageData& stage) {
-  const Storage& storage = stage.storage;
-  if (storage.order) return storage.order->where;
-  if (!storage.alignments.empty()) return storage.alignments.begin()->second.where;
-  if (!storage.paddings.empty()) return storage.paddings.begin()->second.where;
-  return std::nullopt;
-}
-
 void check_inlined(const StageData& stage) {
   if (stage.formula.kind != Formula::Kind::map) {
     refuse(stage.computed.where,
@@ -44,12 +36,7 @@ void check_inlined(const StageData& stage) {
                                  stage.name()),
             .hint = "use compute_at on its reader's innermost loop"});
   }
-  const Storage& storage = stage.storage;
-  for (const std::optional<Location>& unused :
-       {stage.loops_changed, storage_directive(stage), storage.keep_box, storage.streamed,
-        storage.capacity ? std::optional(storage.capacity->where) : std::nullopt,
-        stage.stored ? std::optional(stage.stored->where) : std::nullopt}) {
-    if (!unused) continue;
+  if (const std::optional<Location> unused = stage.loops_changed ? stage.loops_changed : stage.storage_directive()) {
     refuse(*unused, {.cause = fmt::format("{} is inlined on line {}, so it has no loops and no storage for this "
                                           "directive",
                                           stage.name(), stage.computed.where.line()),
@@ -59,7 +46,7 @@ void check_inlined(const StageData& stage) {
 
 void check_dense(const StageData& stage, const StageData& user) {
   if (user.formula.kind != Formula::Kind::external) return;
-  if (const std::optional<Location> directive = storage_directive(stage)) {
+  if (const std::optional<Location> directive = stage.layout_directive()) {
     refuse(*directive,
            {.cause = fmt::format("the extern stage {} takes {} as a dense row-major array", user.name(), stage.name()),
             .hint = "give a cache_read of it the layout"});
@@ -93,8 +80,9 @@ void check_marks(const StageData& stage) {
     }
     if (leaf.kind == LoopKind::vectorized) vector = &leaf;
     if (!leaf.reduces || !is_concurrent) continue;
-    if (scatters)
+    if (scatters) {
       fail(leaf, "two of its updates may write one element", "use an axis that is itself one of the indices");
+    }
     if (leaf.kind == LoopKind::parallel) {
       fail(leaf, "it is a reduction loop, so threads would race",
            "use rfactor, and make the partial's first axis parallel");
@@ -106,8 +94,7 @@ void check_marks(const StageData& stage) {
 }
 
 void check_streaming(const StageData& stage) {
-  const auto has_lanes = [](const Leaf& leaf) { return leaf.kind == LoopKind::vectorized && !leaf.reduces; };
-  if (!stage.storage.streamed || std::ranges::any_of(stage.leaves, has_lanes)) return;
+  if (!stage.storage.streamed || stage.writes_vectors()) return;
   refuse(*stage.storage.streamed,
          {fmt::format("{0}.stream_stores(): only vectors can be streamed, and {0} writes none", stage.name()),
           stage.describe_loops(), "vectorize a loop of its innermost axis"});

@@ -123,8 +123,9 @@ Axis Stage::fuse(const std::vector<Axis>& axes, Location where) const {
     if (name.size() > longest_fused_name) name = fmt::format("fused{}", stage.relations.size());
     const Fuse fuse{fused, axes[k], new_axis(std::move(name))};
     stage.relations.emplace_back(fuse);
-    for (const Axis& part : {fuse.outer, fuse.inner})
+    for (const Axis& part : {fuse.outer, fuse.inner}) {
       directive.schedule.move_attachments(stage, part, stage, fuse.fused);
+    }
     std::erase_if(stage.leaves, [&](const Leaf& leaf) { return leaf.axis.same_as(fuse.inner); });
     fused = fuse.fused;
   }

@@ -7,8 +7,6 @@
 namespace taut::detail {
 namespace {
 
-Expr ceil_div(const Expr& a, int64_t b) { return (a + (b - 1)) / b; }
-
 // The extents of the outer and the inner loop.
 std::pair<Expr, Expr> split_extents(const Split& split, const Expr& extent) {
   const bool by_factor = split.by == Split::By::factor;

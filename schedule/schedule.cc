@@ -12,8 +12,9 @@ using namespace detail;
 namespace {
 
 std::string placement_text(const Placement& placement) {
-  if (placement.kind == Placement::Kind::at)
+  if (placement.kind == Placement::Kind::at) {
     return fmt::format("at {}.{}", placement.stage->name, placement.loop.name());
+  }
   return placement.kind == Placement::Kind::inlined ? "inline" : "at root";
 }
 
@@ -70,14 +71,14 @@ Schedule::Schedule(const std::vector<Tensor>& outputs, Location where) : Handle(
 Schedule::Schedule(const Schedule& other)
     : Handle(other.defined() ? std::make_shared<ScheduleData>(*other.shared()) : nullptr) {}
 
-Stage Schedule::operator[](const Key& key) const {
-  (*this)->find(key.tensor, key.where);
-  return {shared(), key.tensor};
+Stage Schedule::operator[](Located<Tensor> tensor) const {
+  (*this)->find(tensor.value, tensor.where);
+  return {shared(), tensor.value};
 }
 
 std::vector<Tensor> Schedule::tensors() const {
   std::vector<Tensor> all;
-  for (const StageData* stage : (*this)->in_order()) all.emplace_back(stage->definition, 0);
+  for (const StageData* stage : (*this)->in_order()) all.push_back(stage->tensor());
   return all;
 }
 

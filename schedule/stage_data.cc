@@ -4,11 +4,30 @@
 #include <fmt/ranges.h>
 
 #include <numeric>
-#include <unordered_set>
 
 #include "runtime/refuse.h"
+#include "te/operator.h"
 
 namespace taut::detail {
+
+bool StageData::writes_vectors() const {
+  return std::ranges::any_of(leaves,
+                             [](const Leaf& leaf) { return leaf.kind == LoopKind::vectorized && !leaf.reduces; });
+}
+
+std::optional<Location> StageData::layout_directive() const {
+  if (storage.order) return storage.order->where;
+  if (!storage.alignments.empty()) return storage.alignments.begin()->second.where;
+  if (!storage.paddings.empty()) return storage.paddings.begin()->second.where;
+  return std::nullopt;
+}
+
+std::optional<Location> StageData::storage_directive() const {
+  if (stored) return stored->where;
+  if (storage.capacity) return storage.capacity->where;
+  if (storage.keep_box) return storage.keep_box;
+  return storage.streamed ? storage.streamed : layout_directive();
+}
 
 std::optional<size_t> StageData::position_of(const Axis& loop) const {
   const auto leaf = std::ranges::find_if(leaves, [&](const Leaf& other) { return other.axis.same_as(loop); });
@@ -41,7 +60,7 @@ StageData& ScheduleData::add(const Tensor& tensor) {
   StageData stage{.definition = tensor.shared(), .formula = tensor->formula};
   stage.computed.where = tensor->where;
   const Formula& formula = stage.formula;
-  if (formula.kind == Formula::Kind::map || formula.kind == Formula::Kind::reduction) {
+  if (formula.is_per_element()) {
     for (const Axis& axis : formula.axes) stage.leaves.push_back({axis});
   }
   for (const ReduceRange& range : formula.ranges) {
@@ -65,23 +84,13 @@ void ScheduleData::move_attachments(const StageData& from, const Axis& loop, Sta
 }
 
 std::vector<const StageData*> ScheduleData::in_order() const {
+  const auto stages_of = [&](std::vector<Tensor> tensors) {
+    for (Tensor& tensor : tensors) tensor = stage_of(tensor).tensor();
+    return tensors;
+  };
+  const auto sources_of = [&](const Tensor& tensor) { return stages_of(stage_of(tensor).formula.sources()); };
   std::vector<const StageData*> order;
-  std::unordered_set<const StageData*> seen;
-  // Each stage on the path, and its sources that are yet to be entered, last first.
-  std::vector<std::pair<const StageData*, std::vector<Tensor>>> path{{nullptr, {outputs.rbegin(), outputs.rend()}}};
-  while (path.size() > 1 || !path[0].second.empty()) {
-    auto& [stage, sources] = path.back();
-    if (sources.empty()) {
-      order.push_back(stage);
-      path.pop_back();
-      continue;
-    }
-    const StageData& next = stage_of(sources.back());
-    sources.pop_back();
-    if (!seen.insert(&next).second) continue;
-    const std::vector<Tensor> its_sources = next.formula.sources();
-    path.emplace_back(&next, std::vector(its_sources.rbegin(), its_sources.rend()));
-  }
+  for (const Tensor& tensor : producers_first(stages_of(outputs), sources_of)) order.push_back(&stage_of(tensor));
   return order;
 }
 

@@ -88,15 +88,22 @@ struct StageData {
   std::vector<Relation> relations = {};        // In the order made.
   std::vector<Leaf> leaves = {};               // Outermost first.
   std::optional<Location> loops_changed = {};  // Of the first directive on its loops.
-  Directed<Placement> computed = {};
+  Directed<Placement> computed = {};           // Until a directive places it, the line is that of its definition.
+  bool is_placed = false;
   std::optional<Directed<Placement>> stored = {};
   Storage storage = {};
   std::vector<const Definition*> helpers = {};  // The caches and partials that took over some of its work.
   std::set<const Definition*> guests = {};      // At least the stages that are attached to it.
 
   const std::string& name() const { return definition->name; }
+  Tensor tensor() const { return {definition, 0}; }
   bool is_input() const { return formula.kind == Formula::Kind::input; }
   bool is_inlined() const { return computed.value.kind == Placement::Kind::inlined; }
+  // Whether a vectorized loop runs over its elements.
+  bool writes_vectors() const;
+  // The line of one directive that moves its elements in memory, and of any one about its storage.
+  std::optional<Location> layout_directive() const;
+  std::optional<Location> storage_directive() const;
   std::optional<size_t> position_of(const Axis& loop) const;
   // Its axes in memory, outermost first.
   std::vector<int> storage_order() const;

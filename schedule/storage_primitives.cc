@@ -20,31 +20,34 @@ Directed<Placement> placement_at(const Stage& handle, std::string_view call, con
     directive.refuse("that is not a stage of the same schedule", "take both stages from one Schedule");
   }
   StageData& host = directive.schedule.stage_of(consumer.tensor());
-  if (&host == &directive.stage)
+  if (&host == &directive.stage) {
     directive.refuse("a stage cannot be inside itself", "name a loop of a stage that reads it");
+  }
   directive.loop_of(host, axis);
   host.guests.insert(directive.stage.definition.get());
   return {{Placement::Kind::at, host.definition.get(), axis}, where};
 }
 
+Stage place(const Stage& handle, const Directed<Placement>& placement) {
+  StageData& stage = handle->stage_of(handle.tensor());
+  stage.computed = placement;
+  stage.is_placed = true;
+  return handle;
+}
+
 }  // namespace
 
 Stage Stage::compute_at(const Stage& consumer, const Axis& axis, Location where) const {
-  (*this)->stage_of(tensor_).computed = placement_at(*this, "compute_at", consumer, axis, where);
-  return *this;
+  return place(*this, placement_at(*this, "compute_at", consumer, axis, where));
 }
 
 Stage Stage::compute_inline(Location where) const {
   const Directive directive(*this, "compute_inline()", where);
   directive.require_intermediate();
-  directive.stage.computed = {{Placement::Kind::inlined}, where};
-  return *this;
+  return place(*this, {{Placement::Kind::inlined}, where});
 }
 
-Stage Stage::compute_root(Location where) const {
-  (*this)->stage_of(tensor_).computed = {{}, where};
-  return *this;
-}
+Stage Stage::compute_root(Location where) const { return place(*this, {{}, where}); }
 
 Stage Stage::store_at(const Stage& consumer, const Axis& axis, Location where) const {
   (*this)->stage_of(tensor_).stored = placement_at(*this, "store_at", consumer, axis, where);
@@ -111,7 +114,7 @@ Stage Stage::set_buffer_size(int64_t elements, Location where) const {
 Stage Stage::stream_stores(Location where) const {
   const Directive directive(*this, "stream_stores()", where);
   StageData& stage = directive.stage;
-  if (stage.formula.kind != Formula::Kind::map && stage.formula.kind != Formula::Kind::reduction) {
+  if (!stage.formula.is_per_element()) {
     directive.refuse(stage.name() + " is not made by compute", "stream a stage that writes each element once");
   }
   stage.storage.streamed = where;

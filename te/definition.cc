@@ -15,14 +15,12 @@ namespace {
 void check_variables(const std::string& name, const std::vector<Expr>& exprs, const std::vector<Expr>& allowed,
                      Location where) {
   for (const Expr& e : exprs) {
-    for (const Node* variable : e->variables) {
-      const auto is_it = [&](const Expr& other) { return other.shared().get() == variable; };
-      if (is_size(*variable) || std::ranges::any_of(allowed, is_it)) continue;
-      const bool reduces = variable->as<Variable>().kind == Variable::Kind::reduction;
-      refuse(where, {.cause = fmt::format("{} uses {}, which is not one of its axes", name, variable->symbol->name),
-                     .hint = reduces ? "reduce over it, and list it before any axis whose range uses it"
-                                     : "use only the indices that the function is given"});
-    }
+    const Node* variable = other_variable(e, allowed);
+    if (!variable) continue;
+    const bool reduces = variable->as<Variable>().kind == Variable::Kind::reduction;
+    refuse(where, {.cause = fmt::format("{} uses {}, which is not one of its axes", name, variable->symbol->name),
+                   .hint = reduces ? "reduce over it, and list it before any axis whose range uses it"
+                                   : "use only the indices that the function is given"});
   }
 }
 
@@ -45,7 +43,7 @@ void check_variables(const std::string& name, const Formula& formula, Location w
 void check_fold(const std::string& name, const Fold& fold, Location where) {
   const auto require_plain = [&](const std::vector<Expr>& exprs, const std::vector<Expr>& allowed) {
     for (const Expr& e : post_order(exprs)) {
-      if (!e->has_data && (e->op != Op::variable || is_over_sizes(e) || contains(allowed, e))) continue;
+      if (!e->has_data && (e->op != Op::variable || is_size(e) || contains(allowed, e))) continue;
       refuse(where, {.cause = fmt::format("the reducer of {} uses {}, which is not one of its arguments", name, e),
                      .hint = "pass that in as one of the values"});
     }
@@ -95,12 +93,19 @@ std::vector<Expr> Formula::expressions() const {
   return all;
 }
 
-void Formula::transform(const ExprFunction& function) {
-  for (ReduceRange& range : ranges) range = {range.axis, function(range.begin), function(range.end)};
-  where = function(where);
+void Formula::transform(Rewriter rewriter) {
+  for (ReduceRange& range : ranges) range = {range.axis, rewriter(range.begin), rewriter(range.end)};
+  where = rewriter(where);
   for (auto* exprs : {&targets, &values, &fold.identity, &fold.combine, &fold.finish}) {
-    for (Expr& e : *exprs) e = function(e);
+    for (Expr& e : *exprs) e = rewriter(e);
   }
+}
+
+Formula Formula::with_new_axes() const {
+  Formula copy = *this;
+  copy.axes = new_axes(axes.size());
+  copy.transform(substitution(pair_up(as_exprs(axes), as_exprs(copy.axes))));
+  return copy;
 }
 
 std::vector<Tensor> Formula::sources() const {
@@ -178,8 +183,9 @@ Tensor tensor_of(const Expr& read) {
 
 Expr lies_within(const std::vector<Expr>& indices, const std::vector<Expr>& shape) {
   std::vector<Expr> conditions;
-  for (size_t d = 0; d < shape.size(); ++d)
+  for (size_t d = 0; d < shape.size(); ++d) {
     conditions.insert(conditions.end(), {indices[d] >= 0, indices[d] < shape[d]});
+  }
   return conjunction(conditions);
 }
 

@@ -58,6 +58,9 @@ struct Formula {
   ExternFunction function = {};
   Array data = {};
 
+  // Whether it comes from `compute`, and so has a loop for each axis.
+  bool is_per_element() const { return kind == Kind::map || kind == Kind::reduction; }
+
   // These refuse a number out of range, in the name of the tensor or stage that asks.
   Axis axis(int64_t d, const std::string& name, Location caller) const;
   Axis reduce_axis(int64_t d, const std::string& name, Location caller) const;
@@ -65,7 +68,9 @@ struct Formula {
   // All its expressions that may read a tensor or use a size.
   std::vector<Expr> expressions() const;
   // Replaces each of them.
-  void transform(const ExprFunction& function);
+  void transform(Rewriter rewriter);
+  // The same formula over axes of its own.
+  Formula with_new_axes() const;
   // The tensors that it reads, each once. One that is part of an index comes before the one it indexes.
   std::vector<Tensor> sources() const;
 };
@@ -75,12 +80,6 @@ struct Reduction : Symbol {
   using Symbol::Symbol;
 
   Formula formula;
-};
-
-// What holds for every element of a tensor, whatever the inputs are.
-struct KnownRange {
-  Limits limits = {};
-  Expr max = {};  // A bound over sizes, if one is known.
 };
 
 // One or more tensors of one shape that are computed together.

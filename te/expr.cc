@@ -176,7 +176,7 @@ Expr require(const Operand& condition, const Operand& value, std::string_view me
 Expr call_extern(DType result, std::string_view function, const std::vector<Expr>& arguments, Location where) {
   std::vector<Expr> operands{boolean(true)};
   for (const Expr& argument : arguments) operands.push_back(settled(argument, where));
-  const auto is_half = [](DType type) { return type == DType::f16 || type == DType::bf16; };
+
   if (is_half(result) || std::ranges::any_of(operands, is_half, &Expr::dtype)) {
     refuse(where, {.cause = fmt::format("call_extern(\"{}\"): C has no type for f16 or bf16", function),
                    .hint = "cast to and from f32"});

@@ -5,30 +5,22 @@
 #include <unordered_map>
 #include <vector>
 
+#include "te/limits.h"
 #include "te/node.h"
 #include "te/sum.h"
 #include "te/walk.h"
 
 namespace taut::detail {
 
-__extension__ using Wide = __int128;
-inline constexpr Wide unbounded = Wide{1} << 100;
-
-// Constant bounds, both inclusive. -unbounded and unbounded stand for none.
-struct Limits {
-  Wide min = -unbounded, max = unbounded;
-
-  bool within(const Limits& other) const { return min >= other.min && max <= other.max; }
-};
-Limits limits_of(DType type);
-
-inline Wide integer_value(const Expr& constant) {
-  return constant->type == DType::u64 ? Wide{static_cast<uint64_t>(constant->payload)} : Wide{constant->payload};
-}
-
 // Symbolic bounds, both inclusive. A null Expr stands for none.
 struct Interval {
   Expr min = {}, max = {};
+};
+
+// What holds for every element of a tensor, whatever the inputs are.
+struct KnownRange {
+  Limits limits = {};
+  Expr max = {};  // A bound over sizes, if one is known.
 };
 
 class Facts {
@@ -45,12 +37,18 @@ class Facts {
   // A range that holds wherever this expression, such as a read, is evaluated.
   void bound(const Expr& e, Limits limits);
   void assume(const Expr& condition);
+  // Copies that know one thing more.
   Facts assuming(const Expr& condition) const;
+  Facts binding(const Expr& variable, const Expr& begin, const Expr& end) const;
 
   // Of an integer or boolean expression.
   Limits limits(const Expr& e) const;
   Limits limits(const Sum& sum) const;
 
+  // Of an integer that i64 holds.
+  Sum as_sum(const Expr& e) const {
+    return Sum::of(e->type == DType::i64 ? e : simplify_around_effects(convert(DType::i64, e)));
+  }
   // Whether an integer operation gives its mathematical result, whatever its operands are.
   bool cannot_wrap(const Expr& e) const { return unwrapped_limits(e).within(limits_of(e->type)); }
 
@@ -83,6 +81,7 @@ class Facts {
   Limits atom_limits(const Expr& atom) const;
   Limits unwrapped_limits(const Expr& e) const;
   Limits select_limits(const Expr& e) const;
+  KnownRange range_of_read(const Expr& read) const;
 
   struct Known {
     std::unordered_map<Expr, Interval> ranges;

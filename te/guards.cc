@@ -206,7 +206,7 @@ GuardedExprs guard_effects(const std::vector<Expr>& roots, Location where) { ret
 Expr unguarded(const Expr& e) {
   const auto rule = [](const Expr& original, const Expr& node) {
     // That it cannot overflow may have followed from a guard.
-    if (is_arithmetic(node) && node->has_data) return make({node->op, node->type, node->operands, may_wrap});
+    if (is_arithmetic(node) && node->has_data) return wrapping(node);
     if (node->op != original->op || !is_effect(node->op)) return node;
     if (node->op == Op::check) return node->operands[1];
     const Expr always = with_guard(node, boolean(true));

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "te/operator.h"
+#include "runtime/array.h"
 #include "te/wrapping.h"
 
 namespace taut::detail {
@@ -15,7 +15,7 @@ constexpr size_t most_candidates = 8;
 constexpr size_t most_views = 6;
 
 Limits limits_of_data(const Array& array) {
-  if (!is_integer(array.dtype())) return limits_of(array.dtype());
+  if (array.dtype() == DType::boolean) return limits_of(DType::boolean);
   return with_integer_type(array.dtype(), [&]<class T>(T /*zero*/) {
     const auto [least, greatest] = std::ranges::minmax(array.values<T>());
     return Limits{least, greatest};
@@ -110,9 +110,7 @@ std::vector<Case> cases_of(const Formula& formula, const std::vector<Expr>& shap
 
 Limits limits_of_case(const Case& one) {
   Limits limits = one.facts.limits(one.value);
-  const auto narrow_to = [&](const Limits& other) {
-    limits = {std::max(limits.min, other.min), std::min(limits.max, other.max)};
-  };
+  const auto narrow_to = [&](const Limits& other) { limits = intersection(limits, other); };
   // A check may have bounded it as an i64.
   if (one.value->type != DType::u64) narrow_to(one.facts.limits(convert(DType::i64, one.value)));
   // Comparisons and choices turn on how their operands are related, which the limits of each do not tell.

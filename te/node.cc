@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cmath>
 #include <mutex>
+#include <numeric>
 #include <tuple>
 #include <unordered_map>
 #include <unordered_set>
@@ -136,13 +137,17 @@ Expr with_operands(const Expr& e, std::vector<Expr> operands) {
   return make({e->op, e->type, std::move(operands), e->payload, e->symbol, e->untyped});
 }
 
-Expr integer(int64_t value, DType type) {
-  if (type == DType::boolean) return make({.op = Op::constant, .type = type, .payload = value != 0 ? 1 : 0});
+Expr wrapping(const Expr& e) { return make({e->op, e->type, e->operands, may_wrap}); }
+
+int64_t wrapped(int64_t value, DType type) {
+  if (type == DType::boolean) return value != 0 ? 1 : 0;
   const int unused = 64 - (8 * byte_size(type));
   const uint64_t high = static_cast<uint64_t>(value) << unused;
-  const int64_t wrapped =
-      is_unsigned(type) ? static_cast<int64_t>(high >> unused) : static_cast<int64_t>(high) >> unused;
-  return make({.op = Op::constant, .type = type, .payload = wrapped});
+  return is_unsigned(type) ? static_cast<int64_t>(high >> unused) : static_cast<int64_t>(high) >> unused;
+}
+
+Expr integer(int64_t value, DType type) {
+  return make({.op = Op::constant, .type = type, .payload = wrapped(value, type)});
 }
 
 Expr floating(double value, DType type) {
@@ -161,11 +166,23 @@ Expr boolean(bool value) {
 
 Expr convert(DType type, const Expr& e) { return make({.op = Op::cast, .type = type, .operands = {e}}); }
 
+Expr product_of(const std::vector<Expr>& extents) {
+  return std::accumulate(extents.begin(), extents.end(), integer(1), std::multiplies());
+}
+
 Expr new_variable(std::string name, DType type) {
   return make({.op = Op::variable, .type = type, .symbol = std::make_shared<Variable>(std::move(name))});
 }
 
 Axis new_axis(std::string name) { return Axis(new_variable(std::move(name)).shared()); }
+
+const Node* other_variable(const Expr& e, const std::vector<Expr>& variables) {
+  for (const Node* variable : e->variables) {
+    const auto is_it = [&](const Expr& listed) { return listed.shared().get() == variable; };
+    if (!is_size(variable) && std::ranges::none_of(variables, is_it)) return variable;
+  }
+  return nullptr;
+}
 
 bool precedes(const Expr& a, const Expr& b) {
   const auto key = [](const Node& node) {

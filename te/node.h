@@ -79,12 +79,20 @@ struct Node {
 Expr make(Node node);
 Expr make(Op op, std::vector<Expr> operands);
 Expr with_operands(const Expr& e, std::vector<Expr> operands);
+// The same i64 arithmetic, marked `may_wrap`.
+Expr wrapping(const Expr& e);
+
+// The low bits of a value that an integer type keeps.
+int64_t wrapped(int64_t value, DType type);
 
 Expr integer(int64_t value, DType type = DType::i64);  // Wraps the value to the type.
 Expr floating(double value, DType type);               // Rounds the value to the type.
 Expr zero(DType type);
 Expr boolean(bool value);
 Expr convert(DType type, const Expr& e);
+inline Expr ceil_div(const Expr& a, int64_t b) { return (a + (b - 1)) / b; }
+// The number of elements of a shape.
+Expr product_of(const std::vector<Expr>& extents);
 Expr new_variable(std::string name, DType type = DType::i64);
 Axis new_axis(std::string name);
 
@@ -95,7 +103,9 @@ inline bool is_effect(Op op) { return op >= Op::read && op <= Op::check; }
 inline bool is_comparison(Op op) { return op >= Op::eq && op <= Op::le; }
 inline bool is_true(const Expr& e) { return e->op == Op::constant && e->type == DType::boolean && e->payload != 0; }
 inline bool is_false(const Expr& e) { return e->op == Op::constant && e->type == DType::boolean && e->payload == 0; }
-inline bool is_size(const Node& variable) { return variable.as<Variable>().kind == Variable::Kind::size; }
+inline bool is_half(DType type) { return type == DType::f16 || type == DType::bf16; }
+inline bool is_size(const Node* e) { return e->op == Op::variable && e->as<Variable>().kind == Variable::Kind::size; }
+inline bool is_size(const Expr& e) { return is_size(e.shared().get()); }
 inline double float_value(const Expr& constant) { return std::bit_cast<double>(constant->payload); }
 
 inline bool uses(const Expr& e, const Expr& variable) {
@@ -104,9 +114,15 @@ inline bool uses(const Expr& e, const Expr& variable) {
 inline bool uses_any(const Expr& e, const std::vector<Expr>& variables) {
   return std::ranges::any_of(variables, [&](const Expr& variable) { return uses(e, variable); });
 }
-inline bool is_over_sizes(const Expr& e) {
-  return !e->has_effect && std::ranges::all_of(e->variables, [](const Node* variable) { return is_size(*variable); });
+inline bool any_uses(const std::vector<Expr>& exprs, const Expr& variable) {
+  return std::ranges::any_of(exprs, [&](const Expr& e) { return uses(e, variable); });
 }
+inline bool uses_size(const Expr& e) {
+  return std::ranges::any_of(e->variables, [](const Node* variable) { return is_size(variable); });
+}
+// The oldest variable of an expression that is neither a size nor one of these. Null if there is none.
+const Node* other_variable(const Expr& e, const std::vector<Expr>& variables);
+inline bool is_over_sizes(const Expr& e) { return !e->has_effect && !other_variable(e, {}); }
 inline bool share_variable(const Expr& a, const Expr& b) {
   return std::ranges::find_first_of(a->variables, b->variables) != a->variables.end();
 }

@@ -1,9 +1,9 @@
 #include "te/operator.h"
 
-#include <cstring>
 #include <ranges>
 #include <unordered_set>
 
+#include "runtime/array.h"
 #include "runtime/refuse.h"
 #include "te/definition.h"
 #include "te/print.h"
@@ -73,10 +73,7 @@ std::vector<Tensor> stages_of(const Tensor& tensor) { return stages_between(oper
 
 Array values_of(const Tensor& tensor) {
   const Array& data = tensor->formula.data;
-  if (!data.defined()) return {};
-  Array copy(data.shape(), data.dtype());
-  if (data.size() > 0) std::memcpy(copy.data(), data.data(), data.size() * byte_size(data.dtype()));
-  return copy;
+  return data.defined() ? copy_of(data, Location::current()) : Array();
 }
 
 Tensor define_operator(std::string_view name, const std::vector<Tensor>& inputs, const Attributes& attributes,

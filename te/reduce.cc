@@ -110,15 +110,13 @@ Reducer::Reducer(const Expr& identity, std::function<Expr(Expr, Expr)> combine, 
 
 Reducer Reducer::of_tuples(Tuple identity, std::function<Tuple(const Tuple&, const Tuple&)> combine, Algebra algebra,
                            std::function<Tuple(const Tuple&)> finish) {
-  Reducer reducer;
-  static_cast<Handle&>(reducer) = Handle(std::make_shared<ReducerData>(
+  return Reducer(std::make_shared<ReducerData>(
       ReducerData{"reduce", std::move(identity), std::move(combine), algebra, std::move(finish)}));
-  return reducer;
 }
 
 Expr sum(const Operand& value, const std::vector<Axis>& axes, const ReduceOptions& options) {
   ReduceOptions widened = options;
-  if (const DType type = state_type(value, options); !options.accumulator && byte_size(type) == 2 && is_float(type)) {
+  if (const DType type = state_type(value, options); !options.accumulator && is_half(type)) {
     widened.accumulator = DType::f32;
     widened.result = options.result.value_or(type);
   }

@@ -100,11 +100,8 @@ Expr without_quotient(const Expr& e) {
 // A polynomial, whose value modulo 2^64 is right even where its arithmetic wraps.
 Sum modular_sum(const Expr& e) {
   const auto is_atom = [](const Expr& node) { return node->op < Op::add || node->op > Op::neg; };
-  const auto unmarked = [](const Expr& /*original*/, const Expr& node) {
-    return node->payload == may_wrap && node->op != Op::constant && !node->symbol ? make(node->op, node->operands)
-                                                                                  : node;
-  };
-  return Sum::of(Rewriter{unmarked, is_atom}(e));
+  const auto unmarked = [&](const Expr& node) { return is_atom(node) ? node : make(node->op, node->operands); };
+  return Sum::of(bottom_up(unmarked, is_atom)(e));
 }
 
 // A comparison is decided or left as written: moving terms across it could overflow.
@@ -114,11 +111,7 @@ Expr decide_comparison(const Expr& e, const Facts& facts) {
   // Whether x + gap <= y.
   const auto at_most = [&](const Expr& x, int64_t gap, const Expr& y) {
     if (facts.limits(x).max + gap <= facts.limits(y).min) return true;
-    if (x->type == DType::u64) return false;
-    const auto widened = [&](const Expr& side) {
-      return Sum::of(side->type == DType::i64 ? side : facts.simplify_around_effects(convert(DType::i64, side)));
-    };
-    return facts.proves_nonpositive(widened(x) - widened(y) + gap);
+    return x->type != DType::u64 && facts.proves_nonpositive(facts.as_sum(x) - facts.as_sum(y) + gap);
   };
   if (e->op == Op::lt || e->op == Op::le) {
     const int64_t gap = e->op == Op::lt ? 1 : 0;
@@ -128,8 +121,9 @@ Expr decide_comparison(const Expr& e, const Facts& facts) {
   if (at_most(a, 1, b) || at_most(b, 1, a)) return boolean(e->op == Op::ne);
   if (a->type == DType::i64 && !e->has_effect) {
     const Sum difference = modular_sum(a) - modular_sum(b);
-    if (difference.terms.empty() && !difference.overflowed)
+    if (difference.terms.empty() && !difference.overflowed) {
       return boolean((difference.constant == 0) == (e->op == Op::eq));
+    }
   }
   return at_most(a, 0, b) && at_most(b, 0, a) ? boolean(e->op == Op::eq) : e;
 }

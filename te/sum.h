@@ -42,6 +42,9 @@ Sum operator+(const Sum& a, int64_t constant);
 
 // Whether it is an i64 add, sub, mul or neg that Sum::of looks into.
 bool is_arithmetic(const Expr& e);
+inline bool is_quotient_by_constant(const Expr& e) {
+  return e->op == Op::div && e->operands[1].as_int().value_or(0) > 0;
+}
 std::vector<Expr> factors_of(const Expr& atom);
 Sum product(const std::vector<Expr>& factors);
 

@@ -1,7 +1,6 @@
 #include <taut/tensor.h>
 
-#include <cstring>
-
+#include "runtime/array.h"
 #include "runtime/refuse.h"
 #include "te/definition.h"
 #include "te/print.h"
@@ -95,9 +94,7 @@ Tensor placeholder(const Shape& shape, DType type, const Name& name, Location wh
 
 Tensor constant(const Array& values, const Name& name, Location where) {
   const Shape shape = values.shape();
-  const Array copy(shape, values.dtype(), where);
-  if (values.size() > 0) std::memcpy(copy.data(), values.data(), values.size() * byte_size(values.dtype()));
-  const Formula formula{.axes = new_axes(shape.extents.size()), .data = copy};
+  const Formula formula{.axes = new_axes(shape.extents.size()), .data = copy_of(values, where)};
   return define(name_or(name, "constant", where), shape.extents, {values.dtype()}, formula, where)[0];
 }
 

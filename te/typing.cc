@@ -39,19 +39,19 @@ Expr typed_as(const Expr& untyped, DType type, Location where) {
                   .skip = [](const Expr& e) { return !e->untyped; }}(untyped);
 }
 
-bool holds(DType wide, DType narrow) {
-  return wide == narrow || (is_integer(wide) && is_integer(narrow) && limits_of(narrow).within(limits_of(wide)));
-}
-
 // The type of two C++ numbers that have met nothing else.
 DType common_type(DType a, DType b) {
   if (is_float(a) || is_float(b)) return std::max(a, b);
-  if (holds(a, b)) return a;
-  if (holds(b, a)) return b;
+  if (widens(b, a)) return a;
+  if (widens(a, b)) return b;
   return a == DType::u64 || b == DType::u64 ? DType::u64 : DType::i64;
 }
 
 }  // namespace
+
+bool widens(DType from, DType to) {
+  return from == to || (is_integer(from) && is_integer(to) && limits_of(from).within(limits_of(to)));
+}
 
 void check_operand(const Expr& e, Location where) {
   if (!e.defined()) refuse(where, {.cause = "an expression is null", .hint = "assign to the Expr or Axis first"});
@@ -73,7 +73,7 @@ Expr settled(const Expr& e, Location where) {
 Expr coerced(const Expr& e, DType type, Location where) {
   check_operand(e, where);
   if (e->untyped) return typed_as(e, type, where);
-  if (!holds(type, e->type)) {
+  if (!widens(e->type, type)) {
     refuse(where, {.cause = fmt::format("{} and {} do not mix", type, e->type),
                    .hint = fmt::format("convert one of them, as in cast(DType::{}, e)", type)});
   }
@@ -102,7 +102,7 @@ std::pair<Expr, Expr> unified(const Expr& a, const Expr& b, Location where) {
   check_operand(a, where);
   check_operand(b, where);
   if (a->untyped && b->untyped) return {a, b};
-  const DType type = a->untyped || (!b->untyped && holds(b->type, a->type)) ? b->type : a->type;
+  const DType type = a->untyped || (!b->untyped && widens(a->type, b->type)) ? b->type : a->type;
   return {coerced(a, type, where), coerced(b, type, where)};
 }
 

@@ -10,6 +10,9 @@ namespace taut::detail {
 // Refuses what cannot stand inside an expression: a null Expr, a reduction, or one that is too deep.
 void check_operand(const Expr& e, Location where);
 
+// Whether no value of the one type is lost in the other, and both are integers or the same.
+bool widens(DType from, DType to);
+
 // The expression, with any untyped numbers in their C++ types.
 Expr settled(const Expr& e, Location where);
 

@@ -79,17 +79,25 @@ std::vector<Expr> Rewriter::operator()(const std::vector<Expr>& roots) {
   return results;
 }
 
-Rewriter substitution(ExprMap values) {
-  std::vector<Expr> variables;
-  for (const auto& [variable, value] : values) variables.push_back(variable);
+Rewriter bottom_up(ExprFunction rule, std::function<bool(const Expr&)> skip) {
+  return {[rule = std::move(rule)](const Expr& /*original*/, const Expr& rebuilt) { return rule(rebuilt); },
+          std::move(skip)};
+}
+
+Rewriter replacement(ExprMap values, std::function<bool(const Expr&)> skip) {
   return {.rule = [](const Expr& /*original*/, const Expr& rebuilt) { return rebuilt; },
-          .skip = [variables = std::move(variables)](const Expr& e) { return !uses_any(e, variables); },
+          .skip = std::move(skip),
           .done = std::move(values)};
 }
 
-Expr rewrite(const Expr& root, const ExprFunction& rule) {
-  return Rewriter{[&](const Expr& /*original*/, const Expr& rebuilt) { return rule(rebuilt); }}(root);
+Rewriter substitution(ExprMap values) {
+  std::vector<Expr> variables;
+  for (const auto& [variable, value] : values) variables.push_back(variable);
+  return replacement(std::move(values),
+                     [variables = std::move(variables)](const Expr& e) { return !uses_any(e, variables); });
 }
+
+Expr rewrite(const Expr& root, const ExprFunction& rule) { return bottom_up(rule)(root); }
 
 Expr substitute(const Expr& root, ExprMap values) { return substitution(std::move(values))(root); }
 

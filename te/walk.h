@@ -32,7 +32,11 @@ struct Rewriter {
   std::vector<Expr> operator()(const std::vector<Expr>& roots);
 };
 
-// A Rewriter that replaces variables, all at once.
+// A Rewriter whose rule needs only the rebuilt node.
+Rewriter bottom_up(ExprFunction rule, std::function<bool(const Expr&)> skip = {});
+// A Rewriter that replaces whole nodes, all at once.
+Rewriter replacement(ExprMap values, std::function<bool(const Expr&)> skip = {});
+// The same for variables, which passes over what does not use them.
 Rewriter substitution(ExprMap values);
 
 Expr rewrite(const Expr& root, const ExprFunction& rule);

@@ -29,21 +29,22 @@ Formula mark_wrapping(Formula formula, const std::vector<Expr>& shape) {
   Facts facts;
   indices.insert(indices.end(), shape.begin(), shape.end());
   for (const Expr& variable : find_all(indices, Op::variable)) {
-    if (is_size(*variable.shared())) facts.bound(variable, small_size);
+    if (is_size(variable)) facts.bound(variable, small_size);
   }
   const auto rule = [&](const Expr& original, const Expr& e) {
     if (!is_arithmetic(e) || (in_index.contains(original) && !e->has_call && facts.cannot_wrap(e))) return e;
-    return make({.op = e->op, .type = e->type, .operands = e->operands, .payload = may_wrap});
+    return wrapping(e);
   };
   Rewriter mark{rule};
   // Not `bind`, which would assume that no loop is empty: that may take larger sizes.
-  for (size_t d = 0; d < shape.size(); ++d)
+  for (size_t d = 0; d < shape.size(); ++d) {
     facts.bound(formula.axes[d], {0, std::max<Wide>(facts.limits(shape[d]).max, 0)});
+  }
   for (const ReduceRange& range : formula.ranges) {
     const Wide first = facts.limits(mark(range.begin)).min;
     facts.bound(range.axis, {first, std::max(first, facts.limits(mark(range.end)).max - 1)});
   }
-  formula.transform([&](const Expr& e) { return mark(e); });
+  formula.transform(std::move(mark));
   return formula;
 }
 

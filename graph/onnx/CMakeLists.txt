@@ -10,4 +10,4 @@ add_library(taut::importer ALIAS taut_importer)
 set_target_properties(taut_importer PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
   EXPORT_NAME importer LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 limit_symbols(taut_importer taut.map)
-target_link_libraries(taut_importer PUBLIC taut PRIVATE taut_onnx)
+target_link_libraries(taut_importer PUBLIC taut PRIVATE taut_onnx taut_plumbing)

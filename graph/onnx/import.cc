@@ -8,23 +8,17 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "graph/known_elements.h"
+#include "graph/naming.h"
 #include "graph/onnx/cause.h"
 #include "graph/onnx/model.h"
+#include "graph/onnx/node.h"
 #include "graph/onnx/operators.h"
+#include "runtime/refuse.h"
 #include "te/print.h"
 
 namespace taut {
 
 using namespace detail;
-
-// A node while it is being converted.
-struct detail::OnnxStep {
-  const OnnxNode& node;
-  std::vector<Tensor> inputs;
-  KnownElements& known;
-  std::vector<bool> is_read = std::vector<bool>(inputs.size());
-};
 
 namespace importer {
 namespace {
@@ -33,8 +27,9 @@ constexpr int64_t newest_opset = 21;
 
 std::string shape_text(const std::vector<OnnxDimension>& shape) {
   std::vector<std::string> parts;
-  for (const auto& [extent, name] : shape)
+  for (const auto& [extent, name] : shape) {
     parts.push_back(extent ? std::to_string(*extent) : name.empty() ? "?" : name);
+  }
   return fmt::format("({})", fmt::join(parts, ", "));
 }
 
@@ -252,49 +247,28 @@ class Importer {
 
 }  // namespace
 
-int64_t Node::opset() const { return (*this)->node.opset; }
-int Node::input_count() const { return static_cast<int>((*this)->inputs.size()); }
-int Node::output_count() const { return static_cast<int>((*this)->node.outputs.size()); }
-bool Node::has_input(int k) const { return k >= 0 && k < input_count() && (*this)->inputs[k].defined(); }
-bool Node::has_attribute(const std::string& name) const { return (*this)->node.attributes.contains(name); }
-
-Tensor Node::input(int k) const {
-  if (!has_input(k)) throw Error(fmt::format("its input {} is missing", k));
-  (*this)->is_read[k] = true;
-  return (*this)->inputs[k];
-}
-
-std::vector<Expr> Node::elements(int k) const { return (*this)->known.of(input(k)); }
-
-const Node::Attribute& Node::attribute_like(const std::string& name, const Attribute& example) const {
-  constexpr std::array kinds{"an int", "a float", "a string", "a list of ints", "a list of floats", "a tensor"};
-  if (!has_attribute(name)) throw Error(fmt::format("the attribute \"{}\" is missing", name));
-  const Attribute& value = (*this)->node.attributes.at(name);
-  if (value.index() == example.index()) return value;
-  throw Error(fmt::format("the attribute \"{}\" is {}, and must be {}", name, kinds.at(value.index()),
-                          kinds.at(example.index())));
-}
-
 std::vector<Tensor> Graph::arguments() const {
   std::vector<Tensor> all = inputs;
   all.insert(all.end(), outputs.begin(), outputs.end());
   return all;
 }
 
-std::vector<Array> Graph::with_outputs(const std::vector<Array>& arrays) const {
+std::vector<Array> Graph::with_outputs(const std::vector<Array>& arrays, Location where) const {
   if (arrays.size() != inputs.size()) {
-    throw Error(fmt::format("the graph has {} inputs, but is given {} arrays", inputs.size(), arrays.size()));
+    refuse(where,
+           {.cause = fmt::format("the graph has {} inputs, but is given {} arrays", inputs.size(), arrays.size()),
+            .hint = "give one for each of Graph::inputs, in that order"});
   }
   std::vector<std::pair<Expr, int64_t>> values;
   for (size_t k = 0; k < inputs.size(); ++k) {
     if (arrays[k].shape().size() != inputs[k].shape().size()) {
-      throw Error(fmt::format("the input \"{}\" has the shape ({}), but is given ({})", inputs[k].name(),
-                              fmt::join(inputs[k].shape(), ", "), fmt::join(arrays[k].shape(), ", ")));
+      refuse(where, {fmt::format("the input \"{}\" has the shape ({}), but is given ({})", inputs[k].name(),
+                                 fmt::join(inputs[k].shape(), ", "), fmt::join(arrays[k].shape(), ", "))});
     }
     for (int d = 0; d < inputs[k].rank(); ++d) values.emplace_back(inputs[k].shape()[d], arrays[k].shape()[d]);
   }
   std::vector<Array> all = arrays;
-  for (const Tensor& output : outputs) all.emplace_back(shape_at(output, values), output.dtype());
+  for (const Tensor& output : outputs) all.emplace_back(shape_at(output, values), output.dtype(), where);
   return all;
 }
 

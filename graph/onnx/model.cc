@@ -7,6 +7,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "runtime/refuse.h"
+
 namespace taut {
 
 using namespace detail;
@@ -51,7 +53,7 @@ Producers producers_in(const OnnxModel& model) {
 }  // namespace
 
 void detail::refuse_model(const std::string& path, const std::string& cause, const std::string& hint) {
-  throw Error(fmt::format("{}: {}{}{}", path, cause, hint.empty() ? "" : "\n  hint: ", hint));
+  refuse({}, {.cause = path + ": " + cause, .hint = hint});
 }
 
 void detail::sort_nodes(OnnxModel& model) {

@@ -33,7 +33,7 @@ struct OnnxNode {
   int64_t opset = 0;
   bool is_standard = true;
   std::vector<std::string> inputs = {}, outputs = {};  // One that is left out is empty.
-  std::map<std::string, importer::Node::Attribute> attributes = {};
+  std::map<std::string, importer::Node::Attribute, std::less<>> attributes = {};
   std::map<std::string, std::string> unreadable = {};  // The other attributes, each with the reason.
 };
 

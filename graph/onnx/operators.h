@@ -16,17 +16,28 @@ using Operators = std::map<std::string, Converter>;
 
 const Operators& standard_operators();
 
-// Its parts: what works on shapes and indices, and what computes.
+// Its parts: what works on shapes and indices, plain arithmetic, and the layers of neural networks.
 Operators shape_operators();
 Operators arithmetic_operators();
+Operators layer_operators();
+
+// For operators that are called through a pointer, which has no default argument.
+inline constexpr Location here = Location::current();
 
 // A list that early opsets give as an attribute, and later ones as input k. Empty if it is neither.
 std::vector<Expr> sizes_from(const Node& node, const std::string& attribute, int k);
 // The same where no symbolic size will do.
 Integers integers_from(const Node& node, const std::string& attribute, int k);
 
-// The attribute "axis", counted from 0.
-int axis_of(const Node& node, int64_t otherwise, int rank);
+// An axis, and the attribute "axis", where a negative one counts from the last.
+int counted_from_0(int64_t axis, int rank);
+inline int axis_of(const Node& node, int64_t otherwise, int rank) {
+  return counted_from_0(node.attribute<int64_t>("axis", otherwise), rank);
+}
+
+Integers axes_between(int64_t begin, int64_t end);
+// So that it broadcasts against the axes of `whole` from `axis` on.
+Tensor aligned(const Tensor& part, const Tensor& whole, int64_t axis);
 
 inline bool flag(const Node& node, const std::string& name, bool otherwise = false) {
   return node.attribute<int64_t>(name, otherwise ? 1 : 0) != 0;

@@ -185,8 +185,9 @@ importer::Model importer::read_onnx(const std::string& path) {
       }
     }
   };
-  if (graph.sparse_initializer_size() > 0)
+  if (graph.sparse_initializer_size() > 0) {
     refuse_model(path, "sparse initializers are not supported", "make them dense");
+  }
   if (graph.output_size() == 0) refuse_model(path, "the model has no outputs");
   read_each("output", graph.output(), [&](const auto& output) { model->outputs.push_back(value_of(output)); });
   read_each("input", graph.input(), [&](const auto& input) {

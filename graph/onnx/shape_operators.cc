@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "graph/onnx/operators.h"
 
@@ -23,10 +22,12 @@ Expr only_element(const Node& node, int k) {
 }
 
 Tensors literal(const Node& node) {
-  if (node.has_attribute("value_int"))
+  if (node.has_attribute("value_int")) {
     return {constant_of<int64_t>(Integers{node.attribute<int64_t>("value_int")}, {})};
-  if (node.has_attribute("value_float"))
+  }
+  if (node.has_attribute("value_float")) {
     return {constant_of<float>(std::vector{node.attribute<double>("value_float")}, {})};
+  }
   if (node.has_attribute("value_ints")) {
     const auto values = node.attribute<Integers>("value_ints");
     return {constant_of<int64_t>(values, {std::ssize(values)})};
@@ -109,16 +110,9 @@ Tensors split(const Node& node) {
 // The axes that a list with `count` entries is about: by default the first ones.
 Integers axes_for(const Node& node, int k, size_t count) {
   Integers axes = integers_from(node, "axes", k);
-  if (axes.empty()) {
-    axes.resize(count);
-    std::iota(axes.begin(), axes.end(), 0);
-  }
-  const int rank = node.input(0).rank();
+  if (axes.empty()) axes = axes_between(0, static_cast<int64_t>(count));
   if (axes.size() != count) throw Error(fmt::format("it names {} axes, and has values for {}", axes.size(), count));
-  for (int64_t& axis : axes) {
-    if (axis < -rank || axis >= rank) throw Error(fmt::format("there is no axis {} at rank {}", axis, rank));
-    if (axis < 0) axis += rank;
-  }
+  for (int64_t& axis : axes) axis = counted_from_0(axis, node.input(0).rank());
   return axes;
 }
 
@@ -127,8 +121,9 @@ Tensors slice(const Node& node) {
   const std::vector<Expr> starts = sizes_from(node, "starts", 1);
   const std::vector<Expr> ends = sizes_from(node, "ends", 2);
   const Integers steps = node.has_input(4) ? integers_from(node, "steps", 4) : Integers(starts.size(), 1);
-  if (ends.size() != starts.size() || steps.size() != starts.size())
+  if (ends.size() != starts.size() || steps.size() != starts.size()) {
     throw Error("its starts, ends and steps differ in number");
+  }
   std::vector<op::Slice> slices;
   for (const int64_t axis : axes_for(node, 3, starts.size())) {
     const size_t k = slices.size();
@@ -201,26 +196,6 @@ Tensors top_k(const Node& node) {
 
 }  // namespace
 
-std::vector<Expr> sizes_from(const Node& node, const std::string& attribute, int k) {
-  if (node.has_attribute(attribute)) return Shape(node.attribute<Integers>(attribute)).extents;
-  return node.has_input(k) ? node.elements(k) : std::vector<Expr>();
-}
-
-Integers integers_from(const Node& node, const std::string& attribute, int k) {
-  Integers values;
-  for (const Expr& e : sizes_from(node, attribute, k)) {
-    if (!e.as_int()) throw Error(fmt::format("its {} must be integers that do not depend on a size", attribute));
-    values.push_back(*e.as_int());
-  }
-  return values;
-}
-
-int axis_of(const Node& node, int64_t otherwise, int rank) {
-  const auto axis = node.attribute<int64_t>("axis", otherwise);
-  if (axis < -rank || axis >= rank) throw Error(fmt::format("there is no axis {} at rank {}", axis, rank));
-  return static_cast<int>(axis < 0 ? axis + rank : axis);
-}
-
 Operators shape_operators() {
   return {
       {"Concat", {concat, {"axis"}}},
@@ -247,15 +222,6 @@ Operators shape_operators() {
       {"Transpose", {transpose, {"perm"}}},
       {"Unsqueeze", {unsqueeze, {"axes"}, {1}}},
   };
-}
-
-const Operators& standard_operators() {
-  static const Operators all = [] {
-    Operators table = shape_operators();
-    table.merge(arithmetic_operators());
-    return table;
-  }();
-  return all;
 }
 
 }  // namespace taut::importer

@@ -8,6 +8,7 @@
 #pragma GCC visibility push(default)
 namespace taut {
 
+/// For `auto_schedule`.
 struct AutoScheduleOptions {
   /// The CPU to choose tiles for, as in `BuildOptions`. By default this one.
   std::string cpu = {};

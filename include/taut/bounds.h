@@ -25,17 +25,19 @@ class Region : public detail::Handle<const detail::RegionData> {
   bool is_box() const;
 };
 
-/// The regions of all stages. Prints as a table.
+/// The regions of all stages.
 class Bounds : public detail::Handle<const detail::Plan> {
  public:
   using Handle::Handle;
 
-  /// An inlined stage has none.
+  /// The region of one stage. An inlined stage has none.
   Region region(const Tensor& tensor, Location where = Location::current()) const;
 };
 
+/// Prints a table, with a row per stage.
 std::ostream& operator<<(std::ostream& out, const Bounds& bounds);
 
+/// For `infer_bound`.
 struct BoundOptions {
   /// The most operations that isl may spend on one question. Running out costs tightness only.
   int64_t operation_limit = 20'000;

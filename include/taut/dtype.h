@@ -10,7 +10,7 @@ namespace taut {
 /// The type of an element or a scalar expression.
 enum class DType : uint8_t { boolean, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64 };
 
-/// A boolean is none of these.
+/// The kind of a type. A boolean is none of these.
 constexpr bool is_float(DType type) { return type >= DType::f16; }
 constexpr bool is_integer(DType type) { return type >= DType::i8 && type <= DType::u64; }
 constexpr bool is_unsigned(DType type) { return type >= DType::u8 && type <= DType::u64; }

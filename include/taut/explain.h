@@ -12,12 +12,13 @@
 #pragma GCC visibility push(default)
 namespace taut {
 
+/// For `verify_bounds`.
 struct VerifyOptions {
   /// The most operations that isl may spend on one question. Running out leaves a read undecided.
   int64_t operation_limit = 200'000;
 };
 
-/// What became of the claim that every read finds its element. Prints as a report.
+/// What became of the claim that every read finds its element.
 struct Verification {
   /// The reads for which it is proved, for all sizes and all data.
   int64_t proved_reads = 0;
@@ -26,21 +27,24 @@ struct Verification {
   /// One line per claim that was neither proved nor refuted, with the reason.
   std::vector<std::string> undecided = {};
 
-  /// Whether every claim is.
+  /// Whether every claim is proved.
   bool proved() const { return counterexamples.empty() && undecided.empty(); }
 };
 
+/// Prints a report.
 std::ostream& operator<<(std::ostream& out, const Verification& verification);
 
 /// Proves, with isl and none of the reasoning that found the regions, that every read lies in its region.
 Verification verify_bounds(const Schedule& schedule, const VerifyOptions& options = {});
 Verification verify_bounds(const Bounds& bounds, const VerifyOptions& options = {});
 
+/// For `explain` and `explain_as_html`.
 struct ExplainOptions {
   /// A value for each `size_var` of the schedule.
   std::vector<std::pair<Expr, int64_t>> sizes = {};
   /// About how many loop iterations to visit per stage. A stage that needs more is sampled.
   int64_t work_limit = 20'000'000;
+  /// As for `infer_bound`.
   BoundOptions bounds = {};
 };
 
@@ -49,6 +53,7 @@ struct StageExplanation {
   Tensor tensor = {};
   /// "root", or a loop such as "C.i_outer".
   std::string computed_at = {};
+  /// How often that loop runs.
   int64_t iterations = 0;
   /// The size of its buffer.
   int64_t held = 0;
@@ -69,7 +74,7 @@ struct StageExplanation {
   std::vector<std::string> reasons = {};
 };
 
-/// Prints as a report.
+/// What a whole schedule costs.
 struct Explanation {
   /// Every stage that is neither an input nor inlined, producers first.
   std::vector<StageExplanation> stages = {};
@@ -78,6 +83,7 @@ struct Explanation {
   const StageExplanation& stage(const Tensor& tensor, Location where = Location::current()) const;
 };
 
+/// Prints a report.
 std::ostream& operator<<(std::ostream& out, const Explanation& explanation);
 
 /// Counts what each stage holds, computes and really reads, by running the loops without their values.

@@ -9,6 +9,7 @@
 #pragma GCC visibility push(default)
 namespace taut {
 
+/// For `export_kernel`.
 struct ExportOptions {
   /// The kernel becomes the C function NAME_run. By default the name is the header's, without ".h".
   std::string name = {};

@@ -33,6 +33,7 @@ struct Rule {
 std::vector<Tensor> rewrite(const std::vector<Tensor>& outputs, const std::vector<Rule>& rules,
                             Location where = Location::current());
 
+/// For `partition`.
 struct PartitionOptions {
   /// Only the matches that pass this are grouped.
   std::function<bool(const pattern::Match&)> check = {};

@@ -1,5 +1,8 @@
-// What the public classes are made of. Nothing in taut::detail is part of the API.
+// What the public classes are made of. Nothing in taut::detail is part of the API, and neither is a constructor or a
+// member that takes or gives one of the types that are only declared here.
 #pragma once
+
+#include <taut/error.h>
 
 #include <cstddef>
 #include <functional>
@@ -34,6 +37,7 @@ class Handle {
   bool defined() const { return data_ != nullptr; }
   /// Whether both name the same thing.
   bool same_as(const Handle& other) const { return data_ == other.data_; }
+  /// Agrees with `same_as`.
   size_t hash() const { return std::hash<Data*>{}(data_.get()); }
 
   const std::shared_ptr<Data>& shared() const {
@@ -44,6 +48,15 @@ class Handle {
 
  private:
   std::shared_ptr<Data> data_;
+};
+
+// A parameter that notes the caller's line, for an operator, which can have no default argument.
+template <class T>
+struct Located {
+  Located(const T& value, Location where = Location::current()) : value(value), where(where) {}
+
+  const T& value;
+  Location where;
 };
 
 #pragma GCC visibility pop

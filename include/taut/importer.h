@@ -7,6 +7,7 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <variant>
 #include <vector>
@@ -32,6 +33,7 @@ class Model : public detail::Handle<const detail::OnnxModel> {
  public:
   using Handle::Handle;
 
+  /// In the order of the file.
   std::vector<Input> inputs() const;
 };
 
@@ -42,32 +44,36 @@ Model read_onnx(const std::string& path);
 class Node : public detail::Handle<detail::OnnxStep> {
  public:
   using Handle::Handle;
+  /// The kinds of value that an attribute can have.
   using Attribute = std::variant<int64_t, double, std::string, std::vector<int64_t>, std::vector<double>, Array>;
 
   /// The version of the operator set that the node belongs to.
   int64_t opset() const;
+  /// Optional ones that are left out in the middle count too.
   int input_count() const;
   int output_count() const;
 
   /// False for an optional input that is left out.
   bool has_input(int k) const;
+  /// A converter must ask for each input that the node has.
   Tensor input(int k) const;
   /// The elements of an input that decides a shape, in row-major order: constants, or expressions of sizes.
   std::vector<Expr> elements(int k) const;
 
-  bool has_attribute(const std::string& name) const;
-  /// T is one of the types in `Attribute`.
+  /// Whether the node sets it.
+  bool has_attribute(std::string_view name) const;
+  /// Its value, or `otherwise` if the node does not set it. T is one of the types in `Attribute`.
   template <class T>
-  T attribute(const std::string& name) const {
+  T attribute(std::string_view name) const {
     return std::get<T>(attribute_like(name, T{}));
   }
   template <class T>
-  T attribute(const std::string& name, const std::type_identity_t<T>& otherwise) const {
+  T attribute(std::string_view name, const std::type_identity_t<T>& otherwise) const {
     return has_attribute(name) ? attribute<T>(name) : otherwise;
   }
 
  private:
-  const Attribute& attribute_like(const std::string& name, const Attribute& example) const;
+  const Attribute& attribute_like(std::string_view name, const Attribute& example) const;
 };
 
 /// How one ONNX operator becomes tensors.
@@ -80,6 +86,7 @@ struct Converter {
   std::vector<int> shape_inputs = {};
 };
 
+/// For `to_graph`.
 struct ImportOptions {
   /// Values for named dimensions. Those that nothing fixes become symbolic sizes.
   std::map<std::string, int64_t> sizes = {};
@@ -90,7 +97,7 @@ struct ImportOptions {
   std::map<std::string, Converter> operators = {};
 };
 
-/// Inputs and outputs have their names and their order in the model.
+/// A model as tensors. Inputs and outputs have their names and their order in the model.
 struct Graph {
   /// Without those that became constants.
   std::vector<Tensor> inputs = {};
@@ -101,10 +108,10 @@ struct Graph {
   /// The inputs and then the outputs, for `build`.
   std::vector<Tensor> arguments() const;
   /// These arrays, one per input, and then a new one of the right shape per output, for `Kernel::run`.
-  std::vector<Array> with_outputs(const std::vector<Array>& arrays) const;
+  std::vector<Array> with_outputs(const std::vector<Array>& arrays, Location where = Location::current()) const;
 };
 
-/// One Error lists all the nodes that cannot be converted.
+/// Converts a model. One Error lists all the nodes that cannot be converted.
 Graph to_graph(const Model& model, const ImportOptions& options = {});
 
 }  // namespace taut::importer

@@ -4,6 +4,7 @@
 #include <taut/array.h>
 #include <taut/schedule.h>
 
+#include <array>
 #include <concepts>
 #include <cstdint>
 #include <iosfwd>
@@ -14,6 +15,7 @@
 #pragma GCC visibility push(default)
 namespace taut {
 
+/// For `lower` and `build`.
 struct BuildOptions {
   /// Checks every access to every buffer, traps reads of unwritten elements, and keeps a profile.
   bool checked = false;
@@ -23,15 +25,16 @@ struct BuildOptions {
   std::string cpu = {};
 };
 
-/// The loops that a schedule lowers to. Prints like code.
+/// The loops that a schedule lowers to.
 class Program : public detail::Handle<const detail::LoopProgram> {
  public:
   using Handle::Handle;
 };
 
+/// Prints the loops like code.
 std::ostream& operator<<(std::ostream& out, const Program& program);
 
-/// `arguments` lists every input and output, in the order that the kernel takes them.
+/// Writes a schedule out as loops. `arguments` lists every input and output, in the order that the kernel takes them.
 Program lower(const Schedule& schedule, const std::vector<Tensor>& arguments, const BuildOptions& options = {},
               Location where = Location::current());
 
@@ -49,18 +52,10 @@ class Kernel : public detail::Handle<const detail::CompiledKernel> {
  public:
   using Handle::Handle;
 
-  /// A parameter that takes an Array and notes the caller's line.
-  struct Argument {
-    Argument(const Array& array, Location where = Location::current()) : array(&array), where(where) {}
-
-    const Array* array;
-    Location where;
-  };
-
   /// Runs on arrays in the order of the arguments given to `build`.
   template <std::same_as<Array>... Rest>
-  void operator()(Argument first, const Rest&... rest) const {
-    call(std::array<const Array*, 1 + sizeof...(rest)>{first.array, &rest...}, first.where);
+  void operator()(detail::Located<Array> first, const Rest&... rest) const {
+    call(std::array<const Array*, 1 + sizeof...(rest)>{&first.value, &rest...}, first.where);
   }
   void operator()(Location where = Location::current()) const { call({}, where); }
   /// The same, with the arrays in a vector.

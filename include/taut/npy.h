@@ -10,6 +10,7 @@
 #pragma GCC visibility push(default)
 namespace taut {
 
+/// For `load_npy`.
 struct NpyOptions {
   /// The type wanted. Integers and booleans convert to one another, and so do f32 and f64; a value that does not
   /// fit is an Error.

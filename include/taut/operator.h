@@ -16,6 +16,7 @@ namespace taut {
 
 /// A setting of an operator. A flag is 0 or 1, an enumerator is its name, and what is symbolic is its text.
 using Attribute = std::variant<int64_t, double, std::string, DType, std::vector<int64_t>>;
+/// By name.
 using Attributes = std::map<std::string, Attribute>;
 
 /// How a tensor was made.
@@ -40,6 +41,7 @@ Array values_of(const Tensor& tensor);
 /// Calls `body` once, and makes all that it defines one operator. It may read only `inputs` and what it defines.
 Tensor define_operator(std::string_view name, const std::vector<Tensor>& inputs, const Attributes& attributes,
                        const std::function<Tensor()>& body, Location where = Location::current());
+/// The same for an operator with several results.
 std::vector<Tensor> define_operator(std::string_view name, const std::vector<Tensor>& inputs,
                                     const Attributes& attributes, const std::function<std::vector<Tensor>()>& body,
                                     Location where = Location::current());

@@ -135,6 +135,7 @@ struct Slice {
   Expr end = {};
   int64_t step = 1;
 };
+/// Takes these parts. An axis that is not named is taken whole.
 Tensor slice(const Tensor& x, const std::vector<Slice>& slices, Location where = Location::current());
 
 /// What lies beyond the ends of `a b c`.
@@ -145,6 +146,7 @@ enum class PadMode : uint8_t {
   wrap,      ///< b c | a b c | a b
 };
 
+/// For `pad`.
 struct PadOptions {
   PadMode mode = PadMode::constant;
   /// The scalar of `PadMode::constant`.
@@ -157,12 +159,13 @@ Tensor pad(const Tensor& x, const Shape& before, const Shape& after, const PadOp
 
 // Reductions.
 
+/// For `reduce_sum` and its kin.
 struct ReductionOptions {
   /// Leaves each reduced axis in the shape, with extent 1.
   bool keep_dims = false;
 };
 
-/// Over these axes; by default over all.
+/// These reduce over the given axes; by default over all.
 Tensor reduce_sum(const Tensor& x, const std::vector<int64_t>& axes = {}, const ReductionOptions& options = {},
                   Location where = Location::current());
 Tensor reduce_prod(const Tensor& x, const std::vector<int64_t>& axes = {}, const ReductionOptions& options = {},
@@ -177,6 +180,7 @@ Tensor reduce_min(const Tensor& x, const std::vector<int64_t>& axes = {}, const 
 /// Which of several equal values is picked.
 enum class Ties : uint8_t { first, last };
 
+/// For `argmax` and `argmin`.
 struct ArgOptions {
   /// Leaves the axis in the shape, with extent 1.
   bool keep_dims = false;
@@ -188,8 +192,10 @@ struct ArgOptions {
 Tensor argmax(const Tensor& x, int64_t axis, const ArgOptions& options = {}, Location where = Location::current());
 Tensor argmin(const Tensor& x, int64_t axis, const ArgOptions& options = {}, Location where = Location::current());
 
+/// Whether the greatest or the least value comes first.
 enum class Order : uint8_t { descending, ascending };
 
+/// For `topk`.
 struct TopkOptions {
   Order order = Order::descending;
   DType index_type = DType::i64;
@@ -208,10 +214,12 @@ enum class OutOfRange : uint8_t {
   wrap,   ///< It is taken modulo n.
 };
 
+/// For `gather` and `gather_elements`.
 struct GatherOptions {
   OutOfRange out_of_range = OutOfRange::error;
 };
 
+/// For `gather_nd`.
 struct GatherNdOptions {
   OutOfRange out_of_range = OutOfRange::error;
   /// The leading axes that `data` and `indices` share.
@@ -231,6 +239,7 @@ Tensor gather_nd(const Tensor& data, const Tensor& indices, const GatherNdOption
 /// How an update meets the element that is there. With `assign` the last in row-major order wins.
 enum class Combine : uint8_t { assign, add, multiply, min, max };
 
+/// For `scatter_elements` and `scatter_nd`.
 struct UpdateOptions {
   Combine combine = Combine::assign;
   OutOfRange out_of_range = OutOfRange::error;
@@ -254,7 +263,7 @@ enum class Padding : uint8_t {
   same_lower,  ///< Likewise, but it goes before.
 };
 
-/// Each list has one entry per spatial axis, or none for strides and dilations of 1 and no padding.
+/// For `conv`. Each list has one entry per spatial axis, or none for strides and dilations of 1 and no padding.
 struct ConvOptions {
   std::vector<int64_t> strides = {};
   std::vector<int64_t> dilations = {};
@@ -264,11 +273,11 @@ struct ConvOptions {
   int64_t groups = 1;
 };
 
-/// `weights` is (output channels, input channels / groups, window...), and is not flipped.
+/// A convolution. `weights` is (output channels, input channels / groups, window...), and is not flipped.
 Tensor conv(const Tensor& x, const Tensor& weights, const ConvOptions& options = {},
             Location where = Location::current());
 
-/// The lists are as in ConvOptions.
+/// For `max_pool` and `average_pool`. The lists are as in ConvOptions.
 struct PoolOptions {
   std::vector<int64_t> strides = {};
   std::vector<int64_t> dilations = {};
@@ -291,6 +300,7 @@ Tensor average_pool(const Tensor& x, const Shape& window, const PoolOptions& opt
 Tensor softmax(const Tensor& x, int64_t axis = -1, Location where = Location::current());
 Tensor log_softmax(const Tensor& x, int64_t axis = -1, Location where = Location::current());
 
+/// For `layer_norm`.
 struct LayerNormOptions {
   /// The mean and the variance are over this axis and all after it.
   int64_t axis = -1;
@@ -301,6 +311,7 @@ struct LayerNormOptions {
 Tensor layer_norm(const Tensor& x, const Input& scale, const Input& bias, const LayerNormOptions& options = {},
                   Location where = Location::current());
 
+/// For `batch_norm`.
 struct BatchNormOptions {
   /// The axis of the channels.
   int64_t axis = 1;
@@ -311,6 +322,7 @@ struct BatchNormOptions {
 Tensor batch_norm(const Tensor& x, const Tensor& scale, const Tensor& bias, const Tensor& mean, const Tensor& variance,
                   const BatchNormOptions& options = {}, Location where = Location::current());
 
+/// For `quantize` and `dequantize`.
 struct QuantizeOptions {
   /// The axis along which a scale or a zero point runs, if it is a vector and not a scalar.
   int64_t axis = 1;

@@ -27,7 +27,7 @@ using Tuple = std::vector<Expr>;
 /// How to fold values into a state, which starts as the identity.
 class Reducer : public detail::Handle<const detail::ReducerData> {
  public:
-  Reducer() = default;
+  using Handle::Handle;
   /// Taut takes your word for the algebra.
   Reducer(const Expr& identity, std::function<Expr(Expr state, Expr value)> combine,
           Algebra algebra = Algebra::sequential);

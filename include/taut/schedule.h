@@ -20,6 +20,7 @@ enum class Tail : uint8_t {
   shift,  ///< The last tile moves inwards, and computes some elements again.
 };
 
+/// For `split`, `split_parts` and `tile`.
 struct SplitOptions {
   Tail tail = Tail::guard;
 };
@@ -96,6 +97,7 @@ class Stage : public detail::Handle<detail::ScheduleData> {
   Tensor tensor_;
 };
 
+/// For `declare_scope`.
 struct ScopeOptions {
   /// The most bytes that one thread may keep live in the scope.
   std::optional<int64_t> capacity = {};
@@ -117,15 +119,8 @@ class Schedule : public detail::Handle<detail::ScheduleData> {
   Schedule& operator=(Schedule&& other) = default;
   ~Schedule() = default;
 
-  /// A parameter that takes a Tensor and notes the caller's line.
-  struct Key {
-    Key(Tensor tensor, Location where = Location::current()) : tensor(std::move(tensor)), where(where) {}
-
-    Tensor tensor;
-    Location where;
-  };
   /// The stage of a tensor.
-  Stage operator[](const Key& key) const;
+  Stage operator[](detail::Located<Tensor> tensor) const;
   /// One tensor per stage, inputs and caches too, producers first.
   std::vector<Tensor> tensors() const;
 

@@ -11,6 +11,7 @@
 #pragma GCC visibility push(default)
 namespace taut {
 
+/// A CPU, as `find_target` describes it.
 struct Target {
   /// As given to `find_target`, and as `BuildOptions::cpu` takes it.
   std::string cpu = {};

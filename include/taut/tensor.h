@@ -20,7 +20,7 @@ class Tensor : public detail::Handle<const detail::Definition> {
   Tensor(std::shared_ptr<const detail::Definition> definition, int result)
       : Handle(std::move(definition)), result_(result) {}
 
-  /// What it was defined with. Each extent is an i64.
+  /// The shape, type and name that it was defined with. Each extent is an i64.
   const std::vector<Expr>& shape() const;
   int rank() const;
   DType dtype() const;

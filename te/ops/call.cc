@@ -6,14 +6,6 @@
 #include "te/operator.h"
 
 namespace taut::op {
-namespace {
-
-std::string filled_in(std::string message, const Tuple& details) {
-  for (const Expr& detail : details) message.replace(message.find("{}"), 2, fmt::to_string(detail));
-  return message;
-}
-
-}  // namespace
 
 Call::Call(std::string_view name, const std::vector<Tensor>& inputs, Location where) : name_(name), where_(where) {
   for (const Tensor& input : inputs) add_input(input, {});
@@ -87,7 +79,7 @@ Tuple Call::integers(const Shape& shape) const {
 
 void Call::expect(const Expr& condition, const std::string& message, const Tuple& details, const std::string& hint) {
   const std::optional<double> holds = as_number(condition);
-  if (holds == 0) refuse(filled_in(message, details), hint);
+  if (holds == 0) refuse(detail::fill_in(message, detail::Printer()(details)), hint);
   if (!holds) undecided_.push_back({condition, message, details});
 }
 
@@ -181,15 +173,12 @@ Tensor reduction(const Call& call, const Tuple& shape, const std::vector<bool>& 
   return call.compute(kept, element, part);
 }
 
-bool widens(DType from, DType to) {
-  if (!is_integer(from) || !is_integer(to)) return from == to;
-  return from == to || (byte_size(from) < byte_size(to) && (is_unsigned(from) || !is_unsigned(to)));
-}
-
-Expr product_of(const Tuple& factors) {
-  Expr result = taut::cast(DType::i64, 1);
-  for (const Expr& factor : factors) result = result * factor;
-  return result;
+std::vector<int64_t> flagged(const std::vector<bool>& flags) {
+  std::vector<int64_t> axes;
+  for (int64_t d = 0; d < std::ssize(flags); ++d) {
+    if (flags[d]) axes.push_back(d);
+  }
+  return axes;
 }
 
 Tuple part_of(const Tuple& whole, size_t begin, size_t end) {

@@ -11,8 +11,13 @@
 #include <vector>
 
 #include "te/print.h"
+#include "te/typing.h"
 
 namespace taut::op {
+
+using detail::ceil_div;
+using detail::product_of;
+using detail::widens;
 
 using Element = std::function<Expr(const Tuple& index)>;
 
@@ -80,9 +85,6 @@ using ReductionBody = std::function<Expr(const Tuple& index, const std::vector<A
 Tensor reduction(const Call& call, const Tuple& shape, const std::vector<bool>& reduced,
                  const ReductionOptions& options, const ReductionBody& body, std::string_view part = {});
 
-// Whether no value of the one type is lost in the other, and both are integers or the same.
-bool widens(DType from, DType to);
-
 // Whether an integer is a value of this type too.
 Expr fits(const Expr& value, DType type);
 
@@ -90,7 +92,8 @@ Expr fits(const Expr& value, DType type);
 constexpr DType working_type(DType type) { return is_float(type) && type != DType::f64 ? DType::f32 : type; }
 inline Expr widened(const Expr& e) { return taut::cast(working_type(e.dtype()), e); }
 
-Expr product_of(const Tuple& factors);
+// The numbers of the flags that are set.
+std::vector<int64_t> flagged(const std::vector<bool>& flags);
 // The members from `begin` up to but without `end`.
 Tuple part_of(const Tuple& whole, size_t begin, size_t end);
 Tuple joined(std::initializer_list<Tuple> parts);

@@ -3,8 +3,7 @@
 #include <array>
 #include <unordered_set>
 
-#include "te/definition.h"
-#include "te/operator.h"
+#include "runtime/array.h"
 #include "te/ops/call.h"
 
 namespace taut::op {
@@ -100,13 +99,17 @@ class Indices {
       });
     }
     // These are constant or monotonic, so their ends tell.
-    const std::string name = operation_of(source).name;
+    const Operation operation = operation_of(source);
     const int64_t count = product_of(source.shape()).as_int().value_or(0);
-    const detail::Formula& formula = source->formula;
-    if ((name != "full" && name != "arange") || count == 0 || formula.kind != detail::Formula::Kind::map) return;
+    const auto setting = [&](const char* name) {
+      const auto found = operation.attributes.find(name);
+      return found == operation.attributes.end() ? nullptr : std::get_if<int64_t>(&found->second);
+    };
+    const int64_t* first = setting(operation.name == "full" ? "value" : "begin");
+    const int64_t* step = setting("step");
+    if (count == 0 || !first || (operation.name != "full" && (operation.name != "arange" || !step))) return;
     for (const int64_t n : {int64_t{0}, count - 1}) {
-      const Tuple at(source.rank(), call_.integer(n));
-      const Expr value = detail::substitute(formula.values[0], detail::pair_up(detail::as_exprs(formula.axes), at));
+      const Expr value = taut::cast(source.dtype(), *first + (call_.integer(n) * (step ? *step : 0)));
       if (value.as_int()) check_constant(source, n, *value.as_int());
     }
   }

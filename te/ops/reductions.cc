@@ -1,6 +1,4 @@
-// Operators that reduce along axes, or rank what lies along one.
-#include <cmath>
-#include <numeric>
+// Operators that reduce along axes.
 
 #include "te/ops/call.h"
 
@@ -24,7 +22,7 @@ class Reduce : public Call {
   }
 
   Tensor define(const std::function<Tensor()>& body) const {
-    return Call::define({{"axes", numbers()}, {"keep_dims", options_.keep_dims}}, body);
+    return Call::define({{"axes", flagged(reduced_)}, {"keep_dims", options_.keep_dims}}, body);
   }
   Tensor define(const Fold& fold) const {
     return define([&] { return stage(fold); });
@@ -32,95 +30,15 @@ class Reduce : public Call {
 
   Expr count() const {
     Tuple extents;
-    for (const int64_t d : numbers()) extents.push_back(x_.shape()[d]);
+    for (const int64_t d : flagged(reduced_)) extents.push_back(x_.shape()[d]);
     return product_of(extents);
   }
 
  private:
-  std::vector<int64_t> numbers() const {
-    std::vector<int64_t> all;
-    for (int d = 0; d < x_.rank(); ++d) {
-      if (reduced_[d]) all.push_back(d);
-    }
-    return all;
-  }
-
   Tensor x_;
   ReductionOptions options_;
   std::vector<bool> reduced_;
 };
-
-// Keeps the better of two (value, position) pairs. Ties go by position, so that any order gives the same.
-Tuple better_pair(const Tuple& a, const Tuple& b, Order order, Ties ties) {
-  const auto is_as_good = [&](const Expr& x, const Expr& y) {
-    const Expr ranks = order == Order::descending ? x >= y : x <= y;
-    return is_float(x.dtype()) ? ranks || x != x : ranks;
-  };
-  const Expr wins_ties = ties == Ties::first ? b[1] < a[1] : b[1] > a[1];
-  const Expr wins = select(wins_ties, is_as_good(b[0], a[0]), !is_as_good(a[0], b[0]));
-  return {select(wins, b[0], a[0]), select(wins, b[1], a[1])};
-}
-
-Tensor position_of_best(std::string_view name, Order order, const Tensor& x, int64_t axis, const ArgOptions& options,
-                        Location where) {
-  Call call(name, {x}, where);
-  const int along = call.axis(axis, x.rank());
-  const Expr extent = x.shape()[along];
-  call.expect(extent > 0, "axis {} is empty", {along}, "give it at least one element");
-  expect_index_type(call, options.index_type, extent);
-  // Narrow positions fill as many lanes as f32 values do.
-  const DType counter = extent.as_int().value_or(INT64_MAX) <= INT32_MAX ? DType::i32 : DType::i64;
-  // This survives only if all values are as bad, and then 0 is the first of them. Every state lies inside the axis.
-  const Tuple worst{order == Order::descending ? lowest(x.dtype()) : highest(x.dtype()), taut::cast(counter, 0)};
-  const Reducer best = Reducer::of_tuples(
-      worst, [&](const Tuple& a, const Tuple& b) { return better_pair(a, b, order, options.ties); },
-      Algebra::commutative,
-      [&](const Tuple& state) { return Tuple{call.checked(taut::cast(options.index_type, state[1]))}; });
-  const auto body = [&](const Tuple& i, const std::vector<Axis>& k) {
-    return reduce_tuple(best, {x(i), taut::cast(counter, k[0])}, k, {}, where)[0];
-  };
-  const Attributes attributes{{"axis", along},
-                              {"keep_dims", options.keep_dims},
-                              {"ties", options.ties == Ties::first ? "first" : "last"},
-                              {"index_type", options.index_type}};
-  return call.define(attributes, [&] {
-    return reduction(call, x.shape(), call.axes({along}, x.rank()), {.keep_dims = options.keep_dims}, body);
-  });
-}
-
-// Fills `positions` with the start of the sorted order of each line of `keys` along an axis.
-template <class Key>
-void sort_lines(const Array& keys, const Array& positions, int axis, Order order) {
-  const std::vector<int64_t>& shape = keys.shape();
-  const int64_t stride = std::accumulate(shape.begin() + axis + 1, shape.end(), int64_t{1}, std::multiplies());
-  const int64_t k = positions.shape()[axis];
-  const std::span<int64_t> out = positions.values<int64_t>();
-  const std::span<Key> all = keys.values<Key>();
-  const auto is_below = [](Key a, Key b) { return a < b || (std::isnan(b) && !std::isnan(a)); };
-  std::vector<int64_t> line(shape[axis]);
-  const int64_t sorted = std::min(k, shape[axis]);
-  for (int64_t n = 0; n * k < positions.size(); ++n) {
-    const auto key = [&](int64_t j) { return all[(((n / stride * shape[axis]) + j) * stride) + (n % stride)]; };
-    std::iota(line.begin(), line.end(), 0);
-    std::partial_sort(line.begin(), line.begin() + sorted, line.end(), [&](int64_t a, int64_t b) {
-      if (is_below(key(a), key(b))) return order == Order::ascending;
-      return is_below(key(b), key(a)) ? order == Order::descending : a < b;
-    });
-    for (int64_t j = 0; j < k; ++j) out[(((n / stride * k) + j) * stride) + (n % stride)] = j < sorted ? line[j] : 0;
-  }
-}
-
-Tensor sorted_positions(const Call& call, const Tensor& x, const Tuple& shape, int axis, Order order, Location where) {
-  const DType key = is_float(x.dtype()) ? DType::f64 : x.dtype() == DType::u64 ? DType::u64 : DType::i64;
-  const auto sort = key == DType::f64   ? sort_lines<double>
-                    : key == DType::u64 ? sort_lines<uint64_t>
-                                        : sort_lines<int64_t>;
-  const Tensor keys = call.compute(x.shape(), [&](const Tuple& i) { return taut::cast(key, x(i)); }, "keys");
-  const auto run = [=](const std::vector<Array>& in, const std::vector<Array>& out) {
-    sort(in[0], out[0], axis, order);
-  };
-  return extern_stage(shape, {DType::i64}, {keys}, run, "topk.sort", where)[0];
-}
 
 }  // namespace
 
@@ -155,40 +73,6 @@ Tensor reduce_max(const Tensor& x, const std::vector<int64_t>& axes, const Reduc
 Tensor reduce_min(const Tensor& x, const std::vector<int64_t>& axes, const ReductionOptions& options, Location where) {
   return Reduce("reduce_min", Kind::any, x, axes, options, where)
       .define([](const Expr& element, const std::vector<Axis>& k) { return taut::reduce_min(element, k); });
-}
-
-Tensor argmax(const Tensor& x, int64_t axis, const ArgOptions& options, Location where) {
-  return position_of_best("argmax", Order::descending, x, axis, options, where);
-}
-
-Tensor argmin(const Tensor& x, int64_t axis, const ArgOptions& options, Location where) {
-  return position_of_best("argmin", Order::ascending, x, axis, options, where);
-}
-
-std::pair<Tensor, Tensor> topk(const Tensor& x, const Expr& k, int64_t axis, const TopkOptions& options,
-                               Location where) {
-  Call call("topk", {x}, where);
-  const int along = call.axis(axis, x.rank());
-  const Expr extent = x.shape()[along];
-  const Expr count = call.integer(k);
-  call.expect(count >= 0 && count <= extent, "k is {}, but the axis has extent {}", {count, extent},
-              "choose k from 0 to the extent");
-  expect_index_type(call, options.index_type, extent);
-  const Tuple shape = replaced(x.shape(), along, count);
-  const auto body = [&] {
-    const Tensor sorted = sorted_positions(call, x, shape, along, options.order, where);
-    // The compiler cannot see into the sort. This tells it where the positions lie.
-    const auto position = [&](const Tuple& i) { return clamp(sorted(i), 0, extent - 1); };
-    const auto value = [&](const Tuple& i) { return call.checked(x(replaced(i, along, position(i)))); };
-    const auto index = [&](const Tuple& i) { return call.checked(taut::cast(options.index_type, position(i))); };
-    return std::vector{call.compute(shape, value, "values"), call.compute(shape, index, "indices")};
-  };
-  const Attributes attributes{{"k", attribute_of(count)},
-                              {"axis", along},
-                              {"order", options.order == Order::descending ? "descending" : "ascending"},
-                              {"index_type", options.index_type}};
-  const std::vector<Tensor> results = define_operator("topk", {x}, attributes, body, where);
-  return {results[0], results[1]};
 }
 
 }  // namespace taut::op

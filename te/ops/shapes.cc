@@ -33,14 +33,6 @@ Element in_row_major_order(const Tensor& x, const Tuple& shape) {
   };
 }
 
-std::vector<int64_t> flagged(const std::vector<bool>& flags) {
-  std::vector<int64_t> axes;
-  for (int64_t d = 0; d < std::ssize(flags); ++d) {
-    if (flags[d]) axes.push_back(d);
-  }
-  return axes;
-}
-
 Tuple without(const Tuple& whole, const std::vector<bool>& dropped) {
   Tuple rest;
   for (size_t d = 0; d < whole.size(); ++d) {

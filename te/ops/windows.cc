@@ -6,8 +6,6 @@ namespace {
 
 constexpr int leading_axes = 2;  // The batch and the channels.
 
-Expr ceil_div(const Expr& a, int64_t b) { return (a + (b - 1)) / b; }
-
 // How a window moves along one axis.
 struct Slide {
   Expr extent, window, before, after, steps;

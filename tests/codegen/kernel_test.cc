@@ -18,6 +18,12 @@ Kernel plus_one_kernel(const Shape& shape, const BuildOptions& options = {}) {
   return build(Schedule({b}), {a, b}, options);
 }
 
+TEST(Kernel, QuotesSymbolicShapesAsTheyWereDefined) {
+  const Expr n = size_var("n");
+  const Kernel kernel = plus_one_kernel({n, n + 1});
+  EXPECT_REFUSED(kernel(Array({2, 3}, f32)), "A: f32 (n, n + 1), B: f32 (n, n + 1)");
+}
+
 TEST(Kernel, RefusesArraysOfTheWrongCountTypeOrShape) {
   const Kernel kernel = plus_one_kernel({2, 3});
   const Array in({2, 3}, f32), out({2, 3}, f32);

@@ -54,7 +54,7 @@ struct Graph {
       pending.pop_back();
       if (!seen_.insert(e.shared().get()).second) continue;
       if (e->op == Op::read) add(std::static_pointer_cast<const Definition>(e->symbol));
-      if (e->op == Op::variable && detail::is_size(*e.shared())) sizes.push_back(e);
+      if (detail::is_size(e)) sizes.push_back(e);
       pending.insert(pending.end(), e->operands.begin(), e->operands.end());
     }
   }
@@ -159,7 +159,7 @@ class Evaluator {
       if (tensor.same_as(input)) return array;
     }
     const auto place = std::ranges::find(graph_.definitions, input.shared()) - graph_.definitions.begin();
-    return random_array(input.dtype(), shape_of(input), given_.seed * 1000 + place);
+    return random_array(input.dtype(), shape_of(input), 1000 + place);
   }
 
   Reference evaluate(const std::vector<Tensor>& tensors) {

@@ -17,7 +17,6 @@ struct Given {
   std::vector<std::pair<Expr, int64_t>> sizes = {};
   // As in first_difference. At 0, kernels are built with strict floats.
   double tolerance = 0;
-  uint64_t seed = 1;
 };
 
 struct Reference {
