@@ -35,4 +35,8 @@ add_test(NAME Layering.IncludesPointOneWay
 # An ordinary program cannot load a library that was built with a sanitizer.
 if(NOT TAUT_SANITIZE)
   include(package/setup.cmake)
+  foreach(library taut taut_importer taut_runtime_library)
+    add_test(NAME Symbols.${library} COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DNM=${CMAKE_NM}
+      -DLIBRARY=$<TARGET_FILE:${library}> -P ${CMAKE_CURRENT_SOURCE_DIR}/symbols.cmake)
+  endforeach()
 endif()
