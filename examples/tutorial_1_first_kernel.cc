@@ -26,6 +26,7 @@ int main() {
   // A mistake is an Error with your line, the cause and a way out.
   try {
     s[y].split(y.axis(0), 4);
+    return 1;
   } catch (const Error& error) {
     std::cout << error.what() << '\n';
   }

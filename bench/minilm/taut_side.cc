@@ -20,8 +20,9 @@ int main(int count, char** words) {
 
   const importer::Model model = importer::read_onnx(words[1]);
   importer::ImportOptions options;
-  for (const importer::Input& input : model.inputs())
+  for (const importer::Input& input : model.inputs()) {
     options.samples[input.name] = load_npy(folder + input.name + ".npy");
+  }
   const importer::Graph graph = importer::to_graph(model, options);
   lap();
   Schedule s(graph.outputs);

@@ -28,8 +28,9 @@ class Evaluator {
       reads_.emplace_back(roots, environment_);
     }
     std::vector<Expr> loops;
-    for (size_t l = 0; l < random.outer && &reader == random.readers.data(); ++l)
+    for (size_t l = 0; l < random.outer && &reader == random.readers.data(); ++l) {
       loops.push_back(random.loops[l].value);
+    }
     iteration_.emplace(loops, environment_);
   }
 

@@ -68,8 +68,9 @@ TEST(Assembly, ASquareOfSixteenTakes64ShufflesAndIsStreamed) {
   s[b].unroll(b.axis(0)).vectorize(b.axis(1)).stream_stores();
   const std::string assembly = assembly_for("x86-64-v4", s, {a, b});
   int shuffles = 0;
-  for (const char* kind : {"unpck", "shuf", "perm", "insert", "extract", "blend"})
+  for (const char* kind : {"unpck", "shuf", "perm", "insert", "extract", "blend"}) {
     shuffles += occurrences(assembly, kind);
+  }
   EXPECT_LE(shuffles, 64) << assembly;
   EXPECT_EQ(occurrences(assembly, "movnt"), 16);
   EXPECT_THAT(assembly, HasSubstr("sfence"));

@@ -148,8 +148,9 @@ class Directive {
   void reorder() {
     const std::vector<Leaf>& loops = data().leaves;
     if (loops.size() < 2 ||
-        !suits(!has_loop(loops, LoopKind::vectorized) || nest_.loops_with_attachments(tensor_) == 0))
+        !suits(!has_loop(loops, LoopKind::vectorized) || nest_.loops_with_attachments(tensor_) == 0)) {
       return;
+    }
     std::vector<size_t> order(loops.size());
     for (size_t k = 0; k < order.size(); ++k) order[k] = k;
     for (int swaps = choose_.between(1, 3); swaps > 0; --swaps) {
@@ -183,8 +184,9 @@ class Directive {
   // Makes a part of one loop the unrolled rows and a part of another the lanes, inside all the other loops.
   void tile_in_registers() {
     const auto is_plain = [](const Leaf& leaf) { return leaf.kind == LoopKind::serial && leaf.prefetches.empty(); };
-    if (blind_ || data().formula.kind > Formula::Kind::reduction || !std::ranges::all_of(data().leaves, is_plain))
+    if (blind_ || data().formula.kind > Formula::Kind::reduction || !std::ranges::all_of(data().leaves, is_plain)) {
       return;
+    }
     for (const LoopKind kind : {LoopKind::unrolled, LoopKind::vectorized}) {
       const auto position =
           any_loop([&](size_t k) { return !data().leaves[k].reduces && k >= nest_.loops_with_attachments(tensor_); });
@@ -232,8 +234,9 @@ class Directive {
         blind_ ? std::vector{choose_.among(program_.stages)} : nest_.readers_past_inlining(tensor_);
     if (readers.empty()) return;
     std::vector<Site> sites = nest_.sites_inside(readers[0]);
-    for (const Tensor& reader : readers)
+    for (const Tensor& reader : readers) {
       sites.erase(std::ranges::mismatch(sites, nest_.sites_inside(reader)).in1, sites.end());
+    }
     const auto is_vectorized = [&](const Site& site) {
       return !blind_ && nest_.loop_at(site).kind == LoopKind::vectorized;
     };
@@ -268,8 +271,9 @@ class Directive {
   }
 
   void compute_root() {
-    if (suits(!data().stored && !data().is_output))
+    if (suits(!data().stored && !data().is_output)) {
       direct("compute_root()", [](const Stage& stage) { stage.compute_root(); });
+    }
   }
 
   void cache_read() {
@@ -333,8 +337,9 @@ class Directive {
     const auto position = any_loop([](size_t) { return true; });
     if (sources.empty() || !position) return;
     const Tensor source = choose_.among(sources);
-    if (!program_.variables.contains(source) || !suits(data(source).computed.value.kind == Placement::Kind::root))
+    if (!program_.variables.contains(source) || !suits(data(source).computed.value.kind == Placement::Kind::root)) {
       return;
+    }
     const int distance = any_factor();
     direct(fmt::format("prefetch({}, {}, {})", program_.variables.at(source), loop_text(*position), distance),
            [&](const Stage& stage) { stage.prefetch(source, loop(*position), distance); });

@@ -172,8 +172,9 @@ TEST(Fuzzer, ShrinksAFailureToTheStepsThatCauseIt) {
   };
   uint64_t seed = 0;
   Recipe recipe;
-  while (recipe.stages.size() < 3 || recipe.directives.size() < 10 || !vectorizes(recipe))
+  while (recipe.stages.size() < 3 || recipe.directives.size() < 10 || !vectorizes(recipe)) {
     recipe = random_recipe(seed++);
+  }
 
   recipe = shrink(recipe, vectorizes);
   EXPECT_TRUE(vectorizes(recipe));

@@ -68,14 +68,16 @@ TEST_F(Npy, ConvertsWithANoticeWhatFits) {
 
 TEST_F(Npy, RefusesWhatItCannotReadRightly) {
   const std::string whole = contents_of(file("'<i2'", "(2,)", "abcd"));
-  for (size_t length = 0; length < whole.size(); ++length)
+  for (size_t length = 0; length < whole.size(); ++length) {
     EXPECT_REFUSED(load_npy(write("b.npy", whole.substr(0, length))), "b.npy is");
+  }
   EXPECT_REFUSED(load_npy(write("b.npy", whole + whole)), "goes on after its array");
   for (const char* descr : {"'<c8'", "'|O'", "'<U3'", "[('a', '<i4'), ('b', '<f4')]"}) {
     EXPECT_REFUSED(load_npy(file(descr, "(1,)", "12345678")), "which Taut does not have");
   }
-  for (const char* shape : {"(-1,)", "(,)", "3", "(99999999999999999999,)"})
+  for (const char* shape : {"(-1,)", "(,)", "3", "(99999999999999999999,)"}) {
     EXPECT_REFUSED(load_npy(file("'|u1'", shape, "")), "damaged header");
+  }
   EXPECT_REFUSED(load_npy(file("'|u1'", "(4294967296, 4294967296)", "")), "too large");
   EXPECT_REFUSED(load_npy(file("'|u1'", "()", "a", "False", 4)), "unknown version 4");
   EXPECT_REFUSED(load_npy(write("a.npz", "PK\3\4....")), ".npz");

@@ -49,8 +49,9 @@ void expect_recorded_outputs(const fs::path& folder) {
   const fs::path data = folder / "test_data_set_0";
   ImportOptions options;
   for (const Input& input : model.inputs()) {
-    if (!input.has_default)
+    if (!input.has_default) {
       options.samples.emplace(input.name, tensor_in(data / fmt::format("input_{}.pb", options.samples.size())));
+    }
   }
   const Graph graph = to_graph(model, options);
   std::vector<Array> inputs;

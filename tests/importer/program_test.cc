@@ -30,8 +30,9 @@ class TautProgram : public WithFiles {
   std::vector<std::string> files_in(const std::string& folder) const {
     std::vector<std::string> names;
     std::error_code absent;
-    for (const auto& entry : std::filesystem::directory_iterator(path(folder), absent))
+    for (const auto& entry : std::filesystem::directory_iterator(path(folder), absent)) {
       names.push_back(entry.path().filename());
+    }
     return names;
   }
 

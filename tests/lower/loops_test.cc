@@ -10,8 +10,9 @@ TEST(Guards, SerialTilesHaveNoneButEndEarlyAtTheEdge) {
   const auto [a, b, c] = Chain({30, 50});
   Schedule s({c});
   s[b].compute_at(s[c], s[c].tile(c.axis(0), c.axis(1), 8, 16)[1]);
-  for (const Tensor& stage : {b, c})
+  for (const Tensor& stage : {b, c}) {
     EXPECT_THAT(writes_to(stage, lower(s, {a, c})), Each(Field(&Write::guarded, false)));
+  }
   EXPECT_EQ(evaluations_of(s, {a, c}, b), 1500);
   EXPECT_TRUE(matches_reference(s, {a, c}));
 }
@@ -88,8 +89,9 @@ TEST(Addresses, TileThatWrapsRoundARowIsCutIntoRuns) {
   Schedule s({c});
   s[p].compute_at(s[c], s[c].split(s[c].fuse(s[c].loops()), 48).first);
   EXPECT_EQ(held_by(s, p), 48);
-  for (const Tensor& stage : {p, c})
+  for (const Tensor& stage : {p, c}) {
     EXPECT_THAT(writes_to(stage, lower(s, {a, bias, c})), Each(Field(&Write::divides, false)));
+  }
   EXPECT_TRUE(matches_reference(s, {a, bias, c}));
 }
 

@@ -122,8 +122,9 @@ TEST(Regions, PadsDoNotGrowTheConvolutionsBeforeThem) {
   const Tensor second = convolve(first_padded, 3);
   const Tensor second_padded = pad(second);
   const Schedule s({convolve(second_padded, 3)});
-  for (const Tensor& stage : {first_padded, second_padded})
+  for (const Tensor& stage : {first_padded, second_padded}) {
     EXPECT_THAT(extents_of(s, stage), ElementsAre(1, 64, 58, 58));
+  }
   for (const Tensor& stage : {first, second}) EXPECT_THAT(extents_of(s, stage), ElementsAre(1, 64, 56, 56));
 }
 

@@ -318,8 +318,9 @@ std::vector<Array> arrays_of(const BoundProgram& program) {
 
 int64_t checksum_of(const Array& result) {
   int64_t checksum = 0;
-  for (int64_t k = 0; const float value : result.values<float>())
+  for (int64_t k = 0; const float value : result.values<float>()) {
     checksum += static_cast<int64_t>(value) * (k++ % 1009 + 1);
+  }
   return checksum;
 }
 

@@ -24,8 +24,9 @@ Scalar call(const Node& node, std::span<const Scalar* const> arguments) {
   void* function = dlsym(RTLD_DEFAULT, node.symbol->name.c_str());
   if (function != nullptr && arguments.size() == 1 && node.operands[1]->type == node.type) {
     const Scalar& x = *arguments[0];
-    if (node.type == DType::f32)
+    if (node.type == DType::f32) {
       return {.real = reinterpret_cast<float (*)(float)>(function)(static_cast<float>(x.real))};
+    }
     if (node.type == DType::f64) return {.real = reinterpret_cast<double (*)(double)>(function)(x.real)};
     if (node.type == DType::i64) return {.integer = reinterpret_cast<int64_t (*)(int64_t)>(function)(x.integer)};
   }

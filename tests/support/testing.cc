@@ -78,8 +78,9 @@ AssertionResult is_refused(const std::function<void()>& action, const std::vecto
     if (is_internal(error)) return AssertionFailure() << message;
     const std::string place = place_in(message);
     for (const std::string& part : message_parts) {
-      if (part != place && message.find(part, place.size()) == std::string::npos)
+      if (part != place && message.find(part, place.size()) == std::string::npos) {
         return AssertionFailure() << '"' << part << "\" is missing from\n" << message;
+      }
     }
     return AssertionSuccess();
   }
