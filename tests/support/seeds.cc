@@ -1,6 +1,7 @@
 #include "tests/support/seeds.h"
 
 #include <cstdlib>
+#include <stdexcept>
 
 namespace taut::test {
 
@@ -9,7 +10,9 @@ Seeds seeds_from_environment(const std::string& prefix, int64_t usual_count) {
     const char* text = std::getenv((prefix + suffix).c_str());
     return text != nullptr ? std::stoll(text) : otherwise;
   };
-  return {.first = setting("_SEED", 0), .count = setting("_COUNT", usual_count)};
+  const Seeds seeds{.first = setting("_SEED", 0), .count = setting("_COUNT", usual_count)};
+  if (seeds.count < 1) throw std::invalid_argument(prefix + "_COUNT must be at least 1");
+  return seeds;
 }
 
 }  // namespace taut::test
