@@ -41,8 +41,8 @@ Stmt vectorized(int64_t extent, int64_t lanes, const std::function<Stmt(const Ex
 Kernel kernel_of(const std::vector<BufferRef>& inputs, const std::vector<BufferRef>& outputs, const Stmt& body,
                  const BuildOptions& options) {
   auto program = std::make_shared<detail::LoopProgram>();
-  for (const BufferRef& input : inputs) program->parameters.push_back({input, {input->elements}, false});
-  for (const BufferRef& output : outputs) program->parameters.push_back({output, {output->elements}, true});
+  for (const BufferRef& input : inputs) program->parameters.push_back({input, {input->elements}, "(n)", false});
+  for (const BufferRef& output : outputs) program->parameters.push_back({output, {output->elements}, "(n)", true});
   program->stages = {"first", "second"};
   program->body = body;
   program->options = options;
