@@ -6,10 +6,11 @@ std::string Refusal::text() const {
   return cause + (state.empty() ? "" : "\n  " + state) + (hint.empty() ? "" : "\n  hint: " + hint);
 }
 
-void refuse(Location where, const Refusal& refusal) {
-  const std::string line = where.line() == 0 ? "" : where.file_name() + (":" + std::to_string(where.line())) + ": ";
-  throw Error(line + refusal.text());
+std::string line_of(Location where) {
+  return where.line() == 0 ? "" : where.file_name() + (":" + std::to_string(where.line())) + ": ";
 }
+
+void refuse(Location where, const Refusal& refusal) { throw Error(line_of(where) + refusal.text()); }
 
 void internal_error(const std::string& what) { throw Error("internal error, please report it: " + what); }
 

@@ -18,7 +18,10 @@ struct Refusal {
   std::string text() const;
 };
 
-// Throws "file:line: " and the text. An empty Location is left out.
+// "file:line: ", or nothing for an empty Location.
+std::string line_of(Location where);
+
+// Throws the line and the text.
 [[noreturn]] void refuse(Location where, const Refusal& refusal);
 
 // Throws for a broken invariant: a fault of Taut's, not of its user's.

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <ostream>
 
+#include "runtime/refuse.h"
 #include "te/definition.h"
 #include "te/facts.h"
 #include "te/walk.h"
@@ -163,7 +164,7 @@ std::string escape_braces(std::string_view text) {
 }
 
 std::string located(Location where, std::string_view message) {
-  return fmt::format("{}:{}: {}", escape_braces(where.file_name()), where.line(), message);
+  return escape_braces(line_of(where)).append(message);
 }
 
 }  // namespace taut::detail

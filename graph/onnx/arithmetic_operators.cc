@@ -12,7 +12,7 @@ using Binary = Tensor (*)(const op::Input&, const op::Input&, Location);
 using Reduction = Tensor (*)(const Tensor&, const Integers&, const op::ReductionOptions&, Location);
 
 Converter unary(Unary function) {
-  return {[=](const Node& node) { return Tensors{function(node.input(0), here)}; }};
+  return {[=](const Node& node) { return Tensors{function(node.input(0), nowhere)}; }};
 }
 
 // Before opset 7 an attribute says where the second operand lines up with the first.
@@ -21,7 +21,7 @@ Converter binary(Binary function) {
     const Tensor a = node.input(0);
     const Tensor b = node.input(1);
     const bool is_placed = flag(node, "broadcast") && node.has_attribute("axis");
-    return Tensors{function(a, is_placed ? aligned(b, a, axis_of(node, 0, a.rank())) : b, here)};
+    return Tensors{function(a, is_placed ? aligned(b, a, axis_of(node, 0, a.rank())) : b, nowhere)};
   };
   return {convert, {"axis", "broadcast"}};
 }
@@ -29,7 +29,7 @@ Converter binary(Binary function) {
 Converter variadic(Binary function) {
   return {[=](const Node& node) {
     Tensor result = node.input(0);
-    for (int k = 1; k < node.input_count(); ++k) result = function(result, node.input(k), here);
+    for (int k = 1; k < node.input_count(); ++k) result = function(result, node.input(k), nowhere);
     return Tensors{result};
   }};
 }
@@ -64,7 +64,7 @@ Tensor power(const op::Input& base, const op::Input& exponent, Location where) {
 }
 
 Tensors mod(const Node& node) {
-  return {(flag(node, "fmod") ? op::truncated_mod : op::mod)(node.input(0), node.input(1), here)};
+  return {(flag(node, "fmod") ? op::truncated_mod : op::mod)(node.input(0), node.input(1), nowhere)};
 }
 Tensors convert_type(const Node& node) {
   return {op::cast(node.input(0), detail::element_type(node.attribute<int64_t>("to")))};
@@ -86,7 +86,7 @@ Converter reduction(Reduction function) {
     const Tensor x = node.input(0);
     const Integers axes = integers_from(node, "axes", 1);
     if (axes.empty() && (x.rank() == 0 || flag(node, "noop_with_empty_axes"))) return Tensors{x};
-    return Tensors{function(x, axes, {.keep_dims = flag(node, "keepdims", true)}, here)};
+    return Tensors{function(x, axes, {.keep_dims = flag(node, "keepdims", true)}, nowhere)};
   };
   return {convert, {"axes", "keepdims", "noop_with_empty_axes"}, {1}};
 }
@@ -101,7 +101,7 @@ Tensor mean(const Tensor& x, const Integers& axes, const op::ReductionOptions& o
 Converter position_of(Tensor (*best)(const Tensor&, int64_t, const op::ArgOptions&, Location)) {
   const auto convert = [=](const Node& node) {
     const op::Ties ties = flag(node, "select_last_index") ? op::Ties::last : op::Ties::first;
-    return Tensors{best(node.input(0), node.attribute<int64_t>("axis", 0), {flag(node, "keepdims", true), ties}, here)};
+    return Tensors{best(node.input(0), node.attribute<int64_t>("axis", 0), {flag(node, "keepdims", true), ties}, nowhere)};
   };
   return {convert, {"axis", "keepdims", "select_last_index"}};
 }

@@ -15,8 +15,8 @@ Converter softmax(Tensor (*function)(const Tensor&, int64_t, Location)) {
   const auto convert = [=](const Node& node) {
     const Tensor x = node.input(0);
     const int axis = axis_of(node, node.opset() < 13 ? std::min(1, x.rank() - 1) : -1, x.rank());
-    if (node.opset() >= 13 || axis == x.rank() - 1) return Tensors{function(x, axis, here)};
-    return Tensors{op::reshape(function(op::batch_flatten(x, axis), 1, here), x.shape())};
+    if (node.opset() >= 13 || axis == x.rank() - 1) return Tensors{function(x, axis, nowhere)};
+    return Tensors{op::reshape(function(op::batch_flatten(x, axis), 1, nowhere), x.shape())};
   };
   return {convert, {"axis"}};
 }

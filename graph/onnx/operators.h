@@ -22,7 +22,7 @@ Operators arithmetic_operators();
 Operators layer_operators();
 
 // For operators that are called through a pointer, which has no default argument.
-inline constexpr Location here = Location::current();
+inline constexpr Location nowhere;
 
 // A list that early opsets give as an attribute, and later ones as input k. Empty if it is neither.
 std::vector<Expr> sizes_from(const Node& node, const std::string& attribute, int k);
