@@ -39,6 +39,7 @@ Program lower(const Schedule& schedule, const std::vector<Tensor>& arguments, co
            partition_loops,
            cut_at_wraps,
            unroll_loops,
+           branch_on_selects,
            simplify,
            merge_prefetches,
            mask_lanes,

@@ -27,6 +27,9 @@ Stmt cut_at_wraps(const Stmt& root);
 // Replaces each unrolled loop by one copy of its body per iteration. Extents are constant by now.
 Stmt unroll_loops(const Stmt& root);
 
+// Turns a wide choice among reads, such as a concatenation, into branches, where it is the same for all lanes.
+Stmt branch_on_selects(const Stmt& root);
+
 // Drops each prefetch that is less than a cache line from an earlier one in its block.
 Stmt merge_prefetches(const Stmt& root);
 
