@@ -101,7 +101,8 @@ Tensor mean(const Tensor& x, const Integers& axes, const op::ReductionOptions& o
 Converter position_of(Tensor (*best)(const Tensor&, int64_t, const op::ArgOptions&, Location)) {
   const auto convert = [=](const Node& node) {
     const op::Ties ties = flag(node, "select_last_index") ? op::Ties::last : op::Ties::first;
-    return Tensors{best(node.input(0), node.attribute<int64_t>("axis", 0), {flag(node, "keepdims", true), ties}, nowhere)};
+    return Tensors{
+        best(node.input(0), node.attribute<int64_t>("axis", 0), {flag(node, "keepdims", true), ties}, nowhere)};
   };
   return {convert, {"axis", "keepdims", "select_last_index"}};
 }

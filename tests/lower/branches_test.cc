@@ -28,7 +28,8 @@ TEST(Branches, GiveEachPartOfAWideConcatenationItsOwnStore) {
   Schedule s({result});
   s[whole].compute_inline();
   s[result].vectorize(result.axis(1));
-  EXPECT_THAT(writes_to(result, lower(s, arguments)), ::testing::AllOf(SizeIs(20), Each(Field(&Write::vectorized, true))));
+  EXPECT_THAT(writes_to(result, lower(s, arguments)),
+              ::testing::AllOf(SizeIs(20), Each(Field(&Write::vectorized, true))));
   EXPECT_TRUE(matches_reference(s, arguments));
 }
 
