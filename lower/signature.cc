@@ -49,38 +49,55 @@ void check_sizes_are_bound(const Plan& plan, const std::vector<Tensor>& argument
   }
 }
 
+// Each size is taken from the first extent that is just that size. Any other extent that is not constant becomes a
+// variable of its own, with a check that it agrees. Gives the sizes.
+std::vector<Expr> bind_extents(std::vector<Parameter>& parameters, std::vector<Expr>& checks, Location where) {
+  const auto place = [](const Parameter& parameter, size_t axis) {
+    return fmt::format("axis {} of the array for {}", axis, parameter.buffer->name);
+  };
+  std::vector<Expr> sizes;
+  std::unordered_map<const Node*, std::string> origins;
+  std::vector<std::pair<Parameter*, size_t>> others;
+  for (Parameter& parameter : parameters) {
+    for (size_t d = 0; d < parameter.shape.size(); ++d) {
+      const Expr& extent = parameter.shape[d];
+      if (extent->op == Op::variable && origins.emplace(extent.shared().get(), place(parameter, d)).second) {
+        sizes.push_back(extent);
+        const std::string message =
+            fmt::format("{} has extent {{}}, above the limit of {}", escape_braces(place(parameter, d)), max_size_var);
+        checks.push_back(check(extent <= max_size_var, located(where, message), {extent}));
+      } else if (extent->op != Op::constant) {
+        others.emplace_back(&parameter, d);
+      }
+    }
+  }
+  for (const auto& [parameter, d] : others) {
+    Expr& extent = parameter->shape[d];
+    const Expr wanted = std::exchange(extent, new_variable(fmt::format("{}.extent{}", parameter->buffer->name, d)));
+    std::string state;
+    for (const Node* size : wanted->variables) {
+      state += fmt::format("\n  {} is taken from {}", size->symbol->name, origins[size]);
+    }
+    const std::string message = fmt::format(
+        "{} has extent {{}}, but the kernel takes the shape {}, which makes that {{}}{}\n"
+        "  hint: pass arrays whose sizes agree",
+        escape_braces(place(*parameter, d)), escape_braces(parameter->shape_text), escape_braces(state));
+    checks.push_back(check(extent == wanted, located(where, message), {extent, wanted}));
+  }
+  return sizes;
+}
+
 }  // namespace
 
 std::unordered_map<Tensor, BufferRef> bind_arguments(const Plan& plan, const std::vector<Tensor>& arguments,
                                                      LoopProgram& program, std::vector<Expr>& checks, Location where) {
   std::unordered_map<Tensor, BufferRef> buffers;
-  std::vector<Expr> sizes;
-  std::vector<Expr> agreements;
   for (const Tensor& argument : arguments) {
     check_argument(argument, plan, buffers.contains(argument), where);
-    Parameter parameter{buffers[argument] = buffer_for(argument), argument.shape(), shape_text(argument.shape()),
-                        contains(plan.schedule.outputs, argument)};
-    for (size_t d = 0; d < parameter.shape.size(); ++d) {
-      Expr& extent = parameter.shape[d];
-      if (extent->op == Op::constant) continue;
-      const std::string start =
-          escape_braces(fmt::format("axis {} of the array for {} has extent ", d, argument.name()));
-      if (extent->op == Op::variable && !contains(sizes, extent)) {
-        sizes.push_back(extent);
-        checks.push_back(check(extent <= max_size_var,
-                               located(where, fmt::format("{}{{}}, above the limit of {}", start, max_size_var)),
-                               {extent}));
-        continue;
-      }
-      const Expr wanted = std::exchange(extent, new_variable(fmt::format("{}.extent{}", argument.name(), d)));
-      const std::string message =
-          fmt::format("{}{{}}, but its shape {} makes that {{}}\n  hint: pass arrays whose sizes agree", start,
-                      escape_braces(parameter.shape_text));
-      agreements.push_back(check(extent == wanted, located(where, message), {extent, wanted}));
-    }
-    program.parameters.push_back(std::move(parameter));
+    program.parameters.push_back({buffers[argument] = buffer_for(argument), argument.shape(),
+                                  shape_text(argument.shape()), contains(plan.schedule.outputs, argument)});
   }
-  checks.insert(checks.end(), agreements.begin(), agreements.end());
+  const std::vector<Expr> sizes = bind_extents(program.parameters, checks, where);
 
   std::vector<Tensor> needed = plan.schedule.outputs;
   for (const StageData* stage : plan.order) {

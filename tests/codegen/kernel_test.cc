@@ -18,6 +18,16 @@ Kernel plus_one_kernel(const Shape& shape, const BuildOptions& options = {}) {
   return build(Schedule({b}), {a, b}, options);
 }
 
+TEST(Sizes, ThatDisagreeAreTracedToTheArraysThatGaveThem) {
+  const Expr m = size_var("m"), n = size_var("{n}");
+  const Tensor a = placeholder({m + n}, f32, "A"), b = placeholder({m, n}, f32, "B");
+  const Tensor c = compute({m, n}, [&](Expr i, Expr j) { return a(i + j) + b(i, j); }, "C");
+  const Kernel kernel = build(Schedule({c}), {a, b, c});
+  EXPECT_REFUSED(kernel(Array({6}, f32), Array({2, 3}, f32), Array({2, 3}, f32)),
+                 "axis 0 of the array for A has extent 6", "makes that 5", "m is taken from axis 0 of the array for B",
+                 "{n} is taken from axis 1 of the array for B");
+}
+
 TEST(Kernel, QuotesSymbolicShapesAsTheyWereDefined) {
   const Expr n = size_var("n");
   const Kernel kernel = plus_one_kernel({n, n + 1});
