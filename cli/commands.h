@@ -12,6 +12,7 @@ struct ModelRequest {
   std::string path;
   std::vector<std::string> inputs = {};  // Each is NAME=FILE.
   std::map<std::string, int64_t> sizes = {};
+  std::string cpu = {};
 };
 
 enum class View : uint8_t { graph, schedule, bounds, loops, llvm };
@@ -20,7 +21,7 @@ enum class View : uint8_t { graph, schedule, bounds, loops, llvm };
 [[noreturn]] void run_script(const std::string& path, const std::vector<std::string>& arguments);
 
 void run_model(const ModelRequest& request, const std::string& output_directory);
-void build_model(const ModelRequest& request, const std::string& path, const std::string& name, const std::string& cpu);
+void build_model(const ModelRequest& request, const std::string& path, const std::string& name);
 void show_model(const ModelRequest& request, View view);
 void write_report(const ModelRequest& request, const std::string& path);
 

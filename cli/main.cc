@@ -52,6 +52,8 @@ void add_model(CLI::App& command, ModelRequest& request, std::vector<std::string
   command.add_option("model", request.path, "MODEL.onnx")->required();
   add_inputs(command, request);
   command.add_option("--size", sizes, "The value of a named dimension")->type_name("NAME=N")->allow_extra_args(false);
+  command.add_option("--cpu", request.cpu, "Such as haswell or aarch64-linux-gnu; by default this CPU")
+      ->type_name("CPU|TRIPLE");
 }
 
 int dispatch(const std::vector<std::string>& words) {
@@ -84,22 +86,23 @@ int dispatch(const std::vector<std::string>& words) {
   add_view("--llvm", View::llvm, "The LLVM IR");
   views.add_option("--html", page, "Write a report on the bounds; needs all sizes")->type_name("FILE");
 
-  std::string output, name, cpu;
+  std::string output, name;
   CLI::App& build = *app.add_subcommand("build", "Compile a model for C programs, and write its header beside it");
   add_model(build, request, sizes);
   build.add_option("-o,--output", output, "An object file or a shared library")
       ->type_name("FILE.o|FILE.so")
       ->required();
   build.add_option("--name", name, "Call the function NAME_run; by default the file gives the name")->type_name("NAME");
-  build.add_option("--cpu", cpu, "Such as haswell or aarch64-linux-gnu; by default this CPU")->type_name("CPU|TRIPLE");
 
   try {
     app.require_subcommand(0, 1)->parse(std::vector(std::reverse_iterator(dashes), words.rend()));
     request.sizes = sizes_in(sizes);
     if (!run && !show && !build) throw CLI::RequiredError("A command, run, show or build,");
+    if (is_script(request.path) && build) {
+      throw CLI::ValidationError("build is for models. A script calls export_kernel, and is run with `taut run`");
+    }
     if (is_script(request.path) && (!run || !request.inputs.empty() || !directory.empty())) {
-      throw CLI::ValidationError(
-          "show, build, --input and --output-dir are for models. Put a script's arguments after --");
+      throw CLI::ValidationError("show, --input and --output-dir are for models. Put a script's arguments after --");
     }
     if (!is_script(request.path) && !script_arguments.empty()) throw CLI::ExtrasError(script_arguments);
     if (!is_script(request.path) && run && directory.empty()) throw CLI::RequiredError("For a model, --output-dir");
@@ -112,7 +115,7 @@ int dispatch(const std::vector<std::string>& words) {
   if (run) {
     run_model(request, directory);
   } else if (build) {
-    build_model(request, output, name, cpu);
+    build_model(request, output, name);
   } else if (views.count("--html") > 0) {
     write_report(request, page);
   } else {

@@ -44,7 +44,7 @@ importer::Graph graph_of(const ModelRequest& request) {
   return importer::to_graph(model, {.sizes = request.sizes, .samples = load_inputs(request, model.inputs())});
 }
 
-Schedule scheduled(const importer::Graph& graph, const std::string& cpu = {}) {
+Schedule scheduled(const importer::Graph& graph, const std::string& cpu) {
   Schedule schedule(graph.outputs);
   auto_schedule(schedule, {.cpu = cpu});
   return schedule;
@@ -90,16 +90,16 @@ void write_outputs(const std::vector<Tensor>& outputs, std::span<const Array> ar
   }
 }
 
-std::string text_of(const importer::Graph& graph, View view) {
+std::string text_of(const importer::Graph& graph, View view, const std::string& cpu) {
   std::ostringstream text;
   Schedule schedule(graph.outputs);
-  const std::string directives = view == View::graph ? "" : auto_schedule(schedule);
+  const std::string directives = view == View::graph ? "" : auto_schedule(schedule, {.cpu = cpu});
   switch (view) {
     case View::graph: return graph::to_string(graph.outputs);
     case View::schedule: text << directives; break;
     case View::bounds: text << infer_bound(schedule); break;
     case View::loops: text << lower(schedule, graph.arguments()); break;
-    case View::llvm: return build(schedule, graph.arguments()).llvm_ir();
+    case View::llvm: return build(schedule, graph.arguments(), {.cpu = cpu}).llvm_ir();
   }
   return text.str();
 }
@@ -124,7 +124,7 @@ void run_model(const ModelRequest& request, const std::string& output_directory)
     throw Error(fmt::format("the output \"{}\" is bf16, which NumPy does not have\n  hint: add a Cast to the model",
                             output.name()));
   }
-  const Kernel kernel = build(scheduled(graph), graph.arguments());
+  const Kernel kernel = build(scheduled(graph, request.cpu), graph.arguments());
   progress.emplace("running the model");
   std::vector<Array> arrays;
   for (const Tensor& input : graph.inputs) arrays.push_back(given.at(input.name()));
@@ -134,17 +134,16 @@ void run_model(const ModelRequest& request, const std::string& output_directory)
   write_outputs(graph.outputs, std::span(arrays).subspan(graph.inputs.size()), output_directory);
 }
 
-void build_model(const ModelRequest& request, const std::string& path, const std::string& name,
-                 const std::string& cpu) {
+void build_model(const ModelRequest& request, const std::string& path, const std::string& name) {
   const importer::Graph graph = graph_of(request);
   const Progress progress("compiling the model");
-  export_kernel(scheduled(graph, cpu), graph.arguments(), path, {.name = name, .build = {.cpu = cpu}});
+  export_kernel(scheduled(graph, request.cpu), graph.arguments(), path, {.name = name, .build = {.cpu = request.cpu}});
 }
 
 void show_model(const ModelRequest& request, View view) {
   const importer::Graph graph = graph_of(request);
   std::optional<Progress> progress("compiling the model");
-  const std::string text = text_of(graph, view);
+  const std::string text = text_of(graph, view, request.cpu);
   progress.reset();
   std::cout << text;
 }
@@ -159,7 +158,7 @@ void write_report(const ModelRequest& request, const std::string& path) {
                     input.name()));
   }
   const Progress progress("writing the report");
-  detail::replace_file(path, {explain_as_html(scheduled(graph))});
+  detail::replace_file(path, {explain_as_html(scheduled(graph, request.cpu))});
 }
 
 }  // namespace taut::cli

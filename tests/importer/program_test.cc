@@ -49,7 +49,7 @@ TEST_F(TautProgram, HasTheUsualOptionsAndExitCodes) {
   EXPECT_EQ(taut("run --help"), 0);
   EXPECT_THAT(out_, HasSubstr("--output-dir"));
   for (const char* wrong : {"", "walk", "run", "run m.onnx", "run m.onnx -o d -i x.npy", "run a.cc -o d",
-                            "show m.onnx --loops --llvm", "show m.onnx --size n=2x"}) {
+                            "build a.cc -o a.o", "show m.onnx --loops --llvm", "show m.onnx --size n=2x"}) {
     EXPECT_EQ(taut(wrong), 2) << wrong;
     EXPECT_THAT(error_, HasSubstr("--help")) << wrong;
   }
@@ -121,10 +121,13 @@ TEST_F(TautProgram, ShowsEachStepFromGraphToCode) {
                                                                      {"--schedule", ".vectorize("},
                                                                      {"--bounds", "root"},
                                                                      {"--loops", "for "},
+                                                                     {"--schedule --cpu cortex-a72", ".vectorize("},
                                                                      {"--llvm", "define "}}) {
     EXPECT_EQ(taut("show models/model.onnx " + view), 0) << error_;
     EXPECT_THAT(out_, HasSubstr(part));
   }
+  EXPECT_EQ(taut("show models/model.onnx --schedule --cpu abacus"), 1);
+  EXPECT_THAT(error_, HasSubstr("abacus"));
   EXPECT_EQ(taut("show models/model.onnx --html page.html"), 1);
   EXPECT_THAT(error_, HasSubstr("--size"));
   EXPECT_EQ(taut("show models/model.onnx --html page.html --size m=4 -i x=x.npy"), 0) << error_;
