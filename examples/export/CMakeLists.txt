@@ -1,3 +1,10 @@
+cmake_minimum_required(VERSION 3.25)
+if(NOT TARGET taut::taut) # A copy of this folder builds against an installed Taut.
+  project(sgemm C CXX)
+  find_package(taut REQUIRED)
+  enable_testing()
+endif()
+
 # The compiler runs as the project is built, and the programs that come of it link only the runtime.
 add_executable(export_sgemm sgemm.cc)
 target_link_libraries(export_sgemm PRIVATE taut::taut)
