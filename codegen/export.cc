@@ -62,9 +62,8 @@ void link_library(const std::string& object, const std::string& library, bool ca
   command.insert(command.end(), {"-ltaut_runtime", "-lm"});
   const std::string hint = fmt::format("set CC to a C compiler for {}, or export an object file", machine.architecture);
   if (run_tool(command, hint)) return;
-  throw Error(fmt::format(
-      "{} could not link {}\n  it needs a libtaut_runtime.so for {}, which may lie in that folder\n  hint: {}",
-      command[0], final_path.string(), machine.architecture, hint));
+  throw Error(fmt::format("{} could not link {}\n  hint: put a libtaut_runtime.so for {} in that folder, or {}",
+                          command[0], final_path.string(), machine.architecture, hint));
 }
 
 // Neither file gets its name until both are written.

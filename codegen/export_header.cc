@@ -35,7 +35,8 @@ std::vector<std::string> parameter_names(const std::vector<Parameter>& parameter
   std::set<std::string> taken;
   std::map<std::string, int> copies;
   for (const Parameter& parameter : parameters) {
-    const std::string stem = words_of((parameter.is_output ? "out " : "in ") + parameter.buffer->name);
+    const std::string words = words_of(parameter.buffer->name);
+    const std::string stem = (parameter.is_output ? "out_" : "in_") + (words.empty() ? "tensor" : words);
     std::string& name = names.emplace_back(stem);
     while (!taken.insert(name).second) name = fmt::format("{}_{}", stem, ++copies[stem] + 1);
   }

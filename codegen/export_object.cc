@@ -162,7 +162,7 @@ void require_exportable(const LoopProgram& program, Location where) {
     if (call == nullptr) return;
     refuse(where, {.cause = fmt::format("the extern stage {} is C++ code of this process, and cannot be exported",
                                         program.stages.at(call->stage)),
-                   .hint = "define it with compute, or export the stages before and after it as two kernels"});
+                   .hint = "export the stages before and after it as two kernels, or in C++ define it with compute"});
   });
   int64_t bytes = 0;
   for (const Constant& constant : program.constants) bytes += constant.data->bytes;

@@ -40,7 +40,8 @@ View view_of(std::string_view subject, const DLTensor* tensor, Location where) {
   if (tensor == nullptr) refuse_tensor("is null");
   if (const int device = tensor->device.device_type;
       device != kDLCPU && device != kDLCUDAHost && device != kDLROCMHost) {
-    refuse_tensor("is on a device of type " + std::to_string(device) + ", not in the CPU's memory", "copy it there");
+    refuse_tensor("is on a device of type " + std::to_string(device) + ", not in the CPU's memory",
+                  "copy it there, and set its device to kDLCPU");
   }
   if (tensor->ndim < 0) refuse_tensor("has rank " + std::to_string(tensor->ndim));
   if (tensor->ndim > 0 && tensor->shape == nullptr) refuse_tensor("has a null shape");

@@ -144,8 +144,10 @@ class Importer {
     const auto sample = options_.samples.find(input.name);
     const bool has_sample = sample != options_.samples.end();
     if (!has_sample && tensors_.contains(input.name)) return;
-    if (!has_sample && decides_a_shape) throw Error("its values decide a shape, so a sample of it must be given");
-    if (!has_sample && !input.shape) throw Error("it has no declared shape, so a sample of it must be given");
+    if (!has_sample && (decides_a_shape || !input.shape)) {
+      throw Error(fmt::format("{}, so a sample of it must be given, by --input or ImportOptions::samples",
+                              decides_a_shape ? "its values decide a shape" : "it has no declared shape"));
+    }
     if (decides_a_shape) {
       tensors_[input.name] = constant(sample->second, input.name);
       return;

@@ -131,7 +131,8 @@ TEST_F(Export, AnyNamesGiveAHeaderThatCAndCxxAccept) {
   export_kernel(s, arguments, path("lib3 d'$(x).so"));
   export_kernel(s, arguments, path("k.o"), {.name = "--"});
   EXPECT_THAT(contents_of(path("3 d'$(x).h")), HasSubstr("int kernel_3_d_x_run("));
-  EXPECT_THAT(contents_of(path("k.h")), AllOf(HasSubstr("int kernel_run("), HasSubstr("in_a_b_2_2")));
+  EXPECT_THAT(contents_of(path("k.h")),
+              AllOf(HasSubstr("int kernel_run("), HasSubstr("in_a_b_2_2"), HasSubstr("in_tensor,")));
   write("user.c", "#include <errno.h>\n#include \"k.h\"\n#include \"3 d'$(x).h\"\n");
   for (const char* compiler : {"cc -std=c99", "c++ -x c++"}) {
     EXPECT_EQ(shell(fmt::format("{} -Wall -Wextra -pedantic -Werror -I '{}' -c user.c", compiler, TAUT_HEADERS)), 0)

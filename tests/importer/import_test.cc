@@ -66,7 +66,7 @@ TEST_F(Importer, FoldsShapesThatGoThroughFloats) {
 TEST_F(Importer, BindsAnInputThatDecidesAShapeAndNoOther) {
   const std::string text =
       R"((int64[5000] lengths, float[1] x) => (float[n] y) { most = ReduceMax(lengths)  y = Expand(x, most) })";
-  EXPECT_REFUSED(imported(text), "the input \"lengths\": its values decide a shape");
+  EXPECT_REFUSED(imported(text), "the input \"lengths\": its values decide a shape", "--input");
   const Graph graph = imported(text, 17, {.samples = {{"lengths", counting(i64, {5000})}, {"x", filled(f32, {1}, 7)}}});
   ASSERT_EQ(graph.inputs.size(), 1);
   EXPECT_EQ(first_difference(outputs_of(graph, {filled(f32, {1}, 2)})[0], filled(f32, {4999}, 2)), std::nullopt);
