@@ -163,9 +163,7 @@ std::string escape_braces(std::string_view text) {
   return escaped;
 }
 
-std::string located(Location where, std::string_view message) {
-  return escape_braces(line_of(where)).append(message);
-}
+std::string located(Location where, std::string_view message) { return escape_braces(line_of(where)).append(message); }
 
 }  // namespace taut::detail
 
