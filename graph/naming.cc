@@ -1,5 +1,7 @@
 #include "graph/naming.h"
 
+#include <fmt/format.h>
+
 #include "te/definition.h"
 #include "te/operator.h"
 
@@ -18,7 +20,7 @@ void name_new_stages(const Tensor& tensor, const std::string& name, const Tensor
   };
   for (const Tensor& stage : producers_first({tensor}, new_sources)) {
     const std::string part = stage.name().substr(stage.name().rfind('.') + 1);
-    rename_if_new(stage, stage.same_as(tensor) ? name : name + "." + part, older);
+    rename_if_new(stage, stage.same_as(tensor) ? name : fmt::format("{}.{}", name, part), older);
   }
 }
 
