@@ -20,6 +20,8 @@ endforeach()
 set(TAUT_PEERS "" CACHE PATH "A prefix with the peers in it")
 if(TAUT_PEERS)
   add_executable(compare EXCLUDE_FROM_ALL peers/main.cc peers/race.cc peers/halide.cc peers/libraries.cc)
+  # Taut and Halide share names such as Expr, so each side is compiled apart.
+  set_target_properties(compare PROPERTIES UNITY_BUILD OFF)
   target_include_directories(compare PRIVATE ${PROJECT_SOURCE_DIR})
   target_include_directories(compare SYSTEM PRIVATE ${TAUT_PEERS}/include ${TAUT_PEERS}/python/halide/include)
   target_link_directories(compare PRIVATE ${TAUT_PEERS}/lib ${TAUT_PEERS}/python/halide/lib64)
