@@ -35,7 +35,6 @@ target_link_options(taut_internals INTERFACE -rdynamic)
 # Compiles all the sources in a folder, against the libraries that follow its name.
 function(add_layer folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
-  list(FILTER sources EXCLUDE REGEX "/graph/onnx/[^/]+$")
   list(REMOVE_ITEM sources ${small_runtime_sources})
   add_objects(taut_${folder} ${sources})
   target_link_libraries(taut_${folder} PRIVATE fmt::fmt ${ARGN})
@@ -52,12 +51,14 @@ add_layer(schedule)
 add_layer(bound PkgConfig::isl)
 add_layer(lower)
 add_layer(codegen taut_llvm ${CMAKE_DL_LIBS})
+add_layer(explain)
 add_layer(graph)
+add_layer(autoschedule)
 
 # What libtaut hides, and the importer and the program need too. It keeps no state, so each can have a copy.
 add_objects(taut_plumbing runtime/files.cc runtime/refuse.cc)
 target_link_libraries(taut_plumbing PRIVATE fmt::fmt)
-add_subdirectory(graph/onnx)
+add_subdirectory(onnx)
 add_subdirectory(cli)
 
 include(cmake/install.cmake)

@@ -5,7 +5,7 @@
 #include "bound/checks.h"
 #include "runtime/limits.h"
 #include "runtime/refuse.h"
-#include "te/wrapping.h"
+#include "te/tensor/wrapping.h"
 
 namespace taut::detail {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "bound/plan.h"
 #include "runtime/refuse.h"
-#include "te/print.h"
+#include "te/expr/print.h"
 
 namespace taut {
 

@@ -5,8 +5,8 @@
 #include <numeric>
 #include <ranges>
 
-#include "bound/interval.h"
-#include "te/guards.h"
+#include "te/arith/interval.h"
+#include "te/tensor/guards.h"
 
 namespace taut::detail {
 namespace {

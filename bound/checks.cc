@@ -7,9 +7,9 @@
 
 #include "bound/exact.h"
 #include "runtime/refuse.h"
-#include "te/guards.h"
-#include "te/print.h"
-#include "te/wrapping.h"
+#include "te/expr/print.h"
+#include "te/tensor/guards.h"
+#include "te/tensor/wrapping.h"
 
 namespace taut::detail {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "te/definition.h"
+#include "te/tensor/definition.h"
 
 namespace taut::detail {
 

@@ -1,6 +1,6 @@
 #include "bound/dims.h"
 
-#include "bound/interval.h"
+#include "te/arith/interval.h"
 
 namespace taut::detail {
 namespace {

@@ -3,12 +3,12 @@
 
 #include <fmt/format.h>
 
-#include "bound/interval.h"
 #include "runtime/limits.h"
 #include "runtime/refuse.h"
 #include "schedule/loops.h"
-#include "te/guards.h"
-#include "te/print.h"
+#include "te/arith/interval.h"
+#include "te/expr/print.h"
+#include "te/tensor/guards.h"
 
 namespace taut::detail {
 namespace {

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "schedule/stage_data.h"
-#include "te/facts.h"
+#include "te/arith/facts.h"
 
 namespace taut::detail {
 

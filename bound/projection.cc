@@ -1,7 +1,7 @@
 #include "bound/projection.h"
 
-#include "bound/interval.h"
-#include "te/guards.h"
+#include "te/arith/interval.h"
+#include "te/tensor/guards.h"
 
 namespace taut::detail {
 namespace {

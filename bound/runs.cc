@@ -3,9 +3,9 @@
 #include <numeric>
 
 #include "bound/charts.h"
-#include "bound/interval.h"
 #include "bound/tighten.h"
-#include "te/guards.h"
+#include "te/arith/interval.h"
+#include "te/tensor/guards.h"
 
 namespace taut::detail {
 namespace {

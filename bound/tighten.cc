@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "bound/exact.h"
-#include "bound/interval.h"
+#include "te/arith/interval.h"
 
 namespace taut::detail {
 namespace {

@@ -6,7 +6,7 @@
 #include <unordered_set>
 
 #include "bound/exact.h"
-#include "te/print.h"
+#include "te/expr/print.h"
 
 namespace taut {
 namespace detail {

@@ -8,7 +8,7 @@
 #include <iostream>
 
 #include "cli/commands.h"
-#include "graph/onnx/cause.h"
+#include "onnx/cause.h"
 
 namespace taut::cli {
 namespace {

@@ -17,7 +17,8 @@ if(NOT CMAKE_BUILD_TYPE)
   add_compile_options(-O2)
 endif()
 
-add_compile_options(-Wall -Wextra -ffp-contract=off)
+# A switch that leaves out an enumerator is an error, so that the compiler names each place that must handle a new one.
+add_compile_options(-Wall -Wextra -Werror=switch -ffp-contract=off)
 # g++ 12 reports overflows and overlaps that cannot happen inside std::string and std::vector.
 add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-stringop-overflow;-Wno-stringop-overread>")
 if(TAUT_WERROR)

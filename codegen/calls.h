@@ -4,7 +4,7 @@
 #include <string>
 
 #include "codegen/builder.h"
-#include "te/node.h"
+#include "te/expr/node.h"
 
 namespace taut::detail {
 

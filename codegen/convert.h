@@ -2,7 +2,7 @@
 #pragma once
 
 #include "codegen/builder.h"
-#include "te/node.h"
+#include "te/expr/node.h"
 
 namespace taut::detail {
 

@@ -7,7 +7,7 @@
 #include <map>
 #include <set>
 
-#include "te/print.h"
+#include "te/expr/print.h"
 
 namespace taut::detail {
 namespace {

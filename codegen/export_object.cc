@@ -17,7 +17,7 @@
 #include "runtime/array.h"
 #include "runtime/limits.h"
 #include "runtime/refuse.h"
-#include "te/print.h"
+#include "te/expr/print.h"
 
 namespace taut::detail {
 namespace {

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <ranges>
 
-#include "bound/interval.h"
 #include "codegen/arithmetic.h"
 #include "codegen/calls.h"
 #include "codegen/convert.h"
 #include "runtime/refuse.h"
-#include "te/sum.h"
+#include "te/arith/interval.h"
+#include "te/arith/sum.h"
 
 namespace taut::detail {
 namespace {

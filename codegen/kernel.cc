@@ -18,7 +18,7 @@
 #include "runtime/parallel.h"
 #include "runtime/refuse.h"
 #include "runtime/signature.h"
-#include "te/print.h"
+#include "te/expr/print.h"
 
 namespace taut {
 namespace detail {

@@ -2,9 +2,9 @@
 #include <fmt/ranges.h>
 #include <taut/graph.h>
 
-#include "te/definition.h"
-#include "te/operator.h"
-#include "te/print.h"
+#include "te/expr/print.h"
+#include "te/tensor/definition.h"
+#include "te/tensor/operator.h"
 
 namespace taut::graph {
 

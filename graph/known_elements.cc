@@ -4,9 +4,9 @@
 
 #include <cstring>
 
-#include "te/definition.h"
-#include "te/operator.h"
-#include "te/print.h"
+#include "te/expr/print.h"
+#include "te/tensor/definition.h"
+#include "te/tensor/operator.h"
 
 namespace taut::detail {
 namespace {

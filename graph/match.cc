@@ -4,8 +4,8 @@
 #include <fmt/format.h>
 
 #include "runtime/refuse.h"
-#include "te/facts.h"
-#include "te/typing.h"
+#include "te/arith/facts.h"
+#include "te/expr/typing.h"
 
 namespace taut {
 namespace detail {

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "te/definition.h"
-#include "te/operator.h"
+#include "te/tensor/definition.h"
+#include "te/tensor/operator.h"
 
 namespace taut::detail {
 

@@ -6,10 +6,10 @@
 #include "graph/rebuild.h"
 #include "runtime/array.h"
 #include "runtime/refuse.h"
-#include "te/operator.h"
+#include "te/expr/print.h"
 #include "te/ops/call.h"
 #include "te/ops/indexing.h"
-#include "te/print.h"
+#include "te/tensor/operator.h"
 
 namespace taut::graph {
 

@@ -2,8 +2,8 @@
 
 #include <taut/ops.h>
 
-#include "te/operator.h"
 #include "te/ops/indexing.h"
+#include "te/tensor/operator.h"
 
 namespace taut::detail {
 

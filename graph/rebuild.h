@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "te/definition.h"
+#include "te/tensor/definition.h"
 
 namespace taut::detail {
 

@@ -6,7 +6,7 @@
 #include "graph/match.h"
 #include "graph/rebuild.h"
 #include "runtime/refuse.h"
-#include "te/operator.h"
+#include "te/tensor/operator.h"
 
 namespace taut::graph {
 

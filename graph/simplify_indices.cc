@@ -4,9 +4,9 @@
 #include "graph/match.h"
 #include "graph/rebuild.h"
 #include "runtime/refuse.h"
-#include "te/known_range.h"
-#include "te/print.h"
-#include "te/wrapping.h"
+#include "te/expr/print.h"
+#include "te/tensor/known_range.h"
+#include "te/tensor/wrapping.h"
 
 namespace taut::graph {
 

@@ -6,7 +6,7 @@
 
 #include "runtime/limits.h"
 #include "runtime/refuse.h"
-#include "te/print.h"
+#include "te/expr/print.h"
 
 namespace taut::detail {
 namespace {

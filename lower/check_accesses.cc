@@ -1,5 +1,5 @@
 #include "lower/passes.h"
-#include "te/print.h"
+#include "te/expr/print.h"
 
 namespace taut::detail {
 namespace {

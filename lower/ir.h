@@ -1,7 +1,7 @@
 // The loop IR.
 //
 // Its expressions are eager: select, && and || evaluate all their operands, and what must not always happen
-// has a guard of its own (te/node.h). Tensors are gone: memory is reached through Op::load alone.
+// has a guard of its own (te/expr/node.h). Tensors are gone: memory is reached through Op::load alone.
 #pragma once
 
 #include <taut/kernel.h>
@@ -13,9 +13,9 @@
 #include <vector>
 
 #include "schedule/loop_kind.h"
-#include "te/facts.h"
-#include "te/node.h"
-#include "te/walk.h"
+#include "te/arith/facts.h"
+#include "te/expr/node.h"
+#include "te/expr/walk.h"
 
 namespace taut::detail {
 

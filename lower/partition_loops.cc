@@ -1,7 +1,7 @@
 // A condition is settled at the innermost rolled loop that it uses. The iterations of that loop in which it holds for
 // all lanes and all unrolled copies are the steady ones; the others keep a guarded copy of the body.
-#include "bound/interval.h"
 #include "lower/passes.h"
+#include "te/arith/interval.h"
 
 namespace taut::detail {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lower/ir.h"
-#include "te/facts.h"
+#include "te/arith/facts.h"
 
 namespace taut::detail {
 

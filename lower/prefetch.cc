@@ -4,7 +4,7 @@
 
 #include "runtime/array.h"
 #include "runtime/limits.h"
-#include "te/facts.h"
+#include "te/arith/facts.h"
 
 namespace taut::detail {
 namespace {

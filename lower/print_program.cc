@@ -4,7 +4,7 @@
 #include <ostream>
 
 #include "lower/ir.h"
-#include "te/print.h"
+#include "te/expr/print.h"
 
 namespace taut {
 namespace detail {

@@ -6,8 +6,8 @@
 #include "lower/statements.h"
 #include "lower/tile_updates.h"
 #include "schedule/loops.h"
-#include "te/guards.h"
-#include "te/wrapping.h"
+#include "te/tensor/guards.h"
+#include "te/tensor/wrapping.h"
 
 namespace taut::detail {
 namespace {

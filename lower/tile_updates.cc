@@ -2,7 +2,7 @@
 
 #include <ranges>
 
-#include "te/facts.h"
+#include "te/arith/facts.h"
 
 namespace taut::detail {
 namespace {

@@ -1,5 +1,5 @@
-#include "bound/interval.h"
 #include "lower/passes.h"
+#include "te/arith/interval.h"
 
 namespace taut::detail {
 namespace {

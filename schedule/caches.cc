@@ -5,7 +5,7 @@
 
 #include "schedule/directive.h"
 #include "schedule/loops.h"
-#include "te/facts.h"
+#include "te/arith/facts.h"
 
 namespace taut {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "schedule/stage_data.h"
-#include "te/walk.h"
+#include "te/expr/walk.h"
 
 namespace taut::detail {
 

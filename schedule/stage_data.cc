@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "runtime/refuse.h"
-#include "te/operator.h"
+#include "te/tensor/operator.h"
 
 namespace taut::detail {
 

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "schedule/loop_kind.h"
-#include "te/definition.h"
+#include "te/tensor/definition.h"
 
 namespace taut::detail {
 

@@ -2,8 +2,8 @@
 #include <taut/schedule.h>
 
 #include "schedule/directive.h"
-#include "te/print.h"
-#include "te/typing.h"
+#include "te/expr/print.h"
+#include "te/expr/typing.h"
 
 namespace taut {
 

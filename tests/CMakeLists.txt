@@ -22,10 +22,10 @@ foreach(folder ${folders})
 endforeach()
 
 find_path(ONNX_TEST_DATA node/test_abs/model.onnx PATH_SUFFIXES share/libonnx-testdata/data REQUIRED)
-target_compile_definitions(importer_tests PRIVATE ONNX_TEST_DATA="${ONNX_TEST_DATA}"
+target_compile_definitions(onnx_tests PRIVATE ONNX_TEST_DATA="${ONNX_TEST_DATA}"
   TAUT_PROGRAM="$<TARGET_FILE:taut_cli>" TAUT_SANITIZE="${TAUT_SANITIZE}")
-target_link_libraries(importer_tests PRIVATE taut_onnx onnx)
-add_dependencies(importer_tests taut_cli)
+target_link_libraries(onnx_tests PRIVATE taut_onnx onnx)
+add_dependencies(onnx_tests taut_cli)
 
 include(export/setup.cmake)
 

@@ -2,7 +2,7 @@
 # Run as: cmake -DROOT=<repository> -P layering.cmake
 cmake_minimum_required(VERSION 3.25)
 
-set(implementation runtime te schedule bound lower codegen graph cli)
+set(implementation runtime te schedule bound lower codegen explain graph autoschedule onnx cli)
 set(layers include ${implementation})
 list(JOIN implementation "/|" implementation)
 
@@ -37,14 +37,14 @@ confine("tests/|\\.\\./" "$")
 confine("llvm/" "codegen/")
 confine("llvm/ExecutionEngine/|llvm/Passes/" "codegen/backend.cc")
 confine("isl/" "bound/")
-confine("onnx/|google/" "graph/onnx/read.cc")
-confine("graph/onnx/|taut/importer.h" "graph/onnx/|cli/")
+confine("onnx/onnx|google/" "onnx/read.cc")
+confine("taut/importer.h" "onnx/|cli/")
 confine("CLI/" "cli/main.cc")
 confine("tbb/|oneapi/" "runtime/parallel.cc")
 confine("fmt/" "${implementation}/")
 
 # The layers share one namespace, and the linker would silently merge the inline functions of two types of one name.
-list(FILTER files INCLUDE REGEX "^(runtime|te|schedule|bound|lower|codegen|graph)/.*\\.h$")
+list(FILTER files INCLUDE REGEX "^(runtime|te|schedule|bound|lower|codegen|explain|graph|autoschedule)/.*\\.h$")
 foreach(file ${files})
   file(STRINGS ${ROOT}/${file} lines REGEX "^(struct|class|enum class) [A-Za-z]+ [{:]")
   foreach(line ${lines})

@@ -3,7 +3,7 @@
 #include <ranges>
 
 #include "runtime/refuse.h"
-#include "te/operator.h"
+#include "te/tensor/operator.h"
 
 namespace taut::op {
 

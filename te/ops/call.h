@@ -10,8 +10,8 @@
 #include <string_view>
 #include <vector>
 
-#include "te/print.h"
-#include "te/typing.h"
+#include "te/expr/print.h"
+#include "te/expr/typing.h"
 
 namespace taut::op {
 

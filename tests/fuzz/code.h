@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "te/print.h"
+#include "te/expr/print.h"
 
 namespace taut::fuzz {
 

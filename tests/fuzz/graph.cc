@@ -2,7 +2,7 @@
 // small integers, nothing tells -0 from +0, and no function is approximated.
 #include <numeric>
 
-#include "te/definition.h"
+#include "te/tensor/definition.h"
 #include "tests/fuzz/body.h"
 #include "tests/support/arrays.h"
 

@@ -4,7 +4,7 @@
 
 #include <stdexcept>
 
-#include "te/definition.h"
+#include "te/tensor/definition.h"
 
 namespace taut::test {
 namespace {

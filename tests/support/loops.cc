@@ -4,7 +4,7 @@
 #include <stdexcept>
 
 #include "lower/ir.h"
-#include "te/facts.h"
+#include "te/arith/facts.h"
 
 namespace taut::test {
 namespace {

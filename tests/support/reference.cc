@@ -4,7 +4,7 @@
 #include <array>
 #include <unordered_set>
 
-#include "te/definition.h"
+#include "te/tensor/definition.h"
 #include "tests/support/arrays.h"
 #include "tests/support/interpreter.h"
 

@@ -7,7 +7,7 @@
 #include <span>
 #include <string>
 
-#include "te/node.h"
+#include "te/expr/node.h"
 
 namespace taut::test {
 

@@ -1,5 +1,5 @@
 // The simplifier, the limits and the prover: by example, and against enumeration.
-#include "te/facts.h"
+#include "te/arith/facts.h"
 
 #include <random>
 

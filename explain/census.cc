@@ -1,0 +1,187 @@
+#include "explain/census.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace taut::detail {
+namespace {
+
+// The loops of a nest that choose an element, as against those that reduce into it.
+Context elements_of(const Nest& nest, Context context) {
+  for (const Loop& loop : nest.loops) {
+    if (!loop.reduces) context.loops.push_back(loop);
+  }
+  for (const Guard& guard : nest.guards) {
+    if (!guard.reduces) context.guards.push_back(guard.condition);
+  }
+  return context;
+}
+
+// All the points of a run that stand for an element of the tensor.
+Scan::Subject places_of(const Run& run, const Context& outer, const std::vector<int64_t>& shape) {
+  Scan::Subject subject{.context = outer, .outer = outer.loops.size(), .shape = shape};
+  ExprMap coordinates;
+  for (const Dim& dim : run.dims) {
+    subject.context.loops.push_back({new_variable("step"), dim.size});
+    coordinates.emplace(dim.coordinate, make(Op::add, {dim.origin, subject.context.loops.back().variable}));
+  }
+  subject.indices = substitution(std::move(coordinates))(run.indices);
+  for (size_t d = 0; d < shape.size(); ++d) {
+    subject.context.guards.push_back(make(Op::le, {integer(0), subject.indices[d]}));
+    subject.context.guards.push_back(make(Op::lt, {subject.indices[d], integer(shape[d])}));
+  }
+  return subject;
+}
+
+Scan::Subject whole_tensor(const std::vector<int64_t>& shape) {
+  Scan::Subject subject{.context = {}, .shape = shape};
+  for (const int64_t extent : shape) {
+    subject.indices.push_back(new_variable("index"));
+    subject.context.loops.push_back({subject.indices.back(), integer(extent)});
+  }
+  return subject;
+}
+
+// Runs each scan on an equal part of the budget that is left, and gives the mean share that they got through.
+template <class Visit>
+double run_all(std::vector<Scan>& scans, const Iteration& iteration, int64_t& budget, Visit visit) {
+  double shares = 0;
+  for (size_t s = 0; s < scans.size(); ++s) {
+    const int64_t allowed = std::max<int64_t>(budget / static_cast<int64_t>(scans.size() - s), 1);
+    int64_t left = allowed;
+    shares += scans[s].run(iteration, left, visit);
+    budget -= allowed - left;
+  }
+  return scans.empty() ? 1 : shares / static_cast<double>(scans.size());
+}
+
+}  // namespace
+
+void Elements::add(const Elements& other) {
+  stretches_.insert(stretches_.end(), other.stretches_.begin(), other.stretches_.end());
+}
+
+int64_t Elements::merge() {
+  std::ranges::sort(stretches_, {}, &Stretch::begin);
+  std::vector<Stretch> merged;
+  for (const Stretch& stretch : stretches_) {
+    if (merged.empty() || merged.back().end < stretch.begin) merged.push_back(stretch);
+    merged.back().end = std::max(merged.back().end, stretch.end);
+  }
+  stretches_ = std::move(merged);
+  int64_t count = 0;
+  for (const auto& [begin, end] : stretches_) count += end - begin;
+  return count;
+}
+
+Census::Census(const Realization& realization, const Sizes& sizes)
+    : shape_(sizes.values_of(realization.stage->definition->shape)),
+      capacity_(std::min(volume(), static_cast<double>(sizes.value_of(realization.region.elements)))),
+      iterations_({realization.computed.context()}, sizes) {
+  const Context around = realization.computed.context();
+  const size_t outer = around.loops.size();
+
+  for (const Run& run : realization.region.runs) {
+    holding_.emplace_back(places_of(run, around, shape_), sizes);
+    if (realization.stage->is_output) continue;
+    for (const Run::Use& use : run.uses) {
+      const Access& access = *use.access;
+      reading_.emplace_back(
+          Scan::Subject{access.context, outer, indices_of(access.read), shape_, Scan::Visits::every_element}, sizes);
+    }
+  }
+  if (realization.stage->is_output) reading_.emplace_back(whole_tensor(shape_), sizes);
+
+  if (realization.stage->formula.kind == Formula::Kind::external) computing_.emplace_back(whole_tensor(shape_), sizes);
+  for (const Nest& nest : realization.nests) {
+    if (nest.kind == Formula::Kind::scatter) continue;
+    computing_.emplace_back(Scan::Subject{elements_of(nest, around), outer, nest.indices, shape_}, sizes);
+  }
+}
+
+double Census::volume() const { return std::accumulate(shape_.begin(), shape_.end(), 1.0, std::multiplies<double>{}); }
+
+bool Census::depends_on_data() const {
+  return iterations_.has_opaque_part() || std::ranges::any_of(reading_, &Scan::has_opaque_part) ||
+         std::ranges::any_of(computing_, &Scan::has_opaque_part);
+}
+
+bool Census::has_indices_from_data() const { return std::ranges::any_of(reading_, &Scan::has_opaque_index); }
+
+// An iteration that the budget cuts short is scaled up from the part that was seen.
+void Census::add_iteration(Counts& counts, double weight, int64_t& budget) {
+  const auto scaled_up = [&](int64_t seen, double share) {
+    counts.sampled |= share < 1;
+    return share > 0 ? static_cast<double>(seen) / share : capacity_;
+  };
+  const Iteration iteration = iterations_.iteration();
+
+  const int64_t kept_back = budget / 2;
+  budget -= kept_back;
+  int64_t computed = 0;
+  const double share_computed = run_all(computing_, iteration, budget, [&](int64_t /*position*/) { ++computed; });
+  budget += kept_back;
+
+  Elements elements;
+  const double share_read = run_all(reading_, iteration, budget, [&](int64_t position) { elements.add(position); });
+  const double read = std::min(scaled_up(elements.merge(), share_read), capacity_);
+
+  counts.iterations += weight;
+  counts.computed += weight * scaled_up(computed, share_computed);
+  counts.read += weight * read;
+  counts.most_read = std::max(counts.most_read, read);
+  counts.ever_read.add(elements);
+}
+
+Counts Census::count(int64_t work_limit) {
+  Counts counts;
+  int64_t budget = work_limit;
+  const double share = iterations_.run({}, budget, [&](int64_t /*position*/) {
+    add_iteration(counts, 1, budget);
+    // Gives up early if the rest is not going to fit.
+    const auto spent = static_cast<double>(work_limit - budget);
+    if (spent > static_cast<double>(work_limit) * std::max(iterations_.progress(), 0.125)) budget = 0;
+  });
+  return share == 1 ? counts : count_a_sample(work_limit);
+}
+
+Counts Census::count_a_sample(int64_t work_limit) {
+  constexpr int most_draws = 4096;
+  Counts counts{.sampled = true};
+  std::mt19937_64 random;  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same schedule always gets the same report.
+  double draws = 0;
+  for (int64_t left = work_limit / 2; draws == 0 || (left > 0 && draws < most_draws); ++draws) {
+    const double weight = iterations_.draw(random);
+    int64_t budget = work_limit / 16;
+    if (weight > 0) add_iteration(counts, weight, budget);
+    left -= work_limit / 16 - budget;
+  }
+  for (double* total : {&counts.iterations, &counts.computed, &counts.read}) *total /= draws;
+  return counts;
+}
+
+std::optional<Snapshot> Census::snapshot(double share, int64_t work_limit) {
+  Snapshot snapshot;
+  int64_t budget = work_limit;
+  bool is_whole = true;
+  const auto take = [&](std::vector<Scan>& scans, Elements& elements) {
+    // A guard on data may be all that keeps a read inside the tensor.
+    const auto add_if_inside = [&, end = volume()](int64_t position) {
+      if (position >= 0 && static_cast<double>(position) < end) elements.add(position);
+    };
+    is_whole &= run_all(scans, snapshot.iteration, budget, add_if_inside) == 1;
+    return elements.merge() > 0;
+  };
+  const auto reads_something = [&] {
+    snapshot.iteration = iterations_.iteration();
+    return take(reading_, snapshot.read);
+  };
+  if (!iterations_.seek(share, budget, reads_something)) return std::nullopt;
+  take(computing_, snapshot.computed);
+  snapshot.held.add(snapshot.read);
+  snapshot.held.add(snapshot.computed);
+  take(holding_, snapshot.held);
+  return is_whole ? std::optional(std::move(snapshot)) : std::nullopt;
+}
+
+}  // namespace taut::detail

@@ -1,0 +1,69 @@
+// Which elements a stage reads, computes and holds, found by running its loops.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "explain/scan.h"
+
+namespace taut::detail {
+
+// A set of row-major positions. Most come in stretches, and are kept so.
+class Elements {
+ public:
+  struct Stretch {
+    int64_t begin, end;
+  };
+
+  void add(const Stretch& stretch) {
+    if (stretches_.empty() || stretches_.back().end != stretch.begin) stretches_.push_back(stretch);
+    stretches_.back().end = stretch.end;
+  }
+  void add(int64_t position) { add(Stretch{position, position + 1}); }
+  void add(const Elements& other);
+  // Sorts the stretches and joins those that touch. Gives the number of elements.
+  int64_t merge();
+  const std::vector<Stretch>& stretches() const { return stretches_; }
+
+ private:
+  std::vector<Stretch> stretches_;
+};
+
+// One iteration of the loop at which a stage is computed.
+struct Snapshot {
+  Iteration iteration;
+  Elements read = {}, computed = {}, held = {};  // `held` includes the others.
+};
+
+// Totals over all iterations.
+struct Counts {
+  double iterations = 0, computed = 0, read = 0, most_read = 0;
+  Elements ever_read = {};  // Incomplete if sampled.
+  bool sampled = false;
+};
+
+class Census {
+ public:
+  Census(const Realization& realization, const Sizes& sizes);
+
+  const std::vector<int64_t>& shape() const { return shape_; }
+  // The number of elements of the tensor.
+  double volume() const;
+  bool depends_on_data() const;
+  bool has_indices_from_data() const;
+
+  Counts count(int64_t work_limit);
+  // An iteration that reads something, about this share of the way through. None if that is too much work.
+  std::optional<Snapshot> snapshot(double share, int64_t work_limit);
+
+ private:
+  void add_iteration(Counts& counts, double weight, int64_t& budget);
+  Counts count_a_sample(int64_t work_limit);
+
+  std::vector<int64_t> shape_;
+  double capacity_;  // The most elements that one iteration can read.
+  Scan iterations_;
+  std::vector<Scan> reading_, computing_, holding_;
+};
+
+}  // namespace taut::detail

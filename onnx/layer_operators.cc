@@ -1,0 +1,219 @@
+// The converters for the layers of neural networks.
+#include <fmt/format.h>
+#include <taut/operator.h>
+
+#include <algorithm>
+
+#include "onnx/model.h"
+#include "onnx/operators.h"
+
+namespace taut::importer {
+namespace {
+
+// Before opset 13 these work on all the axes from `axis` on.
+Converter softmax(Tensor (*function)(const Tensor&, int64_t, Location)) {
+  const auto convert = [=](const Node& node) {
+    const Tensor x = node.input(0);
+    const int axis = axis_of(node, node.opset() < 13 ? std::min(1, x.rank() - 1) : -1, x.rank());
+    if (node.opset() >= 13 || axis == x.rank() - 1) return Tensors{function(x, axis, nowhere)};
+    return Tensors{op::reshape(function(op::batch_flatten(x, axis), 1, nowhere), x.shape())};
+  };
+  return {convert, {"axis"}};
+}
+
+Tensors gemm(const Node& node) {
+  const auto factor = [&](int k, const std::string& transposed) {
+    if (node.input(k).rank() != 2) throw Error(fmt::format("its input {} is not a matrix", k));
+    return flag(node, transposed) ? op::transpose(node.input(k)) : node.input(k);
+  };
+  const auto scaled = [&](const Tensor& x, const std::string& name) {
+    const auto scale = node.attribute<double>(name, 1);
+    if (scale == 1) return x;
+    return is_float(x.dtype()) ? op::multiply(x, scale)
+                               : op::cast(op::multiply(op::cast(x, DType::f64), scale), x.dtype());
+  };
+  const Tensor product = scaled(op::matmul(factor(0, "transA"), factor(1, "transB")), "alpha");
+  if (!node.has_input(2)) return {product};
+  const Tensor addend = op::broadcast_to(scaled(node.input(2), "beta"), product.shape());
+  return {node.attribute<double>("beta", 1) == 0 ? product : op::add(product, addend)};
+}
+
+op::PoolOptions window_options(const Node& node) {
+  using enum op::Padding;
+  const auto padding = choice<op::Padding>(
+      node, "auto_pad",
+      {{"NOTSET", given}, {"", given}, {"VALID", given}, {"SAME_UPPER", same_upper}, {"SAME_LOWER", same_lower}});
+  Integers pads = node.attribute<Integers>("pads", {});
+  if (std::ranges::none_of(pads, std::identity())) pads.clear();
+  const auto middle = pads.begin() + (std::ssize(pads) / 2);
+  return {.strides = node.attribute<Integers>("strides", {}),
+          .dilations = node.attribute<Integers>("dilations", {}),
+          .pad_before = {pads.begin(), middle},
+          .pad_after = {middle, pads.end()},
+          .padding = padding,
+          .partial_windows = flag(node, "ceil_mode"),
+          .count_padding = flag(node, "count_include_pad")};
+}
+
+Tensors conv(const Node& node) {
+  const op::PoolOptions window = window_options(node);
+  const Tensor weights = node.input(1);
+  const Tensor y = op::conv(node.input(0), weights,
+                            {window.strides, window.dilations, window.pad_before, window.pad_after, window.padding,
+                             node.attribute<int64_t>("group", 1)});
+  const auto agrees = [](int64_t given, const Expr& extent) { return extent.as_int().value_or(given) == given; };
+  if (node.has_attribute("kernel_shape") &&
+      !std::ranges::equal(node.attribute<Integers>("kernel_shape"), std::span(weights.shape()).subspan(2), agrees)) {
+    throw Error("its kernel_shape is not that of its weights");
+  }
+  return {node.has_input(2) ? op::add(y, aligned(node.input(2), y, 1)) : y};
+}
+
+// For each of the pooled values, the flat position in x of the first tap that has it.
+Tensor positions_of_maxima(const Tensor& x, const Tensor& pooled, bool is_column_major) {
+  const Attributes attributes = operation_of(pooled).attributes;
+  const auto list = [&](const std::string& name) {
+    if (const auto* known = std::get_if<Integers>(&attributes.at(name))) return *known;
+    throw Error("indices are not supported where the padding depends on a size");
+  };
+  const auto first_tap = [&](const Tuple& i) {
+    Tuple at{i[0], i[1]};
+    std::vector<Axis> taps;
+    Expr is_inside = true;
+    Expr flat = (i[0] * x.shape()[1]) + i[1];
+    for (int d = 2; d < x.rank(); ++d) {
+      taps.push_back(reduce_axis(list("window")[d - 2]));
+      at.push_back((i[d] * list("strides")[d - 2]) + (taps.back() * list("dilations")[d - 2]) -
+                   list("pad_before")[d - 2]);
+      is_inside = is_inside && at[d] >= 0 && at[d] < x.shape()[d];
+      flat = (flat * x.shape()[d]) + at[d];
+    }
+    return reduce_min(flat, taps, {.where = is_inside && (x(at) == pooled(i) || x(at) != x(at))});
+  };
+  const Tensor positions = compute(pooled.shape(), first_tap, "first");
+  if (!is_column_major) return positions;
+  return compute(pooled.shape(), [&](const Tuple& i) {
+    Expr rest = positions(i);
+    Expr within = 0;
+    Expr area = 1;
+    for (int d = x.rank() - 1; d >= 2; rest = rest / x.shape()[d--]) {
+      within = (within * x.shape()[d]) + (rest % x.shape()[d]);
+      area = area * x.shape()[d];
+    }
+    return (rest * area) + within;
+  });
+}
+
+Tensors max_pool(const Node& node) {
+  const Tensor y = op::max_pool(node.input(0), node.attribute<Integers>("kernel_shape"), window_options(node));
+  return {y, node.output_count() > 1 ? positions_of_maxima(node.input(0), y, flag(node, "storage_order")) : Tensor()};
+}
+
+Tensors average_pool(const Node& node) {
+  return {op::average_pool(node.input(0), node.attribute<Integers>("kernel_shape"), window_options(node))};
+}
+
+Tensors global_average_pool(const Node& node) {
+  const Tensor x = node.input(0);
+  return {x.rank() <= 2 ? x : op::reduce_mean(x, axes_between(2, x.rank()), {.keep_dims = true})};
+}
+
+// The mean and the variance, with extent 1 on these axes.
+std::pair<Tensor, Tensor> moments(const Tensor& x, const Integers& axes) {
+  const Tensor centre = op::reduce_mean(x, axes, {.keep_dims = true});
+  const Tensor offsets = op::subtract(x, centre);
+  return {centre, op::reduce_mean(op::multiply(offsets, offsets), axes, {.keep_dims = true})};
+}
+
+Tensors batch_normalization(const Node& node) {
+  if (!flag(node, "spatial", true)) throw Error("spatial = 0 is not supported");
+  const Tensor x = node.input(0);
+  const auto normalized = [&](const Tensor& centre, const Tensor& variance) {
+    return op::batch_norm(x, node.input(1), node.input(2), centre, variance,
+                          {.epsilon = node.attribute<double>("epsilon", 1e-5)});
+  };
+  if (!flag(node, "training_mode")) return {normalized(node.input(3), node.input(4))};
+  Integers axes = axes_between(2, x.rank());
+  axes.push_back(0);
+  const auto [centre, variance] = moments(x, axes);
+  const auto running = [&](const Tensor& before, const Tensor& now) {
+    const auto momentum = node.attribute<double>("momentum", 0.9);
+    return op::add(op::multiply(before, momentum),
+                   op::multiply(op::cast(op::flatten(now), before.dtype()), 1 - momentum));
+  };
+  return {normalized(op::flatten(centre), op::flatten(variance)), running(node.input(3), centre),
+          running(node.input(4), variance)};
+}
+
+Tensors layer_normalization(const Node& node) {
+  const Tensor x = node.input(0);
+  const op::LayerNormOptions options{axis_of(node, -1, x.rank()), node.attribute<double>("epsilon", 1e-5)};
+  const Tensor y = op::layer_norm(x, node.input(1), node.has_input(2) ? op::Input(node.input(2)) : 0, options);
+  if (node.output_count() == 1) return {y};
+  const DType stash = detail::element_type(node.attribute<int64_t>("stash_type", 1));
+  const auto [centre, variance] = moments(op::cast(x, stash), axes_between(options.axis, x.rank()));
+  return {y, centre, op::divide(1, op::sqrt(op::add(variance, options.epsilon)))};
+}
+
+// The operands of a quantization. With blocks, each element gets a scale and a zero point of its own along one axis.
+struct Quantization {
+  Quantization(const Node& node, DType type)
+      : x(node.input(0)),
+        scale(node.input(1)),
+        zero(node.has_input(2) ? node.input(2) : op::full({}, 0, type)),
+        options{node.attribute<int64_t>("axis", 1)} {
+    const auto block = node.attribute<int64_t>("block_size", 0);
+    if (block <= 0) return;
+    const int axis = axis_of(node, 1, x.rank());
+    for (Tensor* parameter : {&scale, &zero}) {
+      const auto of_block = [&](Tuple i) {
+        i[axis] = i[axis] / block;
+        return (*parameter)(i);
+      };
+      if (parameter->rank() > 0) *parameter = op::flatten(compute(x.shape(), of_block, "blocks"));
+    }
+    x = op::flatten(x);
+    options.axis = 0;
+  }
+
+  Tensor x, scale, zero;
+  op::QuantizeOptions options;
+};
+
+Tensor shaped_like(const Tensor& x, const Tensor& like) {
+  return x.rank() == like.rank() ? x : op::reshape(x, like.shape());
+}
+
+Tensors quantize_linear(const Node& node) {
+  const auto type = node.attribute<int64_t>("output_dtype", 0);
+  const Quantization q(node, type == 0 ? DType::u8 : detail::element_type(type));
+  return {shaped_like(op::quantize(q.x, q.scale, q.zero, q.zero.dtype(), q.options), node.input(0))};
+}
+
+Tensors dequantize_linear(const Node& node) {
+  const Quantization q(node, node.input(0).dtype());
+  return {shaped_like(op::dequantize(q.x, q.scale, q.zero, q.options), node.input(0))};
+}
+
+}  // namespace
+
+Operators layer_operators() {
+  return {
+      {"AveragePool",
+       {average_pool, {"auto_pad", "ceil_mode", "count_include_pad", "dilations", "kernel_shape", "pads", "strides"}}},
+      {"BatchNormalization", {batch_normalization, {"epsilon", "is_test", "momentum", "spatial", "training_mode"}}},
+      {"Conv", {conv, {"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"}}},
+      {"DequantizeLinear", {dequantize_linear, {"axis", "block_size"}}},
+      {"Gemm", {gemm, {"alpha", "beta", "broadcast", "transA", "transB"}}},
+      {"GlobalAveragePool", {global_average_pool}},
+      {"LayerNormalization", {layer_normalization, {"axis", "epsilon", "stash_type"}}},
+      {"LogSoftmax", softmax(op::log_softmax)},
+      {"MatMul", {[](const Node& node) { return Tensors{op::matmul(node.input(0), node.input(1))}; }}},
+      {"MaxPool",
+       {max_pool, {"auto_pad", "ceil_mode", "dilations", "kernel_shape", "pads", "storage_order", "strides"}}},
+      {"QuantizeLinear", {quantize_linear, {"axis", "block_size", "output_dtype", "saturate"}}},
+      {"Softmax", softmax(op::softmax)},
+  };
+}
+
+}  // namespace taut::importer

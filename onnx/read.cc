@@ -1,0 +1,206 @@
+// From protobuf to plain data.
+#include <fmt/format.h>
+#include <onnx/onnx_pb.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <charconv>
+#include <cstring>
+#include <fstream>
+
+#include "onnx/cause.h"
+#include "onnx/model.h"
+
+namespace taut {
+
+using namespace detail;
+namespace fs = std::filesystem;
+
+namespace {
+
+// A model that is itself a link, as in a download cache, has two folders: the link's and the target's.
+fs::path data_file(const std::string& location, const fs::path& model) {
+  std::error_code ignored;
+  const fs::path folder = fs::weakly_canonical(fs::absolute(model).parent_path(), ignored);
+  const fs::path file = fs::weakly_canonical(folder / location, ignored);
+  const auto lies_in = [](const fs::path& inner, const fs::path& outer) {
+    return !outer.empty() && std::ranges::mismatch(inner, outer).in2 == outer.end();
+  };
+  if (!lies_in((folder / location).lexically_normal(), folder) ||
+      !(lies_in(file, folder) || lies_in(file, fs::canonical(model, ignored).parent_path()))) {
+    throw Error(fmt::format("its data is in \"{}\", outside the model's folder", location));
+  }
+  if (!fs::is_regular_file(file, ignored)) throw Error(fmt::format("its data file {} is missing", file.string()));
+  return file;
+}
+
+void read_external(const onnx::TensorProto& tensor, const fs::path& model, std::span<char> bytes) {
+  std::map<std::string, std::string> entries;
+  for (const auto& entry : tensor.external_data()) entries[entry.key()] = entry.value();
+  const auto number = [&](const std::string& key, int64_t value) {
+    if (!entries.contains(key)) return value;
+    const std::string& text = entries[key];
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    if (error != std::errc() || *end != '\0' || value < 0) throw Error(fmt::format("its {} is \"{}\"", key, text));
+    return value;
+  };
+  if (const int64_t length = number("length", std::ssize(bytes)); length != std::ssize(bytes)) {
+    throw Error(fmt::format("its shape takes {} bytes, but its external data has {}", bytes.size(), length));
+  }
+  const fs::path path = data_file(entries["location"], model);
+  std::ifstream file(path, std::ios::binary);
+  if (!file) throw Error(fmt::format("its data file {} cannot be read: {}", path.string(), std::strerror(errno)));
+  if (!file.seekg(number("offset", 0)).read(bytes.data(), std::ssize(bytes))) {
+    throw Error(fmt::format("its data file {} is cut short", path.string()));
+  }
+}
+
+// Types narrower than their field keep their bits in its low bytes.
+template <class Field>
+void copy_field(const Field& field, const Array& array) {
+  if (field.size() != array.size()) {
+    throw Error(fmt::format("its shape has {} elements, but it holds {}", array.size(), field.size()));
+  }
+  const int width = byte_size(array.dtype());
+  for (int n = 0; n < field.size(); ++n) {
+    std::memcpy(static_cast<char*>(array.data()) + (int64_t{n} * width), &field[n], width);
+  }
+}
+
+importer::Node::Attribute attribute_of(const onnx::AttributeProto& attribute, const std::string& path) {
+  using Proto = onnx::AttributeProto;
+  switch (attribute.type()) {
+    case Proto::INT: return attribute.i();
+    case Proto::FLOAT: return double{attribute.f()};
+    case Proto::STRING: return attribute.s();
+    case Proto::INTS: return std::vector<int64_t>(attribute.ints().begin(), attribute.ints().end());
+    case Proto::FLOATS: return std::vector<double>(attribute.floats().begin(), attribute.floats().end());
+    case Proto::TENSOR: return array_of(attribute.t(), path);
+    default: throw Error(fmt::format("the kind {} is not supported", Proto::AttributeType_Name(attribute.type())));
+  }
+}
+
+std::string domain_of(const std::string& written) { return written == "ai.onnx" ? "" : written; }
+
+OnnxNode node_of(const onnx::NodeProto& proto, const onnx::ModelProto& model, const std::string& path) {
+  const std::string domain = domain_of(proto.domain());
+  const std::string op = domain.empty() ? proto.op_type() : domain + "." + proto.op_type();
+  const std::string& name = proto.name().empty() && proto.output_size() > 0 ? proto.output(0) : proto.name();
+  const auto set = std::ranges::find_if(model.opset_import(), [&](const onnx::OperatorSetIdProto& candidate) {
+    return domain_of(candidate.domain()) == domain;
+  });
+  if (set == model.opset_import().end()) {
+    refuse_model(path, fmt::format("the model names no opset for its {} node \"{}\"", op, name),
+                 "it may be cut short: copy or export it again");
+  }
+  OnnxNode node{.op = op,
+                .label = fmt::format("{} node \"{}\" (opset {})", op, name, set->version()),
+                .opset = set->version(),
+                .is_standard = domain.empty(),
+                .inputs = {proto.input().begin(), proto.input().end()},
+                .outputs = {proto.output().begin(), proto.output().end()}};
+  for (const onnx::AttributeProto& attribute : proto.attribute()) {
+    try {
+      node.attributes[attribute.name()] = attribute_of(attribute, path);
+    } catch (const Error& error) {
+      node.unreadable[attribute.name()] = cause_of(error);
+    }
+  }
+  return node;
+}
+
+OnnxValue value_of(const onnx::ValueInfoProto& proto) {
+  OnnxValue value{proto.name()};
+  if (proto.type().value_case() == onnx::TypeProto::VALUE_NOT_SET) return value;
+  if (!proto.type().has_tensor_type()) throw Error("it is not a tensor, but a sequence, a map or the like");
+  const onnx::TypeProto::Tensor& tensor = proto.type().tensor_type();
+  if (tensor.elem_type() != onnx::TensorProto::UNDEFINED) value.type = element_type(tensor.elem_type());
+  if (!tensor.has_shape()) return value;
+  value.shape.emplace();
+  for (const auto& dim : tensor.shape().dim()) {
+    const bool is_fixed = dim.has_dim_value() && dim.dim_value() >= 0;  // Some exporters write -1 for "any".
+    value.shape->push_back({is_fixed ? std::optional(dim.dim_value()) : std::nullopt, dim.dim_param()});
+  }
+  return value;
+}
+
+onnx::ModelProto parse(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  const int first = file.peek();
+  if (file.fail()) refuse_model(path, fmt::format("cannot be read: {}", std::strerror(errno)));
+  if (first == EOF) refuse_model(path, "the file is empty", "copy or export it again");
+  onnx::ModelProto proto;
+  if (proto.ParseFromIstream(&file) && proto.has_graph()) return proto;
+  // No model starts with a "v", and the stand-in that a checkout without Git LFS leaves does.
+  refuse_model(path, "this is not an ONNX model, or it is damaged or cut short",
+               first == 'v' ? "if it is a Git LFS pointer, run git lfs pull" : "copy or export it again");
+}
+
+}  // namespace
+
+DType detail::element_type(int64_t onnx_type) {
+  using enum DType;
+  static const std::map<int64_t, DType> types{{1, f32},  {2, u8},   {3, i8},      {4, u16},  {5, i16},
+                                              {6, i32},  {7, i64},  {9, boolean}, {10, f16}, {11, f64},
+                                              {12, u32}, {13, u64}, {16, bf16}};
+  if (const auto found = types.find(onnx_type); found != types.end()) return found->second;
+  const std::string& name = onnx::TensorProto::DataType_Name(static_cast<int>(onnx_type));
+  throw Error(fmt::format("the element type {} is not supported", name.empty() ? std::to_string(onnx_type) : name));
+}
+
+Array detail::array_of(const onnx::TensorProto& tensor, const fs::path& model_path) {
+  const Array array(std::vector<int64_t>(tensor.dims().begin(), tensor.dims().end()), element_type(tensor.data_type()));
+  const std::span bytes(static_cast<char*>(array.data()), array.size() * byte_size(array.dtype()));
+  if (tensor.data_location() == onnx::TensorProto::EXTERNAL) {
+    read_external(tensor, model_path, bytes);
+  } else if (const std::string& raw = tensor.raw_data(); !raw.empty()) {
+    if (raw.size() != bytes.size()) {
+      throw Error(fmt::format("its shape takes {} bytes, but it holds {}", bytes.size(), raw.size()));
+    }
+    std::ranges::copy(raw, bytes.begin());
+  } else {
+    switch (array.dtype()) {
+      case DType::f32: copy_field(tensor.float_data(), array); break;
+      case DType::f64: copy_field(tensor.double_data(), array); break;
+      case DType::i64: copy_field(tensor.int64_data(), array); break;
+      case DType::u32:
+      case DType::u64: copy_field(tensor.uint64_data(), array); break;
+      default: copy_field(tensor.int32_data(), array);
+    }
+  }
+  if (array.dtype() == DType::boolean) std::ranges::replace_if(bytes, std::identity(), 1);
+  return array;
+}
+
+importer::Model importer::read_onnx(const std::string& path) {
+  onnx::ModelProto proto = parse(path);
+  onnx::GraphProto& graph = *proto.mutable_graph();
+  const auto model = std::make_shared<OnnxModel>(OnnxModel{path});
+  const auto read_each = [&](std::string_view role, auto& protos, const auto& read) {
+    for (auto& one : protos) {
+      try {
+        read(one);
+      } catch (const Error& error) {
+        refuse_model(path, fmt::format("the {} \"{}\": {}", role, one.name(), cause_of(error)));
+      }
+    }
+  };
+  if (graph.sparse_initializer_size() > 0) {
+    refuse_model(path, "sparse initializers are not supported", "make them dense");
+  }
+  if (graph.output_size() == 0) refuse_model(path, "the model has no outputs");
+  read_each("output", graph.output(), [&](const auto& output) { model->outputs.push_back(value_of(output)); });
+  read_each("input", graph.input(), [&](const auto& input) {
+    if (!model->inputs.emplace_back(value_of(input)).type) throw Error("it has no element type");
+  });
+  read_each("initializer", *graph.mutable_initializer(), [&](onnx::TensorProto& tensor) {
+    const Tensor values = constant(array_of(tensor, path), tensor.name());
+    if (!model->initializers.emplace(tensor.name(), values).second) throw Error("there are two of that name");
+    std::string().swap(*tensor.mutable_raw_data());  // So that the weights are never all held twice.
+  });
+  for (const onnx::NodeProto& node : graph.node()) model->nodes.push_back(node_of(node, proto, path));
+  sort_nodes(*model);
+  return Model(model);
+}
+
+}  // namespace taut

@@ -1,0 +1,227 @@
+// The converters that make, arrange or pick elements.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "onnx/operators.h"
+
+namespace taut::importer {
+namespace {
+
+template <class T, class Given>
+Tensor constant_of(const std::vector<Given>& values, const Shape& shape) {
+  const Array array(shape, dtype_of<T>());
+  std::ranges::copy(values, array.values<T>().begin());
+  return constant(array);
+}
+
+Expr only_element(const Node& node, int k) {
+  const std::vector<Expr> elements = node.elements(k);
+  if (elements.size() != 1) throw Error(fmt::format("its input {} has {} elements, and not one", k, elements.size()));
+  return elements[0];
+}
+
+Tensors literal(const Node& node) {
+  if (node.has_attribute("value_int")) {
+    return {constant_of<int64_t>(Integers{node.attribute<int64_t>("value_int")}, {})};
+  }
+  if (node.has_attribute("value_float")) {
+    return {constant_of<float>(std::vector{node.attribute<double>("value_float")}, {})};
+  }
+  if (node.has_attribute("value_ints")) {
+    const auto values = node.attribute<Integers>("value_ints");
+    return {constant_of<int64_t>(values, {std::ssize(values)})};
+  }
+  if (node.has_attribute("value_floats")) {
+    const auto values = node.attribute<std::vector<double>>("value_floats");
+    return {constant_of<float>(values, {std::ssize(values)})};
+  }
+  return {constant(node.attribute<Array>("value"))};
+}
+
+Tensors constant_of_shape(const Node& node) {
+  const Tensor value = constant(node.attribute<Array>("value", Array({}, DType::f32)), "value");
+  return {op::broadcast_to(op::reshape(value, {}), node.elements(0))};
+}
+
+Tensors range(const Node& node) {
+  return {op::arange(only_element(node, 0), only_element(node, 1), only_element(node, 2), node.input(0).dtype())};
+}
+
+Tensors shape(const Node& node) {
+  const Tensor all = op::shape_of(node.input(0));
+  if (!node.has_attribute("start") && !node.has_attribute("end")) return {all};
+  return {op::slice(all, {{0, node.attribute<int64_t>("start", 0), node.attribute<int64_t>("end", INT64_MAX)}})};
+}
+
+Tensors reshape(const Node& node) {
+  const Tensor x = node.input(0);
+  std::vector<Expr> extents = node.elements(1);
+  for (size_t d = 0; d < std::min(extents.size(), x.shape().size()); ++d) {
+    if (extents[d].as_int() == 0 && !flag(node, "allowzero")) extents[d] = x.shape()[d];
+  }
+  return {op::reshape(x, extents)};
+}
+
+Tensors squeeze(const Node& node) {
+  const Tensor x = node.input(0);
+  const Integers axes = integers_from(node, "axes", 1);
+  if (axes.empty() && !std::ranges::all_of(x.shape(), [](const Expr& extent) { return extent.as_int().has_value(); })) {
+    throw Error("it names no axes, so the rank of its result is not known unless all sizes are given");
+  }
+  return {op::squeeze(x, axes)};
+}
+
+Tensors unsqueeze(const Node& node) {
+  if (!node.has_attribute("axes") && !node.has_input(1)) throw Error("it names no axes");
+  return {op::expand_dims(node.input(0), integers_from(node, "axes", 1))};
+}
+
+Tensors flatten(const Node& node) { return {op::batch_flatten(node.input(0), node.attribute<int64_t>("axis", 1))}; }
+Tensors transpose(const Node& node) { return {op::transpose(node.input(0), node.attribute<Integers>("perm", {}))}; }
+Tensors tile(const Node& node) { return {op::tile(node.input(0), node.elements(1))}; }
+
+Tensors expand(const Node& node) {
+  return {op::broadcast_to(node.input(0), op::broadcast_shapes(node.input(0).shape(), node.elements(1)))};
+}
+
+Tensors concat(const Node& node) {
+  Tensors parts;
+  for (int k = 0; k < node.input_count(); ++k) parts.push_back(node.input(k));
+  return {op::concat(parts, node.attribute<int64_t>("axis"))};
+}
+
+Tensors split(const Node& node) {
+  const Tensor x = node.input(0);
+  const int axis = axis_of(node, 0, x.rank());
+  const int64_t parts = node.output_count();
+  std::vector<Expr> extents = sizes_from(node, "split", 1);
+  if (parts == 0 || node.attribute<int64_t>("num_outputs", extents.empty() ? parts : std::ssize(extents)) != parts) {
+    throw Error(fmt::format("it has {} outputs, and asks for another number of parts", parts));
+  }
+  if (extents.empty()) {
+    const Expr whole = x.shape()[axis];
+    extents.assign(parts, (whole + (parts - 1)) / parts);
+    if (node.opset() >= 18) extents.back() = whole - (extents[0] * (parts - 1));
+  }
+  return op::split(x, extents, axis);
+}
+
+// The axes that a list with `count` entries is about: by default the first ones.
+Integers axes_for(const Node& node, int k, size_t count) {
+  Integers axes = integers_from(node, "axes", k);
+  if (axes.empty()) axes = axes_between(0, static_cast<int64_t>(count));
+  if (axes.size() != count) throw Error(fmt::format("it names {} axes, and has values for {}", axes.size(), count));
+  for (int64_t& axis : axes) axis = counted_from_0(axis, node.input(0).rank());
+  return axes;
+}
+
+Tensors slice(const Node& node) {
+  const Tensor x = node.input(0);
+  const std::vector<Expr> starts = sizes_from(node, "starts", 1);
+  const std::vector<Expr> ends = sizes_from(node, "ends", 2);
+  const Integers steps = node.has_input(4) ? integers_from(node, "steps", 4) : Integers(starts.size(), 1);
+  if (ends.size() != starts.size() || steps.size() != starts.size()) {
+    throw Error("its starts, ends and steps differ in number");
+  }
+  std::vector<op::Slice> slices;
+  for (const int64_t axis : axes_for(node, 3, starts.size())) {
+    const size_t k = slices.size();
+    // Going backwards from before the first element, ONNX takes that element, where Python takes none.
+    slices.push_back({axis, steps[k] < 0 ? max(starts[k], -x.shape()[axis]) : starts[k], ends[k], steps[k]});
+  }
+  return {op::slice(x, slices)};
+}
+
+Tensors pad(const Node& node) {
+  using enum op::PadMode;
+  const Tensor x = node.input(0);
+  const std::vector<Expr> pads = sizes_from(node, "pads", 1);
+  const Integers axes = axes_for(node, 3, node.has_input(3) ? pads.size() / 2 : x.rank());
+  if (pads.size() != 2 * axes.size()) throw Error(fmt::format("it has {} pads for {} axes", pads.size(), axes.size()));
+  std::vector<Expr> before(x.rank(), 0);
+  std::vector<Expr> after(x.rank(), 0);
+  for (size_t k = 0; k < axes.size(); ++k) {
+    before[axes[k]] = pads[k];
+    after[axes[k]] = pads[axes.size() + k];
+  }
+  const auto mode =
+      choice<op::PadMode>(node, "mode", {{"constant", constant}, {"edge", edge}, {"reflect", reflect}, {"wrap", wrap}});
+  const Tensor value =
+      node.has_input(2) ? op::reshape(node.input(2), {}) : op::full({}, node.attribute<double>("value", 0), x.dtype());
+  const auto is_negative = [](const Expr& count) { return count.as_int().value_or(-1) < 0; };
+  if (mode == constant || std::ranges::none_of(pads, is_negative)) return {op::pad(x, before, after, {mode, value})};
+  // What a negative count takes away is not repeated either.
+  const auto clamped = [](std::vector<Expr> counts, Expr (*limit)(const Operand&, const Operand&)) {
+    for (Expr& count : counts) count = limit(count, 0);
+    return counts;
+  };
+  const Tensor cropped = op::pad(x, clamped(before, min), clamped(after, min), {constant, value});
+  return {op::pad(cropped, clamped(before, max), clamped(after, max), {mode})};
+}
+
+Tensors gather(const Node& node) {
+  return {op::gather(node.input(0), node.input(1), node.attribute<int64_t>("axis", 0))};
+}
+
+Tensors gather_elements(const Node& node) {
+  return {op::gather_elements(node.input(0), node.input(1), node.attribute<int64_t>("axis", 0))};
+}
+
+Tensors gather_nd(const Node& node) {
+  return {op::gather_nd(node.input(0), node.input(1), {.batch_dims = node.attribute<int64_t>("batch_dims", 0)})};
+}
+
+op::UpdateOptions update_options(const Node& node) {
+  using enum op::Combine;
+  return {choice<op::Combine>(node, "reduction",
+                              {{"none", assign}, {"add", add}, {"mul", multiply}, {"min", min}, {"max", max}})};
+}
+
+Tensors scatter_elements(const Node& node) {
+  return {op::scatter_elements(node.input(0), node.input(1), node.input(2), node.attribute<int64_t>("axis", 0),
+                               update_options(node))};
+}
+
+Tensors scatter_nd(const Node& node) {
+  return {op::scatter_nd(node.input(0), node.input(1), node.input(2), update_options(node))};
+}
+
+Tensors top_k(const Node& node) {
+  const Expr k = node.has_attribute("k") ? node.attribute<int64_t>("k") : only_element(node, 1);
+  const op::Order order = flag(node, "largest", true) ? op::Order::descending : op::Order::ascending;
+  const auto [values, indices] = op::topk(node.input(0), k, node.attribute<int64_t>("axis", -1), {order});
+  return {values, indices};
+}
+
+}  // namespace
+
+Operators shape_operators() {
+  return {
+      {"Concat", {concat, {"axis"}}},
+      {"Constant", {literal, {"value", "value_float", "value_floats", "value_int", "value_ints"}}},
+      {"ConstantOfShape", {constant_of_shape, {"value"}, {0}}},
+      {"Expand", {expand, {}, {1}}},
+      {"Flatten", {flatten, {"axis"}}},
+      {"Gather", {gather, {"axis"}}},
+      {"GatherElements", {gather_elements, {"axis"}}},
+      {"GatherND", {gather_nd, {"batch_dims"}}},
+      {"Identity", {[](const Node& node) { return Tensors{node.input(0)}; }}},
+      {"Pad", {pad, {"mode", "pads", "value"}, {1, 3}}},
+      {"Range", {range, {}, {0, 1, 2}}},
+      {"Reshape", {reshape, {"allowzero"}, {1}}},
+      {"ScatterElements", {scatter_elements, {"axis", "reduction"}}},
+      {"ScatterND", {scatter_nd, {"reduction"}}},
+      {"Shape", {shape, {"start", "end"}}},
+      {"Size", {[](const Node& node) { return Tensors{op::size(node.input(0))}; }}},
+      {"Slice", {slice, {"axes", "ends", "starts"}, {1, 2, 3, 4}}},
+      {"Split", {split, {"axis", "num_outputs", "split"}, {1}}},
+      {"Squeeze", {squeeze, {"axes"}, {1}}},
+      {"Tile", {tile, {}, {1}}},
+      {"TopK", {top_k, {"axis", "k", "largest", "sorted"}, {1}}},
+      {"Transpose", {transpose, {"perm"}}},
+      {"Unsqueeze", {unsqueeze, {"axes"}, {1}}},
+  };
+}
+
+}  // namespace taut::importer

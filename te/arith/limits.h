@@ -1,0 +1,36 @@
+// Arithmetic on constant bounds.
+#pragma once
+
+#include <initializer_list>
+
+#include "te/expr/node.h"
+
+namespace taut::detail {
+
+__extension__ using Wide = __int128;
+inline constexpr Wide unbounded = Wide{1} << 100;
+
+// Constant bounds, both inclusive. -unbounded and unbounded stand for none.
+struct Limits {
+  Wide min = -unbounded, max = unbounded;
+
+  bool within(const Limits& other) const { return min >= other.min && max <= other.max; }
+};
+Limits limits_of(DType type);
+
+inline Wide integer_value(const Expr& constant) {
+  return constant->type == DType::u64 ? Wide{static_cast<uint64_t>(constant->payload)} : Wide{constant->payload};
+}
+
+// These treat an unbounded value as an infinity.
+Wide saturated(Wide value);
+Wide times(Wide a, Wide b);
+Wide quotient(Wide a, Wide positive);
+
+Limits hull(std::initializer_list<Wide> values);
+Limits intersection(const Limits& a, const Limits& b);
+// Of a / b and of a % b.
+Limits quotient_limits(const Limits& a, const Limits& b);
+Limits remainder_limits(const Limits& a, const Limits& b);
+
+}  // namespace taut::detail

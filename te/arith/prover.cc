@@ -1,0 +1,163 @@
+// Bounds of sums, from the relations among their terms.
+#include <numeric>
+
+#include "te/arith/facts.h"
+
+namespace taut::detail {
+namespace {
+
+// These keep every question cheap. Beyond them the answer is looser, never wrong.
+constexpr int most_proof_steps = 96;
+constexpr int steps_per_case = 32;  // Of the proof that looks into it.
+
+}  // namespace
+
+// Finds an upper bound of a sum whose terms depend on one another.
+class Facts::Prover {
+ public:
+  explicit Prover(const Facts& facts) : facts_(facts) {}
+
+  // A relation g <= 0 bounds `sum` by sum - k * g for any k > 0. Chaining relations is exponential, so a
+  // proof uses one.
+  Wide upper(const Sum& sum, bool may_use_relation = true) {
+    if (sum.overflowed) return unbounded;
+    Wide best = termwise(sum);
+    if (sum.terms.empty() || --steps_left_ < 0 || (facts_.case_steps_left_ && --*facts_.case_steps_left_ < 0)) {
+      return best;
+    }
+    if (may_use_relation) {
+      for (const Sum& relation : facts_.relations()) best = std::min(best, by_relation(sum, relation));
+    }
+    return std::min(best, by_expanding(sum, may_use_relation));
+  }
+
+ private:
+  Wide termwise(const Sum& sum) const {
+    Wide total = sum.constant;
+    for (const auto& [atom, coefficient] : sum.terms) {
+      const Limits limits = facts_.atom_limits(atom);
+      const Wide part = times(coefficient, coefficient > 0 ? limits.max : limits.min);
+      if (part >= unbounded) return unbounded;
+      total += part;
+    }
+    return saturated(total);
+  }
+
+  Wide by_relation(const Sum& sum, const Sum& relation) {
+    if (relation.terms.size() < 2) return unbounded;  // The atom's own limits have it.
+    Wide best = unbounded;
+    std::pair<int64_t, int64_t> tried;
+    for (const auto& [atom, theirs] : relation.terms) {
+      const int64_t ours = sum.coefficient_of(atom);
+      if (ours == 0 || (ours > 0) != (theirs > 0)) continue;
+      const int64_t common = std::gcd(ours, theirs);
+      const std::pair scales(std::abs(theirs) / common, std::abs(ours) / common);
+      if (std::exchange(tried, scales) == scales) continue;
+      best = std::min(best, quotient(upper((sum * scales.first) - (relation * scales.second), false), scales.first));
+    }
+    return best;
+  }
+
+  // Opens up the innermost atom that might cancel against another term.
+  Wide by_expanding(const Sum& sum, bool may_use_relation) {
+    if (sum.terms.size() < 2) return unbounded;
+    for (auto term = sum.terms.rbegin(); term != sum.terms.rend(); ++term) {
+      if (term->atom->op != Op::variable && term->atom->op != Op::mul && !is_related(term->atom, sum)) continue;
+      if (const auto bound = expand(*term, sum, may_use_relation)) return *bound;
+    }
+    return unbounded;
+  }
+
+  bool is_related(const Expr& atom, const Sum& sum) const {
+    const auto is_symbolic = [&](const Node* variable) {
+      const auto range = std::ranges::find_if(
+          facts_.known_.ranges, [&](const auto& entry) { return entry.first.shared().get() == variable; });
+      return range != facts_.known_.ranges.end() && range->second.max->op != Op::constant;
+    };
+    return atom->has_data || std::ranges::any_of(atom->variables, is_symbolic) ||
+           std::ranges::any_of(sum.terms, [&](const Term& other) {
+             return !other.atom.same_as(atom) && share_variable(other.atom, atom);
+           });
+  }
+
+  std::optional<Wide> expand(const Term& term, const Sum& sum, bool may_use_relation) {
+    const Expr& atom = term.atom;
+    const int64_t k = term.coefficient;
+    const auto with = [&](const Sum& value) { return sum.without(atom) + (value * k); };
+    const auto upper_with = [&](const Sum& value) { return upper(with(value), may_use_relation); };
+    if (atom->op == Op::min || atom->op == Op::max) {
+      const Wide a = upper_with(Sum::of(atom->operands[0]));
+      const Wide b = upper_with(Sum::of(atom->operands[1]));
+      return (atom->op == Op::min) == (k > 0) ? std::min(a, b) : std::max(a, b);
+    }
+    if (atom->op == Op::select && facts_.may_look_into_cases()) {
+      steps_left_ -= steps_per_case;
+      const auto side = [&](const Expr& condition, const Expr& value) {
+        return Prover(facts_.in_case(condition)).upper(with(Sum::of(value)), may_use_relation);
+      };
+      return std::max(side(atom->operands[0], atom->operands[1]), side(!atom->operands[0], atom->operands[2]));
+    }
+    if (is_quotient_by_constant(atom)) {  // a - (c - 1) <= c * (a / c) <= a
+      const int64_t c = atom->operands[1]->payload;
+      const Sum scaled = Sum::of(atom->operands[0]) + (k > 0 ? 0 : 1 - c);
+      return quotient(upper((sum.without(atom) * c) + (scaled * k), may_use_relation), c);
+    }
+    const std::optional<Sum> bound = atom->op == Op::mul ? product_bound(atom, k > 0) : symbolic_bound(atom, k > 0);
+    return bound ? std::optional(upper_with(*bound)) : std::nullopt;
+  }
+
+  std::optional<Sum> symbolic_bound(const Expr& atom, bool is_upper) const {
+    if (const Interval* range = facts_.range_of(atom)) {
+      const Expr& bound = is_upper ? range->max : range->min;
+      if (bound->op != Op::constant) return Sum::of(bound);
+    }
+    if (const Expr& read = atom->op == Op::cast ? atom->operands[0] : atom; is_upper && read->op == Op::read) {
+      if (const Expr bound = facts_.range_of_read(read).max; bound.defined()) return Sum::of(bound);
+    }
+    const bool is_symbolic_remainder = atom->op == Op::mod && atom->operands[1]->op != Op::constant;
+    if (is_upper && is_symbolic_remainder && facts_.limits(atom->operands[1]).min > 0) {
+      return Sum::of(atom->operands[1]) + -1;
+    }
+    return std::nullopt;
+  }
+
+  // Bounds the innermost factor, given that the others are not negative.
+  std::optional<Sum> product_bound(const Expr& atom, bool is_upper) const {
+    std::vector<Expr> others = factors_of(atom);
+    const Expr last = others.back();
+    others.pop_back();
+    if (others.empty() || is_size(last)) return std::nullopt;
+    if (std::ranges::any_of(others, [&](const Expr& e) { return facts_.limits(e).min < 0; })) return std::nullopt;
+    if (last->op == Op::div && is_upper && facts_.limits(last->operands[1]).min > 0) {  // d * (a / d) <= a
+      const auto divisor = std::ranges::find_if(others, [&](const Expr& e) { return e.same_as(last->operands[1]); });
+      if (divisor != others.end()) {
+        *divisor = last->operands[0];
+        return product(others);
+      }
+    }
+    if (const std::optional<Sum> bound = symbolic_bound(last, is_upper)) return product(others) * *bound;
+    const Limits limits = facts_.limits(last);
+    return product(others) * static_cast<int64_t>(is_upper ? limits.max : limits.min);
+  }
+
+  const Facts& facts_;
+  int steps_left_ = most_proof_steps;
+};
+
+Limits Facts::limits(const Sum& sum) const { return {-Prover(*this).upper(sum * -1), Prover(*this).upper(sum)}; }
+
+bool Facts::proves_nonpositive(const Sum& sum) const {
+  if (Prover(*this).upper(sum) <= 0) return true;
+  // A quotient by a size has no linear bound, but multiplying through by the size removes it.
+  for (const auto& [atom, k] : sum.terms) {
+    if (atom->op != Op::div || std::abs(k) != 1 || atom->operands[1]->op == Op::constant) continue;
+    if (limits(atom->operands[1]).min <= 0) continue;
+    const Sum a = Sum::of(atom->operands[0]);
+    const Sum d = Sum::of(atom->operands[1]);
+    const Sum rest = sum.without(atom);
+    return proves_nonpositive(k > 0 ? a + ((rest + -1) * d) + 1 : (rest * d) - a);
+  }
+  return false;
+}
+
+}  // namespace taut::detail

@@ -1,0 +1,184 @@
+#include "te/arith/sum.h"
+
+#include <limits>
+#include <numeric>
+
+namespace taut::detail {
+namespace {
+
+// Beyond these a sum or a product stays an atom, so that no expression takes exponential time.
+constexpr int most_steps = 256;
+constexpr size_t most_product_terms = 32;
+constexpr size_t most_factors = 8;
+
+// The lowest value counts as an overflow, so that any coefficient can be negated.
+constexpr int64_t lowest_value = std::numeric_limits<int64_t>::min();
+
+int64_t add(int64_t a, int64_t b, bool& overflowed) {
+  int64_t result = 0;
+  const bool fails = __builtin_add_overflow(a, b, &result) || result == lowest_value;
+  overflowed |= fails;
+  return fails ? 1 : result;
+}
+
+int64_t multiply(int64_t a, int64_t b, bool& overflowed) {
+  int64_t result = 0;
+  const bool fails = __builtin_mul_overflow(a, b, &result) || result == lowest_value;
+  overflowed |= fails;
+  return fails ? 1 : result;
+}
+
+Sum linearize(const Expr& e, int& steps) {
+  if (e->op == Op::constant && e->payload != lowest_value) return {.constant = e->payload};
+  if (!is_arithmetic(e) || ++steps > most_steps) return {{{e, 1}}};
+  const Sum a = linearize(e->operands[0], steps);
+  const Sum b = e->op == Op::neg ? Sum{.constant = -1} : linearize(e->operands[1], steps);
+  Sum result;
+  if (e->op == Op::add || e->op == Op::sub) {
+    result = e->op == Op::add ? a + b : a - b;
+  } else {
+    result = a * b;
+  }
+  return result.overflowed ? Sum{{{e, 1}}} : result;
+}
+
+void collect(const Expr& e, Op op, size_t most, std::vector<Expr>& parts) {
+  if (e->op != op || e->payload == may_wrap || most < 2) {
+    parts.push_back(e);
+    return;
+  }
+  collect(e->operands[0], op, most - 1, parts);
+  collect(e->operands[1], op, most / 2, parts);
+}
+
+}  // namespace
+
+bool is_arithmetic(const Expr& e) {
+  return e->op >= Op::add && e->op <= Op::neg && e->type == DType::i64 && e->payload != may_wrap;
+}
+
+std::vector<Expr> factors_of(const Expr& atom) {
+  std::vector<Expr> factors;
+  collect(atom, Op::mul, most_factors, factors);
+  return factors;
+}
+
+std::vector<Expr> choices_of(const Expr& e, Op min_or_max) {
+  std::vector<Expr> choices;
+  collect(e, min_or_max, most_factors, choices);
+  return choices;
+}
+
+Sum product(const std::vector<Expr>& factors) {
+  Sum result{.constant = 1};
+  for (const Expr& factor : factors) result = result * Sum::of(factor);
+  return result;
+}
+
+Sum Sum::of(const Expr& e) {
+  int steps = 0;
+  return linearize(e, steps);
+}
+
+Expr Sum::expr() const {
+  const bool constant_leads = terms.empty() || (terms[0].coefficient < 0 && constant > 0);
+  Expr result = constant_leads ? integer(constant) : Expr();
+  for (const auto& [atom, coefficient] : terms) {
+    const Expr part = std::abs(coefficient) == 1 ? atom : make(Op::mul, {atom, integer(std::abs(coefficient))});
+    if (result.defined()) {
+      result = make(coefficient > 0 ? Op::add : Op::sub, {result, part});
+    } else {
+      result = coefficient > 0 ? part : make(Op::neg, {part});
+    }
+  }
+  if (constant_leads || constant == 0) return result;
+  return make(constant > 0 ? Op::add : Op::sub, {result, integer(std::abs(constant))});
+}
+
+int64_t Sum::coefficient_of(const Expr& atom) const {
+  const auto term = std::ranges::find_if(terms, [&](const Term& t) { return t.atom.same_as(atom); });
+  return term == terms.end() ? 0 : term->coefficient;
+}
+
+Sum Sum::without(const Expr& atom) const {
+  Sum rest = *this;
+  std::erase_if(rest.terms, [&](const Term& term) { return term.atom.same_as(atom); });
+  return rest;
+}
+
+std::pair<Sum, Sum> Sum::partition(const std::vector<Expr>& variables) const {
+  Sum with{.overflowed = overflowed};
+  Sum rest{.constant = constant, .overflowed = overflowed};
+  for (const Term& term : terms) (uses_any(term.atom, variables) ? with : rest).terms.push_back(term);
+  return {with, rest};
+}
+
+int64_t Sum::common_factor() const {
+  int64_t factor = 0;
+  for (const Term& term : terms) factor = std::gcd(factor, term.coefficient);
+  return factor;
+}
+
+Sum Sum::divided(int64_t divisor) const {
+  Sum quotient{.constant = constant / divisor, .overflowed = overflowed};
+  for (const auto& [atom, coefficient] : terms) {
+    if (coefficient / divisor != 0) quotient.terms.push_back({atom, coefficient / divisor});
+  }
+  return quotient;
+}
+
+Sum operator+(const Sum& a, const Sum& b) {
+  Sum total{.overflowed = a.overflowed || b.overflowed};
+  total.constant = add(a.constant, b.constant, total.overflowed);
+  total.terms.reserve(a.terms.size() + b.terms.size());
+  auto next = b.terms.begin();
+  for (Term term : a.terms) {
+    for (; next != b.terms.end() && precedes(next->atom, term.atom); ++next) total.terms.push_back(*next);
+    if (next != b.terms.end() && next->atom.same_as(term.atom)) {
+      term.coefficient = add(term.coefficient, (next++)->coefficient, total.overflowed);
+    }
+    if (term.coefficient != 0) total.terms.push_back(std::move(term));
+  }
+  total.terms.insert(total.terms.end(), next, b.terms.end());
+  return total;
+}
+
+Sum operator-(const Sum& a, const Sum& b) { return a + (b * -1); }
+
+Sum operator+(const Sum& a, int64_t constant) { return a + Sum{.constant = constant}; }
+
+Sum operator*(const Sum& a, int64_t factor) {
+  if (factor == 0) return {};
+  Sum scaled = a;
+  scaled.constant = multiply(a.constant, factor, scaled.overflowed);
+  for (Term& term : scaled.terms) term.coefficient = multiply(term.coefficient, factor, scaled.overflowed);
+  return scaled;
+}
+
+Sum operator*(const Sum& a, const Sum& b) {
+  if (a.overflowed || b.overflowed || a.terms.size() * b.terms.size() > most_product_terms) return {.overflowed = true};
+  Sum total = (a * b.constant) + (Sum{b.terms} * a.constant);
+  for (const Term& x : a.terms) {
+    for (const Term& y : b.terms) {
+      std::vector<Expr> factors = factors_of(x.atom);
+      std::ranges::copy(factors_of(y.atom), std::back_inserter(factors));
+      if (factors.size() > most_factors) return {.overflowed = true};
+      std::ranges::sort(factors, precedes);
+      Expr atom = factors[0];
+      for (size_t k = 1; k < factors.size(); ++k) atom = make(Op::mul, {atom, factors[k]});
+      total = total + (Sum{{{atom, x.coefficient}}} * y.coefficient);
+    }
+  }
+  return total;
+}
+
+std::optional<Sum> as_nonpositive(const Expr& comparison) {
+  if (comparison->op != Op::lt && comparison->op != Op::le) return std::nullopt;
+  const DType type = comparison->operands[0]->type;
+  if (!is_integer(type) || type == DType::u64) return std::nullopt;
+  const auto side = [&](size_t k) { return Sum::of(convert(DType::i64, comparison->operands[k])); };
+  Sum difference = side(0) - side(1) + (comparison->op == Op::lt ? 1 : 0);
+  return difference.overflowed ? std::nullopt : std::optional(std::move(difference));
+}
+
+}  // namespace taut::detail

@@ -1,0 +1,176 @@
+#include "te/expr/print.h"
+
+#include <fmt/ranges.h>
+
+#include <array>
+#include <cmath>
+#include <ostream>
+
+#include "runtime/refuse.h"
+#include "te/arith/facts.h"
+#include "te/expr/walk.h"
+#include "te/tensor/definition.h"
+
+namespace taut::detail {
+namespace {
+
+// How tightly a text holds together. A function call is `primary`.
+enum Precedence : uint8_t { disjunct, conjunct, relation, additive, multiplicative, prefix, primary };
+
+struct Spelling {
+  std::string_view name;
+  Precedence precedence = primary;
+};
+
+constexpr auto spellings = std::to_array<Spelling>({{"constant"},
+                                                    {"variable"},
+                                                    {"read"},
+                                                    {"load"},
+                                                    {"call"},
+                                                    {"check"},
+                                                    {"reduce"},
+                                                    {"+", additive},
+                                                    {"-", additive},
+                                                    {"*", multiplicative},
+                                                    {"-", prefix},
+                                                    {"/", multiplicative},
+                                                    {"%", multiplicative},
+                                                    {"min"},
+                                                    {"max"},
+                                                    {"abs"},
+                                                    {"cast"},
+                                                    {"fma"},
+                                                    {"==", relation},
+                                                    {"!=", relation},
+                                                    {"<", relation},
+                                                    {"<=", relation},
+                                                    {"&&", conjunct},
+                                                    {"||", disjunct},
+                                                    {"!", prefix},
+                                                    {"select"},
+                                                    {"exp"},
+                                                    {"log"},
+                                                    {"tanh"},
+                                                    {"erf"},
+                                                    {"sigmoid"},
+                                                    {"sqrt"},
+                                                    {"sin"},
+                                                    {"cos"},
+                                                    {"pow"},
+                                                    {"floor"},
+                                                    {"ceil"},
+                                                    {"round"}});
+static_assert(spellings.size() == static_cast<size_t>(Op::round) + 1);
+
+constexpr size_t longest_repeated_text = 60;
+constexpr size_t longest_text = 2'000;
+
+struct Text {
+  std::string text;
+  Precedence precedence = primary;
+
+  std::string at_least(int needed) const { return precedence >= needed ? text : "(" + text + ")"; }
+};
+
+std::string constant_text(const Expr& e) {
+  if (e->type == DType::boolean) return is_true(e) ? "true" : "false";
+  if (!is_float(e->type)) return fmt::to_string(integer_value(e));
+  const double value = float_value(e);
+  std::string text = e->type == DType::f64 ? fmt::to_string(value) : fmt::to_string(static_cast<float>(value));
+  return text.find_first_not_of("-0123456789") == std::string::npos ? text + ".0" : text;
+}
+
+Text effect_text(const Expr& e, const std::vector<Text>& operands, Printer& printer) {
+  std::vector<std::string> arguments;
+  for (size_t k = 1; k < operands.size(); ++k) arguments.push_back(operands[k].text);
+  const std::string guard = is_true(guard_of(e)) ? "" : " if " + operands[0].text;
+  if (e->op == Op::check) return {fmt::format("check({}{})", arguments[0], guard)};
+  if (e->op == Op::load) return {fmt::format("{}[{}{}]", printer.name(*e->symbol), arguments[0], guard)};
+  const std::string& name = e->op == Op::read ? tensor_of(e).name() : e->symbol->name;
+  return {fmt::format("{}({}{})", name, fmt::join(arguments, ", "), guard)};
+}
+
+Text text_of(const Expr& e, const std::vector<Text>& operands, Printer& printer) {
+  if (e->op == Op::constant) return {constant_text(e)};
+  if (e->op == Op::variable) return {printer.name(*e->symbol)};
+  if (is_effect(e->op)) return effect_text(e, operands, printer);
+  if (e->op == Op::cast) return {fmt::format("{}({})", e->type, operands[0].text)};
+  if (e->op == Op::reduce) {
+    const Formula& formula = e->as<Reduction>().formula;
+    std::vector<Expr> axes;
+    for (const ReduceRange& range : formula.ranges) axes.push_back(range.axis);
+    return {fmt::format("{}({}, {{{}}})", e->symbol->name, fmt::join(printer(formula.values), ", "),
+                        fmt::join(printer(axes), ", "))};
+  }
+  const auto [name, precedence] = spellings.at(static_cast<size_t>(e->op));
+  if (precedence == prefix) return {std::string(name) + operands[0].at_least(primary), prefix};
+  if (precedence != primary) {
+    const int left = precedence == relation ? additive : precedence;
+    return {fmt::format("{} {} {}", operands[0].at_least(left), name, operands[1].at_least(precedence + 1)),
+            precedence};
+  }
+  std::vector<std::string> arguments;
+  for (const Text& operand : operands) arguments.push_back(operand.text);
+  return {fmt::format("{}({})", name, fmt::join(arguments, ", "))};
+}
+
+}  // namespace
+
+std::string_view op_name(Op op) { return spellings.at(static_cast<size_t>(op)).name; }
+
+std::string Printer::operator()(const Expr& e) { return (*this)(std::vector{e})[0]; }
+
+std::vector<std::string> Printer::operator()(const std::vector<Expr>& exprs) {
+  const std::vector<Expr> nodes = post_order(exprs);
+  std::unordered_map<Expr, int> users;
+  for (const Expr& node : nodes) {
+    for (const Expr& operand : node->operands) ++users[operand];
+  }
+  std::unordered_map<Expr, Text> texts;
+  for (const Expr& node : nodes) {
+    std::vector<Text> operands;
+    for (const Expr& operand : node->operands) operands.push_back(texts.at(operand));
+    Text text = text_of(node, operands, *this);
+    if (!operands.empty() && text.text.size() > (users[node] > 1 ? longest_repeated_text : longest_text)) {
+      const std::string name = unique("t");
+      bindings_.push_back(name + " = " + text.text);
+      text = {name};
+    }
+    texts.emplace(node, std::move(text));
+  }
+  std::vector<std::string> results;
+  for (const Expr& e : exprs) results.push_back(texts.at(e).text);
+  return results;
+}
+
+const std::string& Printer::name(const Symbol& symbol) {
+  const auto [entry, is_new] = names_.try_emplace(symbol.id);
+  if (is_new) entry->second = unique(symbol.name);
+  return entry->second;
+}
+
+std::string Printer::unique(const std::string& wanted) {
+  std::string name = wanted;
+  while (uses_[name]++ > 0) name = fmt::format("{}_{}", wanted, name == wanted ? uses_[wanted] : ++uses_[wanted]);
+  return name;
+}
+
+std::string shape_text(const std::vector<Expr>& shape) { return fmt::format("({})", fmt::join(shape, ", ")); }
+
+std::string escape_braces(std::string_view text) {
+  std::string escaped;
+  for (const char c : text) escaped.append(c == '{' || c == '}' ? 2 : 1, c);
+  return escaped;
+}
+
+std::string located(Location where, std::string_view message) { return escape_braces(line_of(where)).append(message); }
+
+}  // namespace taut::detail
+
+std::ostream& taut::operator<<(std::ostream& out, const Expr& expr) {
+  if (!expr.defined()) return out << "(null)";
+  detail::Printer printer;
+  out << printer(expr);
+  const std::vector<std::string> bindings = printer.take_bindings();
+  return bindings.empty() ? out : out << fmt::format(" where {}", fmt::join(bindings, ", "));
+}

@@ -1,0 +1,204 @@
+#include "te/tensor/known_range.h"
+
+#include <cmath>
+
+#include "runtime/array.h"
+#include "te/tensor/wrapping.h"
+
+namespace taut::detail {
+namespace {
+
+// Beyond these the answer is looser, never wrong.
+constexpr int deepest_formula = 32;
+constexpr int most_float_steps = 64;
+constexpr size_t most_candidates = 8;
+constexpr size_t most_views = 6;
+
+Limits limits_of_data(const Array& array) {
+  if (array.dtype() == DType::boolean) return limits_of(DType::boolean);
+  return with_integer_type(array.dtype(), [&]<class T>(T /*zero*/) {
+    const auto [least, greatest] = std::ranges::minmax(array.values<T>());
+    return Limits{least, greatest};
+  });
+}
+
+// Bounds on a float that is not NaN, as far as clamps give them.
+struct FloatLimits {
+  double min = -INFINITY, max = INFINITY;
+};
+
+FloatLimits float_limits(const Expr& e, int& steps_left) {
+  if (--steps_left < 0) return {};
+  const auto of = [&](size_t k) { return float_limits(e->operands[k], steps_left); };
+  switch (e->op) {
+    case Op::constant: return std::isnan(float_value(e)) ? FloatLimits{} : FloatLimits{float_value(e), float_value(e)};
+    case Op::read: {
+      const Formula& formula = e->as<Definition>().formula;
+      return formula.kind == Formula::Kind::map ? float_limits(formula.values[e->payload], steps_left) : FloatLimits{};
+    }
+    case Op::min:
+    case Op::max: {
+      const FloatLimits b = of(1);  // The bound of a clamp, before the steps run out on its value.
+      const FloatLimits a = of(0);
+      if (e->op == Op::min) return {std::min(a.min, b.min), std::min(a.max, b.max)};
+      return {std::max(a.min, b.min), std::max(a.max, b.max)};
+    }
+    case Op::floor:
+    case Op::ceil:
+    case Op::round: {
+      const FloatLimits a = of(0);
+      return {std::floor(a.min), std::ceil(a.max)};
+    }
+    default: return {};
+  }
+}
+
+void bound_casts_of_floats(const Expr& e, Facts& facts) {
+  for (const Expr& cast : find_all({e}, Op::cast)) {
+    if (!is_integer(cast->type) || !is_float(cast->operands[0]->type)) continue;
+    int steps_left = most_float_steps;
+    const FloatLimits real = float_limits(cast->operands[0], steps_left);
+    const auto whole = [](double x) { return static_cast<Wide>(std::clamp(x, -0x1p65, 0x1p65)); };
+    facts.bound(cast, {std::min<Wide>(whole(real.min), 0), std::max<Wide>(whole(real.max), 0)});  // NaN gives 0.
+  }
+}
+
+// Every element of a tensor is the value of one of its cases, at a point where that case's facts hold.
+struct Case {
+  Facts facts;
+  Expr value;
+};
+
+Case case_of(Facts facts, Expr value) {
+  for (; value->op == Op::select && value->operands[0]->op == Op::check; value = Expr(value->operands[1])) {
+    facts.assume(value->operands[0]);  // Or else there is no element.
+  }
+  bound_casts_of_floats(value, facts);
+  return {std::move(facts), value};
+}
+
+// Whether a member of a fold's state is only ever the one it had or the one that comes in.
+bool only_chooses(const Expr& next, const Expr& state, const Expr& incoming) {
+  const auto is_either = [&](const Expr& e) { return e.same_as(state) || e.same_as(incoming); };
+  const bool is_choice = next->op == Op::select || next->op == Op::min || next->op == Op::max;
+  return is_either(next) || (is_choice && is_either(next->operands.back()) && is_either(next->operands.end()[-2]));
+}
+
+// None if the result is beyond this analysis.
+std::vector<Case> cases_of(const Formula& formula, const std::vector<Expr>& shape, int result) {
+  const Facts inside = facts_of(formula, shape);
+  if (formula.kind == Formula::Kind::map) return {case_of(inside, formula.values[result])};
+  const Fold& fold = formula.fold;
+  const Expr& finish = fold.finish[result];
+  const auto is_used = [&](const Expr& state) { return uses(finish, state); };
+  if (std::ranges::count_if(fold.state, is_used) != 1) return {};
+  const size_t k = std::ranges::find_if(fold.state, is_used) - fold.state.begin();
+  if (!only_chooses(fold.combine[k], fold.state[k], fold.incoming[k])) return {};
+  const auto finished = [&](const Expr& state) { return substitute(finish, {{fold.state[k], state}}); };
+  const bool scatters = formula.kind == Formula::Kind::scatter;
+  const Expr start = scatters ? read(formula.inputs[0], as_exprs(formula.axes)) : fold.identity[k];
+  std::vector<Case> cases{case_of({}, finished(start)), case_of(inside, finished(formula.values[k]))};
+  // The greatest of some values is one of them, if there are any.
+  const auto is_filled = [](const ReduceRange& range) { return Facts().proves(range.begin < range.end); };
+  const bool starts_lowest = fold.combine[k]->op == Op::max && start.same_as(lowest(start->type));
+  const bool starts_highest = fold.combine[k]->op == Op::min && start.same_as(highest(start->type));
+  if ((starts_lowest || starts_highest) && is_true(formula.where) && std::ranges::all_of(formula.ranges, is_filled)) {
+    cases.erase(cases.begin());
+  }
+  return cases;
+}
+
+Limits limits_of_case(const Case& one) {
+  Limits limits = one.facts.limits(one.value);
+  const auto narrow_to = [&](const Limits& other) { limits = intersection(limits, other); };
+  // A check may have bounded it as an i64.
+  if (one.value->type != DType::u64) narrow_to(one.facts.limits(convert(DType::i64, one.value)));
+  // Comparisons and choices turn on how their operands are related, which the limits of each do not tell.
+  if (one.value->op != Op::select && one.value->type != DType::boolean) return limits;
+  for (const Expr& view : views_of(one.value)) narrow_to(one.facts.limits(one.facts.simplify(view)));
+  return limits;
+}
+
+// The expressions of sizes that might bound a formula's values.
+std::vector<Expr> candidates_for_max(const Formula& formula, const std::vector<Expr>& shape) {
+  std::vector<Expr> roots = formula.expressions();
+  roots.insert(roots.end(), shape.begin(), shape.end());
+  std::vector<Expr> candidates;
+  const auto offer = [&](const Expr& e) {
+    if (candidates.size() < most_candidates && !contains(candidates, e)) candidates.push_back(e);
+  };
+  for (const Expr& e : post_order(roots)) {
+    if (e->op == Op::read && tensor_of(e)->known[e->payload].max.defined()) offer(tensor_of(e)->known[e->payload].max);
+    if (e->type != DType::i64 || e->variables.empty() || !is_over_sizes(e) || e->has_effect) continue;
+    const Expr exact = Facts().simplify(e);
+    if (exact->op == Op::constant || exact->payload == may_wrap) continue;
+    offer(Facts().simplify(exact - 1));
+    offer(exact);
+  }
+  return candidates;
+}
+
+Expr fold_single_values(const Expr& e) {
+  return rewrite(e, [](const Expr& node) {
+    if (node->op != Op::read || is_float(node->type)) return node;
+    const Limits& limits = node->as<Definition>().known[node->payload].limits;
+    return limits.min == limits.max ? integer(static_cast<int64_t>(limits.min), node->type) : node;
+  });
+}
+
+// Whether a read can give way to its tensor's formula.
+bool is_plain(const Expr& read) {
+  const Formula& formula = read->as<Definition>().formula;
+  if (is_float(read->type) || formula.kind != Formula::Kind::map) return false;
+  const Expr& value = formula.values[read->payload];
+  return value->depth <= deepest_formula && !value->has_call && find_all({value}, Op::check).empty();
+}
+
+}  // namespace
+
+KnownRange infer_range(const Definition& definition, int result) {
+  const DType type = definition.types[result];
+  const Formula& formula = definition.formula;
+  const KnownRange anything{limits_of(type)};
+  if (is_float(type) || formula.kind == Formula::Kind::external) return anything;
+  if (formula.kind == Formula::Kind::input) {
+    return formula.data.defined() && formula.data.size() > 0 ? KnownRange{limits_of_data(formula.data)} : anything;
+  }
+  const auto is_deep = [](const Expr& e) { return e->depth > deepest_formula; };
+  if (std::ranges::any_of(formula.expressions(), is_deep)) return anything;
+  const std::vector<Case> cases = cases_of(mark_wrapping(formula, definition.shape), definition.shape, result);
+  KnownRange known{{unbounded, -unbounded}};
+  for (const Case& one : cases) {
+    const Limits limits = limits_of_case(one);
+    known.limits = {std::min(known.limits.min, limits.min), std::max(known.limits.max, limits.max)};
+  }
+  // No case at all, or facts that contradict each other, as those of an empty tensor do.
+  if (known.limits.min > known.limits.max || !known.limits.within(anything.limits)) return anything;
+  if (type == DType::boolean || type == DType::u64) return known;
+  for (const Expr& bound : candidates_for_max(formula, definition.shape)) {
+    if (known.max.defined() && !Facts().proves_at_most(bound, known.max)) continue;
+    const auto is_bounded = [&](const Case& one) { return one.facts.proves(convert(DType::i64, one.value) <= bound); };
+    if (std::ranges::all_of(cases, is_bounded)) known.max = bound;
+  }
+  return known;
+}
+
+std::vector<Expr> views_of(const Expr& e) {
+  std::vector<Expr> views{fold_single_values(e)};
+  while (views.size() < most_views && views.back()->depth <= deepest_formula) {
+    std::vector<Expr> reads = find_all({views.back()}, Op::read);
+    std::erase_if(reads, [](const Expr& read) { return !is_plain(read); });
+    if (reads.empty() || reads.size() > most_views) break;
+    // The newest goes first, so that no tensor is written out in one place and still read in another.
+    const Tensor newest = tensor_of(std::ranges::max(reads, {}, [](const Expr& read) { return read->symbol->id; }));
+    const Formula formula = mark_wrapping(newest->formula, newest.shape());
+    const auto written_out = [&](const Expr& node) {
+      if (node->op != Op::read || !tensor_of(node).same_as(newest)) return node;
+      return substitute(formula.values[newest.result()], pair_up(as_exprs(formula.axes), indices_of(node)));
+    };
+    views.push_back(fold_single_values(rewrite(views.back(), written_out)));
+  }
+  return views;
+}
+
+}  // namespace taut::detail

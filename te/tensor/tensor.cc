@@ -1,0 +1,142 @@
+#include <taut/tensor.h>
+
+#include "runtime/array.h"
+#include "runtime/refuse.h"
+#include "te/expr/print.h"
+#include "te/expr/typing.h"
+#include "te/tensor/definition.h"
+
+namespace taut {
+
+using namespace detail;
+
+namespace {
+
+// Its line tells one unnamed tensor from another in errors and reports.
+std::string name_or(const Name& name, std::string_view kind, Location where) {
+  return name.text.empty() ? fmt::format("{}@{}", kind, where.line()) : name.text;
+}
+
+template <class Result>
+Result evaluate(const IndexFunction<Result>& function, const std::vector<Expr>& indices, const std::string& name,
+                Location where) {
+  if (function.arity.value_or(indices.size()) != indices.size()) {
+    refuse(where, {.cause = fmt::format("{} has {} axes, but its function takes {}", name, indices.size(),
+                                        function.arity.value_or(0)),
+                   .hint = "take one Expr per axis, or one const std::vector<Expr>&"});
+  }
+  return function.call(indices);
+}
+
+std::vector<Expr> checked_indices(const Tensor& tensor, const std::vector<Expr>& indices, Location where) {
+  if (indices.size() != tensor.shape().size()) {
+    refuse(where, {.cause = fmt::format("{} has rank {}, but is given {} indices", tensor.name(), tensor.rank(),
+                                        indices.size()),
+                   .state = fmt::format("shape of {}: {}", tensor.name(), shape_text(tensor.shape())),
+                   .hint = "give one index per axis"});
+  }
+  std::vector<Expr> checked;
+  for (const Expr& index : indices) checked.push_back(as_index(index, "an index", where));
+  return checked;
+}
+
+bool is_reduction(const Expr& e) { return e.defined() && e->op == Op::reduce; }
+
+Formula formula_of(const Tuple& body, const std::string& name, Location where) {
+  if (std::ranges::none_of(body, is_reduction)) {
+    Formula formula{.kind = Formula::Kind::map};
+    for (const Expr& value : body) formula.values.push_back(settled(value, where));
+    return formula;
+  }
+  if (!std::ranges::all_of(body, [&](const Expr& e) { return is_reduction(e) && e->symbol == body[0]->symbol; })) {
+    refuse(where, {.cause = fmt::format("the results of {} do not all come from one reduction", name),
+                   .hint = "reduce the values together with reduce_tuple, or use separate stages"});
+  }
+  const Formula& whole = body[0]->as<Reduction>().formula;
+  Formula formula = whole;
+  formula.fold.finish.clear();
+  for (const Expr& result : body) formula.fold.finish.push_back(whole.fold.finish[result->payload]);
+  return formula;
+}
+
+template <class Result>
+std::vector<Tensor> compute_results(const Shape& shape, const IndexFunction<Result>& function, const Name& name,
+                                    Location where) {
+  std::string chosen = name_or(name, "compute", where);
+  const std::vector<Expr> extents = checked_shape(chosen, shape.extents, where);
+  std::vector<Axis> axes = new_axes(extents.size());
+  const Tuple body{evaluate(function, as_exprs(axes), chosen, where)};
+  Formula formula = formula_of(body, chosen, where);
+  formula.axes = std::move(axes);
+  std::vector<DType> types;
+  for (const Expr& result : body) types.push_back(result->type);
+  return define(std::move(chosen), extents, std::move(types), std::move(formula), where);
+}
+
+}  // namespace
+
+const std::vector<Expr>& Tensor::shape() const { return (*this)->shape; }
+int Tensor::rank() const { return static_cast<int>(shape().size()); }
+DType Tensor::dtype() const { return (*this)->types.at(result_); }
+const std::string& Tensor::name() const { return (*this)->names.at(result_); }
+
+Axis Tensor::axis(int64_t d, Location where) const { return (*this)->formula.axis(d, name(), where); }
+Axis Tensor::reduce_axis(int64_t d, Location where) const { return (*this)->formula.reduce_axis(d, name(), where); }
+
+Expr Tensor::operator()(const std::vector<Expr>& indices, Location where) const {
+  return read(*this, checked_indices(*this, indices, where));
+}
+
+Tensor placeholder(const Shape& shape, DType type, const Name& name, Location where) {
+  return define(name_or(name, "input", where), shape.extents, {type}, {.axes = new_axes(shape.extents.size())},
+                where)[0];
+}
+
+Tensor constant(const Array& values, const Name& name, Location where) {
+  const Shape shape = values.shape();
+  const Formula formula{.axes = new_axes(shape.extents.size()), .data = copy_of(values, where)};
+  return define(name_or(name, "constant", where), shape.extents, {values.dtype()}, formula, where)[0];
+}
+
+Tensor compute(const Shape& shape, const IndexFunction<Expr>& element, const Name& name, Location where) {
+  return compute_results(shape, element, name, where)[0];
+}
+
+std::vector<Tensor> compute_tuple(const Shape& shape, const IndexFunction<Tuple>& elements, const Name& name,
+                                  Location where) {
+  return compute_results(shape, elements, name, where);
+}
+
+Tensor scatter(const Tensor& base, const Shape& domain, const IndexFunction<Update>& update,
+               const ScatterOptions& options, const Name& name, Location where) {
+  std::string chosen = name_or(name, "scatter", where);
+  const DType type = base.dtype();
+  Formula formula{.kind = Formula::Kind::scatter, .axes = new_axes(base.shape().size()), .inputs = {base}};
+  std::vector<Expr> point;
+  for (const Expr& extent : checked_shape("the domain of " + chosen, domain.extents, where)) {
+    formula.ranges.push_back({taut::reduce_axis(extent, fmt::format("u{}", point.size())), integer(0), extent});
+    point.push_back(formula.ranges.back().axis);
+  }
+  const Update write = evaluate(update, point, "the domain of " + chosen, where);
+  formula.targets = checked_indices(base, write.indices, where);
+  formula.values = {coerced(write.value, type, where)};
+  const Expr present = new_variable("present", type);
+  const Expr value = new_variable("value", type);
+  const Expr next = options.combine ? coerced(options.combine(present, value), type, where) : value;
+  formula.fold = {{}, {present}, {value}, {next}, {present}, options.combine ? options.algebra : Algebra::sequential};
+  return define(std::move(chosen), base.shape(), {type}, std::move(formula), where)[0];
+}
+
+std::vector<Tensor> extern_stage(const Shape& shape, const std::vector<DType>& types, const std::vector<Tensor>& inputs,
+                                 ExternFunction function, const Name& name, Location where) {
+  if (!function || !std::ranges::all_of(inputs, &Tensor::defined)) {
+    refuse(where, {.cause = "extern_stage is given a null function or input", .hint = "assign to it first"});
+  }
+  const Formula formula{.kind = Formula::Kind::external,
+                        .axes = new_axes(shape.extents.size()),
+                        .inputs = inputs,
+                        .function = std::move(function)};
+  return define(name_or(name, "extern", where), shape.extents, types, formula, where);
+}
+
+}  // namespace taut
