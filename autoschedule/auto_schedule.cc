@@ -54,7 +54,7 @@ std::vector<Loop> own_loops(const Tensor& tensor) {
 
 std::vector<Loop> reduction_loops(const StagePlan& stage) {
   std::vector<Loop> loops;
-  for (const ReduceRange& range : stage.formula().ranges) loops.push_back({range.axis, estimate(range.extent())});
+  for (const ReduceRange& range : stage.formula().ranges()) loops.push_back({range.axis, estimate(range.extent())});
   return loops;
 }
 
@@ -69,7 +69,7 @@ bool run_together(const StagePlan& stage, const Loop& outer, const Loop& inner) 
 
 bool has_constant_loops(const StagePlan& stage) {
   const auto is_constant = [](const ReduceRange& range) { return range.begin.as_int() && range.end.as_int(); };
-  return std::ranges::all_of(stage.formula().ranges, is_constant) &&
+  return std::ranges::all_of(stage.formula().ranges(), is_constant) &&
          std::ranges::all_of(stage.tensor.shape(), [](const Expr& extent) { return extent.as_int().has_value(); });
 }
 
@@ -154,7 +154,7 @@ class Scheduler {
 
   // The innermost reduction loops, as far as they make no more than this many copies.
   void unroll_window(const StagePlan& stage, int64_t most) {
-    for (const ReduceRange& range : std::views::reverse(stage.formula().ranges)) {
+    for (const ReduceRange& range : std::views::reverse(stage.formula().ranges())) {
       const int64_t extent = range.extent().as_int().value_or(INT64_MAX);
       if (extent > most || stage.nodes > largest_unrolled_body) return;
       if (extent < 2) continue;
@@ -196,13 +196,13 @@ class Scheduler {
       return !is_over_sizes(range.begin) || !is_over_sizes(range.end);
     };
     const auto bounds_a_range = [&](const ReduceRange& range) { return uses(range.extent(), tensor.axis(last)); };
-    if (last < kept || std::ranges::any_of(stage.formula().ranges, bounds_a_range)) return loops;
+    if (last < kept || std::ranges::any_of(stage.formula().ranges(), bounds_a_range)) return loops;
     if (const std::optional<int> across = transposed_axis(stage, target_); across >= kept) {
       return transpose(tensor, *across, last, lanes);
     }
 
     loops.resize(last + 1);
-    const bool may_fuse = std::ranges::none_of(stage.formula().ranges, is_ragged);
+    const bool may_fuse = std::ranges::none_of(stage.formula().ranges(), is_ragged);
     const Loop loop = take_vector_loop(stage, loops, may_fuse ? kept : last, lanes);
     if (loop.extent < 2) return loops;
     const auto [outer, lane] = split(tensor, loop, lanes * (stage.reduces() ? accumulators : 1));
@@ -280,7 +280,7 @@ class Scheduler {
       const auto is_it = [&](const ReduceRange& range) {
         return index.same_as(range.axis) && is_dense_along(sums.reads, range.axis);
       };
-      return std::ranges::any_of(sums.formula().ranges, is_it);
+      return std::ranges::any_of(sums.formula().ranges(), is_it);
     };
     if (const auto across = std::ranges::find_if(indices, is_read_densely); !is_dense && across != indices.end()) {
       transpose(panel, static_cast<int>(across - indices.begin()), d, tile.lanes);

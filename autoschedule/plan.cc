@@ -39,7 +39,8 @@ bool is_touched(const StageData& stage) {
 double cost_of(const Expr& e) {
   if (e->op == Op::read || e->op == Op::constant || !(e->has_data || is_float(e->type))) return 0;
   if (e->op == Op::div || e->op == Op::mod || e->op == Op::sqrt) return 4;
-  return e->op >= Op::exp && e->op <= Op::pow ? 16 : 1;
+  const bool is_one_instruction = e->op == Op::fma || e->op == Op::floor || e->op == Op::ceil || e->op == Op::round;
+  return op_traits(e->op).kind == OpClass::float_function && !is_one_instruction ? 16 : 1;
 }
 
 bool divides_an_index(const Expr& read) {
@@ -85,7 +86,7 @@ class Planner {
       helpers.insert(data.helpers.begin(), data.helpers.end());
       stage.is_free = data.formula.is_per_element() && !is_touched(data) && !helpers.contains(data.definition.get());
       stage.is_pinned = stage.is_pinned || data.is_output || has_call(data);
-      for (const Tensor& input : data.formula.inputs) plan_of(input).is_pinned = true;
+      for (const Tensor& input : data.formula.whole_inputs()) plan_of(input).is_pinned = true;
       for (const Tensor& source : data.formula.sources()) ++readers_[&plan_of(source)];
       for (const Leaf& leaf : data.leaves) {
         for (const auto& prefetch : leaf.prefetches) {
@@ -116,7 +117,7 @@ class Planner {
     for (int d = 0; d < stage.tensor.rank(); ++d) {
       entry->second.bind(stage.formula().axes[d], integer(0), stage.tensor.shape()[d]);
     }
-    for (const ReduceRange& range : stage.formula().ranges) {
+    for (const ReduceRange& range : stage.formula().ranges()) {
       if (is_over_sizes(range.begin) && is_over_sizes(range.end)) {
         entry->second.bind(range.axis, range.begin, range.end);
       }
@@ -258,8 +259,8 @@ class Planner {
 }  // namespace
 
 bool varies(const StageData& stage) {
-  return (stage.is_input() && !stage.formula.data.defined()) || stage.formula.kind == Formula::Kind::external ||
-         has_call(stage) || std::ranges::any_of(stage.definition->shape, uses_size) ||
+  return stage.formula.is<Formula::Placeholder>() || stage.formula.is<Formula::Extern>() || has_call(stage) ||
+         std::ranges::any_of(stage.definition->shape, uses_size) ||
          std::ranges::any_of(stage.formula.expressions(), uses_size);
 }
 

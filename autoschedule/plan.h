@@ -50,7 +50,7 @@ struct StagePlan {
   std::optional<RegisterTile> tile = {};
 
   const Formula& formula() const { return data->formula; }
-  bool reduces() const { return formula().kind == Formula::Kind::reduction; }
+  bool reduces() const { return formula().is<Formula::Reduction>(); }
   // How often its body runs in one iteration of its first loops.
   double iterations(int first_loops = 0) const;
 };

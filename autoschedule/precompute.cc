@@ -52,7 +52,7 @@ void Schedule::precompute(const std::vector<Tensor>& stages, Location where) {
 
   for (size_t k = 0; k < outputs.size(); ++k) {
     StageData& stage = (*this)->stage_of(outputs[k]);
-    stage.formula = {.axes = stage.formula.axes, .data = arrays[k]};
+    stage.formula = {stage.formula.axes, Formula::Constant{arrays[k]}};
     stage.relations.clear();
     stage.leaves.clear();
   }

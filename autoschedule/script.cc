@@ -48,8 +48,8 @@ std::string Script::name(const Tensor& tensor, const Axis& axis) {
   for (size_t d = 0; d < formula.axes.size(); ++d) {
     if (formula.axes[d].same_as(axis)) return fmt::format("{}.axis({})", name(tensor), d);
   }
-  for (size_t d = 0; d < formula.ranges.size(); ++d) {
-    if (formula.ranges[d].axis.same_as(axis)) return fmt::format("{}.reduce_axis({})", name(tensor), d);
+  for (size_t d = 0; d < formula.ranges().size(); ++d) {
+    if (formula.ranges()[d].axis.same_as(axis)) return fmt::format("{}.reduce_axis({})", name(tensor), d);
   }
   return loops_.at(axis);
 }

@@ -14,8 +14,8 @@ constexpr int64_t usual_ragged_extent = 16;
 std::vector<std::pair<int, int>> reuse_pairs(const StagePlan& stage) {
   const Formula& formula = stage.formula();
   const auto is_fixed = [](const ReduceRange& range) { return is_over_sizes(range.begin) && is_over_sizes(range.end); };
-  if (!stage.is_free || !stage.reduces() || formula.values.size() != 1 || formula.values[0]->op != Op::mul ||
-      formula.values[0]->has_call || !std::ranges::all_of(formula.ranges, is_fixed)) {
+  if (!stage.is_free || !stage.reduces() || formula.values().size() != 1 || formula.values()[0]->op != Op::mul ||
+      formula.values()[0]->has_call || !std::ranges::all_of(formula.ranges(), is_fixed)) {
     return {};
   }
   const std::vector<Expr> reads = find_all(formula.expressions(), Op::read);
@@ -76,7 +76,7 @@ int64_t estimate(const Expr& extent) {
 double StagePlan::iterations(int first_loops) const {
   double count = 1;
   for (int d = first_loops; d < tensor.rank(); ++d) count *= static_cast<double>(estimate(tensor.shape()[d]));
-  for (const ReduceRange& range : formula().ranges) count *= static_cast<double>(estimate(range.extent()));
+  for (const ReduceRange& range : formula().ranges()) count *= static_cast<double>(estimate(range.extent()));
   return count;
 }
 
@@ -103,7 +103,7 @@ int last_long_axis(const Tensor& tensor) {
 
 int64_t lanes_of(const StagePlan& stage, const Target& target) {
   const int d = last_long_axis(stage.tensor);
-  int64_t lanes = target.lanes(stage.formula().values[0]->type);
+  int64_t lanes = target.lanes(stage.formula().values()[0]->type);
   for (const Expr& read : stage.reads) {
     if (d >= 0 && uses(read, stage.formula().axes[d])) lanes = std::min(lanes, target.lanes(read->type));
   }
@@ -112,11 +112,11 @@ int64_t lanes_of(const StagePlan& stage, const Target& target) {
 
 bool reduces_in_lanes(const StagePlan& stage, const Target& target) {
   const Formula& formula = stage.formula();
-  if (!stage.reduces() || formula.ranges.empty() || formula.fold.algebra != Algebra::commutative) return false;
+  if (!stage.reduces() || formula.ranges().empty() || formula.fold().algebra != Algebra::commutative) return false;
   const int64_t enough = lanes_of(stage, target) / 2;
   const int d = last_long_axis(stage.tensor);
   const int64_t own = d < 0 ? 1 : estimate(stage.tensor.shape()[d]);
-  const ReduceRange& last = formula.ranges.back();
+  const ReduceRange& last = formula.ranges().back();
   if (own >= enough && d >= 0 && is_dense_along(stage.reads, formula.axes[d])) return false;
   if (estimate(last.extent()) < std::min<int64_t>(enough, 4)) return false;
   return own < enough || is_dense_along(stage.reads, last.axis);
@@ -143,7 +143,7 @@ RegisterTile choose_tile(const StagePlan& stage, const Target& target) {
   std::optional<RegisterTile> best;
   double least = INFINITY;
   for (const auto& [row, column] : reuse_pairs(stage)) {
-    RegisterTile tile{row, column, 0, 0, target.lanes(stage.formula().values[0]->type), {}, {}};
+    RegisterTile tile{row, column, 0, 0, target.lanes(stage.formula().values()[0]->type), {}, {}};
     tile.panel_reads = find_all(stage.formula().expressions(), Op::read);
     std::erase_if(tile.panel_reads,
                   [&](const Expr& read) { return !uses(read, stage.formula().axes[tile.column_axis]); });

@@ -23,13 +23,12 @@ Expr fuse_multiply_add(const Expr& e) {
 }
 
 // Hands a fold the two factors of a product, so that its add can fuse with the multiply.
-void take_in_factors(Formula& formula) {
-  Fold& fold = formula.fold;
+void take_in_factors(std::vector<Expr>& values, Fold& fold) {
   for (size_t k = 0; k < fold.state.size(); ++k) {
-    const Expr product = formula.values[k];
+    const Expr product = values[k];
     if (!may_fuse(product) || product->op != Op::mul) continue;
-    formula.values[k] = product->operands[0];
-    formula.values.push_back(product->operands[1]);
+    values[k] = product->operands[0];
+    values.push_back(product->operands[1]);
     fold.incoming.push_back(new_variable("factor", product->type));
     fold.combine = substitution({{fold.incoming[k], fold.incoming[k] * fold.incoming.back()}})(fold.combine);
   }
@@ -47,7 +46,8 @@ Expr with_new_calls(const Expr& body) {
 
 Formula Bodies::before_inlining(const Formula& formula, const Definition& definition) const {
   Formula ready = mark_wrapping(formula, definition.shape);
-  take_in_factors(ready);
+  if (auto* reduction = ready.as<Formula::Reduction>()) take_in_factors(reduction->values, reduction->fold);
+  if (auto* scatter = ready.as<Formula::Scatter>()) take_in_factors(scatter->values, scatter->fold);
   ready.transform(bottom_up(fuse_multiply_add));
   return check_indices(std::move(ready), definition, plan_.options.operation_limit);
 }
@@ -61,7 +61,7 @@ Expr Bodies::inlined(const Expr& read) {
   std::vector<Expr> indices = indices_of(read);
   for (Expr& index : indices) index = no_facts_.simplify_around_effects(index);
   const Formula& formula = entry->second;
-  return substitute(with_new_calls(formula.values[read->payload]), pair_up(as_exprs(formula.axes), indices));
+  return substitute(with_new_calls(formula.values()[read->payload]), pair_up(as_exprs(formula.axes), indices));
 }
 
 Formula Bodies::prepare(const Formula& formula, const Definition& definition) {

@@ -18,12 +18,12 @@ class IndexChecker {
  public:
   IndexChecker(const Formula& formula, const Definition& definition, int64_t operation_limit)
       : definition_(definition), operation_limit_(operation_limit) {
-    if (formula.kind != Formula::Kind::scatter) {
+    if (!formula.is<Formula::Scatter>()) {
       for (size_t d = 0; d < formula.axes.size(); ++d) {
         ranges_.push_back({formula.axes[d], integer(0), definition.shape[d]});
       }
     }
-    ranges_.insert(ranges_.end(), formula.ranges.begin(), formula.ranges.end());
+    ranges_.insert(ranges_.end(), formula.ranges().begin(), formula.ranges().end());
   }
 
   // Notes the axes on which reads under these roots may leave their tensors.
@@ -71,9 +71,9 @@ class IndexChecker {
     std::vector<Expr> details = indices;
     details.insert(details.end(), tensor.shape().begin(), tensor.shape().end());
     return check(conjunction(conditions),
-                 located(definition_.where,
-                         fmt::format("{0} {1} {2}({3}), which is out of range: its shape is ({3})",
-                                     escape_braces(definition_.name), verb, escape_braces(tensor.name()), fields)),
+                 {definition_.where,
+                  {fmt::format("{0} {1} {2}({3}), which is out of range: its shape is ({3})",
+                               escape_braces(definition_.name), verb, escape_braces(tensor.name()), fields)}},
                  details);
   }
 
@@ -123,23 +123,24 @@ class IndexChecker {
 
 Formula check_indices(Formula formula, const Definition& definition, int64_t operation_limit) {
   IndexChecker checker(formula, definition, operation_limit);
-  for (const ReduceRange& range : formula.ranges) checker.examine_range(range);
-  std::vector<Expr> roots = formula.targets;
-  roots.push_back(formula.where);
-  for (const Expr& value : formula.values) roots.push_back(select(formula.where, value, zero(value->type)));
+  for (const ReduceRange& range : formula.ranges()) checker.examine_range(range);
+  std::vector<Expr> roots = formula.targets();
+  roots.push_back(formula.where());
+  for (const Expr& value : formula.values()) roots.push_back(select(formula.where(), value, zero(value->type)));
   checker.examine(roots, checker.ranges());
 
   std::set<size_t> doubtful_targets;
-  if (formula.kind == Formula::Kind::scatter) {
+  auto* scatter = formula.as<Formula::Scatter>();
+  if (scatter) {
     const Facts facts = facts_of(formula, definition.shape);
-    const Expr write = guard_effects({read(formula.inputs[0], formula.targets)}, definition.where).roots[0];
+    const Expr write = guard_effects({read(scatter->base, scatter->targets)}, definition.where).roots[0];
     doubtful_targets = checker.doubtful_axes(facts.simplify(write), facts, checker.ranges(), "writes");
   }
   formula.transform({[&](const Expr& original, const Expr& rebuilt) { return checker.checked(original, rebuilt); },
                      [](const Expr& e) { return !e->has_data; }});
   if (doubtful_targets.empty()) return formula;
-  const Expr is_inside = checker.check_of(formula.inputs[0], formula.targets, doubtful_targets, "writes");
-  for (const size_t d : doubtful_targets) formula.targets[d] = select(is_inside, formula.targets[d], 0);
+  const Expr is_inside = checker.check_of(scatter->base, scatter->targets, doubtful_targets, "writes");
+  for (const size_t d : doubtful_targets) scatter->targets[d] = select(is_inside, scatter->targets[d], 0);
   return formula;
 }
 

@@ -36,10 +36,8 @@ std::optional<Site> site_around(Site site, const Placement& placement) {
 // The stage that copies a scatter's base, in vectors.
 StageData copy_of_base(const StageData& scatter) {
   const std::vector<Axis>& axes = scatter.formula.axes;
-  StageData copy{
-      .definition = scatter.definition,
-      .formula = {
-          .kind = Formula::Kind::map, .axes = axes, .values = {read(scatter.formula.inputs[0], as_exprs(axes))}}};
+  const Tensor& base = scatter.formula.as<Formula::Scatter>()->base;
+  StageData copy{.definition = scatter.definition, .formula = {axes, Formula::Map{{read(base, as_exprs(axes))}}}};
   for (const Axis& axis : axes) copy.leaves.push_back({axis});
   if (axes.empty()) return copy;
   const Split split{axes.back(), new_axis("chunk"), new_axis("lane"), Split::By::factor, 16, Tail::guard};
@@ -58,7 +56,7 @@ bool needs_box(const StageData& stage) {
 
   const bool is_interleaved = !std::ranges::is_sorted(stage.leaves, {}, &Leaf::reduces) || stage.writes_vectors();
   return stage.storage.keep_box || stage.storage.order || !stage.storage.paddings.empty() ||
-         (is_interleaved && std::ranges::any_of(stage.formula.ranges, varies));
+         (is_interleaved && std::ranges::any_of(stage.formula.ranges(), varies));
 }
 
 class Inference {
@@ -66,8 +64,8 @@ class Inference {
   explicit Inference(Plan& plan) : plan_(plan), bodies_(plan) {
     for (const StageData* stage : plan.order) {
       position_.emplace(stage, position_.size());
-      if (stage->formula.kind != Formula::Kind::external) continue;
-      for (const Tensor& input : stage->formula.inputs) taken_whole_.insert(input.shared().get());
+      if (!stage->formula.is<Formula::Extern>()) continue;
+      for (const Tensor& input : stage->formula.whole_inputs()) taken_whole_.insert(input.shared().get());
     }
   }
 
@@ -137,8 +135,7 @@ class Inference {
         const Placement& placement = plan_.schedule.stages.at(guest).computed.value;
         return placement.stage == stage.definition.get() && placement.loop.same_as(leaf.axis);
       };
-      const bool is_shared_out = leaf.kind == LoopKind::parallel || leaf.kind == LoopKind::vectorized;
-      if (leaf.reduces || !(is_shared_out || std::ranges::any_of(stage.guests, is_attached))) continue;
+      if (leaf.reduces || !(is_concurrent(leaf.kind) || std::ranges::any_of(stage.guests, is_attached))) continue;
       const std::vector<Axis> roots = roots_of(stage, leaf.axis);
       std::vector<int>& numbers = pinned.emplace_back();
       for (int d = 0; d < std::ssize(stage.formula.axes); ++d) {
@@ -159,8 +156,8 @@ class Inference {
 
   void add_nests(Realization& realization) {
     const StageData& stage = *realization.stage;
-    if (stage.is_input() || stage.formula.kind == Formula::Kind::external) return;
-    if (stage.formula.kind == Formula::Kind::scatter) {
+    if (stage.is_input() || stage.formula.is<Formula::Extern>()) return;
+    if (stage.formula.is<Formula::Scatter>()) {
       const StageData copy = copy_of_base(stage);
       add_nest(realization, 0, copy, bodies_.prepare(copy.formula, *stage.definition), plan_);
     }

@@ -85,7 +85,7 @@ class NestBuilder {
   void build(const Expr& offset, const Plan& plan) {
     make_loops();
     nest_.indices = substitution(coordinates_)(run_.indices);
-    if (formula_.kind != Formula::Kind::scatter) bind_axes();
+    if (!formula_.is<Formula::Scatter>()) bind_axes();
     bind_ranges();
     std::ranges::stable_sort(pending_, {}, &Guard::depth);
 
@@ -95,21 +95,21 @@ class NestBuilder {
     descend(spatial, all);
     Rewriter to_loops = substitution(roots_);
     nest_.indices = spatial.facts().simplify(nest_.indices);
-    nest_.fold = formula_.fold;
+    nest_.fold = formula_.fold();
     nest_.fold.finish = guard_effects(nest_.fold.finish, where()).roots;
-    std::vector<Expr> lazy = to_loops(formula_.values);
-    const Expr takes_part = to_loops(formula_.where);
+    std::vector<Expr> lazy = to_loops(formula_.values());
+    const Expr takes_part = to_loops(formula_.where());
     for (Expr& value : lazy) value = select(takes_part, value, zero(value->type));
-    const bool scatters = formula_.kind == Formula::Kind::scatter;
-    if (scatters) coordinates_ = pair_up(run_.indices, to_loops(formula_.targets));
+    const bool scatters = formula_.is<Formula::Scatter>();
+    if (scatters) coordinates_ = pair_up(run_.indices, to_loops(formula_.targets()));
     const Expr place = substitute(offset, coordinates_);
     lazy.insert(lazy.end(), {takes_part, scatters ? place : integer(0)});
 
     nest_.values = all.finish(lazy, nest_.loops.size(), false);
     nest_.offset = scatters ? nest_.values.back() : spatial.facts().simplify(place);
-    const Expr condition = nest_.values[formula_.values.size()];
-    nest_.values.resize(formula_.values.size());
-    if (formula_.kind != Formula::Kind::map) nest_.values = next_state(condition);
+    const Expr condition = nest_.values[formula_.values().size()];
+    nest_.values.resize(formula_.values().size());
+    if (!formula_.is<Formula::Map>()) nest_.values = next_state(condition);
   }
 
  private:
@@ -127,12 +127,12 @@ class NestBuilder {
   void make_loops() {
     ExprMap extents;
     std::multimap<size_t, const Dim*> extra;
-    for (size_t axis = 0; axis < formula_.axes.size() && formula_.kind != Formula::Kind::scatter; ++axis) {
+    for (size_t axis = 0; axis < formula_.axes.size() && !formula_.is<Formula::Scatter>(); ++axis) {
       const std::vector<const Dim*> dims = dims_of(axis);
       extents[formula_.axes[axis]] = dims.empty() ? integer(1) : dims.back()->size;
       for (size_t k = 0; k + 1 < dims.size(); ++k) extra.emplace(first_loop_of(stage_, formula_.axes[axis]), dims[k]);
     }
-    for (const ReduceRange& range : formula_.ranges) extents[range.axis] = loop_extent(range);
+    for (const ReduceRange& range : formula_.ranges()) extents[range.axis] = loop_extent(range);
 
     std::vector<Expr> variables;
     for (const Leaf& leaf : stage_.leaves) {
@@ -149,7 +149,7 @@ class NestBuilder {
     for (Loop& loop : nest_.loops) loop.extent = loop.axis.defined() ? *extent++ : loop.extent;
     // Lanes run together, so it makes no difference where their loop stands. Innermost is simplest.
     std::ranges::stable_partition(nest_.loops, [](const Loop& loop) { return loop.kind != LoopKind::vectorized; });
-    for (size_t axis = 0; axis < formula_.axes.size() && formula_.kind != Formula::Kind::scatter; ++axis) {
+    for (size_t axis = 0; axis < formula_.axes.size() && !formula_.is<Formula::Scatter>(); ++axis) {
       const std::vector<const Dim*> dims = dims_of(axis);
       if (!dims.empty()) {
         coordinates_[dims.back()->coordinate] = dims.back()->origin + meaning_.values.at(formula_.axes[axis]);
@@ -175,7 +175,7 @@ class NestBuilder {
     for (size_t d = 0; d < formula_.axes.size(); ++d) {
       consider(formula_.axes[d], integer(0), stage_.definition->shape[d]);
     }
-    for (const ReduceRange& other : formula_.ranges) consider(other.axis, other.begin, other.end);
+    for (const ReduceRange& other : formula_.ranges()) consider(other.axis, other.begin, other.end);
     const bool has_data = range.begin->has_data || range.end->has_data;
     const Expr extent = facts.simplify_around_effects(has_data ? range.extent() : max(range.end - range.begin, 0));
     if (!uses_any(extent, late)) return extent;
@@ -211,7 +211,7 @@ class NestBuilder {
   }
 
   void bind_ranges() {
-    for (const ReduceRange& range : formula_.ranges) {
+    for (const ReduceRange& range : formula_.ranges()) {
       const Expr& step = meaning_.values.at(range.axis);
       const size_t depth = depth_of(stage_.leaves[first_loop_of(stage_, range.axis)].axis);
       const bool is_reduction = reduces(stage_, range.axis);
@@ -275,11 +275,12 @@ class NestBuilder {
 
   // The values go in last, so that no condition on the state guards a read.
   std::vector<Expr> next_state(const Expr& condition) const {
-    const std::vector<Expr>& combine = formula_.fold.combine;
+    const std::vector<Expr>& combine = formula_.fold().combine;
     const Expr takes_part = is_true(condition) ? condition : new_variable("where", DType::boolean);
     std::vector<Expr> lazy;
-    for (size_t k = 0; k < combine.size(); ++k) lazy.push_back(select(takes_part, combine[k], formula_.fold.state[k]));
-    ExprMap values = pair_up(formula_.fold.incoming, nest_.values);
+    for (size_t k = 0; k < combine.size(); ++k)
+      lazy.push_back(select(takes_part, combine[k], formula_.fold().state[k]));
+    ExprMap values = pair_up(formula_.fold().incoming, nest_.values);
     if (!is_true(condition)) values[takes_part] = condition;
     return substitution(std::move(values))(guard_effects(lazy, where()).roots);
   }
@@ -298,7 +299,9 @@ class NestBuilder {
 }  // namespace
 
 void add_nest(Realization& realization, size_t run, const StageData& stage, const Formula& formula, const Plan& plan) {
-  Nest& nest = realization.nests.emplace_back(Nest{&realization, &realization.region.runs[run], formula.kind});
+  Nest& nest = realization.nests.emplace_back(Nest{&realization, &realization.region.runs[run]});
+  if (formula.is<Formula::Reduction>()) nest.kind = Nest::Kind::reduction;
+  if (formula.is<Formula::Scatter>()) nest.kind = Nest::Kind::scatter;
   NestBuilder(nest, stage, formula).build(realization.region.offsets[run], plan);
 }
 

@@ -102,9 +102,11 @@ struct Guard {
 // The loops that compute one run. All expressions are over these loops and those around them, with inlined
 // stages written out and every effect guarded.
 struct Nest {
+  enum class Kind : uint8_t { map, reduction, scatter };
+
   const Realization* realization = nullptr;
   const Run* run = nullptr;
-  Formula::Kind kind = Formula::Kind::map;  // The first nest of a scatter is the map that copies its base.
+  Kind kind = Kind::map;  // The first nest of a scatter is the map that copies its base.
   std::vector<Loop> loops = {};
   std::vector<Guard> guards = {};
   std::vector<Expr> indices = {};  // The element that an iteration computes.

@@ -11,6 +11,7 @@
 #include "runtime/refuse.h"
 #include "te/arith/interval.h"
 #include "te/arith/sum.h"
+#include "te/expr/print.h"
 
 namespace taut::detail {
 namespace {
@@ -160,7 +161,13 @@ Value* ExpressionEmitter::emit_check(const Expr& check, const Values& inputs) {
       details.push_back(is_vector(inputs[i]) ? b_.CreateExtractElement(inputs[i], first_lane) : inputs[i]);
       kinds += is_unsigned(check->operands[i]->type) ? 'u' : 'i';
     }
-    details.insert(details.begin(), {b_.call_state(), b_.text(check->symbol->name), b_.text(kinds)});
+    const auto& [where, parts, is_internal] = check->as<Check>().failure;
+    const std::string start = is_internal        ? "internal error, please report it: "
+                              : where.is_known() ? where.text() + ": "
+                                                 : "";
+    const std::string message =
+        escape_braces(start) + Error({}, parts.cause, parts.state, escape_braces(parts.hint)).what();
+    details.insert(details.begin(), {b_.call_state(), b_.text(message), b_.text(kinds)});
     auto* type = llvm::FunctionType::get(b_.getVoidTy(), {b_.getPtrTy(), b_.getPtrTy(), b_.getPtrTy()}, true);
     b_.call_c("taut_fail", type, details)->addFnAttr(llvm::Attribute::Cold);
   });

@@ -92,9 +92,9 @@ Census::Census(const Realization& realization, const Sizes& sizes)
   }
   if (realization.stage->is_output) reading_.emplace_back(whole_tensor(shape_), sizes);
 
-  if (realization.stage->formula.kind == Formula::Kind::external) computing_.emplace_back(whole_tensor(shape_), sizes);
+  if (realization.stage->formula.is<Formula::Extern>()) computing_.emplace_back(whole_tensor(shape_), sizes);
   for (const Nest& nest : realization.nests) {
-    if (nest.kind == Formula::Kind::scatter) continue;
+    if (nest.kind == Nest::Kind::scatter) continue;
     computing_.emplace_back(Scan::Subject{elements_of(nest, around), outer, nest.indices, shape_}, sizes);
   }
 }

@@ -72,7 +72,7 @@ class Outline {
                  region.is_box ? "a box" : "slots");
       }
       if (realization.computed != site) continue;
-      if (stage.formula.kind == Formula::Kind::external) {
+      if (stage.formula.is<Formula::Extern>()) {
         add_line(indent, "call", stage.name());
       } else {
         for (const Nest& nest : realization.nests) add_nest(nest, indent);
@@ -92,7 +92,7 @@ class Outline {
       add_line(indent++, "for", fmt::format("{} < {}:", print_(loop.variable), print_(loop.extent)),
                loop.kind == LoopKind::serial ? "" : kind_name(loop.kind));
     }
-    add_line(indent, nest.kind == Formula::Kind::map ? "compute" : "update",
+    add_line(indent, nest.kind == Nest::Kind::map ? "compute" : "update",
              element_text(nest.realization->stage->name(), print_(nest.indices)));
     for (const Access& access : nest.accesses) {
       add_line(indent + 1, "from", element_text(tensor_of(access.read).name(), print_(indices_of(access.read))));

@@ -77,7 +77,8 @@ Expr KnownElements::element(const Expr& read) const {
     if (index < 0 || index >= extent) return read;
     position = (position * extent) + index;
   }
-  const Array& data = source->formula.data;
+  const auto* constant = source->formula.as<Formula::Constant>();
+  const Array data = constant ? constant->data : Array();
   const std::optional<std::vector<Expr>>& folded = folded_.at(source);
   const Expr number = folded ? (*folded)[position] : data.defined() ? number_at(data, position) : Expr();
   return number.defined() ? number : read;
@@ -87,27 +88,27 @@ std::optional<std::vector<Expr>> KnownElements::fold(const Tensor& tensor) const
   const Formula& formula = tensor->formula;
   std::vector<Expr> variables = as_exprs(formula.axes);
   std::vector<Expr> extents = tensor.shape();
-  for (const ReduceRange& range : formula.ranges) {
+  for (const ReduceRange& range : formula.ranges()) {
     variables.push_back(range.axis);
     extents.push_back(range.begin.as_int() == 0 ? range.extent() : Expr(INT64_MAX));
   }
-  const bool reduces = formula.kind == Formula::Kind::reduction && is_true(formula.where);
-  const bool is_folded = reduces || formula.kind == Formula::Kind::map || formula.data.defined();
+  const bool reduces = formula.is<Formula::Reduction>() && is_true(formula.where());
+  const bool is_folded = reduces || formula.is<Formula::Map>() || formula.is<Formula::Constant>();
   const std::optional<int64_t> count = count_of(tensor.shape());
   const std::optional<int64_t> steps = count_of(extents);
   if (!is_folded || !steps || !count) return {};
 
   const auto values_at = [&](int64_t step) {
     Rewriter reads = bottom_up([&](const Expr& e) { return e->op == Op::read ? element(e) : e; });
-    return reads(substitution(pair_up(variables, index_at(step, extents)))(formula.values));
+    return reads(substitution(pair_up(variables, index_at(step, extents)))(formula.values()));
   };
   const auto element_at = [&](int64_t n) {
-    if (formula.data.defined()) return number_at(formula.data, n);
+    if (const auto* constant = formula.as<Formula::Constant>()) return number_at(constant->data, n);
     if (!reduces) return values_at(n)[tensor.result()];
-    std::vector<Expr> state = formula.fold.identity;
+    std::vector<Expr> state = formula.fold().identity;
     const int64_t each = *steps / *count;
-    for (int64_t k = 0; k < each; ++k) state = formula.fold.apply(state, values_at((n * each) + k));
-    return formula.fold.results(state)[tensor.result()];
+    for (int64_t k = 0; k < each; ++k) state = formula.fold().apply(state, values_at((n * each) + k));
+    return formula.fold().results(state)[tensor.result()];
   };
   const Facts facts;
   std::vector<Expr> elements;

@@ -37,7 +37,7 @@ bool fits(const Tensor& tensor) {
 
 bool compares_narrow_values(const Tensor& tensor, const Operation& operation) {
   const Formula& formula = tensor->formula;
-  const bool compares = formula.kind == Formula::Kind::map && is_comparison(formula.values[tensor.result()]->op);
+  const bool compares = formula.is<Formula::Map>() && is_comparison(formula.values()[tensor.result()]->op);
   return compares && stages_of(tensor).size() == 1 && std::ranges::all_of(operation.inputs, fits);
 }
 
@@ -66,11 +66,12 @@ bool can_narrow(const Tensor& tensor, const Operation& operation, Need need) {
 Tensor narrowed(const Tensor& tensor) {
   if (tensor.dtype() == DType::i32) return tensor;
   Formula formula = tensor->formula;
-  Expr& value = formula.kind == Formula::Kind::map ? formula.values[0] : formula.fold.finish[0];
-  const std::string message = located(tensor->where, escape_braces(tensor.name()) + ": {} does not fit in i32");
+  auto* map = formula.as<Formula::Map>();
+  Expr& value = map ? map->values[0] : std::get<Formula::Reduction>(formula.body).fold.finish[0];
+  const Failure failure{tensor->where, {escape_braces(tensor.name()) + ": {} does not fit in i32"}};
   const Expr detail = value->type == DType::u64 ? value : convert(DType::i64, value);
   const Expr narrow = convert(DType::i32, value);
-  value = surely_fits(tensor) ? narrow : select(check(op::fits(value, DType::i32), message, {detail}), narrow, 0);
+  value = surely_fits(tensor) ? narrow : select(check(op::fits(value, DType::i32), failure, {detail}), narrow, 0);
   const Tensor result = restaged(tensor, tensor.name(), std::move(formula));
   unfinished(result).operations = tensor->operations;
   for (auto& [number, operation] : unfinished(result).operations) {
@@ -84,7 +85,7 @@ Tensor narrowed(const Tensor& tensor) {
 template <class T>
 Tensor narrowed_constant(const Tensor& tensor) {
   const Array values(tensor.shape(), DType::i32);
-  std::ranges::transform(tensor->formula.data.values<T>(), values.values<int32_t>().begin(),
+  std::ranges::transform(tensor->formula.as<Formula::Constant>()->data.values<T>(), values.values<int32_t>().begin(),
                          [](T value) { return static_cast<int32_t>(value); });
   return constant(values, tensor.name(), tensor->where);
 }
@@ -92,8 +93,8 @@ Tensor narrowed_constant(const Tensor& tensor) {
 Tensor converted(const Tensor& tensor, Location where) {
   if (!surely_fits(tensor)) return named_after(tensor, op::checked_cast(tensor, DType::i32, where));
   const Operation operation = operation_of(tensor);
-  if (operation.name == "full" && tensor->formula.kind == Formula::Kind::map) return narrowed(tensor);
-  if (tensor->formula.data.defined()) {
+  if (operation.name == "full" && tensor->formula.is<Formula::Map>()) return narrowed(tensor);
+  if (tensor->formula.is<Formula::Constant>()) {
     return with_integer_type(tensor.dtype(), [&]<class T>(T /*zero*/) { return narrowed_constant<T>(tensor); });
   }
   const bool widens_i32 = is_cast(operation) && operation.inputs.at(0).dtype() == DType::i32;
@@ -147,7 +148,7 @@ class Narrowing {
       if (extent.as_int().value_or(0) - 1 <= INT32_MAX) continue;
       refuse(where_, {fmt::format("narrow_indices: {} indexes an axis of extent {}, which is too long for i32",
                                   tensor.name(), extent),
-                      located(tensor->where, "defines it"), "split the axis with op::reshape, and use op::gather_nd"});
+                      tensor->where.text() + ": defines it", "split the axis with op::reshape, and use op::gather_nd"});
     }
   }
 

@@ -40,7 +40,7 @@ Tensor Rebuilder::with_sources(const Tensor& stage, const TensorMap& changed) {
       return e->op == Op::read ? convert(e->type, read(mapped({tensor_of(e)}, changed)[0], indices_of(e))) : e;
     };
     Formula formula = stage->formula;
-    formula.inputs = mapped(formula.inputs, changed);
+    formula.transform_whole_inputs([&](const Tensor& input) { return mapped({input}, changed)[0]; });
     formula.transform(bottom_up(redirect));
     copy = {sources, restaged(stage, stage->name, std::move(formula))};
     auto& operations = unfinished(copy.stage).operations = stage->operations;
@@ -52,9 +52,9 @@ Tensor Rebuilder::with_sources(const Tensor& stage, const TensorMap& changed) {
 Tensor restaged(const Tensor& stage, const std::string& name, Formula formula) {
   formula = formula.with_new_axes();  // One schedule may hold both stages.
   std::vector<DType> types = stage->types;
-  if (formula.kind == Formula::Kind::map) std::ranges::transform(formula.values, types.begin(), &Expr::dtype);
-  if (formula.kind == Formula::Kind::reduction) {
-    std::ranges::transform(formula.fold.finish, types.begin(), &Expr::dtype);
+  if (formula.is<Formula::Map>()) std::ranges::transform(formula.values(), types.begin(), &Expr::dtype);
+  if (formula.is<Formula::Reduction>()) {
+    std::ranges::transform(formula.fold().finish, types.begin(), &Expr::dtype);
   }
   return define(name, stage.shape(), std::move(types), std::move(formula), stage->where)[stage.result()];
 }
@@ -82,7 +82,7 @@ std::vector<Tensor> new_outputs(const std::vector<Tensor>& outputs, const Tensor
   for (const Tensor& output : outputs) {
     const Tensor& result = replacements.at(output);
     if (result.same_as(output) || results.contains(output)) continue;
-    const bool is_free = result->formula.kind != Formula::Kind::input && taken.insert(result).second;
+    const bool is_free = !result->formula.is_input() && taken.insert(result).second;
     results.emplace(output, is_free ? result : op::identity(result, output.name(), output->where));
   }
   return mapped(outputs, results);

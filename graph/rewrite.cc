@@ -125,7 +125,7 @@ std::unordered_map<Tensor, Match> choose_groups(const std::vector<Tensor>& outpu
   const std::vector<Tensor> all = tensors(outputs);
   UseCounts uses = uses_by(all);
   for (const Tensor& output : outputs) ++uses[output];
-  const auto is_input = [](const Tensor& tensor) { return tensor->formula.kind == Formula::Kind::input; };
+  const auto is_input = [](const Tensor& tensor) { return tensor->formula.is_input(); };
   std::unordered_map<Tensor, Match> groups;
   std::unordered_set<Tensor> grouped;
   for (const Tensor& tensor : std::views::reverse(all)) {

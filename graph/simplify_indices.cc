@@ -20,7 +20,7 @@ class Element {
   explicit Element(const Tensor& tensor)
       : tensor_(tensor),
         facts_(facts_of(tensor->formula, tensor.shape())),
-        value_(mark_wrapping(tensor->formula, tensor.shape()).values[tensor.result()]),
+        value_(mark_wrapping(tensor->formula, tensor.shape()).values()[tensor.result()]),
         views_(facts_.simplify(views_of(value_))) {}
 
   // Whether it can do nothing but give a value. A check, written or implied, must not go with the operator.
@@ -77,8 +77,8 @@ std::vector<Tensor> near_producers(const Operation& operation) {
 Tensor simplified(const Tensor& tensor) {
   const Operation operation = operation_of(tensor);
   const Formula& formula = tensor->formula;
-  if (formula.kind != Formula::Kind::map || operation.inputs.empty() || operation.name == "identity") return tensor;
-  if (is_float(tensor.dtype()) && formula.values[tensor.result()]->op != Op::select) return tensor;
+  if (!formula.is<Formula::Map>() || operation.inputs.empty() || operation.name == "identity") return tensor;
+  if (is_float(tensor.dtype()) && formula.values()[tensor.result()]->op != Op::select) return tensor;
   const Element element(tensor);
   if (!element.is_harmless()) return tensor;
   if (const Expr value = element.constant(); value.defined()) {

@@ -76,12 +76,12 @@ class CapacityChecker {
   // Each {} in the refusal stands for the next detail.
   void require(const Expr& condition, Location where, const Refusal& refusal, const std::vector<Expr>& details) {
     if (facts_.proves(condition) || !required_.insert(condition).second) return;
-    const std::string message = Refusal{refusal.cause, refusal.state, escape_braces(refusal.hint)}.text();
+    const Failure failure{where, refusal};
     if (!std::ranges::all_of(details, [](const Expr& e) { return e->op == Op::constant; })) {
-      checks_.push_back(check(condition, located(where, message), details));
+      checks_.push_back(check(condition, failure, details));
       return;
     }
-    refuse(where, {fill_in(message, Printer()(details))});
+    failure.raise(Printer()(details));
   }
 
   // The simplifier takes it that no product of sizes overflows.

@@ -49,9 +49,9 @@ class AccessChecker {
     const BufferRef buffer = buffer_of(access);
     const Expr& offset = access->operands[1];
     const std::string message =
-        fmt::format("internal error, please report it: element {{}} of {}, which has {{}}, is {}",
-                    escape_braces(buffer->name), verb);
-    const Expr is_inside = check(offset >= 0 && offset < buffer->elements, message, {offset, buffer->elements});
+        fmt::format("element {{}} of {}, which has {{}}, is {}", escape_braces(buffer->name), verb);
+    const Expr is_inside = check(offset >= 0 && offset < buffer->elements,
+                                 {.where = {}, .message = {message}, .is_internal = true}, {offset, buffer->elements});
     return guard_of(access) && guarded_check(is_inside, guard_of(access));
   }
 
@@ -60,9 +60,10 @@ class AccessChecker {
     if (const auto flags = written_.find(buffer_of(access)); flags != written_.end()) {
       const Expr& offset = access->operands[1];
       const std::string message =
-          fmt::format("internal error, please report it: element {{}} of {} is read before it is written",
-                      escape_braces(access->symbol->name));
-      guard = guard && guarded_check(check(load(flags->second, offset, guard), message, {offset}), guard);
+          fmt::format("element {{}} of {} is read before it is written", escape_braces(access->symbol->name));
+      guard = guard && guarded_check(check(load(flags->second, offset, guard),
+                                           {.where = {}, .message = {message}, .is_internal = true}, {offset}),
+                                     guard);
     }
     return with_guard(access, guard);
   }

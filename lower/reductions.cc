@@ -78,7 +78,7 @@ class ReductionBuilder {
 
   Stmt merge(const std::vector<Expr>& into, const std::vector<Expr>& a, const std::vector<Expr>& b) const {
     // The nest's own fold may take a product in as two factors.
-    Fold fold = mark_wrapping({.fold = stage_.formula.fold}, {}).fold;
+    Fold fold = mark_wrapping({.body = Formula::Reduction{{}, {}, boolean(true), stage_.formula.fold()}}, {}).fold();
     fold.combine = guard_effects(fold.combine, stage_.definition->where).roots;
     return Store{into, fold.apply(a, b)};
   }

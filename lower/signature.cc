@@ -9,18 +9,18 @@ namespace {
 
 BufferRef buffer_for(const Tensor& tensor) {
   const auto buffer = new_buffer(tensor.name(), tensor.dtype(), product_of(tensor.shape()));
-  if (tensor->formula.kind != Formula::Kind::input) buffer->skew = new_variable(tensor.name() + ".skew");
+  if (!tensor->formula.is_input()) buffer->skew = new_variable(tensor.name() + ".skew");
   return buffer;
 }
 
 void check_argument(const Tensor& argument, const Plan& plan, bool is_repeated, Location where) {
   if (!argument.defined()) refuse(where, {.cause = "an argument is null", .hint = "assign to it first"});
   if (is_repeated) refuse(where, {.cause = argument.name() + " is an argument twice", .hint = "list it once"});
-  if (argument->formula.data.defined()) {
+  if (argument->formula.is<Formula::Constant>()) {
     refuse(where, {.cause = argument.name() + " is a constant, which the kernel holds",
                    .hint = "leave it out of the arguments"});
   }
-  if (argument->formula.kind != Formula::Kind::input && !contains(plan.schedule.outputs, argument)) {
+  if (!argument->formula.is_input() && !contains(plan.schedule.outputs, argument)) {
     refuse(where,
            {.cause = fmt::format("the argument {} is neither an input nor an output of the schedule", argument.name()),
             .hint = "list it among the outputs of the Schedule"});
@@ -65,7 +65,7 @@ std::vector<Expr> bind_extents(std::vector<Parameter>& parameters, std::vector<E
         sizes.push_back(extent);
         const std::string message =
             fmt::format("{} has extent {{}}, above the limit of {}", escape_braces(place(parameter, d)), max_size_var);
-        checks.push_back(check(extent <= max_size_var, located(where, message), {extent}));
+        checks.push_back(check(extent <= max_size_var, {where, {message}}, {extent}));
       } else if (extent->op != Op::constant) {
         others.emplace_back(&parameter, d);
       }
@@ -76,13 +76,13 @@ std::vector<Expr> bind_extents(std::vector<Parameter>& parameters, std::vector<E
     const Expr wanted = std::exchange(extent, new_variable(fmt::format("{}.extent{}", parameter->buffer->name, d)));
     std::string state;
     for (const Node* size : wanted->variables) {
-      state += fmt::format("\n  {} is taken from {}", size->symbol->name, origins[size]);
+      state += fmt::format("{}{} is taken from {}", state.empty() ? "" : "\n  ", size->symbol->name, origins[size]);
     }
-    const std::string message = fmt::format(
-        "{} has extent {{}}, but the kernel takes the shape {}, which makes that {{}}{}\n"
-        "  hint: pass arrays whose sizes agree",
-        escape_braces(place(*parameter, d)), escape_braces(parameter->shape_text), escape_braces(state));
-    checks.push_back(check(extent == wanted, located(where, message), {extent, wanted}));
+    const std::string cause =
+        fmt::format("{} has extent {{}}, but the kernel takes the shape {}, which makes that {{}}",
+                    escape_braces(place(*parameter, d)), escape_braces(parameter->shape_text));
+    checks.push_back(check(extent == wanted, {where, {cause, escape_braces(state), "pass arrays whose sizes agree"}},
+                           {extent, wanted}));
   }
   return sizes;
 }
@@ -102,8 +102,8 @@ std::unordered_map<Tensor, BufferRef> bind_arguments(const Plan& plan, const std
   std::vector<Tensor> needed = plan.schedule.outputs;
   for (const StageData* stage : plan.order) {
     const Tensor tensor = stage->tensor();
-    if (stage->formula.data.defined()) {
-      program.constants.push_back({buffers[tensor] = buffer_for(tensor), stage->formula.data});
+    if (const auto* constant = stage->formula.as<Formula::Constant>()) {
+      program.constants.push_back({buffers[tensor] = buffer_for(tensor), constant->data});
     } else if (stage->is_input()) {
       needed.push_back(tensor);
     }

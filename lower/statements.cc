@@ -70,7 +70,7 @@ Stmt StatementBuilder::at_site(const Site& site, const Stmt& rest) const {
 }
 
 Stmt StatementBuilder::produce(const Realization& realization) const {
-  const bool is_extern = realization.stage->formula.kind == Formula::Kind::external;
+  const bool is_extern = realization.stage->formula.is<Formula::Extern>();
   std::vector<Stmt> parts{is_extern ? call_extern(realization)
                                     : fill_padding(realization, memory_.buffers(realization))};
   for (const Nest& nest : realization.nests) parts.push_back(guarded(nest, 0, true, nest_body(nest)));
@@ -79,8 +79,8 @@ Stmt StatementBuilder::produce(const Realization& realization) const {
 }
 
 Stmt StatementBuilder::nest_body(const Nest& nest) const {
-  if (nest.kind == Formula::Kind::reduction) return lower_reduction(nest, *this);
-  if (nest.kind == Formula::Kind::map) return loops(nest, 0, nest.loops.size(), write_results(nest, values(nest)));
+  if (nest.kind == Nest::Kind::reduction) return lower_reduction(nest, *this);
+  if (nest.kind == Nest::Kind::map) return loops(nest, 0, nest.loops.size(), write_results(nest, values(nest)));
   const std::vector<Expr> targets = elements(nest);
   return loops(nest, 0, nest.loops.size(),
                Store{targets, substitution(pair_up(nest.fold.state, targets))(values(nest))});
@@ -88,8 +88,8 @@ Stmt StatementBuilder::nest_body(const Nest& nest) const {
 
 Stmt StatementBuilder::call_extern(const Realization& realization) const {
   const StageData& stage = *realization.stage;
-  CallExtern call{numbers_.at(&stage), stage.formula.function, {}, {}};
-  for (const Tensor& input : stage.formula.inputs) {
+  CallExtern call{numbers_.at(&stage), stage.formula.as<Formula::Extern>()->function, {}, {}};
+  for (const Tensor& input : stage.formula.whole_inputs()) {
     const Realization* source = *std::ranges::find_if(
         plan_.realized.at(input.shared().get()),
         [&](const Realization* candidate) { return candidate->computed.encloses(realization.computed); });

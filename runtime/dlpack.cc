@@ -1,5 +1,6 @@
 #include "runtime/dlpack.h"
 
+#include "runtime/dtype.h"
 #include "runtime/refuse.h"
 
 namespace taut::detail {
@@ -15,7 +16,7 @@ uint8_t code_of(DType type) {
 }
 
 DType type_of(std::string_view subject, DLDataType given, Location where) {
-  for (auto type = DType::boolean; type <= DType::f64; type = DType(static_cast<int>(type) + 1)) {
+  for (const DType type : all_dtypes()) {
     if (given.code == code_of(type) && given.bits == 8 * byte_size(type) && given.lanes == 1) return type;
   }
   refuse(where, {.cause = std::string(subject) + " has a type that Taut lacks: code " + std::to_string(given.code) +

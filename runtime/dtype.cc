@@ -1,35 +1,18 @@
-#include <taut/dtype.h>
+#include "runtime/dtype.h"
 
-#include <array>
 #include <ostream>
-#include <string_view>
+
+#include "runtime/exhaustive.h"
 
 namespace taut {
-namespace {
 
-struct TypeFacts {
-  std::string_view name;
-  int bytes;
-};
+const std::vector<DType>& detail::all_dtypes() {
+  static const auto& all = *new std::vector(enumerators<DType>(type_traits));  // Kernels run in static destructors too.
+  return all;
+}
 
-constexpr std::array<TypeFacts, 13> types{{{"boolean", 1},
-                                           {"i8", 1},
-                                           {"i16", 2},
-                                           {"i32", 4},
-                                           {"i64", 8},
-                                           {"u8", 1},
-                                           {"u16", 2},
-                                           {"u32", 4},
-                                           {"u64", 8},
-                                           {"f16", 2},
-                                           {"bf16", 2},
-                                           {"f32", 4},
-                                           {"f64", 8}}};
+int byte_size(DType type) { return detail::type_traits(type).bytes; }
 
-}  // namespace
-
-int byte_size(DType type) { return types.at(static_cast<size_t>(type)).bytes; }
-
-std::ostream& operator<<(std::ostream& out, DType type) { return out << types.at(static_cast<size_t>(type)).name; }
+std::ostream& operator<<(std::ostream& out, DType type) { return out << detail::type_traits(type).name; }
 
 }  // namespace taut

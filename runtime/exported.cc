@@ -29,7 +29,7 @@ constexpr Location in_c;  // A caller whose line is not known.
 thread_local std::string last_error;
 
 struct Unsupported : std::runtime_error {
-  explicit Unsupported(const Refusal& refusal) : runtime_error(refusal.text()) {}
+  explicit Unsupported(const Refusal& refusal) : runtime_error(refusal.at({}).what()) {}
 };
 
 void require_support(const TautExport& kernel) {

@@ -1,22 +1,12 @@
 #include "runtime/refuse.h"
 
 namespace taut::detail {
+namespace {
 
-std::string Refusal::text() const {
-  return cause + (state.empty() ? "" : "\n  " + state) + (hint.empty() ? "" : "\n  hint: " + hint);
-}
-
-std::string line_of(Location where) {
-  return where.line() == 0 ? "" : where.file_name() + (":" + std::to_string(where.line())) + ": ";
-}
-
-void refuse(Location where, const Refusal& refusal) { throw Error(line_of(where) + refusal.text()); }
-
-void internal_error(const std::string& what) { throw Error("internal error, please report it: " + what); }
-
-std::string fill_in(std::string_view message, const std::vector<std::string>& details) {
+// Takes the details from `next` on, and moves it past them.
+std::string filled(std::string_view message, const std::vector<std::string>& details, size_t& next) {
   std::string text;
-  for (size_t next = 0; !message.empty();) {
+  while (!message.empty()) {
     if (message.starts_with("{}") && next < details.size()) {
       text += details[next++];
       message.remove_prefix(2);
@@ -26,6 +16,24 @@ std::string fill_in(std::string_view message, const std::vector<std::string>& de
     }
   }
   return text;
+}
+
+}  // namespace
+
+void refuse(Location where, const Refusal& refusal) { throw refusal.at(where); }
+
+void internal_error(const std::string& what) { throw InternalError("internal error, please report it: " + what); }
+
+void Failure::raise(const std::vector<std::string>& details) const {
+  size_t next = 0;
+  const std::string cause = filled(message.cause, details, next);
+  if (is_internal) internal_error(cause);
+  refuse(where, {cause, filled(message.state, details, next), message.hint});
+}
+
+std::string fill_in(std::string_view message, const std::vector<std::string>& details) {
+  size_t next = 0;
+  return filled(message, details, next);
 }
 
 }  // namespace taut::detail

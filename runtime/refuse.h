@@ -1,4 +1,4 @@
-// The one form that all error messages take.
+// Throwing an Error.
 #pragma once
 
 #include <taut/error.h>
@@ -9,23 +9,29 @@
 
 namespace taut::detail {
 
+// The parts of an Error, but for its place.
 struct Refusal {
   std::string cause;
-  std::string state = {};  // How things stand, where that helps. May span lines.
+  std::string state = {};
   std::string hint = {};
 
-  // The cause, with the state and the hint on lines of their own.
-  std::string text() const;
+  Error at(Location where) const { return {where, cause, state, hint}; }
 };
 
-// "file:line: ", or nothing for an empty Location.
-std::string line_of(Location where);
-
-// Throws the line and the text.
 [[noreturn]] void refuse(Location where, const Refusal& refusal);
 
 // Throws for a broken invariant: a fault of Taut's, not of its user's.
 [[noreturn]] void internal_error(const std::string& what);
+
+// An error that waits for numbers which only a running kernel has. Each {} in its cause and then in its state stands
+// for the next number, and {{ and }} there stand for braces. The hint is plain text.
+struct Failure {
+  Location where;
+  Refusal message;
+  bool is_internal = false;
+
+  [[noreturn]] void raise(const std::vector<std::string>& details) const;
+};
 
 // Each {} in the message stands for the next detail, and {{ and }} for braces. A stray brace stays as it is.
 std::string fill_in(std::string_view message, const std::vector<std::string>& details);

@@ -22,13 +22,13 @@ void find_readers(ScheduleData& schedule, StageData& stage, const Tensor& source
 void redirect_reads(Formula& formula, const Tensor& from, const Tensor& to) {
   formula.transform(bottom_up(
       [&](const Expr& e) { return e->op == Op::read && tensor_of(e).same_as(from) ? read(to, indices_of(e)) : e; }));
-  std::ranges::replace_if(formula.inputs, [&](const Tensor& input) { return input.same_as(from); }, to);
+  formula.transform_whole_inputs([&](const Tensor& input) { return input.same_as(from) ? to : input; });
 }
 
 Formula copy_of(const std::vector<Tensor>& sources, const std::vector<Axis>& axes) {
-  Formula formula{.kind = Formula::Kind::map, .axes = axes};
-  for (const Tensor& source : sources) formula.values.push_back(read(source, as_exprs(axes)));
-  return formula;
+  Formula::Map copy;
+  for (const Tensor& source : sources) copy.values.push_back(read(source, as_exprs(axes)));
+  return {axes, copy};
 }
 
 // Hands the reduction loops of one stage, with their marks and what is attached to them, to a new one.
@@ -48,26 +48,27 @@ void hand_over_reduction_loops(ScheduleData& schedule, StageData& from, StageDat
 // The stage's reduction with one range per reduction loop, and the tails as part of `where`.
 Formula over_reduction_loops(const StageData& stage) {
   Formula formula = stage.formula;
+  auto& reduction = std::get<Formula::Reduction>(formula.body);
   const std::vector<Expr>& shape = stage.definition->shape;
   ExprMap extents = pair_up(as_exprs(formula.axes), shape);
-  for (const ReduceRange& range : formula.ranges) extents[range.axis] = range.extent();
+  for (const ReduceRange& range : formula.ranges()) extents[range.axis] = range.extent();
   std::vector<Expr> variables;
   for (const Leaf& leaf : stage.leaves) variables.push_back(new_variable(leaf.axis.name()));
   const LoopMeaning meaning = interpret_loops(stage, extents, variables);
 
   ExprMap values;
-  for (const ReduceRange& range : formula.ranges) {
+  for (const ReduceRange& range : formula.ranges()) {
     values[range.axis] = substitute(range.begin + meaning.values.at(range.axis), values);
   }
-  formula.ranges.clear();
+  reduction.ranges.clear();
   ExprMap handles;
   for (size_t k = 0; k < variables.size(); ++k) {
     if (!stage.leaves[k].reduces) continue;
-    formula.ranges.push_back({stage.leaves[k].axis, integer(0), meaning.extents[k]});
+    reduction.ranges.push_back({stage.leaves[k].axis, integer(0), meaning.extents[k]});
     handles[variables[k]] = stage.leaves[k].axis;
   }
   for (const LoopMeaning::Tail& tail : meaning.tails) {
-    if (reduces(stage, tail.axis)) formula.where = tail.condition && formula.where;
+    if (reduces(stage, tail.axis)) reduction.where = tail.condition && reduction.where;
   }
   formula.transform(substitution(values));
   formula.transform(substitution(handles));
@@ -77,10 +78,10 @@ Formula over_reduction_loops(const StageData& stage) {
 void check_rfactor(const Directive& directive, const Axis& axis) {
   const StageData& stage = directive.stage;
   const size_t position = directive.loop(axis);
-  if (stage.formula.kind != Formula::Kind::reduction || !stage.leaves[position].reduces) {
+  if (!stage.formula.is<Formula::Reduction>() || !stage.leaves[position].reduces) {
     directive.refuse(axis.name() + " is not a loop of a reduction", "name a reduction loop");
   }
-  const Algebra algebra = stage.formula.fold.algebra;
+  const Algebra algebra = stage.formula.fold().algebra;
   if (algebra == Algebra::sequential) {
     directive.refuse("its reducer is not declared associative", "give the Reducer an Algebra, if it has one");
   }
@@ -142,7 +143,8 @@ Tensor Schedule::pack(const Tensor& source, const Axis& axis, int64_t width, con
   // The readers go through a view of the source's own shape, so their indices are checked as before.
   const Tensor view = cache_read(source, "panels", readers, where);
   Formula& formula = directive.schedule.stage_of(view).formula;
-  formula.values = {read(packed, in_panels(as_exprs(formula.axes), formula.axes[d] / width, formula.axes[d] % width))};
+  formula.body =
+      Formula::Map{{read(packed, in_panels(as_exprs(formula.axes), formula.axes[d] / width, formula.axes[d] % width))}};
   directive.schedule.add(packed);
   directive.schedule.stage_of(view).helpers.push_back(packed.shared().get());
   (*this)[view].compute_inline(where);
@@ -179,11 +181,12 @@ Tensor Schedule::rfactor(const Tensor& tensor, const Axis& axis, Location where)
   check_rfactor(directive, axis);
 
   Formula formula = over_reduction_loops(stage).with_new_axes();
+  auto& partial = std::get<Formula::Reduction>(formula.body);
   const auto is_factored = [&](const ReduceRange& range) { return range.axis.same_as(axis); };
-  const Expr count = Facts().simplify(std::ranges::find_if(formula.ranges, is_factored)->end);
-  std::erase_if(formula.ranges, is_factored);
+  const Expr count = Facts().simplify(std::ranges::find_if(formula.ranges(), is_factored)->end);
+  std::erase_if(partial.ranges, is_factored);
   std::vector<Expr> inner_loops;
-  for (const ReduceRange& range : std::views::reverse(formula.ranges)) {
+  for (const ReduceRange& range : std::views::reverse(formula.ranges())) {
     inner_loops.push_back(range.axis);
     if (!uses_any(range.end, inner_loops)) continue;
     directive.refuse(fmt::format("the extent of {} depends on a loop inside it", range.axis.name()),
@@ -194,11 +197,11 @@ Tensor Schedule::rfactor(const Tensor& tensor, const Axis& axis, Location where)
                      "split it, and factor the part whose extent is fixed");
   }
   formula.axes.insert(formula.axes.begin(), axis);
-  formula.fold.finish = formula.fold.state;
+  partial.fold.finish = partial.fold.state;
   std::vector<Expr> shape = tensor.shape();
   shape.insert(shape.begin(), count);
   std::vector<DType> types;
-  for (const Expr& member : formula.fold.state) types.push_back(member->type);
+  for (const Expr& member : formula.fold().state) types.push_back(member->type);
   const std::vector<Tensor> partials = define(stage.name() + ".partial", shape, types, std::move(formula), where);
 
   const Axis across = taut::reduce_axis(count, axis.name() + "_partial");
@@ -209,9 +212,8 @@ Tensor Schedule::rfactor(const Tensor& tensor, const Axis& axis, Location where)
   stage.leaves[directive.loop(across)].reduces = true;
   std::vector<Axis> indices = stage.formula.axes;
   indices.insert(indices.begin(), across);
-  stage.formula.ranges = {{across, integer(0), count}};
-  stage.formula.where = boolean(true);
-  stage.formula.values = copy_of(partials, indices).values;
+  stage.formula.body = Formula::Reduction{
+      {{across, integer(0), count}}, copy_of(partials, indices).values(), boolean(true), stage.formula.fold()};
   return partials[std::min<size_t>(tensor.result(), partials.size() - 1)];
 }
 

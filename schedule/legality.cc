@@ -29,7 +29,7 @@ struct Reader {
 };
 
 void check_inlined(const StageData& stage) {
-  if (stage.formula.kind != Formula::Kind::map) {
+  if (!stage.formula.is<Formula::Map>()) {
     refuse(stage.computed.where,
            {.cause = fmt::format("{0}.compute_inline(): {0} is a reduction, a scatter or an extern stage, and needs "
                                  "storage",
@@ -45,7 +45,7 @@ void check_inlined(const StageData& stage) {
 }
 
 void check_dense(const StageData& stage, const StageData& user) {
-  if (user.formula.kind != Formula::Kind::external) return;
+  if (!user.formula.is<Formula::Extern>()) return;
   if (const std::optional<Location> directive = stage.layout_directive()) {
     refuse(*directive,
            {.cause = fmt::format("the extern stage {} takes {} as a dense row-major array", user.name(), stage.name()),
@@ -61,16 +61,15 @@ void check_dense(const StageData& stage, const StageData& user) {
 
 void check_marks(const StageData& stage) {
   const Leaf* vector = nullptr;
-  const Algebra algebra = stage.formula.fold.algebra;
-  const bool scatters = stage.formula.kind == Formula::Kind::scatter;
+  const Algebra algebra = stage.formula.fold().algebra;
+  const bool scatters = stage.formula.is<Formula::Scatter>();
   for (const Leaf& leaf : stage.leaves) {
     const auto fail = [&](const Leaf& culprit, const std::string& cause, const std::string& hint) {
       refuse(culprit.marked,
              {fmt::format("{}.{} cannot be {}: {}", stage.name(), culprit.axis.name(), kind_name(culprit.kind), cause),
               stage.describe_loops(), hint});
     };
-    const bool is_concurrent = leaf.kind == LoopKind::parallel || leaf.kind == LoopKind::vectorized;
-    if (vector && is_concurrent) {
+    if (vector && is_concurrent(leaf.kind)) {
       fail(leaf, fmt::format("it is inside the vectorized loop {}", vector->axis.name()),
            leaf.kind == LoopKind::parallel ? "reorder them" : "fuse the two, or unroll one of them");
     }
@@ -79,7 +78,7 @@ void check_marks(const StageData& stage) {
            "vectorize the innermost reduction loop");
     }
     if (leaf.kind == LoopKind::vectorized) vector = &leaf;
-    if (!leaf.reduces || !is_concurrent) continue;
+    if (!leaf.reduces || !is_concurrent(leaf.kind)) continue;
     if (scatters) {
       fail(leaf, "two of its updates may write one element", "use an axis that is itself one of the indices");
     }
@@ -101,11 +100,11 @@ void check_streaming(const StageData& stage) {
 }
 
 void check_reduction_order(const StageData& stage) {
-  if (stage.formula.ranges.empty() || stage.formula.fold.algebra == Algebra::commutative) return;
+  if (stage.formula.ranges().empty() || stage.formula.fold().algebra == Algebra::commutative) return;
   if (keeps_reduction_order(stage)) return;
   Location where = stage.loops_changed.value_or(stage.definition->where);
   for (const Leaf& leaf : stage.leaves) {
-    if (leaf.reduces && leaf.moved.line() != 0) where = leaf.moved;
+    if (leaf.reduces && leaf.moved.is_known()) where = leaf.moved;
   }
   refuse(where,
          {fmt::format("the reduction loops of {} are out of order, and it is not declared commutative", stage.name()),
@@ -209,8 +208,8 @@ void check_scopes(const ScheduleData& schedule, const std::vector<const StageDat
 std::vector<std::pair<Tensor, size_t>> reads_of(const StageData& stage) {
   std::vector<std::pair<Tensor, size_t>> reads;
   for (const Tensor& source : stage.formula.sources()) reads.emplace_back(source, stage.leaves.size());
-  for (const Tensor& input : stage.formula.inputs) reads.emplace_back(input, 0);
-  for (const ReduceRange& range : stage.formula.ranges) {
+  for (const Tensor& input : stage.formula.whole_inputs()) reads.emplace_back(input, 0);
+  for (const ReduceRange& range : stage.formula.ranges()) {
     for (const Expr& e : find_all({range.begin, range.end}, Op::read)) {
       reads.emplace_back(tensor_of(e), first_loop_of(stage, range.axis));
     }

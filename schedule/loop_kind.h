@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <string_view>
 
@@ -8,12 +7,24 @@ namespace taut::detail {
 
 enum class LoopKind : uint8_t { serial, parallel, vectorized, unrolled };
 
-// Whether its body is written once, for one iteration at a time.
-inline bool is_rolled(LoopKind kind) { return kind == LoopKind::serial || kind == LoopKind::parallel; }
+struct LoopTraits {
+  std::string_view name;
+  bool is_rolled;      // Its body is written once, for one iteration at a time. Otherwise its extent is a constant.
+  bool is_concurrent;  // Its iterations run at the same time, so none may depend on another.
+};
 
-inline std::string_view kind_name(LoopKind kind) {
-  constexpr std::array<std::string_view, 4> names{"serial", "parallel", "vectorized", "unrolled"};
-  return names.at(static_cast<size_t>(kind));
+constexpr LoopTraits loop_traits(LoopKind kind) {
+  switch (kind) {
+    case LoopKind::serial: return {.name = "serial", .is_rolled = true, .is_concurrent = false};
+    case LoopKind::parallel: return {.name = "parallel", .is_rolled = true, .is_concurrent = true};
+    case LoopKind::vectorized: return {.name = "vectorized", .is_rolled = false, .is_concurrent = true};
+    case LoopKind::unrolled: return {.name = "unrolled", .is_rolled = false, .is_concurrent = false};
+  }
+  return {};
 }
+
+constexpr std::string_view kind_name(LoopKind kind) { return loop_traits(kind).name; }
+constexpr bool is_rolled(LoopKind kind) { return loop_traits(kind).is_rolled; }
+constexpr bool is_concurrent(LoopKind kind) { return loop_traits(kind).is_concurrent; }
 
 }  // namespace taut::detail

@@ -35,7 +35,7 @@ void check_split(const Directive& directive, const Axis& axis, int64_t count, st
   if (stage.relations.size() >= max_loops_per_stage) {
     directive.refuse(fmt::format("the limit is {} splits and fuses a stage", max_loops_per_stage), "use fewer");
   }
-  if (tail == Tail::shift && (leaf.reduces || stage.formula.kind == Formula::Kind::scatter)) {
+  if (tail == Tail::shift && (leaf.reduces || stage.formula.is<Formula::Scatter>())) {
     directive.refuse(fmt::format("a shifted tile would take some values of {} in twice", axis.name()),
                      "leave the tail guarded");
   }

@@ -86,7 +86,7 @@ bool reduces(const StageData& stage, const Axis& axis) {
 
 bool keeps_reduction_order(const StageData& stage) {
   std::vector<Axis> natural;
-  for (const ReduceRange& range : stage.formula.ranges) {
+  for (const ReduceRange& range : stage.formula.ranges()) {
     if (reduces(stage, range.axis)) natural.push_back(range.axis);
   }
   for (const Relation& relation : stage.relations) {

@@ -53,7 +53,7 @@ Schedule::Schedule(const std::vector<Tensor>& outputs, Location where) : Handle(
   if (outputs.empty()) refuse(where, {.cause = "the schedule has no outputs", .hint = "list at least one tensor"});
   for (const Tensor& output : outputs) {
     if (!output.defined()) refuse(where, {.cause = "an output is null", .hint = "assign to it first"});
-    if (output->formula.kind == Formula::Kind::input) {
+    if (output->formula.is_input()) {
       refuse(where, {.cause = fmt::format("{} is an input, so there is nothing to compute", output.name()),
                      .hint = "define the output as a copy of it"});
     }

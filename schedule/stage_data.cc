@@ -63,9 +63,9 @@ StageData& ScheduleData::add(const Tensor& tensor) {
   if (formula.is_per_element()) {
     for (const Axis& axis : formula.axes) stage.leaves.push_back({axis});
   }
-  for (const ReduceRange& range : formula.ranges) {
+  for (const ReduceRange& range : formula.ranges()) {
     // Updates of a scatter that differ in an axis which is itself an index never meet.
-    stage.leaves.push_back({.axis = range.axis, .reduces = !contains(formula.targets, Expr(range.axis))});
+    stage.leaves.push_back({.axis = range.axis, .reduces = !contains(formula.targets(), Expr(range.axis))});
   }
   return stages.emplace(tensor.shared().get(), std::move(stage)).first->second;
 }

@@ -97,7 +97,7 @@ struct StageData {
 
   const std::string& name() const { return definition->name; }
   Tensor tensor() const { return {definition, 0}; }
-  bool is_input() const { return formula.kind == Formula::Kind::input; }
+  bool is_input() const { return formula.is_input(); }
   bool is_inlined() const { return computed.value.kind == Placement::Kind::inlined; }
   // Whether a vectorized loop runs over its elements.
   bool writes_vectors() const;

@@ -169,7 +169,8 @@ Limits Facts::unwrapped_limits(const Expr& e) const {
   if (const Interval* range = range_of(e)) return {limits(range->min).min, limits(range->max).max};
   if (e->op == Op::select) return select_limits(e);
   if (e->op == Op::read) return range_of_read(e).limits;
-  if (e->op < Op::add || e->op > Op::cast) return {};
+  const OpClass kind = op_traits(e->op).kind;
+  if (kind != OpClass::polynomial && kind != OpClass::arithmetic && kind != OpClass::conversion) return {};
   const Limits a = limits(e->operands.front());
   const Limits b = limits(e->operands.back());
   switch (e->op) {
@@ -182,7 +183,8 @@ Limits Facts::unwrapped_limits(const Expr& e) const {
     case Op::min: return {std::min(a.min, b.min), std::min(a.max, b.max)};
     case Op::max: return {std::max(a.min, b.min), std::max(a.max, b.max)};
     case Op::abs: return {std::max({a.min, -a.max, Wide{0}}), std::max(-a.min, a.max)};
-    default: return a;
+    case Op::cast: return a;
+    default: return {};
   }
 }
 

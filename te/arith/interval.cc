@@ -8,7 +8,7 @@
 namespace taut::detail {
 namespace {
 
-constexpr int deepest_recursion = 32;
+constexpr int deepest_relaxation = 32;
 
 Side opposite(Side side) { return side == Side::low ? Side::high : Side::low; }
 
@@ -75,7 +75,7 @@ class Relaxer {
     ExprMap& known = known_[static_cast<size_t>(side)];
     if (const auto found = known.find(atom); found != known.end()) return found->second;
     known[atom] = constant_bound(atom, side);  // A relation may lead back to this atom.
-    if (depth_ < deepest_recursion) {
+    if (depth_ < deepest_relaxation) {
       ++depth_;
       if (const Expr result = open(atom, side); result.defined()) known[atom] = facts_.simplify(result);
       --depth_;
@@ -169,7 +169,7 @@ bool is_tame(const Sum& sum) {
     if (e->op == Op::constant) {
       return e->type == DType::i64 && (e->payload > max_tensor_elements || e->payload < -max_tensor_elements);
     }
-    return e->op == Op::cast || (e->op >= Op::add && e->op <= Op::neg && !is_arithmetic(e));
+    return e->op == Op::cast || (is_polynomial(e->op) && !is_arithmetic(e));
   };
   return !sum.overflowed && std::ranges::none_of(post_order({sum.expr()}), is_wild);
 }

@@ -57,7 +57,8 @@ Expr simplify_widening(const Expr& e, const Facts& facts) {
     const Expr& source = narrow->operands[0];
     return is_integer(source->type) && narrow->depth < 1'000 && facts.cannot_wrap(narrow) ? widened(source) : e;
   }
-  if (narrow->op < Op::add || narrow->op > Op::abs || narrow->depth > deepest_widening || !facts.cannot_wrap(narrow)) {
+  const bool may_widen = is_polynomial(narrow->op) || op_traits(narrow->op).kind == OpClass::arithmetic;
+  if (!may_widen || narrow->depth > deepest_widening || !facts.cannot_wrap(narrow)) {
     return e;
   }
   std::vector<Expr> operands;
@@ -99,7 +100,7 @@ Expr without_quotient(const Expr& e) {
 
 // A polynomial, whose value modulo 2^64 is right even where its arithmetic wraps.
 Sum modular_sum(const Expr& e) {
-  const auto is_atom = [](const Expr& node) { return node->op < Op::add || node->op > Op::neg; };
+  const auto is_atom = [](const Expr& node) { return !is_polynomial(node->op); };
   const auto unmarked = [&](const Expr& node) { return is_atom(node) ? node : make(node->op, node->operands); };
   return Sum::of(bottom_up(unmarked, is_atom)(e));
 }

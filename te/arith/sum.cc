@@ -53,9 +53,7 @@ void collect(const Expr& e, Op op, size_t most, std::vector<Expr>& parts) {
 
 }  // namespace
 
-bool is_arithmetic(const Expr& e) {
-  return e->op >= Op::add && e->op <= Op::neg && e->type == DType::i64 && e->payload != may_wrap;
-}
+bool is_arithmetic(const Expr& e) { return is_polynomial(e->op) && e->type == DType::i64 && e->payload != may_wrap; }
 
 std::vector<Expr> factors_of(const Expr& atom) {
   std::vector<Expr> factors;

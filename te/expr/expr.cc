@@ -170,7 +170,7 @@ Expr require(const Operand& condition, const Operand& value, std::string_view me
     numbers.push_back(detail->type == DType::u64 ? settled(detail, where) : as_index(detail, "a detail", where));
   }
   const Expr holds = as_condition(condition.expr, "the condition of require", where);
-  return select(Operand(check(holds, located(where, message), numbers), where), value, 0);
+  return select(Operand(check(holds, {where, {std::string(message)}}, numbers), where), value, 0);
 }
 
 Expr call_extern(DType result, std::string_view function, const std::vector<Expr>& arguments, Location where) {

@@ -91,11 +91,14 @@ int64_t next_symbol_id() {
   return next++;
 }
 
-double round_to(double value, int precision, int min_exponent, double largest) {
-  if (!std::isfinite(value) || value == 0) return value;
-  const int last_place = std::max(std::ilogb(value), min_exponent) - precision + 1;
+double round_to(double value, DType type) {
+  if (!std::isfinite(value) || value == 0 || type == DType::f64) return value;
+  const TypeTraits format = type_traits(type);
+  const int fraction_bits = (8 * format.bytes) - format.exponent_bits - 1;
+  const int max_exponent = (1 << (format.exponent_bits - 1)) - 1;
+  const int last_place = std::max(std::ilogb(value), 1 - max_exponent) - fraction_bits;
   const double rounded = std::ldexp(std::nearbyint(std::ldexp(value, -last_place)), last_place);
-  return std::abs(rounded) > largest ? std::copysign(INFINITY, value) : rounded;
+  return std::ilogb(rounded) > max_exponent ? std::copysign(INFINITY, value) : rounded;
 }
 
 }  // namespace
@@ -151,10 +154,7 @@ Expr integer(int64_t value, DType type) {
 }
 
 Expr floating(double value, DType type) {
-  if (type == DType::f16) value = round_to(value, 11, -14, 0x1.ffcp15);
-  if (type == DType::bf16) value = round_to(value, 8, -126, 0x1.fep127);
-  if (type == DType::f32) value = round_to(value, 24, -126, 0x1.fffffep127);
-  return make({.op = Op::constant, .type = type, .payload = std::bit_cast<int64_t>(value)});
+  return make({.op = Op::constant, .type = type, .payload = std::bit_cast<int64_t>(round_to(value, type))});
 }
 
 Expr zero(DType type) { return make({.op = Op::constant, .type = type}); }
@@ -229,10 +229,10 @@ Expr with_guard(const Expr& effect, const Expr& guard) {
   return with_operands(effect, std::move(operands));
 }
 
-Expr check(const Expr& condition, std::string message, const std::vector<Expr>& details) {
+Expr check(const Expr& condition, Failure failure, const std::vector<Expr>& details) {
   std::vector<Expr> operands{boolean(true), condition};
   operands.insert(operands.end(), details.begin(), details.end());
-  return make({Op::check, DType::boolean, std::move(operands), 0, std::make_shared<Symbol>(std::move(message))});
+  return make({Op::check, DType::boolean, std::move(operands), 0, std::make_shared<Check>(std::move(failure))});
 }
 
 }  // namespace taut::detail

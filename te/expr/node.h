@@ -12,28 +12,10 @@
 #include <string>
 #include <vector>
 
+#include "runtime/refuse.h"
+#include "te/expr/op.h"
+
 namespace taut::detail {
-
-enum class Op : uint8_t {
-  constant,  // payload: the integer, or the bits of a double that is exact in the node's type
-  variable,  // symbol: Variable
-
-  // Effects. Operand 0 is a guard: where it is false nothing happens, and the node gives 0 (a check, true).
-  read,   // guard, indices...             symbol: Definition; payload: which of its results
-  load,   // guard, offset                 symbol: Buffer
-  call,   // guard, arguments...           symbol: the C function's name, new for each call written
-  check,  // guard, condition, details...  symbol: the message. Stops the kernel, or gives true.
-
-  reduce,  // symbol: Reduction; payload: which of its results. Only ever the whole body of a compute.
-
-  // clang-format off
-  add, sub, mul, neg,  // On i64 these are known not to overflow, unless the payload is `may_wrap`.
-  div, mod, min, max, abs, cast,
-  fma,  // a * b + c, which the target may round once
-  eq, ne, lt, le, logical_and, logical_or, logical_not, select,
-  exp, log, tanh, erf, sigmoid, sqrt, sin, cos, pow, floor, ceil, round,
-  // clang-format on
-};
 
 inline constexpr int64_t may_wrap = 1;
 
@@ -51,6 +33,13 @@ struct Variable : Symbol {
 
   Kind kind = Kind::other;
   Expr begin, end;  // Of a reduction axis.
+};
+
+// What an Op::check throws.
+struct Check : Symbol {
+  explicit Check(Failure failure) : Symbol(failure.message.cause), failure(std::move(failure)) {}
+
+  Failure failure;
 };
 
 struct Node {
@@ -99,11 +88,9 @@ Axis new_axis(std::string name);
 // Deletes objects one after another, so that a long chain of them does not overflow the stack.
 void delete_later(const void* object, void (*deleter)(const void*));
 
-inline bool is_effect(Op op) { return op >= Op::read && op <= Op::check; }
-inline bool is_comparison(Op op) { return op >= Op::eq && op <= Op::le; }
 inline bool is_true(const Expr& e) { return e->op == Op::constant && e->type == DType::boolean && e->payload != 0; }
 inline bool is_false(const Expr& e) { return e->op == Op::constant && e->type == DType::boolean && e->payload == 0; }
-inline bool is_half(DType type) { return type == DType::f16 || type == DType::bf16; }
+inline bool is_half(DType type) { return is_float(type) && type_traits(type).bytes == 2; }
 inline bool is_size(const Node* e) { return e->op == Op::variable && e->as<Variable>().kind == Variable::Kind::size; }
 inline bool is_size(const Expr& e) { return is_size(e.shared().get()); }
 inline double float_value(const Expr& constant) { return std::bit_cast<double>(constant->payload); }
@@ -147,7 +134,7 @@ inline const Expr& guard_of(const Expr& effect) { return effect->operands[0]; }
 inline std::vector<Expr> indices_of(const Expr& read) { return {read->operands.begin() + 1, read->operands.end()}; }
 Expr with_guard(const Expr& effect, const Expr& guard);
 
-// True, or else stops the kernel with the message; each {} in it stands for the next i64 or u64 detail.
-Expr check(const Expr& condition, std::string message, const std::vector<Expr>& details = {});
+// True, or else stops the kernel with the failure, whose details are i64 or u64.
+Expr check(const Expr& condition, Failure failure, const std::vector<Expr>& details = {});
 
 }  // namespace taut::detail

@@ -2,7 +2,6 @@
 
 #include <fmt/ranges.h>
 
-#include <array>
 #include <cmath>
 #include <ostream>
 
@@ -14,62 +13,16 @@
 namespace taut::detail {
 namespace {
 
-// How tightly a text holds together. A function call is `primary`.
-enum Precedence : uint8_t { disjunct, conjunct, relation, additive, multiplicative, prefix, primary };
-
-struct Spelling {
-  std::string_view name;
-  Precedence precedence = primary;
-};
-
-constexpr auto spellings = std::to_array<Spelling>({{"constant"},
-                                                    {"variable"},
-                                                    {"read"},
-                                                    {"load"},
-                                                    {"call"},
-                                                    {"check"},
-                                                    {"reduce"},
-                                                    {"+", additive},
-                                                    {"-", additive},
-                                                    {"*", multiplicative},
-                                                    {"-", prefix},
-                                                    {"/", multiplicative},
-                                                    {"%", multiplicative},
-                                                    {"min"},
-                                                    {"max"},
-                                                    {"abs"},
-                                                    {"cast"},
-                                                    {"fma"},
-                                                    {"==", relation},
-                                                    {"!=", relation},
-                                                    {"<", relation},
-                                                    {"<=", relation},
-                                                    {"&&", conjunct},
-                                                    {"||", disjunct},
-                                                    {"!", prefix},
-                                                    {"select"},
-                                                    {"exp"},
-                                                    {"log"},
-                                                    {"tanh"},
-                                                    {"erf"},
-                                                    {"sigmoid"},
-                                                    {"sqrt"},
-                                                    {"sin"},
-                                                    {"cos"},
-                                                    {"pow"},
-                                                    {"floor"},
-                                                    {"ceil"},
-                                                    {"round"}});
-static_assert(spellings.size() == static_cast<size_t>(Op::round) + 1);
-
 constexpr size_t longest_repeated_text = 60;
 constexpr size_t longest_text = 2'000;
 
 struct Text {
   std::string text;
-  Precedence precedence = primary;
+  Precedence precedence = Precedence::primary;
 
-  std::string at_least(int needed) const { return precedence >= needed ? text : "(" + text + ")"; }
+  // As the operand of an operator that binds this tightly.
+  std::string at_least(Precedence needed) const { return precedence >= needed ? text : "(" + text + ")"; }
+  std::string above(Precedence needed) const { return precedence > needed ? text : "(" + text + ")"; }
 };
 
 std::string constant_text(const Expr& e) {
@@ -96,18 +49,18 @@ Text text_of(const Expr& e, const std::vector<Text>& operands, Printer& printer)
   if (is_effect(e->op)) return effect_text(e, operands, printer);
   if (e->op == Op::cast) return {fmt::format("{}({})", e->type, operands[0].text)};
   if (e->op == Op::reduce) {
-    const Formula& formula = e->as<Reduction>().formula;
+    const Formula::Reduction& reduction = e->as<ReduceSymbol>().reduction;
     std::vector<Expr> axes;
-    for (const ReduceRange& range : formula.ranges) axes.push_back(range.axis);
-    return {fmt::format("{}({}, {{{}}})", e->symbol->name, fmt::join(printer(formula.values), ", "),
+    for (const ReduceRange& range : reduction.ranges) axes.push_back(range.axis);
+    return {fmt::format("{}({}, {{{}}})", e->symbol->name, fmt::join(printer(reduction.values), ", "),
                         fmt::join(printer(axes), ", "))};
   }
-  const auto [name, precedence] = spellings.at(static_cast<size_t>(e->op));
+  using enum Precedence;
+  const auto [name, kind, precedence] = op_traits(e->op);
   if (precedence == prefix) return {std::string(name) + operands[0].at_least(primary), prefix};
   if (precedence != primary) {
-    const int left = precedence == relation ? additive : precedence;
-    return {fmt::format("{} {} {}", operands[0].at_least(left), name, operands[1].at_least(precedence + 1)),
-            precedence};
+    const Precedence left = precedence == relation ? additive : precedence;
+    return {fmt::format("{} {} {}", operands[0].at_least(left), name, operands[1].above(precedence)), precedence};
   }
   std::vector<std::string> arguments;
   for (const Text& operand : operands) arguments.push_back(operand.text);
@@ -115,8 +68,6 @@ Text text_of(const Expr& e, const std::vector<Text>& operands, Printer& printer)
 }
 
 }  // namespace
-
-std::string_view op_name(Op op) { return spellings.at(static_cast<size_t>(op)).name; }
 
 std::string Printer::operator()(const Expr& e) { return (*this)(std::vector{e})[0]; }
 
@@ -162,8 +113,6 @@ std::string escape_braces(std::string_view text) {
   for (const char c : text) escaped.append(c == '{' || c == '}' ? 2 : 1, c);
   return escaped;
 }
-
-std::string located(Location where, std::string_view message) { return escape_braces(line_of(where)).append(message); }
 
 }  // namespace taut::detail
 

@@ -43,10 +43,4 @@ std::string shape_text(const std::vector<Expr>& shape);
 // Text that stands for itself in the message of a check.
 std::string escape_braces(std::string_view text);
 
-// The message of a check, with the user's line before it.
-std::string located(Location where, std::string_view message);
-
-// "exp", or "+".
-std::string_view op_name(Op op);
-
 }  // namespace taut::detail

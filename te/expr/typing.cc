@@ -41,7 +41,8 @@ Expr typed_as(const Expr& untyped, DType type, Location where) {
 
 // The type of two C++ numbers that have met nothing else.
 DType common_type(DType a, DType b) {
-  if (is_float(a) || is_float(b)) return std::max(a, b);
+  if (is_float(a) != is_float(b)) return is_float(a) ? a : b;
+  if (is_float(a)) return std::max({a, b}, [](DType x, DType y) { return byte_size(x) < byte_size(y); });
   if (widens(b, a)) return a;
   if (widens(a, b)) return b;
   return a == DType::u64 || b == DType::u64 ? DType::u64 : DType::i64;

@@ -1,7 +1,9 @@
 #include "te/tensor/definition.h"
 
+#include <span>
 #include <unordered_set>
 
+#include "runtime/exhaustive.h"
 #include "runtime/limits.h"
 #include "runtime/refuse.h"
 #include "te/arith/facts.h"
@@ -11,6 +13,58 @@
 
 namespace taut::detail {
 namespace {
+
+// Where a formula keeps each part, if its kind has it. `F` is Formula, const or not.
+template <class F>
+struct Parts {
+  template <class T>
+  using Like = std::conditional_t<std::is_const_v<F>, const T, T>;
+
+  Like<std::vector<ReduceRange>>* ranges = nullptr;
+  Like<Expr>* where = nullptr;
+  Like<std::vector<Expr>>* targets = nullptr;
+  Like<std::vector<Expr>>* values = nullptr;
+  Like<Fold>* fold = nullptr;
+  std::span<Like<Tensor>> whole_inputs = {};
+};
+
+template <class F, class P = Parts<F>>
+P parts_of(F& formula) {
+  return match(
+      formula.body, [](const Formula::Placeholder&) { return P{}; }, [](const Formula::Constant&) { return P{}; },
+      [](typename P::template Like<Formula::Map>& map) { return P{.values = &map.values}; },
+      [](typename P::template Like<Formula::Reduction>& r) {
+        return P{.ranges = &r.ranges, .where = &r.where, .values = &r.values, .fold = &r.fold};
+      },
+      [](typename P::template Like<Formula::Scatter>& s) {
+        return P{.ranges = &s.ranges,
+                 .targets = &s.targets,
+                 .values = &s.values,
+                 .fold = &s.fold,
+                 .whole_inputs = {&s.base, 1}};
+      },
+      [](typename P::template Like<Formula::Extern>& call) { return P{.whole_inputs = call.inputs}; });
+}
+
+template <class T>
+const T& or_none(const T* part) {
+  static const T& none = *new T;  // Never destroyed: a Tensor with static storage may outlive any other object.
+  return part ? *part : none;
+}
+
+template <class F, class Visit>
+void for_each_expression(const Parts<F>& parts, Visit visit) {
+  for (size_t k = 0; parts.ranges && k < parts.ranges->size(); ++k) {
+    visit((*parts.ranges)[k].begin);
+    visit((*parts.ranges)[k].end);
+  }
+  if (parts.where) visit(*parts.where);
+  if (parts.targets) std::ranges::for_each(*parts.targets, visit);
+  if (parts.values) std::ranges::for_each(*parts.values, visit);
+  if (!parts.fold) return;
+  for (auto* exprs : {&parts.fold->identity, &parts.fold->combine, &parts.fold->finish})
+    std::ranges::for_each(*exprs, visit);
+}
 
 void check_variables(const std::string& name, const std::vector<Expr>& exprs, const std::vector<Expr>& allowed,
                      Location where) {
@@ -26,7 +80,7 @@ void check_variables(const std::string& name, const std::vector<Expr>& exprs, co
 
 void check_variables(const std::string& name, const Formula& formula, Location where) {
   std::vector<Expr> allowed = as_exprs(formula.axes);
-  for (const ReduceRange& range : formula.ranges) {
+  for (const ReduceRange& range : formula.ranges()) {
     check_variables(name, {range.begin, range.end}, allowed, where);
     if (range.begin->has_call || range.end->has_call) {
       refuse(where, {.cause = fmt::format("the range of {} calls an extern function", range.axis.name()),
@@ -34,7 +88,7 @@ void check_variables(const std::string& name, const Formula& formula, Location w
     }
     allowed.push_back(range.axis);
   }
-  for (const auto& exprs : {formula.values, formula.targets, {formula.where}}) {
+  for (const auto& exprs : {formula.values(), formula.targets(), {formula.where()}}) {
     check_variables(name, exprs, allowed, where);
   }
 }
@@ -79,26 +133,37 @@ Axis Formula::axis(int64_t d, const std::string& name, Location caller) const {
 }
 
 Axis Formula::reduce_axis(int64_t d, const std::string& name, Location caller) const {
-  check_number(d, ranges.size(), name, "reduce_axis", caller);
-  return ranges[d].axis;
+  check_number(d, ranges().size(), name, "reduce_axis", caller);
+  return ranges()[d].axis;
+}
+
+const std::vector<ReduceRange>& Formula::ranges() const { return or_none(parts_of(*this).ranges); }
+const std::vector<Expr>& Formula::values() const { return or_none(parts_of(*this).values); }
+const std::vector<Expr>& Formula::targets() const { return or_none(parts_of(*this).targets); }
+const Fold& Formula::fold() const { return or_none(parts_of(*this).fold); }
+
+Expr Formula::where() const {
+  const Expr* where = parts_of(*this).where;
+  return where ? *where : boolean(true);
+}
+
+std::vector<Tensor> Formula::whole_inputs() const {
+  const std::span<const Tensor> inputs = parts_of(*this).whole_inputs;
+  return {inputs.begin(), inputs.end()};
 }
 
 std::vector<Expr> Formula::expressions() const {
   std::vector<Expr> all;
-  for (const ReduceRange& range : ranges) all.insert(all.end(), {range.begin, range.end});
-  all.push_back(where);
-  for (const auto* exprs : {&targets, &values, &fold.identity, &fold.combine, &fold.finish}) {
-    all.insert(all.end(), exprs->begin(), exprs->end());
-  }
+  for_each_expression(parts_of(*this), [&](const Expr& e) { all.push_back(e); });
   return all;
 }
 
 void Formula::transform(Rewriter rewriter) {
-  for (ReduceRange& range : ranges) range = {range.axis, rewriter(range.begin), rewriter(range.end)};
-  where = rewriter(where);
-  for (auto* exprs : {&targets, &values, &fold.identity, &fold.combine, &fold.finish}) {
-    for (Expr& e : *exprs) e = rewriter(e);
-  }
+  for_each_expression(parts_of(*this), [&](Expr& e) { e = rewriter(e); });
+}
+
+void Formula::transform_whole_inputs(const std::function<Tensor(const Tensor&)>& replace) {
+  for (Tensor& input : parts_of(*this).whole_inputs) input = replace(input);
 }
 
 Formula Formula::with_new_axes() const {
@@ -109,7 +174,7 @@ Formula Formula::with_new_axes() const {
 }
 
 std::vector<Tensor> Formula::sources() const {
-  std::vector<Tensor> all = inputs;
+  std::vector<Tensor> all = whole_inputs();
   for (const Expr& e : find_all(expressions(), Op::read)) all.push_back(tensor_of(e));
   std::unordered_set<Tensor> seen;
   std::erase_if(all, [&](const Tensor& tensor) { return !seen.insert(tensor).second; });
@@ -154,7 +219,7 @@ std::vector<Tensor> define(std::string name, const std::vector<Expr>& shape, std
                            Location where) {
   if (types.empty()) refuse(where, {.cause = name + " has no results", .hint = "give it at least one"});
   check_variables(name, formula, where);
-  check_fold(name, formula.fold, where);
+  check_fold(name, formula.fold(), where);
   const std::shared_ptr<Definition> definition(new Definition(std::move(name)), [](const Definition* dead) {
     delete_later(dead, [](const void* object) { delete static_cast<const Definition*>(object); });
   });

@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "te/arith/facts.h"
@@ -18,11 +19,11 @@ namespace taut::detail {
 
 // A reducer at given types. Vectors other than `finish` have one entry per member of the state.
 struct Fold {
-  std::vector<Expr> identity;  // Empty for a scatter.
-  std::vector<Expr> state;     // Variables.
-  std::vector<Expr> incoming;  // Variables.
-  std::vector<Expr> combine;   // The next state, over `state` and `incoming`.
-  std::vector<Expr> finish;    // The results, over `state`.
+  std::vector<Expr> identity = {};  // Empty for a scatter.
+  std::vector<Expr> state = {};     // Variables.
+  std::vector<Expr> incoming = {};  // Variables.
+  std::vector<Expr> combine = {};   // The next state, over `state` and `incoming`.
+  std::vector<Expr> finish = {};    // The results, over `state`.
   Algebra algebra = Algebra::sequential;
 
   std::vector<Expr> apply(const std::vector<Expr>& present, const std::vector<Expr>& values) const;
@@ -39,27 +40,65 @@ struct ReduceRange {
 
 // How the elements of a tensor come about. A schedule keeps a copy of its own, which caches and rfactor change.
 struct Formula {
-  enum class Kind : uint8_t {
-    input,      // A placeholder, or a constant if it has `data`.
-    map,        // values[r] is result r at `axes`.
-    reduction,  // `fold` takes in `values` wherever `where` holds, over `ranges`.
-    scatter,    // A copy of inputs[0]; then over `ranges`, `fold` takes values[0] into the element at `targets`.
-    external,   // `function` computes it from the whole of `inputs`.
+  // The caller gives them.
+  struct Placeholder {};
+  struct Constant {
+    Array data;
+  };
+  // values[r] is result r at `axes`.
+  struct Map {
+    std::vector<Expr> values;
+  };
+  // At `axes`, `fold` takes in `values` for each point of `ranges` at which `where` holds.
+  struct Reduction {
+    std::vector<ReduceRange> ranges;
+    std::vector<Expr> values;
+    Expr where;
+    Fold fold;
+  };
+  // A copy of `base`. Then for each point of `ranges`, `fold` takes `values` into the element at `targets`.
+  struct Scatter {
+    Tensor base;
+    std::vector<ReduceRange> ranges;
+    std::vector<Expr> targets;
+    std::vector<Expr> values;
+    Fold fold;
+  };
+  // `function` computes all the elements from the whole of `inputs`.
+  struct Extern {
+    std::vector<Tensor> inputs;
+    ExternFunction function;
   };
 
-  Kind kind = Kind::input;
   std::vector<Axis> axes = {};
-  std::vector<ReduceRange> ranges = {};
-  std::vector<Expr> values = {};
-  Expr where = boolean(true);
-  Fold fold = {};
-  std::vector<Expr> targets = {};
-  std::vector<Tensor> inputs = {};
-  ExternFunction function = {};
-  Array data = {};
+  std::variant<Placeholder, Constant, Map, Reduction, Scatter, Extern> body = {};
 
+  // Null if the body is of another kind.
+  template <class Body>
+  const Body* as() const {
+    return std::get_if<Body>(&body);
+  }
+  template <class Body>
+  Body* as() {
+    return std::get_if<Body>(&body);
+  }
+  template <class Body>
+  bool is() const {
+    return std::holds_alternative<Body>(body);
+  }
+  // Whether there is nothing to compute.
+  bool is_input() const { return is<Placeholder>() || is<Constant>(); }
   // Whether it comes from `compute`, and so has a loop for each axis.
-  bool is_per_element() const { return kind == Kind::map || kind == Kind::reduction; }
+  bool is_per_element() const { return is<Map>() || is<Reduction>(); }
+
+  // The parts that several kinds have. A kind without one gives none, `true` or an empty Fold.
+  const std::vector<ReduceRange>& ranges() const;
+  const std::vector<Expr>& values() const;
+  const std::vector<Expr>& targets() const;
+  Expr where() const;
+  const Fold& fold() const;
+  // The tensors that it takes whole, and not through reads.
+  std::vector<Tensor> whole_inputs() const;
 
   // These refuse a number out of range, in the name of the tensor or stage that asks.
   Axis axis(int64_t d, const std::string& name, Location caller) const;
@@ -69,6 +108,8 @@ struct Formula {
   std::vector<Expr> expressions() const;
   // Replaces each of them.
   void transform(Rewriter rewriter);
+  // Replaces each of its whole inputs.
+  void transform_whole_inputs(const std::function<Tensor(const Tensor&)>& replace);
   // The same formula over axes of its own.
   Formula with_new_axes() const;
   // The tensors that it reads, each once. One that is part of an index comes before the one it indexes.
@@ -76,10 +117,10 @@ struct Formula {
 };
 
 // The payload of Op::reduce, until `compute` unpacks it.
-struct Reduction : Symbol {
+struct ReduceSymbol : Symbol {
   using Symbol::Symbol;
 
-  Formula formula;
+  Formula::Reduction reduction;
 };
 
 // One or more tensors of one shape that are computed together.

@@ -34,7 +34,7 @@ FloatLimits float_limits(const Expr& e, int& steps_left) {
     case Op::constant: return std::isnan(float_value(e)) ? FloatLimits{} : FloatLimits{float_value(e), float_value(e)};
     case Op::read: {
       const Formula& formula = e->as<Definition>().formula;
-      return formula.kind == Formula::Kind::map ? float_limits(formula.values[e->payload], steps_left) : FloatLimits{};
+      return formula.is<Formula::Map>() ? float_limits(formula.values()[e->payload], steps_left) : FloatLimits{};
     }
     case Op::min:
     case Op::max: {
@@ -87,22 +87,23 @@ bool only_chooses(const Expr& next, const Expr& state, const Expr& incoming) {
 // None if the result is beyond this analysis.
 std::vector<Case> cases_of(const Formula& formula, const std::vector<Expr>& shape, int result) {
   const Facts inside = facts_of(formula, shape);
-  if (formula.kind == Formula::Kind::map) return {case_of(inside, formula.values[result])};
-  const Fold& fold = formula.fold;
+  if (formula.is<Formula::Map>()) return {case_of(inside, formula.values()[result])};
+  const Fold& fold = formula.fold();
   const Expr& finish = fold.finish[result];
   const auto is_used = [&](const Expr& state) { return uses(finish, state); };
   if (std::ranges::count_if(fold.state, is_used) != 1) return {};
   const size_t k = std::ranges::find_if(fold.state, is_used) - fold.state.begin();
   if (!only_chooses(fold.combine[k], fold.state[k], fold.incoming[k])) return {};
   const auto finished = [&](const Expr& state) { return substitute(finish, {{fold.state[k], state}}); };
-  const bool scatters = formula.kind == Formula::Kind::scatter;
-  const Expr start = scatters ? read(formula.inputs[0], as_exprs(formula.axes)) : fold.identity[k];
-  std::vector<Case> cases{case_of({}, finished(start)), case_of(inside, finished(formula.values[k]))};
+  const auto* scatter = formula.as<Formula::Scatter>();
+  const Expr start = scatter ? read(scatter->base, as_exprs(formula.axes)) : fold.identity[k];
+  std::vector<Case> cases{case_of({}, finished(start)), case_of(inside, finished(formula.values()[k]))};
   // The greatest of some values is one of them, if there are any.
   const auto is_filled = [](const ReduceRange& range) { return Facts().proves(range.begin < range.end); };
   const bool starts_lowest = fold.combine[k]->op == Op::max && start.same_as(lowest(start->type));
   const bool starts_highest = fold.combine[k]->op == Op::min && start.same_as(highest(start->type));
-  if ((starts_lowest || starts_highest) && is_true(formula.where) && std::ranges::all_of(formula.ranges, is_filled)) {
+  if ((starts_lowest || starts_highest) && is_true(formula.where()) &&
+      std::ranges::all_of(formula.ranges(), is_filled)) {
     cases.erase(cases.begin());
   }
   return cases;
@@ -149,8 +150,8 @@ Expr fold_single_values(const Expr& e) {
 // Whether a read can give way to its tensor's formula.
 bool is_plain(const Expr& read) {
   const Formula& formula = read->as<Definition>().formula;
-  if (is_float(read->type) || formula.kind != Formula::Kind::map) return false;
-  const Expr& value = formula.values[read->payload];
+  if (is_float(read->type) || !formula.is<Formula::Map>()) return false;
+  const Expr& value = formula.values()[read->payload];
   return value->depth <= deepest_formula && !value->has_call && find_all({value}, Op::check).empty();
 }
 
@@ -160,9 +161,9 @@ KnownRange infer_range(const Definition& definition, int result) {
   const DType type = definition.types[result];
   const Formula& formula = definition.formula;
   const KnownRange anything{limits_of(type)};
-  if (is_float(type) || formula.kind == Formula::Kind::external) return anything;
-  if (formula.kind == Formula::Kind::input) {
-    return formula.data.defined() && formula.data.size() > 0 ? KnownRange{limits_of_data(formula.data)} : anything;
+  if (is_float(type) || formula.is<Formula::Extern>() || formula.is<Formula::Placeholder>()) return anything;
+  if (const auto* constant = formula.as<Formula::Constant>()) {
+    return constant->data.size() > 0 ? KnownRange{limits_of_data(constant->data)} : anything;
   }
   const auto is_deep = [](const Expr& e) { return e->depth > deepest_formula; };
   if (std::ranges::any_of(formula.expressions(), is_deep)) return anything;
@@ -194,7 +195,7 @@ std::vector<Expr> views_of(const Expr& e) {
     const Formula formula = mark_wrapping(newest->formula, newest.shape());
     const auto written_out = [&](const Expr& node) {
       if (node->op != Op::read || !tensor_of(node).same_as(newest)) return node;
-      return substitute(formula.values[newest.result()], pair_up(as_exprs(formula.axes), indices_of(node)));
+      return substitute(formula.values()[newest.result()], pair_up(as_exprs(formula.axes), indices_of(node)));
     };
     views.push_back(fold_single_values(rewrite(views.back(), written_out)));
   }

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "runtime/array.h"
+#include "runtime/exhaustive.h"
 #include "runtime/refuse.h"
 #include "te/expr/print.h"
 #include "te/tensor/definition.h"
@@ -17,10 +18,6 @@ namespace {
 std::vector<Tensor> stages_between(const std::vector<Tensor>& inputs, const std::vector<Tensor>& results) {
   return producers_first(results, [](const Tensor& stage) { return stage->formula.sources(); },
                          {inputs.begin(), inputs.end()});
-}
-
-bool is_placeholder(const Tensor& tensor) {
-  return tensor->formula.kind == Formula::Kind::input && !tensor->formula.data.defined();
 }
 
 }  // namespace
@@ -61,19 +58,21 @@ Operation operation_of(const Tensor& tensor) {
     return known->second;
   }
   const Formula& formula = tensor->formula;
-  switch (formula.kind) {
-    case Formula::Kind::input: return {is_placeholder(tensor) ? "placeholder" : "constant"};
-    case Formula::Kind::scatter: return {"scatter", formula.sources()};
-    case Formula::Kind::external: return {"extern_stage", formula.inputs, {}, tensor.result()};
-    default: return {"compute", formula.sources(), {}, tensor.result()};
-  }
+  const auto made_by = [&](const char* name) { return Operation{name, formula.sources(), {}, tensor.result()}; };
+  return match(
+      formula.body, [&](const Formula::Placeholder&) { return made_by("placeholder"); },
+      [&](const Formula::Constant&) { return made_by("constant"); },
+      [&](const Formula::Map&) { return made_by("compute"); },
+      [&](const Formula::Reduction&) { return made_by("compute"); },
+      [&](const Formula::Scatter&) { return made_by("scatter"); },
+      [&](const Formula::Extern& call) { return Operation{"extern_stage", call.inputs, {}, tensor.result()}; });
 }
 
 std::vector<Tensor> stages_of(const Tensor& tensor) { return stages_between(operation_of(tensor).inputs, {tensor}); }
 
 Array values_of(const Tensor& tensor) {
-  const Array& data = tensor->formula.data;
-  return data.defined() ? copy_of(data, Location::current()) : Array();
+  const auto* constant = tensor->formula.as<Formula::Constant>();
+  return constant ? copy_of(constant->data, Location::current()) : Array();
 }
 
 Tensor define_operator(std::string_view name, const std::vector<Tensor>& inputs, const Attributes& attributes,
@@ -94,7 +93,7 @@ std::vector<Tensor> define_operator(std::string_view name, const std::vector<Ten
     refuse(where, {.cause = fmt::format("the body of {} gives a null tensor", name), .hint = "return what it defines"});
   }
   for (const Tensor& stage : stages_between(inputs, results)) {
-    if (stage->id > start && !is_placeholder(stage)) continue;
+    if (stage->id > start && !stage->formula.is<Formula::Placeholder>()) continue;
     refuse(where, {.cause = fmt::format("{} reads {}, which is not one of its inputs", name, stage.name()),
                    .hint = "list it, so that patterns and rewrites see it"});
   }

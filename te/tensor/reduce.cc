@@ -52,7 +52,7 @@ void check_count(std::string_view what, size_t count, size_t values, Location wh
 Fold instantiate(const ReducerData& reducer, const std::vector<Expr>& values, Location where) {
   if (!reducer.combine) refuse(where, {.cause = "the reducer has no function to combine with"});
   check_count("identity", reducer.identity.size(), values.size(), where);
-  Fold fold{.identity = {}, .state = {}, .incoming = {}, .combine = {}, .finish = {}, .algebra = reducer.algebra};
+  Fold fold{.algebra = reducer.algebra};
   for (size_t k = 0; k < values.size(); ++k) {
     fold.identity.push_back(coerced(reducer.identity[k], values[k]->type, where));
     fold.state.push_back(new_variable("state", values[k]->type));
@@ -68,18 +68,17 @@ Fold instantiate(const ReducerData& reducer, const std::vector<Expr>& values, Lo
 
 Tuple reduction(const ReducerData& reducer, const Tuple& values, const std::vector<Axis>& axes,
                 const ReduceOptions& options, Location where) {
-  auto node = std::make_shared<Reduction>(reducer.name);
-  Formula& formula = node->formula;
-  formula.kind = Formula::Kind::reduction;
-  formula.ranges = ranges_of(axes, where);
-  if (options.where.defined()) formula.where = as_condition(options.where, "`where`", where);
+  auto node = std::make_shared<ReduceSymbol>(reducer.name);
+  Formula::Reduction& made = node->reduction;
+  made.ranges = ranges_of(axes, where);
+  made.where = options.where.defined() ? as_condition(options.where, "`where`", where) : boolean(true);
   for (const Expr& value : values) {
-    formula.values.push_back(options.accumulator ? cast(*options.accumulator, Operand(value, where))
-                                                 : settled(value, where));
+    made.values.push_back(options.accumulator ? cast(*options.accumulator, Operand(value, where))
+                                              : settled(value, where));
   }
-  formula.fold = instantiate(reducer, formula.values, where);
+  made.fold = instantiate(reducer, made.values, where);
   Tuple results;
-  for (Expr& result : formula.fold.finish) {
+  for (Expr& result : made.fold.finish) {
     result = convert(options.result.value_or(result->type), result);
     results.push_back(make({Op::reduce, result->type, {}, std::ssize(results), node}));
   }

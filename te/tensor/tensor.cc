@@ -44,19 +44,19 @@ bool is_reduction(const Expr& e) { return e.defined() && e->op == Op::reduce; }
 
 Formula formula_of(const Tuple& body, const std::string& name, Location where) {
   if (std::ranges::none_of(body, is_reduction)) {
-    Formula formula{.kind = Formula::Kind::map};
-    for (const Expr& value : body) formula.values.push_back(settled(value, where));
-    return formula;
+    Formula::Map map;
+    for (const Expr& value : body) map.values.push_back(settled(value, where));
+    return {.body = map};
   }
   if (!std::ranges::all_of(body, [&](const Expr& e) { return is_reduction(e) && e->symbol == body[0]->symbol; })) {
     refuse(where, {.cause = fmt::format("the results of {} do not all come from one reduction", name),
                    .hint = "reduce the values together with reduce_tuple, or use separate stages"});
   }
-  const Formula& whole = body[0]->as<Reduction>().formula;
-  Formula formula = whole;
-  formula.fold.finish.clear();
-  for (const Expr& result : body) formula.fold.finish.push_back(whole.fold.finish[result->payload]);
-  return formula;
+  const Formula::Reduction& whole = body[0]->as<ReduceSymbol>().reduction;
+  Formula::Reduction used = whole;
+  used.fold.finish.clear();
+  for (const Expr& result : body) used.fold.finish.push_back(whole.fold.finish[result->payload]);
+  return {.body = used};
 }
 
 template <class Result>
@@ -94,7 +94,7 @@ Tensor placeholder(const Shape& shape, DType type, const Name& name, Location wh
 
 Tensor constant(const Array& values, const Name& name, Location where) {
   const Shape shape = values.shape();
-  const Formula formula{.axes = new_axes(shape.extents.size()), .data = copy_of(values, where)};
+  const Formula formula{new_axes(shape.extents.size()), Formula::Constant{copy_of(values, where)}};
   return define(name_or(name, "constant", where), shape.extents, {values.dtype()}, formula, where)[0];
 }
 
@@ -111,20 +111,22 @@ Tensor scatter(const Tensor& base, const Shape& domain, const IndexFunction<Upda
                const ScatterOptions& options, const Name& name, Location where) {
   std::string chosen = name_or(name, "scatter", where);
   const DType type = base.dtype();
-  Formula formula{.kind = Formula::Kind::scatter, .axes = new_axes(base.shape().size()), .inputs = {base}};
+  std::vector<Axis> axes = new_axes(base.shape().size());
+  std::vector<ReduceRange> ranges;
   std::vector<Expr> point;
   for (const Expr& extent : checked_shape("the domain of " + chosen, domain.extents, where)) {
-    formula.ranges.push_back({taut::reduce_axis(extent, fmt::format("u{}", point.size())), integer(0), extent});
-    point.push_back(formula.ranges.back().axis);
+    ranges.push_back({taut::reduce_axis(extent, fmt::format("u{}", point.size())), integer(0), extent});
+    point.push_back(ranges.back().axis);
   }
   const Update write = evaluate(update, point, "the domain of " + chosen, where);
-  formula.targets = checked_indices(base, write.indices, where);
-  formula.values = {coerced(write.value, type, where)};
+  const std::vector<Expr> targets = checked_indices(base, write.indices, where);
+  const Expr written = coerced(write.value, type, where);
   const Expr present = new_variable("present", type);
   const Expr value = new_variable("value", type);
   const Expr next = options.combine ? coerced(options.combine(present, value), type, where) : value;
-  formula.fold = {{}, {present}, {value}, {next}, {present}, options.combine ? options.algebra : Algebra::sequential};
-  return define(std::move(chosen), base.shape(), {type}, std::move(formula), where)[0];
+  const Fold fold{{}, {present}, {value}, {next}, {present}, options.combine ? options.algebra : Algebra::sequential};
+  return define(std::move(chosen), base.shape(), {type},
+                {std::move(axes), Formula::Scatter{base, ranges, targets, {written}, fold}}, where)[0];
 }
 
 std::vector<Tensor> extern_stage(const Shape& shape, const std::vector<DType>& types, const std::vector<Tensor>& inputs,
@@ -132,10 +134,7 @@ std::vector<Tensor> extern_stage(const Shape& shape, const std::vector<DType>& t
   if (!function || !std::ranges::all_of(inputs, &Tensor::defined)) {
     refuse(where, {.cause = "extern_stage is given a null function or input", .hint = "assign to it first"});
   }
-  const Formula formula{.kind = Formula::Kind::external,
-                        .axes = new_axes(shape.extents.size()),
-                        .inputs = inputs,
-                        .function = std::move(function)};
+  const Formula formula{new_axes(shape.extents.size()), Formula::Extern{inputs, std::move(function)}};
   return define(name_or(name, "extern", where), shape.extents, types, formula, where);
 }
 

@@ -6,10 +6,10 @@ namespace taut::detail {
 
 Facts facts_of(const Formula& formula, const std::vector<Expr>& shape) {
   Facts facts;
-  if (formula.kind != Formula::Kind::scatter) {  // Its updates run even if it has no elements.
+  if (!formula.is<Formula::Scatter>()) {  // Its updates run even if it has no elements.
     for (size_t d = 0; d < shape.size(); ++d) facts.bind(formula.axes[d], integer(0), shape[d]);
   }
-  for (const ReduceRange& range : formula.ranges) facts.bind(range.axis, range.begin, range.end);
+  for (const ReduceRange& range : formula.ranges()) facts.bind(range.axis, range.begin, range.end);
   return facts;
 }
 
@@ -18,8 +18,8 @@ Formula mark_wrapping(Formula formula, const std::vector<Expr>& shape) {
   const std::vector<Expr> nodes = post_order(formula.expressions());
   if (std::ranges::none_of(nodes, is_arithmetic)) return formula;
 
-  std::vector<Expr> indices = formula.targets;
-  for (const ReduceRange& range : formula.ranges) indices.insert(indices.end(), {range.begin, range.end});
+  std::vector<Expr> indices = formula.targets();
+  for (const ReduceRange& range : formula.ranges()) indices.insert(indices.end(), {range.begin, range.end});
   for (const Expr& node : nodes) {
     if (node->op == Op::read) indices.insert(indices.end(), node->operands.begin(), node->operands.end());
   }
@@ -40,7 +40,7 @@ Formula mark_wrapping(Formula formula, const std::vector<Expr>& shape) {
   for (size_t d = 0; d < shape.size(); ++d) {
     facts.bound(formula.axes[d], {0, std::max<Wide>(facts.limits(shape[d]).max, 0)});
   }
-  for (const ReduceRange& range : formula.ranges) {
+  for (const ReduceRange& range : formula.ranges()) {
     const Wide first = facts.limits(mark(range.begin)).min;
     facts.bound(range.axis, {first, std::max(first, facts.limits(mark(range.end)).max - 1)});
   }

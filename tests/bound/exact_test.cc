@@ -65,7 +65,7 @@ TEST_F(Exact, BoundsDataByItsTypeAndItsChecks) {
   const Tensor bytes = placeholder({8}, DType::u8);
   EXPECT_EQ(answer(tiles(9, 8), cast(DType::i64, bytes(i)) < 256), Answer::yes);
   EXPECT_EQ(answer(tiles(9, 8), cast(DType::i64, bytes(i)) < 255), Answer::not_affine);
-  EXPECT_EQ(answer(tiles(9, 8, detail::check(x(i) < 5, "too large")), x(i) < 6), Answer::yes);
+  EXPECT_EQ(answer(tiles(9, 8, detail::check(x(i) < 5, {{}, {"too large"}})), x(i) < 6), Answer::yes);
 }
 
 TEST_F(Exact, DoesNotTakeArithmeticThatWrapsForExact) {

@@ -160,7 +160,7 @@ TEST(Kernel, MemoryStaysFlatOverFiveThousandBuilds) {
 
 TEST(Kernel, AFailingCallGivesBackItsScratch) {
   const BufferRef large = buffer(u8, 1 << 28), out = buffer(u8, 1);
-  const Stmt fail = detail::Evaluate{detail::check(at(large, 0) == 0, "stop")};
+  const Stmt fail = detail::Evaluate{detail::check(at(large, 0) == 0, {{}, {"stop"}})};
   const Kernel kernel =
       kernel_of({}, {out}, detail::Block{{store(at(large, 0), detail::integer(1, u8)), fail}, {large}});
   const Array result({1}, u8);

@@ -28,7 +28,7 @@ Stmt checked_gather(const BufferRef& table, const BufferRef& indices, const Buff
                     const Expr& guard) {
   const Expr index = at(indices, i, guard);
   const Expr inside = with_guard(
-      check(0 <= index && index < 4, "{{index}} {} at {} is {} unsigned", {index, i, cast(u64, index)}), guard);
+      check(0 <= index && index < 4, {{}, {"{{index}} {} at {} is {} unsigned"}}, {index, i, cast(u64, index)}), guard);
   return store(at(out, i, guard), at(table, index, guard && inside));
 }
 
@@ -51,7 +51,7 @@ TEST(Check, IsIgnoredWhereItsGuardIsFalse) {
   const BufferRef in = buffer(i64, 3);
   const Kernel kernel =
       kernel_of({in}, {}, vectorized(3, 8, [&](const Expr& i, const Expr& guard) {
-                  return detail::Evaluate{with_guard(check(at(in, i, guard) > 0, "not positive"), guard)};
+                  return detail::Evaluate{with_guard(check(at(in, i, guard) > 0, {{}, {"not positive"}}), guard)};
                 }));
   kernel(vector_of(i64, {1, 2, 3}));
   EXPECT_REFUSED(kernel(vector_of(i64, {1, 2, 0})), "not positive");
@@ -62,7 +62,7 @@ TEST(Check, FailsOutOfNestedParallelLoops) {
   const Stmt nest = parallel_loop(8, [&](const Expr& i) {
     return parallel_loop(8, [&](const Expr& j) {
       const Expr k = i * 8 + j;
-      return Block{{store(at(large, k), k), detail::Evaluate{check(k != at(bad, 0), "met {}", {k})},
+      return Block{{store(at(large, k), k), detail::Evaluate{check(k != at(bad, 0), {{}, {"met {}"}}, {k})},
                     store(at(out, k), at(large, k))},
                    {large}};
     });

@@ -53,7 +53,7 @@ class Directive {
   const StageData& data(const Tensor& tensor) const { return nest_.data(tensor); }
   const StageData& data() const { return data(tensor_); }
   bool suits(bool condition) const { return blind_ || condition; }
-  bool is_movable() const { return !data().is_output && data().formula.kind <= Formula::Kind::reduction; }
+  bool is_movable() const { return !data().is_output && (data().is_input() || data().formula.is_per_element()); }
 
   std::string stage_text(const Tensor& tensor) const { return "s[" + program_.variables.at(tensor) + "]"; }
   std::string loop_text(const Tensor& tensor, size_t position) const {
@@ -72,7 +72,7 @@ class Directive {
     return positions.empty() ? std::nullopt : std::optional(choose_.among(positions));
   }
 
-  bool commutes() const { return data().formula.fold.algebra == Algebra::commutative; }
+  bool commutes() const { return data().formula.fold().algebra == Algebra::commutative; }
 
   // Makes a call, which may give a new stage. One that is refused must leave the schedule as it was.
   void attempt(const std::string& text, const std::function<Tensor()>& call) {
@@ -109,7 +109,7 @@ class Directive {
     if (!position) return;
     const int count = any_factor();
     const bool by_parts = choose_.chance(20);
-    const bool shifts = suits(data().formula.kind == Formula::Kind::map) && choose_.chance(20);
+    const bool shifts = suits(data().formula.is<Formula::Map>()) && choose_.chance(20);
     direct(fmt::format("{}({}, {}{})", by_parts ? "split_parts" : "split", loop_text(*position), count,
                        shifts ? ", {.tail = Tail::shift}" : ""),
            [&](const Stage& stage) {
@@ -171,7 +171,7 @@ class Directive {
   }
 
   void vectorize() {
-    if (!suits(!has_loop(data().leaves, LoopKind::vectorized) && data().formula.kind != Formula::Kind::scatter)) return;
+    if (!suits(!has_loop(data().leaves, LoopKind::vectorized) && !data().formula.is<Formula::Scatter>())) return;
     const auto position = any_loop([&](size_t k) {
       return k >= nest_.loops_with_attachments(tensor_) && extent_of(data(), loop(k)) &&
              (!data().leaves[k].reduces || commutes()) &&
@@ -184,7 +184,7 @@ class Directive {
   // Makes a part of one loop the unrolled rows and a part of another the lanes, inside all the other loops.
   void tile_in_registers() {
     const auto is_plain = [](const Leaf& leaf) { return leaf.kind == LoopKind::serial && leaf.prefetches.empty(); };
-    if (blind_ || data().formula.kind > Formula::Kind::reduction || !std::ranges::all_of(data().leaves, is_plain)) {
+    if (blind_ || !data().formula.is_per_element() || !std::ranges::all_of(data().leaves, is_plain)) {
       return;
     }
     for (const LoopKind kind : {LoopKind::unrolled, LoopKind::vectorized}) {
@@ -266,7 +266,7 @@ class Directive {
                             storage.capacity || storage.keep_box;
     const bool is_untouched =
         !stage.loops_changed && !stage.stored && !has_layout && nest_.loops_with_attachments(tensor_) == 0;
-    if (!suits(is_movable() && stage.formula.kind == Formula::Kind::map && is_untouched)) return;
+    if (!suits(is_movable() && stage.formula.is<Formula::Map>() && is_untouched)) return;
     direct("compute_inline()", [](const Stage& inlined) { inlined.compute_inline(); });
   }
 
@@ -278,7 +278,7 @@ class Directive {
 
   void cache_read() {
     const std::vector<Tensor> sources = blind_ ? program_.stages : data().formula.sources();
-    if (sources.empty() || !suits(data().formula.kind != Formula::Kind::external)) return;
+    if (sources.empty() || !suits(!data().formula.is<Formula::Extern>())) return;
     const Tensor source = choose_.among(sources);
     if (!program_.variables.contains(source) || !suits(data(source).computed.value.kind != Placement::Kind::at)) return;
     const std::vector<Tensor> readers = choose_.chance(30) ? nest_.readers_of(source) : std::vector{tensor_};
@@ -287,14 +287,14 @@ class Directive {
   }
 
   void cache_write() {
-    if (!suits(data().formula.kind <= Formula::Kind::reduction)) return;
+    if (!suits(data().formula.is_per_element())) return;
     attempt(fmt::format("s.cache_write({}, \"local\")", program_.variables.at(tensor_)),
             [&] { return s_.cache_write(tensor_, "local"); });
   }
 
   void rfactor() {
     const Formula& formula = data().formula;
-    if (!suits(formula.kind == Formula::Kind::reduction && formula.fold.algebra != Algebra::sequential)) return;
+    if (!suits(formula.is<Formula::Reduction>() && formula.fold().algebra != Algebra::sequential)) return;
     const auto position = any_loop([&](size_t k) { return data().leaves[k].reduces; });
     if (!position) return;
     attempt(fmt::format("s.rfactor({}, {})", program_.variables.at(tensor_), loop_text(*position)),

@@ -126,7 +126,7 @@ class GraphBuilder {
 
   void add(const Tensor& tensor, const std::vector<Extent>& shape, const std::string& definition) {
     sources_.push_back({tensor, program_.declare(tensor, definition), shape});
-    if (tensor->formula.kind != detail::Formula::Kind::input && tensor.result() == 0) program_.stages.push_back(tensor);
+    if (!tensor->formula.is_input() && tensor.result() == 0) program_.stages.push_back(tensor);
   }
 
   static int any_count(Choices& choose) {

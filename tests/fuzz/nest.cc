@@ -25,7 +25,7 @@ std::optional<int64_t> extent_of(const detail::StageData& stage, const Axis& loo
   for (size_t d = 0; d < stage.formula.axes.size(); ++d) {
     if (stage.formula.axes[d].same_as(loop)) return stage.definition->shape[d].as_int();
   }
-  for (const detail::ReduceRange& range : stage.formula.ranges) {
+  for (const detail::ReduceRange& range : stage.formula.ranges()) {
     if (range.axis.same_as(loop)) return (range.end - range.begin).as_int();
   }
   return std::nullopt;

@@ -19,12 +19,12 @@ using DefinitionRef = std::shared_ptr<const Definition>;
 
 std::vector<Expr> expressions_of(const Definition& definition) {
   const Formula& formula = definition.formula;
-  std::vector<Expr> all{formula.where};
-  for (const auto* part : {&definition.shape, &formula.values, &formula.targets, &formula.fold.identity,
-                           &formula.fold.combine, &formula.fold.finish}) {
+  std::vector<Expr> all{formula.where()};
+  for (const auto* part : {&definition.shape, &formula.values(), &formula.targets(), &formula.fold().identity,
+                           &formula.fold().combine, &formula.fold().finish}) {
     all.insert(all.end(), part->begin(), part->end());
   }
-  for (const detail::ReduceRange& range : formula.ranges) all.insert(all.end(), {range.begin, range.end});
+  for (const detail::ReduceRange& range : formula.ranges()) all.insert(all.end(), {range.begin, range.end});
   return all;
 }
 
@@ -48,7 +48,7 @@ struct Graph {
   }
 
   void add_sources_of(const Definition& definition) {
-    for (const Tensor& input : definition.formula.inputs) add(input.shared());
+    for (const Tensor& input : definition.formula.whole_inputs()) add(input.shared());
     for (std::vector<Expr> pending = expressions_of(definition); !pending.empty();) {
       const Expr e = pending.back();
       pending.pop_back();
@@ -107,8 +107,8 @@ class Variables {
 // The points of a formula's ranges at which its `where` holds.
 class Domain {
  public:
-  Domain(const Formula& formula, Environment& environment) : where_({formula.where}, environment) {
-    for (const detail::ReduceRange& range : formula.ranges) {
+  Domain(const Formula& formula, Environment& environment) : where_({formula.where()}, environment) {
+    for (const detail::ReduceRange& range : formula.ranges()) {
       indices_.push_back(&environment.variables[range.axis]);
       ends_.emplace_back(std::vector{range.begin, range.end}, environment);
     }
@@ -154,7 +154,7 @@ class Evaluator {
   }
 
   Array data_of(const Tensor& input) {
-    if (input->formula.data.defined()) return input->formula.data;
+    if (const auto* constant = input->formula.as<Formula::Constant>()) return constant->data;
     for (const auto& [tensor, array] : given_.inputs) {
       if (tensor.same_as(input)) return array;
     }
@@ -186,13 +186,13 @@ class Evaluator {
     for (int r = 0; r < std::ssize(definition->types); ++r) {
       const Tensor tensor(definition, r);
       Table& table = environment_.tables[tensor];
-      table.values = formula.kind == Formula::Kind::input ? data_of(tensor) : Array(shape_of(tensor), tensor.dtype());
+      table.values = formula.is_input() ? data_of(tensor) : Array(shape_of(tensor), tensor.dtype());
       results.push_back(&table);
     }
-    if (formula.kind == Formula::Kind::map) fill_map(formula, results);
-    if (formula.kind == Formula::Kind::reduction) fill_reduction(formula, results);
-    if (formula.kind == Formula::Kind::scatter) fill_scatter(formula, results);
-    if (formula.kind == Formula::Kind::external) fill_external(formula, results);
+    if (formula.is<Formula::Map>()) fill_map(formula, results);
+    if (formula.is<Formula::Reduction>()) fill_reduction(formula, results);
+    if (formula.is<Formula::Scatter>()) fill_scatter(formula, results);
+    if (formula.is<Formula::Extern>()) fill_external(formula, results);
   }
 
   void set(Table& table, int64_t position, const Scalar& value) {
@@ -208,7 +208,7 @@ class Evaluator {
   }
 
   void fill_map(const Formula& formula, const Results& results) {
-    Interpreter values(formula.values, environment_);
+    Interpreter values(formula.values(), environment_);
     Variables(formula.axes, environment_).for_each_point(results[0]->values, [&](int64_t position) {
       for (size_t r = 0; const Scalar* value : values.run()) set(*results[r++], position, *value);
     });
@@ -216,12 +216,12 @@ class Evaluator {
 
   void fill_reduction(const Formula& formula, const Results& results) {
     Domain domain(formula, environment_);
-    Variables state(formula.fold.state, environment_);
-    Variables incoming(formula.fold.incoming, environment_);
-    Interpreter identity(formula.fold.identity, environment_);
-    Interpreter values(formula.values, environment_);
-    Interpreter combine(formula.fold.combine, environment_);
-    Interpreter finish(formula.fold.finish, environment_);
+    Variables state(formula.fold().state, environment_);
+    Variables incoming(formula.fold().incoming, environment_);
+    Interpreter identity(formula.fold().identity, environment_);
+    Interpreter values(formula.values(), environment_);
+    Interpreter combine(formula.fold().combine, environment_);
+    Interpreter finish(formula.fold().finish, environment_);
 
     const auto take_value = [&] {
       const auto taken = values.run();
@@ -243,19 +243,19 @@ class Evaluator {
 
   void fill_scatter(const Formula& formula, const Results& results) {
     Table& table = *results[0];
-    const Table& base = environment_.tables.at(formula.inputs[0]);
+    const Table& base = environment_.tables.at(formula.as<Formula::Scatter>()->base);
     for (int64_t position = 0; position < base.values.size(); ++position) table.set(position, base.get(position));
 
-    Scalar& present = environment_.variables[formula.fold.state[0]];
-    Variables incoming(formula.fold.incoming, environment_);
-    Interpreter targets(formula.targets, environment_);
-    Interpreter values(formula.values, environment_);
-    Interpreter combine(formula.fold.combine, environment_);
+    Scalar& present = environment_.variables[formula.fold().state[0]];
+    Variables incoming(formula.fold().incoming, environment_);
+    Interpreter targets(formula.targets(), environment_);
+    Interpreter values(formula.values(), environment_);
+    Interpreter combine(formula.fold().combine, environment_);
     const Node* fault = Domain(formula, environment_).for_each_point([&]() -> const Node* {
       const auto indices = targets.run();
       if (const Node* failed = first_fault(indices)) return failed;
       const int64_t position = table.position_of(indices);
-      if (position < 0) return formula.fold.state[0].shared().get();
+      if (position < 0) return formula.fold().state[0].shared().get();
       present = table.get(position);
       incoming.assign(values.run());
       set(table, position, *combine.run()[0]);
@@ -266,14 +266,14 @@ class Evaluator {
 
   void fill_external(const Formula& formula, const Results& results) {
     std::vector<Array> inputs;
-    for (const Tensor& input : formula.inputs) {
+    for (const Tensor& input : formula.whole_inputs()) {
       const Table& table = environment_.tables.at(input);
       if (!table.faults.empty()) return fail_everywhere(results, table.faults.begin()->second);
       inputs.push_back(table.values);
     }
     std::vector<Array> outputs;
     for (const Table* table : results) outputs.push_back(table->values);
-    formula.function(inputs, outputs);
+    formula.as<Formula::Extern>()->function(inputs, outputs);
   }
 
   Graph graph_;
@@ -298,7 +298,7 @@ std::vector<Array> arrays_for(const std::vector<Tensor>& arguments, const Given&
   Evaluator evaluator(arguments, given);
   std::vector<Array> arrays;
   for (const Tensor& argument : arguments) {
-    if (argument->formula.kind == Formula::Kind::input) {
+    if (argument->formula.is_input()) {
       arrays.push_back(evaluator.data_of(argument));
     } else {
       const Array& output = arrays.emplace_back(evaluator.shape_of(argument), argument.dtype());

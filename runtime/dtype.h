@@ -1,0 +1,12 @@
+#pragma once
+
+#include <taut/dtype.h>
+
+#include <vector>
+
+namespace taut::detail {
+
+// Every DType, in order.
+const std::vector<DType>& all_dtypes();
+
+}  // namespace taut::detail

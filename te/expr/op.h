@@ -1,0 +1,101 @@
+// The operations that expressions are made of, and the one table that says what each of them is.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace taut::detail {
+
+enum class Op : uint8_t {
+  constant,  // payload: the integer, or the bits of a double that is exact in the node's type
+  variable,  // symbol: Variable
+
+  // Effects. Operand 0 is a guard: where it is false nothing happens, and the node gives 0 (a check, true).
+  read,   // guard, indices...             symbol: Definition; payload: which of its results
+  load,   // guard, offset                 symbol: Buffer
+  call,   // guard, arguments...           symbol: the C function's name, new for each call written
+  check,  // guard, condition, details...  symbol: Check. Stops the kernel, or gives true.
+
+  reduce,  // symbol: ReduceSymbol; payload: which of its results. Only ever the whole body of a compute.
+
+  // clang-format off
+  add, sub, mul, neg,  // On i64 these are known not to overflow, unless the payload is `may_wrap`.
+  div, mod, min, max, abs, cast,
+  fma,  // a * b + c, which the target may round once
+  eq, ne, lt, le, logical_and, logical_or, logical_not, select,
+  exp, log, tanh, erf, sigmoid, sqrt, sin, cos, pow, floor, ceil, round,
+  // clang-format on
+};
+
+enum class OpClass : uint8_t {
+  leaf,            // It has no operands.
+  effect,          // It reads memory, calls a function or can fail.
+  polynomial,      // +, - and *, which a Sum looks into.
+  arithmetic,      // Any other function of numbers that gives the same in a wider type, unless it overflows.
+  conversion,      // From one type to another.
+  comparison,      // From two values of one type to a boolean.
+  logic,           // Of booleans, and `select`.
+  float_function,  // Of floats alone.
+};
+
+// How tightly its text holds together. What is printed as a function call is `primary`.
+enum class Precedence : uint8_t { disjunction, conjunction, relation, additive, multiplicative, prefix, primary };
+
+struct OpTraits {
+  std::string_view name;  // As it is printed.
+  OpClass kind;
+  Precedence precedence;
+};
+
+constexpr OpTraits op_traits(Op op) {
+  using enum OpClass;
+  using enum Precedence;
+  switch (op) {
+    case Op::constant: return {"constant", leaf, primary};
+    case Op::variable: return {"variable", leaf, primary};
+    case Op::read: return {"read", effect, primary};
+    case Op::load: return {"load", effect, primary};
+    case Op::call: return {"call", effect, primary};
+    case Op::check: return {"check", effect, primary};
+    case Op::reduce: return {"reduce", leaf, primary};
+    case Op::add: return {"+", polynomial, additive};
+    case Op::sub: return {"-", polynomial, additive};
+    case Op::mul: return {"*", polynomial, multiplicative};
+    case Op::neg: return {"-", polynomial, prefix};
+    case Op::div: return {"/", arithmetic, multiplicative};
+    case Op::mod: return {"%", arithmetic, multiplicative};
+    case Op::min: return {"min", arithmetic, primary};
+    case Op::max: return {"max", arithmetic, primary};
+    case Op::abs: return {"abs", arithmetic, primary};
+    case Op::cast: return {"cast", conversion, primary};
+    case Op::fma: return {"fma", float_function, primary};
+    case Op::eq: return {"==", comparison, relation};
+    case Op::ne: return {"!=", comparison, relation};
+    case Op::lt: return {"<", comparison, relation};
+    case Op::le: return {"<=", comparison, relation};
+    case Op::logical_and: return {"&&", logic, conjunction};
+    case Op::logical_or: return {"||", logic, disjunction};
+    case Op::logical_not: return {"!", logic, prefix};
+    case Op::select: return {"select", logic, primary};
+    case Op::exp: return {"exp", float_function, primary};
+    case Op::log: return {"log", float_function, primary};
+    case Op::tanh: return {"tanh", float_function, primary};
+    case Op::erf: return {"erf", float_function, primary};
+    case Op::sigmoid: return {"sigmoid", float_function, primary};
+    case Op::sqrt: return {"sqrt", float_function, primary};
+    case Op::sin: return {"sin", float_function, primary};
+    case Op::cos: return {"cos", float_function, primary};
+    case Op::pow: return {"pow", float_function, primary};
+    case Op::floor: return {"floor", float_function, primary};
+    case Op::ceil: return {"ceil", float_function, primary};
+    case Op::round: return {"round", float_function, primary};
+  }
+  return {};
+}
+
+constexpr std::string_view op_name(Op op) { return op_traits(op).name; }
+constexpr bool is_effect(Op op) { return op_traits(op).kind == OpClass::effect; }
+constexpr bool is_polynomial(Op op) { return op_traits(op).kind == OpClass::polynomial; }
+constexpr bool is_comparison(Op op) { return op_traits(op).kind == OpClass::comparison; }
+
+}  // namespace taut::detail
