@@ -120,7 +120,7 @@ class Scheduler {
  private:
   static double work_of(const StagePlan& root) {
     double work = root.iterations() * (root.cost + 1);
-    for (const StagePlan* guest : root.guests) work += guest->iterations() * (guest->cost + 1);
+    for (const StagePlan* producer : root.attached) work += producer->iterations() * (producer->cost + 1);
     return work;
   }
 
@@ -226,10 +226,10 @@ class Scheduler {
 
   std::vector<Loop> schedule_rows(const StagePlan& root) {
     int kept = 0;
-    for (const StagePlan* guest : std::views::reverse(root.guests)) {
-      script_.compute_at(guest->tensor, root.tensor, root.tensor.axis(guest->depth - 1));
-      vectorize(*guest, guest->depth);
-      kept = std::max(kept, guest->depth);
+    for (const StagePlan* producer : std::views::reverse(root.attached)) {
+      script_.compute_at(producer->tensor, root.tensor, root.tensor.axis(producer->depth - 1));
+      vectorize(*producer, producer->depth);
+      kept = std::max(kept, producer->depth);
     }
     std::vector<Loop> outer = vectorize(root, kept);
     if (kept > 0) outer.resize(kept);
@@ -295,7 +295,7 @@ class Scheduler {
 
   // `root` is the contraction itself, or the map in whose tiles it is computed.
   std::vector<Loop> schedule_contraction(const StagePlan& root) {
-    const StagePlan& sums = root.guests.empty() ? root : *root.guests[0];
+    const StagePlan& sums = root.attached.empty() ? root : *root.attached[0];
     Tiles tiles = cut_into_tiles(sums, sums);
     script_.reorder(sums.tensor, axes_of(tiles.outer, axes_of(reduction_loops(sums), {tiles.row, tiles.column})));
     unroll_window(sums, longest_window_row);

@@ -32,8 +32,8 @@ bool has_call(const StageData& stage) {
 }
 
 bool is_touched(const StageData& stage) {
-  return stage.is_placed || stage.loops_changed || stage.storage_directive() || !stage.helpers.empty() ||
-         !stage.guests.empty();
+  return stage.is_placed || stage.loops_changed || stage.storage_directive() || !stage.caches.empty() ||
+         !stage.attached.empty();
 }
 
 double cost_of(const Expr& e) {
@@ -84,7 +84,7 @@ class Planner {
     for (StagePlan& stage : std::views::reverse(stages_)) {
       const StageData& data = *stage.data;
       helpers.insert(data.helpers.begin(), data.helpers.end());
-      stage.is_free = data.formula.is_per_element() && !is_touched(data) && !helpers.contains(data.definition.get());
+      stage.is_free = data.formula.is_per_element() && !is_touched(data) && !caches.contains(data.definition.get());
       stage.is_pinned = stage.is_pinned || data.is_output || has_call(data);
       for (const Tensor& input : data.formula.whole_inputs()) plan_of(input).is_pinned = true;
       for (const Tensor& source : data.formula.sources()) ++readers_[&plan_of(source)];
@@ -203,7 +203,7 @@ class Planner {
   static void attach(StagePlan& stage, Place place, StagePlan& host) {
     stage.place = place;
     stage.host = &host;
-    host.guests.push_back(&stage);
+    host.attached.push_back(&stage);
   }
 
   // A contraction that one map reads, element for element, is computed in the tiles of that map.
@@ -241,7 +241,7 @@ class Planner {
     for (const StagePlan::Use& use : stage.uses) {
       depth = leader_of(use.reader) == leader ? std::min({depth, use.reader->depth, shared_axes(stage, use)}) : 0;
     }
-    if (depth == 0 || leader->guests.size() >= most_guests || stage.iterations() <= stage.iterations(depth)) return;
+    if (depth == 0 || leader->attached.size() >= most_guests || stage.iterations() <= stage.iterations(depth)) return;
     stage.depth = depth;
     attach(stage, Place::in_rows, *leader);
   }

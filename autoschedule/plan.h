@@ -46,7 +46,7 @@ struct StagePlan {
   Place place = Place::root;
   StagePlan* host = nullptr;
   int depth = 0;
-  std::vector<StagePlan*> guests = {};
+  std::vector<StagePlan*> attached = {};
   std::optional<RegisterTile> tile = {};
 
   const Formula& formula() const { return data->formula; }

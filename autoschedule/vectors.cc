@@ -112,7 +112,7 @@ int64_t lanes_of(const StagePlan& stage, const Target& target) {
 
 bool reduces_in_lanes(const StagePlan& stage, const Target& target) {
   const Formula& formula = stage.formula();
-  if (!stage.reduces() || formula.ranges().empty() || formula.fold().algebra != Algebra::commutative) return false;
+  if (!stage.reduces() || formula.ranges().empty() || formula.combiner().algebra != Algebra::commutative) return false;
   const int64_t enough = lanes_of(stage, target) / 2;
   const int d = last_long_axis(stage.tensor);
   const int64_t own = d < 0 ? 1 : estimate(stage.tensor.shape()[d]);

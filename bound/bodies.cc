@@ -22,15 +22,16 @@ Expr fuse_multiply_add(const Expr& e) {
   return a->op == Op::mul ? make(Op::fma, {a->operands[0], a->operands[1], with_sign(b)}) : e;
 }
 
-// Hands a fold the two factors of a product, so that its add can fuse with the multiply.
-void take_in_factors(std::vector<Expr>& values, Fold& fold) {
-  for (size_t k = 0; k < fold.state.size(); ++k) {
+// Hands a combiner the two factors of a product, so that its add can fuse with the multiply.
+void take_in_factors(std::vector<Expr>& values, Combiner& combiner) {
+  for (size_t k = 0; k < combiner.state.size(); ++k) {
     const Expr product = values[k];
     if (!may_fuse(product) || product->op != Op::mul) continue;
     values[k] = product->operands[0];
     values.push_back(product->operands[1]);
-    fold.incoming.push_back(new_variable("factor", product->type));
-    fold.combine = substitution({{fold.incoming[k], fold.incoming[k] * fold.incoming.back()}})(fold.combine);
+    combiner.incoming.push_back(new_variable("factor", product->type));
+    combiner.combine =
+        substitution({{combiner.incoming[k], combiner.incoming[k] * combiner.incoming.back()}})(combiner.combine);
   }
 }
 
@@ -46,8 +47,8 @@ Expr with_new_calls(const Expr& body) {
 
 Formula Bodies::before_inlining(const Formula& formula, const Definition& definition) const {
   Formula ready = mark_wrapping(formula, definition.shape);
-  if (auto* reduction = ready.as<Formula::Reduction>()) take_in_factors(reduction->values, reduction->fold);
-  if (auto* scatter = ready.as<Formula::Scatter>()) take_in_factors(scatter->values, scatter->fold);
+  if (auto* reduction = ready.as<Formula::Reduction>()) take_in_factors(reduction->values, reduction->combiner);
+  if (auto* scatter = ready.as<Formula::Scatter>()) take_in_factors(scatter->values, scatter->combiner);
   ready.transform(bottom_up(fuse_multiply_add));
   return check_indices(std::move(ready), definition, plan_.options.operation_limit);
 }

@@ -32,8 +32,8 @@ std::string origin_text(const RegionData& region, Printer& print) {
 Row row_of(const Realization& realization, Printer& print) {
   const RegionData& region = realization.region;
   const StageData& stage = *realization.stage;
-  std::string place = stage.is_input() ? "input" : site_name(realization.computed);
-  if (realization.stored != realization.computed) place += ", stored at " + site_name(realization.stored);
+  std::string place = stage.is_input() ? "input" : level_name(realization.computed);
+  if (realization.stored != realization.computed) place += ", stored at " + level_name(realization.stored);
   std::vector<std::string> extents = print(region.extents);
   for (std::string& extent : extents) {
     extent = extent.find(' ') == std::string::npos ? extent : fmt::format("({})", extent);
@@ -63,7 +63,9 @@ Region Bounds::region(const Tensor& tensor, Location where) const {
                                         is_inlined ? "inlined" : "not in this schedule"),
                    .hint = "ask about a stage that is stored"});
   }
-  const auto size = [](const Realization* realization) { return Facts().limits(realization->region.elements).max; };
+  const auto size = [](const Realization* realization) {
+    return Facts().constant_bounds(realization->region.elements).max;
+  };
   return Region(std::shared_ptr<const RegionData>(shared(), &std::ranges::max(found->second, {}, size)->region));
 }
 

@@ -23,7 +23,8 @@ bool are_worth_merging(Strand a, Strand b, const Access& access, const std::vect
   if (std::abs(a.stride) > std::abs(b.stride)) std::swap(a, b);
   const auto count = [&](const Expr& value) {
     const Expr low = relax(value, Side::low, inner, access.facts, Narrowing::none);
-    return low.defined() ? std::max<Wide>(access.facts.limits(Sum::of(value) - Sum::of(low)).max + 1, 1) : unbounded;
+    return low.defined() ? std::max<Wide>(access.facts.constant_bounds(Sum::of(value) - Sum::of(low)).max + 1, 1)
+                         : unbounded;
   };
   const Wide small = std::abs(a.stride);
   const Wide large = std::abs(b.stride);

@@ -42,10 +42,10 @@ Expr without_floors(const Expr& e) {
 // The most that a value exceeds an origin by, over sizes alone.
 Expr reach(const Access& access, const Expr& value, const Expr& origin, size_t outer) {
   const Facts& facts = access.facts;
-  Wide limit = facts.limits(Sum::of(value) - Sum::of(origin)).max;
+  Wide limit = facts.constant_bounds(Sum::of(value) - Sum::of(origin)).max;
   if (const Sum sum = Sum::of(value); !is_affine(sum)) {
     const Expr high = relax(value, Side::high, access.context.variables_from(outer), facts, Narrowing::none);
-    if (high.defined()) limit = std::min(limit, facts.limits(Sum::of(high) - Sum::of(origin)).max);
+    if (high.defined()) limit = std::min(limit, facts.constant_bounds(Sum::of(high) - Sum::of(origin)).max);
   }
   // For data, a constant may be no more than the range of its type.
   if (limit < largest_constant_tile && !value->has_data) {

@@ -118,7 +118,7 @@ isl::pw_aff Points::translate(const Expr& e) {
     }
     case Op::cast: {
       const DType from = e->operands[0]->type;
-      const bool widens = !is_float(from) && limits_of(from).within(limits_of(e->type));
+      const bool widens = !is_float(from) && bounds_of_type(from).within(bounds_of_type(e->type));
       return widens ? value(e->operands[0]) : unknown(e);
     }
     case Op::variable: {
@@ -166,7 +166,7 @@ isl::pw_aff Points::unknown(const Expr& e) {
   const isl::pw_aff result = parameter(e);
   values_.emplace(e, result);
   if (e->type != DType::i64) {
-    const Limits limits = limits_of(e->type);
+    const ConstantInterval limits = bounds_of_type(e->type);
     set_ = set_.intersect(result.ge_set(constant(number_of(solver_.context(), limits.min))))
                .intersect(result.le_set(constant(number_of(solver_.context(), limits.max))));
   }

@@ -17,17 +17,17 @@ namespace {
 // Each run is a loop nest of its own, with its own copy of what is attached to it.
 constexpr size_t most_nests_per_stage = 64;
 
-bool is_at(const Site& site, const Placement& placement, size_t depth) {
-  return site.nest->realization->stage->definition.get() == placement.stage &&
-         site.nest->loops[depth - 1].axis.same_as(placement.loop);
+bool is_at(const LoopLevel& level, const Placement& placement, size_t depth) {
+  return level.nest->realization->stage->definition.get() == placement.stage &&
+         level.nest->loops[depth - 1].axis.same_as(placement.loop);
 }
 
-// The site of a placement among the loops around a site.
-std::optional<Site> site_around(Site site, const Placement& placement) {
-  if (placement.kind == Placement::Kind::root) return Site{};
-  for (; site.nest; site = site.nest->realization->computed) {
-    for (size_t depth = site.depth; depth > 0; --depth) {
-      if (is_at(site, placement, depth)) return Site{site.nest, depth};
+// The loop level of a placement among the loops around a loop level.
+std::optional<LoopLevel> level_around(LoopLevel level, const Placement& placement) {
+  if (placement.kind == Placement::Kind::root) return LoopLevel{};
+  for (; level.nest; level = level.nest->realization->computed) {
+    for (size_t depth = level.depth; depth > 0; --depth) {
+      if (is_at(level, placement, depth)) return LoopLevel{level.nest, depth};
     }
   }
   return std::nullopt;
@@ -72,34 +72,35 @@ class Inference {
   void realize(const StageData& stage) {
     const Definition* definition = stage.definition.get();
     const std::vector<const Access*> accesses = std::move(accesses_[definition]);
-    const std::vector<Site> sites = sites_of(stage);
-    for (const Site& site : sites) {
-      Realization& realization = add_realization(stage, site);
+    const std::vector<LoopLevel> levels = levels_of(stage);
+    for (const LoopLevel& level : levels) {
+      Realization& realization = add_realization(stage, level);
       std::vector<const Access*> inside;
       std::ranges::copy_if(accesses, std::back_inserter(inside),
-                           [&](const Access* access) { return site.encloses(access->site); });
-      choose_region(realization, inside, most_nests_per_stage / std::min(sites.size(), most_nests_per_stage));
+                           [&](const Access* access) { return level.encloses(access->level); });
+      choose_region(realization, inside, most_nests_per_stage / std::min(levels.size(), most_nests_per_stage));
       add_nests(realization);
     }
-    if (sites.empty()) lay_out(add_realization(stage, {}).region, {}, stage);  // Its host computes nothing.
+    if (levels.empty()) lay_out(add_realization(stage, {}).region, {}, stage);  // Its host computes nothing.
   }
 
  private:
-  std::vector<Site> sites_of(const StageData& stage) const {
+  std::vector<LoopLevel> levels_of(const StageData& stage) const {
     const Placement& placement = stage.computed.value;
-    if (placement.kind == Placement::Kind::root) return {Site{}};
-    std::vector<Site> sites;
+    if (placement.kind == Placement::Kind::root) return {LoopLevel{}};
+    std::vector<LoopLevel> levels;
     for (const Realization* host : plan_.realized.at(placement.stage)) {
       for (const Nest& nest : host->nests) {
-        if (const std::optional<Site> site = site_around({&nest, nest.loops.size()}, placement)) sites.push_back(*site);
+        if (const std::optional<LoopLevel> level = level_around({&nest, nest.loops.size()}, placement))
+          levels.push_back(*level);
       }
     }
-    return sites;
+    return levels;
   }
 
-  Realization& add_realization(const StageData& stage, const Site& site) {
-    const Site stored = stage.stored ? site_around(site, stage.stored->value).value_or(site) : site;
-    Realization& realization = plan_.realizations.emplace_back(Realization{&stage, site, stored});
+  Realization& add_realization(const StageData& stage, const LoopLevel& level) {
+    const LoopLevel stored = stage.stored ? level_around(level, stage.stored->value).value_or(level) : level;
+    Realization& realization = plan_.realizations.emplace_back(Realization{&stage, level, stored});
     plan_.realized[stage.definition.get()].push_back(&realization);
     return realization;
   }
@@ -131,11 +132,11 @@ class Inference {
   std::vector<std::vector<int>> pinned_loops(const StageData& stage) const {
     std::vector<std::vector<int>> pinned;
     for (const Leaf& leaf : stage.leaves) {
-      const auto is_attached = [&](const Definition* guest) {
-        const Placement& placement = plan_.schedule.stages.at(guest).computed.value;
+      const auto is_attached = [&](const Definition* producer) {
+        const Placement& placement = plan_.schedule.stages.at(producer).computed.value;
         return placement.stage == stage.definition.get() && placement.loop.same_as(leaf.axis);
       };
-      if (leaf.reduces || !(is_concurrent(leaf.kind) || std::ranges::any_of(stage.guests, is_attached))) continue;
+      if (leaf.reduces || !(is_concurrent(leaf.kind) || std::ranges::any_of(stage.attached, is_attached))) continue;
       const std::vector<Axis> roots = roots_of(stage, leaf.axis);
       std::vector<int>& numbers = pinned.emplace_back();
       for (int d = 0; d < std::ssize(stage.formula.axes); ++d) {
@@ -150,7 +151,7 @@ class Inference {
     return !e->has_data || std::ranges::all_of(find_all({e}, Op::read), [&](const Expr& read) {
       const StageData& source = plan_.schedule.stage_of(tensor_of(read));
       return source.is_input() || (position_.at(&source) < position_.at(realization.stage) &&
-                                   site_around(realization.computed, source.computed.value));
+                                   level_around(realization.computed, source.computed.value));
     });
   }
 

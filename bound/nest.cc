@@ -95,8 +95,8 @@ class NestBuilder {
     descend(spatial, all);
     Rewriter to_loops = substitution(roots_);
     nest_.indices = spatial.facts().simplify(nest_.indices);
-    nest_.fold = formula_.fold();
-    nest_.fold.finish = guard_effects(nest_.fold.finish, where()).roots;
+    nest_.combiner = formula_.combiner();
+    nest_.combiner.finish = guard_effects(nest_.combiner.finish, where()).roots;
     std::vector<Expr> lazy = to_loops(formula_.values());
     const Expr takes_part = to_loops(formula_.where());
     for (Expr& value : lazy) value = select(takes_part, value, zero(value->type));
@@ -275,12 +275,12 @@ class NestBuilder {
 
   // The values go in last, so that no condition on the state guards a read.
   std::vector<Expr> next_state(const Expr& condition) const {
-    const std::vector<Expr>& combine = formula_.fold().combine;
+    const std::vector<Expr>& combine = formula_.combiner().combine;
     const Expr takes_part = is_true(condition) ? condition : new_variable("where", DType::boolean);
     std::vector<Expr> lazy;
     for (size_t k = 0; k < combine.size(); ++k)
-      lazy.push_back(select(takes_part, combine[k], formula_.fold().state[k]));
-    ExprMap values = pair_up(formula_.fold().incoming, nest_.values);
+      lazy.push_back(select(takes_part, combine[k], formula_.combiner().state[k]));
+    ExprMap values = pair_up(formula_.combiner().incoming, nest_.values);
     if (!is_true(condition)) values[takes_part] = condition;
     return substitution(std::move(values))(guard_effects(lazy, where()).roots);
   }

@@ -17,7 +17,7 @@ std::vector<Expr> Context::variables_from(size_t first) const {
   return variables;
 }
 
-Context Site::context() const {
+Context LoopLevel::context() const {
   if (!nest) return {};
   Context context = nest->realization->computed.context();
   std::copy_n(nest->loops.begin(), depth, std::back_inserter(context.loops));
@@ -27,15 +27,15 @@ Context Site::context() const {
   return context;
 }
 
-bool Site::encloses(const Site& other) const {
-  Site around = other;
+bool LoopLevel::encloses(const LoopLevel& other) const {
+  LoopLevel around = other;
   while (around.nest && around.nest != nest) around = around.nest->realization->computed;
   return around.nest == nest && around.depth >= depth;
 }
 
-std::string site_name(const Site& site) {
-  if (!site.nest) return "root";
-  return fmt::format("{}.{}", site.nest->realization->stage->name(), site.nest->loops[site.depth - 1].axis.name());
+std::string level_name(const LoopLevel& level) {
+  if (!level.nest) return "root";
+  return fmt::format("{}.{}", level.nest->realization->stage->name(), level.nest->loops[level.depth - 1].axis.name());
 }
 
 }  // namespace taut::detail

@@ -35,18 +35,18 @@ struct Context {
 struct Nest;
 
 // The inside of a nest's first `depth` loops. With no nest, the root of the program.
-struct Site {
+struct LoopLevel {
   const Nest* nest = nullptr;
   size_t depth = 0;
 
   Context context() const;
-  bool encloses(const Site& other) const;
-  bool operator==(const Site&) const = default;
+  bool encloses(const LoopLevel& other) const;
+  bool operator==(const LoopLevel&) const = default;
 };
 
 // One read of a tensor.
 struct Access {
-  Site site;
+  LoopLevel level;
   Context context;   // Its guards include the read's own.
   Expr read;         // Over the loops of the context, and simplified.
   Expr written;      // The same before it was simplified.
@@ -111,16 +111,16 @@ struct Nest {
   std::vector<Guard> guards = {};
   std::vector<Expr> indices = {};  // The element that an iteration computes.
   Expr offset = {};                // Its place in the buffer.
-  // For a map the results; else the next state, over the fold's state variables.
+  // For a map the results; else the next state, over the combiner's state variables.
   std::vector<Expr> values = {};
-  Fold fold = {};  // Its `finish` is guarded.
+  Combiner combiner = {};  // Its `finish` is guarded.
   std::deque<Access> accesses = {};
 };
 
-// A stage at one site. A stage that is attached to one with several runs has a realization in each of them.
+// A stage at one loop level. A stage that is attached to one with several runs has a realization in each of them.
 struct Realization {
   const StageData* stage = nullptr;
-  Site computed = {}, stored = {};
+  LoopLevel computed = {}, stored = {};
   RegionData region = {};
   std::deque<Nest> nests = {};
 };
@@ -135,6 +135,6 @@ struct Plan {
 };
 
 // "root", or "C.i_outer".
-std::string site_name(const Site& site);
+std::string level_name(const LoopLevel& level);
 
 }  // namespace taut::detail

@@ -40,7 +40,7 @@ std::vector<int64_t> least_extents(Accesses accesses, size_t outer, size_t rank,
   constexpr uint64_t corners = uint64_t{1} << most_sampled_loops;
   std::vector<int64_t> extents(rank, 1);
   for (const int64_t halves : {1, 0, 2}) {
-    std::vector<Limits> seen(rank, {unbounded, -unbounded});
+    std::vector<ConstantInterval> seen(rank, {unbounded, -unbounded});
     for (uint64_t step = 0; step < corners; ++step) {
       const uint64_t corner = step % 2 == 0 ? step / 2 : corners - 1 - (step / 2);  // Opposite ones come in pairs.
       for (const Access* access : accesses) {

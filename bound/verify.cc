@@ -23,7 +23,7 @@ Expr within(const Expr& e, const Expr& begin, const Expr& end) {
 
 std::string read_text(const Access& access) {
   return fmt::format("{}({}) in {}", tensor_of(access.read).name(), fmt::join(indices_of(access.read), ", "),
-                     access.site.nest->realization->stage->name());
+                     access.level.nest->realization->stage->name());
 }
 
 std::string point_text(const std::vector<std::pair<Expr, int64_t>>& point) {

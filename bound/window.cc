@@ -65,7 +65,7 @@ class Window {
 
   // The box of all the iterations from one loop inwards.
   std::vector<Dim> hull_from(size_t position, const Tensor& tensor) const {
-    Access access{.site = {}, .context = context_, .read = {}, .written = {}};
+    Access access{.level = {}, .context = context_, .read = {}, .written = {}};
     std::vector<Expr> indices(run_.dims.size());
     for (size_t d = 0; d < box_.size(); ++d) {
       const Dim& dim = run_.dims[d];

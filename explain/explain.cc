@@ -26,7 +26,7 @@ std::string describe(const Access& access) {
   std::vector<std::string> indices;
   for (const Expr& index : indices_of(access.read)) indices.push_back(text_of(index));
   return fmt::format("{} in {}", element_text(tensor_of(access.read).name(), indices),
-                     access.site.nest->realization->stage->name());
+                     access.level.nest->realization->stage->name());
 }
 
 // The reads whose position along an axis takes room, and the loops that move them.
@@ -110,7 +110,7 @@ StageExplanation explain_stage(const Plan& plan, const StageData& stage, const S
     total.ever_read.add(counts.ever_read);
     volume = census.volume();
 
-    result.computed_at = site_name(realization->computed);
+    result.computed_at = level_name(realization->computed);
     result.held = std::max(result.held, sizes.value_of(realization->region.elements));
     result.sampled |= counts.sampled;
     result.depends_on_data |= census.depends_on_data();

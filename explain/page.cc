@@ -62,16 +62,16 @@ class Outline {
   const std::string& html() const { return html_; }
 
  private:
-  void add_site(const Site& site, size_t indent) {
+  void add_site(const LoopLevel& level, size_t indent) {
     for (const Realization& realization : std::views::reverse(plan_.realizations)) {
       const StageData& stage = *realization.stage;
       if (stage.is_input()) continue;
-      if (realization.stored == site && !stage.is_output) {
+      if (realization.stored == level && !stage.is_output) {
         const RegionData& region = realization.region;
         add_line(indent, "hold", fmt::format("{}[{}]", stage.name(), fmt::join(print_(region.extents), " x ")),
                  region.is_box ? "a box" : "slots");
       }
-      if (realization.computed != site) continue;
+      if (realization.computed != level) continue;
       if (stage.formula.is<Formula::Extern>()) {
         add_line(indent, "call", stage.name());
       } else {

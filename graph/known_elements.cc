@@ -84,7 +84,7 @@ Expr KnownElements::element(const Expr& read) const {
   return number.defined() ? number : read;
 }
 
-std::optional<std::vector<Expr>> KnownElements::fold(const Tensor& tensor) const {
+std::optional<std::vector<Expr>> KnownElements::combiner(const Tensor& tensor) const {
   const Formula& formula = tensor->formula;
   std::vector<Expr> variables = as_exprs(formula.axes);
   std::vector<Expr> extents = tensor.shape();
@@ -105,10 +105,10 @@ std::optional<std::vector<Expr>> KnownElements::fold(const Tensor& tensor) const
   const auto element_at = [&](int64_t n) {
     if (const auto* constant = formula.as<Formula::Constant>()) return number_at(constant->data, n);
     if (!reduces) return values_at(n)[tensor.result()];
-    std::vector<Expr> state = formula.fold().identity;
+    std::vector<Expr> state = formula.combiner().identity;
     const int64_t each = *steps / *count;
-    for (int64_t k = 0; k < each; ++k) state = formula.fold().apply(state, values_at((n * each) + k));
-    return formula.fold().results(state)[tensor.result()];
+    for (int64_t k = 0; k < each; ++k) state = formula.combiner().apply(state, values_at((n * each) + k));
+    return formula.combiner().results(state)[tensor.result()];
   };
   const Facts facts;
   std::vector<Expr> elements;
@@ -124,7 +124,7 @@ std::vector<Expr> KnownElements::of(const Tensor& tensor) {
     return folded_.contains(stage) ? std::vector<Tensor>() : sources_of(stage);
   };
   for (const Tensor& stage : producers_first({tensor}, unfolded_sources)) {
-    if (!folded_.contains(stage)) folded_.emplace(stage, fold(stage));
+    if (!folded_.contains(stage)) folded_.emplace(stage, combiner(stage));
   }
   std::optional<std::vector<Expr>>& elements = folded_.at(tensor);
   if (!elements) {

@@ -18,7 +18,7 @@ class KnownElements {
   [[gnu::visibility("default")]] std::vector<Expr> of(const Tensor& tensor);
 
  private:
-  std::optional<std::vector<Expr>> fold(const Tensor& tensor) const;
+  std::optional<std::vector<Expr>> combiner(const Tensor& tensor) const;
   Expr element(const Expr& read) const;
 
   std::unordered_map<Tensor, std::optional<std::vector<Expr>>> folded_;

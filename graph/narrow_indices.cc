@@ -26,7 +26,7 @@ enum class Need : uint8_t {
 };
 
 bool surely_fits(const Tensor& tensor) {
-  return is_integer(tensor.dtype()) && tensor->known[tensor.result()].limits.within(limits_of(DType::i32));
+  return is_integer(tensor.dtype()) && tensor->known[tensor.result()].limits.within(bounds_of_type(DType::i32));
 }
 
 // Or it does unless a size is too large for i32.
@@ -51,7 +51,7 @@ bool sets_type(const Operation& operation, const Tensor& input) {
 
 // Whether the operator can give i32 itself, so that no conversion need follow it.
 bool can_narrow(const Tensor& tensor, const Operation& operation, Need need) {
-  const bool is_wide = !limits_of(tensor.dtype()).within(limits_of(DType::i32));
+  const bool is_wide = !bounds_of_type(tensor.dtype()).within(bounds_of_type(DType::i32));
   if (need == Need::nothing || need == Need::original || !is_wide || tensor->types.size() > 1) return false;
   std::vector<Tensor> values = operation.inputs;
   if (op::is_indexing(operation)) values.erase(values.begin() + 1);
@@ -67,7 +67,7 @@ Tensor narrowed(const Tensor& tensor) {
   if (tensor.dtype() == DType::i32) return tensor;
   Formula formula = tensor->formula;
   auto* map = formula.as<Formula::Map>();
-  Expr& value = map ? map->values[0] : std::get<Formula::Reduction>(formula.body).fold.finish[0];
+  Expr& value = map ? map->values[0] : std::get<Formula::Reduction>(formula.body).combiner.finish[0];
   const Failure failure{tensor->where, {escape_braces(tensor.name()) + ": {} does not fit in i32"}};
   const Expr detail = value->type == DType::u64 ? value : convert(DType::i64, value);
   const Expr narrow = convert(DType::i32, value);

@@ -54,7 +54,7 @@ Tensor restaged(const Tensor& stage, const std::string& name, Formula formula) {
   std::vector<DType> types = stage->types;
   if (formula.is<Formula::Map>()) std::ranges::transform(formula.values(), types.begin(), &Expr::dtype);
   if (formula.is<Formula::Reduction>()) {
-    std::ranges::transform(formula.fold().finish, types.begin(), &Expr::dtype);
+    std::ranges::transform(formula.combiner().finish, types.begin(), &Expr::dtype);
   }
   return define(name, stage.shape(), std::move(types), std::move(formula), stage->where)[stage.result()];
 }

@@ -16,12 +16,12 @@ std::string way_to_shrink(const Realization& realization) {
   const size_t outer = realization.computed.context().loops.size();
   for (const Run::Use& use : realization.region.runs.at(0).uses) {
     std::string hint;
-    for (Site site = use.access->site; site.nest; site = site.nest->realization->computed) {
-      for (size_t depth = site.depth; depth > 0; --depth) {
-        const Loop& loop = site.nest->loops[depth - 1];
+    for (LoopLevel level = use.access->level; level.nest; level = level.nest->realization->computed) {
+      for (size_t depth = level.depth; depth > 0; --depth) {
+        const Loop& loop = level.nest->loops[depth - 1];
         const bool is_inner = contains(use.access->context.variables_from(outer), loop.variable);
         if (!is_inner || !loop.axis.defined() || !uses(use.access->read, loop.variable)) continue;
-        hint = fmt::format("split {}, and compute {} at the outer loop", site_name({site.nest, depth}),
+        hint = fmt::format("split {}, and compute {} at the outer loop", level_name({level.nest, depth}),
                            realization.stage->name());
       }
     }
@@ -87,7 +87,7 @@ class CapacityChecker {
   // The simplifier takes it that no product of sizes overflows.
   void check_products(const Expr& e, const std::string& name, Location where) {
     for (const Expr& node : find_all({e}, Op::mul)) {
-      if (facts_.limits(node).within({-max_tensor_elements, max_tensor_elements})) continue;
+      if (facts_.constant_bounds(node).within({-max_tensor_elements, max_tensor_elements})) continue;
       const Expr exact = abs(convert(DType::f64, node->operands[0]) * convert(DType::f64, node->operands[1]));
       require(exact <= static_cast<double>(max_tensor_elements), where,
               {fmt::format("{} is above the limit of {} elements: it has {{}} times {{}}", escape_braces(name),
@@ -102,7 +102,7 @@ class CapacityChecker {
     const std::string needs = escape_braces(buffer->name) + " needs {} elements";
     check_products(buffer->elements, buffer->name, where);
     const auto require_at_most = [&](int64_t most, Location directive, const std::string& reason) {
-      if (facts_.limits(buffer->elements).max <= most) return;
+      if (facts_.constant_bounds(buffer->elements).max <= most) return;
       require(buffer->elements <= most, directive,
               {.cause = needs + reason, .hint = owner ? way_to_shrink(*owner) : ""}, {buffer->elements});
     };
@@ -125,8 +125,8 @@ class CapacityChecker {
       const Realization& owner = *memory_.owner(buffer);
       bytes.push_back(facts_.simplify(ceil_div(buffer->elements * byte_size(buffer->type), alignment) * alignment));
       bytes[0] = bytes[0] + bytes.back();
-      lines.push_back(escape_braces(fmt::format("{} at {}", buffer->name, site_name(owner.stored))) + ": {} bytes");
-      if (const Wide size = facts_.limits(bytes.back()).max; size > most) {
+      lines.push_back(escape_braces(fmt::format("{} at {}", buffer->name, level_name(owner.stored))) + ": {} bytes");
+      if (const Wide size = facts_.constant_bounds(bytes.back()).max; size > most) {
         std::tie(largest, most) = std::pair(&owner, size);
       }
     }

@@ -28,7 +28,8 @@ std::optional<Wrap> find_wrap(const For& loop, int64_t least, const Facts& facts
   std::optional<Wrap> shortest;
   for (const Expr& e : post_order(offsets)) {
     const std::optional<Wrap> wrap = wrap_of(e, loop.variable);
-    if (!wrap || facts.limits(wrap->period).min <= 0 || wrap->period.as_int().value_or(least) < least) continue;
+    if (!wrap || facts.constant_bounds(wrap->period).min <= 0 || wrap->period.as_int().value_or(least) < least)
+      continue;
     if (!shortest || facts.proves(wrap->period < shortest->period)) shortest = wrap;
   }
   return shortest;
@@ -75,7 +76,7 @@ Stmt cut_vector(const Stmt& stmt, const For& loop, const Facts& facts) {
 Stmt cut_serial(const Stmt& stmt, const For& loop, const Facts& facts) {
   const std::optional<Wrap> wrap = find_wrap(loop, shortest_run, facts);
   if (!wrap || loop.begin->has_effect || loop.end->has_effect) return stmt;
-  if (facts.limits(Sum::of(loop.end) - Sum::of(loop.begin)).max < 2 * shortest_run) return stmt;
+  if (facts.constant_bounds(Sum::of(loop.end) - Sum::of(loop.begin)).max < 2 * shortest_run) return stmt;
   const Expr run = new_variable(loop.variable->symbol->name + "_run");
   const Expr start = wrap->base - (run * wrap->period);
   const Stmt inner = for_loop(loop.variable, max(loop.begin, -start), min(loop.end, wrap->period - start), loop.kind,

@@ -27,7 +27,7 @@ struct States {
 class ReductionBuilder {
  public:
   ReductionBuilder(const Nest& nest, const StatementBuilder& builder)
-      : nest_(nest), loops_(nest.loops), fold_(nest.fold), builder_(builder), stage_(*nest.realization->stage) {
+      : nest_(nest), loops_(nest.loops), combiner_(nest.combiner), builder_(builder), stage_(*nest.realization->stage) {
     // An rfactor may leave no reduction loop, and lanes need a state each even then.
     const auto needs_states = [](const Loop& loop) { return loop.reduces || loop.kind == LoopKind::vectorized; };
     first_ = std::ranges::find_if(loops_, needs_states) - loops_.begin();
@@ -41,7 +41,7 @@ class ReductionBuilder {
 
  private:
   size_t tile_start() const {
-    if (has_lanes_ && fold_.algebra != Algebra::commutative) return loops_.size() - 1;
+    if (has_lanes_ && combiner_.algebra != Algebra::commutative) return loops_.size() - 1;
     size_t start = loops_.size();
     for (size_t k = loops_.size(); k > first_; --k) {
       const Loop& loop = loops_[k - 1];
@@ -62,33 +62,35 @@ class ReductionBuilder {
     }
     States states{{}, offset * lanes};
     const Expr elements = Facts().simplify(max(count * lanes, 0));
-    for (const Expr& member : fold_.state) {
+    for (const Expr& member : combiner_.state) {
       states.buffers.push_back(new_buffer(stage_.name() + role, member->type, elements));
     }
     return states;
   }
 
   Stmt update(const std::vector<Expr>& state, const std::vector<Expr>& next) const {
-    return Store{state, substitution(pair_up(fold_.state, state))(next)};
+    return Store{state, substitution(pair_up(combiner_.state, state))(next)};
   }
 
   Stmt write_results(const std::vector<Expr>& state) const {
-    return builder_.write_results(nest_, fold_.results(state));
+    return builder_.write_results(nest_, combiner_.results(state));
   }
 
   Stmt merge(const std::vector<Expr>& into, const std::vector<Expr>& a, const std::vector<Expr>& b) const {
-    // The nest's own fold may take a product in as two factors.
-    Fold fold = mark_wrapping({.body = Formula::Reduction{{}, {}, boolean(true), stage_.formula.fold()}}, {}).fold();
-    fold.combine = guard_effects(fold.combine, stage_.definition->where).roots;
-    return Store{into, fold.apply(a, b)};
+    // The nest's own combiner may take a product in as two factors.
+    Combiner combiner =
+        mark_wrapping({.body = Formula::Reduction{{}, {}, boolean(true), stage_.formula.combiner()}}, {}).combiner();
+    combiner.combine = guard_effects(combiner.combine, stage_.definition->where).roots;
+    return Store{into, combiner.apply(a, b)};
   }
 
   Stmt with_home(size_t tile) const {
     // A shifted tail visits some elements twice, and each visit must start afresh.
-    const bool is_in_place = same(fold_.finish, fold_.state) && !shifts_tails(stage_) && !stage_.storage.streamed;
+    const bool is_in_place =
+        same(combiner_.finish, combiner_.state) && !shifts_tails(stage_) && !stage_.storage.streamed;
     const States own = is_in_place ? States{} : new_states(".state", first_, integer(1));
     const std::vector<Expr> home = is_in_place ? builder_.elements(nest_) : own.at();
-    const Stmt start = block({Store{home, fold_.identity}, is_in_place ? builder_.count(nest_) : Stmt()});
+    const Stmt start = block({Store{home, combiner_.identity}, is_in_place ? builder_.count(nest_) : Stmt()});
     return block({builder_.spatial_loops(nest_, first_, start),
                   builder_.loops(nest_, first_, tile,
                                  tile == loops_.size() ? update(home, builder_.values(nest_)) : with_tile(tile, home)),
@@ -102,7 +104,7 @@ class ReductionBuilder {
     const States tile = new_states(".tile", from, integer(lanes));
     const Expr lane = has_lanes_ ? loops_.back().variable : integer(0);
     const bool starts_afresh = home.empty() || has_lanes_;
-    Stmt start = Store{tile.at(lane), starts_afresh ? fold_.identity : home};
+    Stmt start = Store{tile.at(lane), starts_afresh ? combiner_.identity : home};
     Stmt finish = home.empty() ? write_results(tile.at()) : Stmt(Store{home, tile.at()});
     if (has_lanes_) {
       start = for_loop(lane, integer(0), integer(lanes), LoopKind::vectorized, start);
@@ -120,7 +122,7 @@ class ReductionBuilder {
   // Leaves the state of all the lanes in the first.
   Stmt merge_lanes(const States& tile, int64_t lanes) const {
     const Expr lane = new_variable("lane");
-    if (fold_.algebra != Algebra::commutative) {
+    if (combiner_.algebra != Algebra::commutative) {
       return for_loop(lane, integer(1), integer(lanes), LoopKind::serial, merge(tile.at(), tile.at(), tile.at(lane)));
     }
     std::vector<Stmt> halvings;
@@ -133,7 +135,7 @@ class ReductionBuilder {
 
   const Nest& nest_;
   const std::vector<Loop>& loops_;
-  const Fold& fold_;
+  const Combiner& combiner_;
   const StatementBuilder& builder_;
   const StageData& stage_;
   size_t first_;    // The position of the outermost loop that reduces or is vectorized.

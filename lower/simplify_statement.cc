@@ -6,7 +6,7 @@ namespace {
 Stmt simplify_loop(const For& loop, const Facts& facts) {
   const Expr begin = facts.simplify(loop.begin);
   const Expr end = facts.simplify(loop.end);
-  const Limits trips = facts.limits(Sum::of(end) - Sum::of(begin));
+  const ConstantInterval trips = facts.constant_bounds(Sum::of(end) - Sum::of(begin));
   if (!begin->has_effect && !end->has_effect) {
     if (trips.max <= 0) return {};
     if (trips.max == 1) {

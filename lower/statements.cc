@@ -56,8 +56,8 @@ StatementBuilder::StatementBuilder(const Plan& plan, const Memory& memory, LoopP
   }
 }
 
-Stmt StatementBuilder::at_site(const Site& site, const Stmt& rest) const {
-  const auto tenants = tenants_.find({site.nest, site.depth});
+Stmt StatementBuilder::at_level(const LoopLevel& level, const Stmt& rest) const {
+  const auto tenants = tenants_.find({level.nest, level.depth});
   if (tenants == tenants_.end()) return rest;
   std::vector<Stmt> statements;
   for (const Realization* realization : tenants->second.computed) statements.push_back(produce(*realization));
@@ -83,7 +83,7 @@ Stmt StatementBuilder::nest_body(const Nest& nest) const {
   if (nest.kind == Nest::Kind::map) return loops(nest, 0, nest.loops.size(), write_results(nest, values(nest)));
   const std::vector<Expr> targets = elements(nest);
   return loops(nest, 0, nest.loops.size(),
-               Store{targets, substitution(pair_up(nest.fold.state, targets))(values(nest))});
+               Store{targets, substitution(pair_up(nest.combiner.state, targets))(values(nest))});
 }
 
 Stmt StatementBuilder::call_extern(const Realization& realization) const {
@@ -139,7 +139,7 @@ Stmt StatementBuilder::with_prefetches(const Nest& nest, const Loop& loop, Stmt 
 Stmt StatementBuilder::loops(const Nest& nest, size_t first, size_t end, Stmt body) const {
   for (size_t depth = end; depth > first; --depth) {
     const Loop& loop = nest.loops[depth - 1];
-    body = guarded(nest, depth, true, with_prefetches(nest, loop, at_site({&nest, depth}, body)));
+    body = guarded(nest, depth, true, with_prefetches(nest, loop, at_level({&nest, depth}, body)));
     body = for_loop(loop.variable, integer(0), memory_.in_control(nest, loop.extent), loop.kind, body);
   }
   return body;

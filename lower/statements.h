@@ -13,7 +13,7 @@ class StatementBuilder {
   // Appends the names of the stages to `program.stages`.
   StatementBuilder(const Plan& plan, const Memory& memory, LoopProgram& program);
 
-  Stmt whole_program() const { return at_site({}, {}); }
+  Stmt whole_program() const { return at_level({}, {}); }
 
   // A nest's loops from `first` up to `end` round a body, with their guards and the stages attached to them.
   Stmt loops(const Nest& nest, size_t first, size_t end, Stmt body) const;
@@ -28,7 +28,7 @@ class StatementBuilder {
   Stmt count(const Nest& nest) const;
 
  private:
-  Stmt at_site(const Site& site, const Stmt& rest) const;
+  Stmt at_level(const LoopLevel& level, const Stmt& rest) const;
   Stmt produce(const Realization& realization) const;
   Stmt nest_body(const Nest& nest) const;
   Stmt call_extern(const Realization& realization) const;

@@ -90,7 +90,8 @@ class TailRemover {
 bool only_rises(const Expr& position, const Nest& nest, size_t first, const Facts& facts) {
   const bool narrows = position->op == Op::cast && position->operands[0]->type == DType::i64;
   const Expr& wide = narrows ? position->operands[0] : position;
-  if (wide->has_effect || wide->type != DType::i64 || !facts.limits(wide).within(limits_of(position->type))) {
+  if (wide->has_effect || wide->type != DType::i64 ||
+      !facts.constant_bounds(wide).within(bounds_of_type(position->type))) {
     return false;
   }
   const Sum sum = Sum::of(wide);
@@ -100,7 +101,7 @@ bool only_rises(const Expr& position, const Nest& nest, size_t first, const Fact
     if (!loop.reduces || is_lane || loop.extent.as_int() == 1) continue;
     const int64_t step = sum.coefficient_of(loop.variable);
     if (sum.overflowed || step < rewind || uses(sum.without(loop.variable).expr(), loop.variable)) return false;
-    rewind += Wide{step} * std::clamp<Wide>(facts.limits(loop.extent).max - 1, 0, INT64_MAX);
+    rewind += Wide{step} * std::clamp<Wide>(facts.constant_bounds(loop.extent).max - 1, 0, INT64_MAX);
   }
   return true;
 }
@@ -115,13 +116,13 @@ Stmt without_tail_guards(const Stmt& nest, const std::vector<Expr>& places, cons
 std::vector<Expr> without_tie_breaks(const Nest& nest, size_t first, const std::vector<Expr>& next) {
   ExprMap known;
   for (size_t k = 0; k < next.size(); ++k) {
-    const Expr& kept = nest.fold.state[k];
+    const Expr& kept = nest.combiner.state[k];
     if (!is_integer(kept->type) || next[k]->op != Op::select || !next[k]->operands[2].same_as(kept)) continue;
     const Expr& position = next[k]->operands[1];
-    const Facts facts = Site{&nest, nest.loops.size()}.context().facts();
-    if (std::ranges::any_of(nest.fold.state, [&](const Expr& member) { return uses(position, member); })) continue;
-    if (!only_rises(position, nest, first, facts) || nest.fold.identity[k]->op != Op::constant) continue;
-    if (facts.limits(position).min < integer_value(nest.fold.identity[k])) continue;
+    const Facts facts = LoopLevel{&nest, nest.loops.size()}.context().facts();
+    if (std::ranges::any_of(nest.combiner.state, [&](const Expr& member) { return uses(position, member); })) continue;
+    if (!only_rises(position, nest, first, facts) || nest.combiner.identity[k]->op != Op::constant) continue;
+    if (facts.constant_bounds(position).min < integer_value(nest.combiner.identity[k])) continue;
     known[make(Op::lt, {position, kept})] = boolean(false);
     known[make(Op::le, {kept, position})] = boolean(true);
   }

@@ -16,7 +16,7 @@ namespace {
 // The stage, or those of its helpers, that now read the source.
 void find_readers(ScheduleData& schedule, StageData& stage, const Tensor& source, std::set<StageData*>& found) {
   if (contains(stage.formula.sources(), source)) found.insert(&stage);
-  for (const Definition* helper : stage.helpers) find_readers(schedule, schedule.stages.at(helper), source, found);
+  for (const Definition* helper : stage.caches) find_readers(schedule, schedule.stages.at(helper), source, found);
 }
 
 void redirect_reads(Formula& formula, const Tensor& from, const Tensor& to) {
@@ -42,7 +42,7 @@ void hand_over_reduction_loops(ScheduleData& schedule, StageData& from, StageDat
     schedule.move_attachments(from, leaf.axis, to, leaf.axis);
   }
   std::erase_if(from.leaves, [](const Leaf& leaf) { return leaf.reduces; });
-  from.helpers.push_back(to.definition.get());
+  from.caches.push_back(to.definition.get());
 }
 
 // The stage's reduction with one range per reduction loop, and the tails as part of `where`.
@@ -81,7 +81,7 @@ void check_rfactor(const Directive& directive, const Axis& axis) {
   if (!stage.formula.is<Formula::Reduction>() || !stage.leaves[position].reduces) {
     directive.refuse(axis.name() + " is not a loop of a reduction", "name a reduction loop");
   }
-  const Algebra algebra = stage.formula.fold().algebra;
+  const Algebra algebra = stage.formula.combiner().algebra;
   if (algebra == Algebra::sequential) {
     directive.refuse("its reducer is not declared associative", "give the Reducer an Algebra, if it has one");
   }
@@ -114,7 +114,7 @@ Tensor Schedule::cache_read(const Tensor& source, std::string_view scope, const 
   schedule.add(cache).storage.scope = scope;
   for (StageData* stage : stages) {
     redirect_reads(stage->formula, source, cache);
-    stage->helpers.push_back(cache.shared().get());
+    stage->caches.push_back(cache.shared().get());
   }
   return cache;
 }
@@ -146,7 +146,7 @@ Tensor Schedule::pack(const Tensor& source, const Axis& axis, int64_t width, con
   formula.body =
       Formula::Map{{read(packed, in_panels(as_exprs(formula.axes), formula.axes[d] / width, formula.axes[d] % width))}};
   directive.schedule.add(packed);
-  directive.schedule.stage_of(view).helpers.push_back(packed.shared().get());
+  directive.schedule.stage_of(view).caches.push_back(packed.shared().get());
   (*this)[view].compute_inline(where);
   return packed;
 }
@@ -197,11 +197,11 @@ Tensor Schedule::rfactor(const Tensor& tensor, const Axis& axis, Location where)
                      "split it, and factor the part whose extent is fixed");
   }
   formula.axes.insert(formula.axes.begin(), axis);
-  partial.fold.finish = partial.fold.state;
+  partial.combiner.finish = partial.combiner.state;
   std::vector<Expr> shape = tensor.shape();
   shape.insert(shape.begin(), count);
   std::vector<DType> types;
-  for (const Expr& member : formula.fold().state) types.push_back(member->type);
+  for (const Expr& member : formula.combiner().state) types.push_back(member->type);
   const std::vector<Tensor> partials = define(stage.name() + ".partial", shape, types, std::move(formula), where);
 
   const Axis across = taut::reduce_axis(count, axis.name() + "_partial");
@@ -213,7 +213,7 @@ Tensor Schedule::rfactor(const Tensor& tensor, const Axis& axis, Location where)
   std::vector<Axis> indices = stage.formula.axes;
   indices.insert(indices.begin(), across);
   stage.formula.body = Formula::Reduction{
-      {{across, integer(0), count}}, copy_of(partials, indices).values(), boolean(true), stage.formula.fold()};
+      {{across, integer(0), count}}, copy_of(partials, indices).values(), boolean(true), stage.formula.combiner()};
   return partials[std::min<size_t>(tensor.result(), partials.size() - 1)];
 }
 

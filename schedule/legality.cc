@@ -61,7 +61,7 @@ void check_dense(const StageData& stage, const StageData& user) {
 
 void check_marks(const StageData& stage) {
   const Leaf* vector = nullptr;
-  const Algebra algebra = stage.formula.fold().algebra;
+  const Algebra algebra = stage.formula.combiner().algebra;
   const bool scatters = stage.formula.is<Formula::Scatter>();
   for (const Leaf& leaf : stage.leaves) {
     const auto fail = [&](const Leaf& culprit, const std::string& cause, const std::string& hint) {
@@ -100,7 +100,7 @@ void check_streaming(const StageData& stage) {
 }
 
 void check_reduction_order(const StageData& stage) {
-  if (stage.formula.ranges().empty() || stage.formula.fold().algebra == Algebra::commutative) return;
+  if (stage.formula.ranges().empty() || stage.formula.combiner().algebra == Algebra::commutative) return;
   if (keeps_reduction_order(stage)) return;
   Location where = stage.loops_changed.value_or(stage.definition->where);
   for (const Leaf& leaf : stage.leaves) {

@@ -71,13 +71,13 @@ StageData& ScheduleData::add(const Tensor& tensor) {
 }
 
 void ScheduleData::move_attachments(const StageData& from, const Axis& loop, StageData& to, const Axis& new_loop) {
-  for (const Definition* guest : from.guests) {
+  for (const Definition* producer : from.attached) {
     const auto move = [&](Placement& placement) {
       if (placement.stage != from.definition.get() || !placement.loop.same_as(loop)) return;
       placement = {Placement::Kind::at, to.definition.get(), new_loop};
-      to.guests.insert(guest);
+      to.attached.insert(producer);
     };
-    StageData& stage = stages.at(guest);
+    StageData& stage = stages.at(producer);
     move(stage.computed.value);
     if (stage.stored) move(stage.stored->value);
   }

@@ -92,8 +92,8 @@ struct StageData {
   bool is_placed = false;
   std::optional<Directed<Placement>> stored = {};
   Storage storage = {};
-  std::vector<const Definition*> helpers = {};  // The caches and partials that took over some of its work.
-  std::set<const Definition*> guests = {};      // At least the stages that are attached to it.
+  std::vector<const Definition*> caches = {};  // The caches and partials that took over some of its work.
+  std::set<const Definition*> attached = {};   // At least the stages that are attached to it.
 
   const std::string& name() const { return definition->name; }
   Tensor tensor() const { return {definition, 0}; }

@@ -24,7 +24,7 @@ Directed<Placement> placement_at(const Stage& handle, std::string_view call, con
     directive.refuse("a stage cannot be inside itself", "name a loop of a stage that reads it");
   }
   directive.loop_of(host, axis);
-  host.guests.insert(directive.stage.definition.get());
+  host.attached.insert(directive.stage.definition.get());
   return {{Placement::Kind::at, host.definition.get(), axis}, where};
 }
 

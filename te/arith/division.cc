@@ -32,9 +32,9 @@ Division take_multiples(const Sum& a, int64_t c) {
 // The same, if the rest lies within one block of c, and so is the remainder.
 std::optional<Division> divide_exactly(const Sum& a, int64_t c, const Facts& facts) {
   const auto [multiples, rest] = take_multiples(a, c);
-  const Limits limits = facts.limits(rest);
+  const ConstantInterval limits = facts.constant_bounds(rest);
   const Wide block = floor_div<Wide>(limits.min, c);
-  if (block != floor_div<Wide>(limits.max, c) || !limits.within(limits_of(DType::i64))) return std::nullopt;
+  if (block != floor_div<Wide>(limits.max, c) || !limits.within(bounds_of_type(DType::i64))) return std::nullopt;
   return Division{multiples + static_cast<int64_t>(block), rest - (number(c) * static_cast<int64_t>(block))};
 }
 
@@ -121,7 +121,7 @@ bool has_factor(const Sum& sum, const Expr& factor) {
 
 // a / d, spelt x / (b * d) where a is x / b and the sum spells it so. Elsewhere that product might overflow.
 Sum quotient_as_in(const Sum& sum, const Sum& a, const Sum& d, const Facts& facts) {
-  if (const Expr inner = a.expr(); inner->op == Op::div && facts.limits(inner->operands[1]).min > 0) {
+  if (const Expr inner = a.expr(); inner->op == Op::div && facts.constant_bounds(inner->operands[1]).min > 0) {
     const Sum merged = unsimplified(Sum::of(inner->operands[0]), Sum::of(inner->operands[1]) * d).quotient;
     if (merged.terms.size() == 1 && has_factor(sum, merged.terms[0].atom)) return merged;
   }
@@ -132,7 +132,7 @@ Sum quotient_as_in(const Sum& sum, const Sum& a, const Sum& d, const Facts& fact
 std::optional<Sum> recombine_remainder(const Sum& sum, const Sum& scale, const Expr& remainder, const Facts& facts) {
   const Sum a = Sum::of(remainder->operands[0]);
   const Sum d = Sum::of(remainder->operands[1]);
-  if (facts.limits(d).min <= 0) return std::nullopt;
+  if (facts.constant_bounds(d).min <= 0) return std::nullopt;
   const Sum quotient = quotient_as_in(sum, a, d, facts);
   const auto is_quotient = [](const Term& term) { return term.atom->op == Op::div && term.coefficient == 1; };
   const auto partner = std::ranges::find_if(quotient.terms, is_quotient);
@@ -177,7 +177,7 @@ std::optional<Sum> recombine_once(const Sum& sum, const Facts& facts) {
 
 Division divide(const Sum& a, const Sum& d, const Facts& facts) {
   if (d.terms.empty()) return d.constant > 0 ? divide_by(a, d.constant, facts) : unsimplified(a, d);
-  return facts.limits(d).min > 0 ? divide_by_size(a, d, facts) : unsimplified(a, d);
+  return facts.constant_bounds(d).min > 0 ? divide_by_size(a, d, facts) : unsimplified(a, d);
 }
 
 Sum recombine(Sum sum, const Facts& facts) {

@@ -23,8 +23,8 @@ void Facts::bind(const Expr& variable, const Expr& begin, const Expr& end) {
   forget();
 }
 
-void Facts::bound(const Expr& e, Limits limits) {
-  Limits& known = known_.limits[e];
+void Facts::bound(const Expr& e, ConstantInterval limits) {
+  ConstantInterval& known = known_.limits[e];
   known = intersection(known, limits);
   forget();
 }
@@ -57,14 +57,16 @@ void Facts::assume_comparison(const Expr& comparison) {
   if (a->type != DType::i64) {
     const int64_t gap = comparison->op == Op::lt ? 1 : 0;
     if (comparison->op != Op::ne) {
-      bound(a, {-unbounded, limits(b).max - gap});
-      bound(b, {limits(a).min + gap, unbounded});
+      bound(a, {-unbounded, constant_bounds(b).max - gap});
+      bound(b, {constant_bounds(a).min + gap, unbounded});
     }
-    if (!limits(a).within(limits_of(DType::i64)) || !limits(b).within(limits_of(DType::i64))) return;
+    if (!constant_bounds(a).within(bounds_of_type(DType::i64)) ||
+        !constant_bounds(b).within(bounds_of_type(DType::i64)))
+      return;
   }
   const Sum difference = as_sum(a) - as_sum(b);
   if (comparison->op == Op::ne) {
-    const Limits known = limits(difference);
+    const ConstantInterval known = constant_bounds(difference);
     if (known.max == 0) assume_nonpositive(difference + 1);
     if (known.min == 0) assume_nonpositive((difference * -1) + 1);
     return;
@@ -80,10 +82,11 @@ void Facts::assume_nonpositive(const Sum& sum) {
   relation.constant = -floor_div(-sum.constant, factor);
   known_.relations.push_back(relation);
   if (const Term& term = relation.terms[0]; relation.terms.size() == 1) {
-    bound(term.atom, term.coefficient > 0 ? Limits{.max = -relation.constant} : Limits{.min = relation.constant});
+    bound(term.atom, term.coefficient > 0 ? ConstantInterval{.max = -relation.constant}
+                                          : ConstantInterval{.min = relation.constant});
     if (term.coefficient < 0 && relation.constant > 0 && is_arithmetic(term.atom)) {  // No factor is 0.
       for (const Expr& factor : factors_of(term.atom)) {
-        if (limits(factor).min == 0) bound(factor, {.min = 1});
+        if (constant_bounds(factor).min == 0) bound(factor, {.min = 1});
       }
     }
   }
@@ -140,39 +143,39 @@ const Interval* Facts::range_of(const Expr& variable) const {
   return range == known_.ranges.end() ? nullptr : &range->second;
 }
 
-Limits Facts::limits(const Expr& e) const {
+ConstantInterval Facts::constant_bounds(const Expr& e) const {
   if (e->type != DType::i64 || e->op == Op::constant) return atom_limits(e);
   if (const auto known = limits_cache_.find(e); known != limits_cache_.end()) return known->second;
-  const Limits at_worst = is_arithmetic(e) ? limits_of(DType::i64) : atom_limits(e);
+  const ConstantInterval at_worst = is_arithmetic(e) ? bounds_of_type(DType::i64) : atom_limits(e);
   limits_cache_[e] = at_worst;  // A relation may lead back to it.
-  return limits_cache_[e] = intersection(limits(Sum::of(e)), limits_of(DType::i64));
+  return limits_cache_[e] = intersection(constant_bounds(Sum::of(e)), bounds_of_type(DType::i64));
 }
 
-Limits Facts::atom_limits(const Expr& atom) const {
+ConstantInterval Facts::atom_limits(const Expr& atom) const {
   if (is_float(atom->type)) return {};
   if (atom->op == Op::constant) return {integer_value(atom), integer_value(atom)};
   if (const auto known = atom_cache_.find(atom); known != atom_cache_.end()) return known->second;
-  Limits result = is_size(atom) ? Limits{0, max_size_var} : limits_of(atom->type);
+  ConstantInterval result = is_size(atom) ? ConstantInterval{0, max_size_var} : bounds_of_type(atom->type);
   if (const auto given = known_.limits.find(atom); given != known_.limits.end()) {
     result = intersection(result, given->second);
   }
   atom_cache_[atom] = result;  // A relation may lead back to this atom.
   if (depth_ >= deepest_recursion) return result;
   ++depth_;
-  const Limits exact = unwrapped_limits(atom);
+  const ConstantInterval exact = unwrapped_limits(atom);
   --depth_;
-  if (is_arithmetic(atom) || exact.within(limits_of(atom->type))) result = intersection(result, exact);
+  if (is_arithmetic(atom) || exact.within(bounds_of_type(atom->type))) result = intersection(result, exact);
   return atom_cache_[atom] = result;
 }
 
-Limits Facts::unwrapped_limits(const Expr& e) const {
-  if (const Interval* range = range_of(e)) return {limits(range->min).min, limits(range->max).max};
+ConstantInterval Facts::unwrapped_limits(const Expr& e) const {
+  if (const Interval* range = range_of(e)) return {constant_bounds(range->min).min, constant_bounds(range->max).max};
   if (e->op == Op::select) return select_limits(e);
   if (e->op == Op::read) return range_of_read(e).limits;
   const OpClass kind = op_traits(e->op).kind;
   if (kind != OpClass::polynomial && kind != OpClass::arithmetic && kind != OpClass::conversion) return {};
-  const Limits a = limits(e->operands.front());
-  const Limits b = limits(e->operands.back());
+  const ConstantInterval a = constant_bounds(e->operands.front());
+  const ConstantInterval b = constant_bounds(e->operands.back());
   switch (e->op) {
     case Op::add: return {a.min + b.min, a.max + b.max};
     case Op::sub: return {a.min - b.max, a.max - b.min};
@@ -195,13 +198,13 @@ KnownRange Facts::range_of_read(const Expr& read) const {
   return happens ? known : KnownRange{hull({known.limits.min, known.limits.max, 0})};
 }
 
-Limits Facts::select_limits(const Expr& e) const {
+ConstantInterval Facts::select_limits(const Expr& e) const {
   const auto side = [&](const Expr& condition, const Expr& value) {
-    if (value->op == Op::constant || !may_look_into_cases()) return limits(value);
-    return in_case(condition).limits(value);
+    if (value->op == Op::constant || !may_look_into_cases()) return constant_bounds(value);
+    return in_case(condition).constant_bounds(value);
   };
-  const Limits a = side(e->operands[0], e->operands[1]);
-  const Limits b = side(!e->operands[0], e->operands[2]);
+  const ConstantInterval a = side(e->operands[0], e->operands[1]);
+  const ConstantInterval b = side(!e->operands[0], e->operands[2]);
   return {std::min(a.min, b.min), std::max(a.max, b.max)};
 }
 

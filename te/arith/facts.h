@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "te/arith/limits.h"
+#include "te/arith/constant_interval.h"
 #include "te/arith/sum.h"
 #include "te/expr/node.h"
 #include "te/expr/walk.h"
@@ -19,7 +19,7 @@ struct Interval {
 
 // What holds for every element of a tensor, whatever the inputs are.
 struct KnownRange {
-  Limits limits = {};
+  ConstantInterval limits = {};
   Expr max = {};  // A bound over sizes, if one is known.
 };
 
@@ -35,22 +35,22 @@ class Facts {
   // begin <= variable < end, and so begin < end. Bind outer loops first.
   void bind(const Expr& variable, const Expr& begin, const Expr& end);
   // A range that holds wherever this expression, such as a read, is evaluated.
-  void bound(const Expr& e, Limits limits);
+  void bound(const Expr& e, ConstantInterval limits);
   void assume(const Expr& condition);
   // Copies that know one thing more.
   Facts assuming(const Expr& condition) const;
   Facts binding(const Expr& variable, const Expr& begin, const Expr& end) const;
 
   // Of an integer or boolean expression.
-  Limits limits(const Expr& e) const;
-  Limits limits(const Sum& sum) const;
+  ConstantInterval constant_bounds(const Expr& e) const;
+  ConstantInterval constant_bounds(const Sum& sum) const;
 
   // Of an integer that i64 holds.
   Sum as_sum(const Expr& e) const {
     return Sum::of(e->type == DType::i64 ? e : simplify_around_effects(convert(DType::i64, e)));
   }
   // Whether an integer operation gives its mathematical result, whatever its operands are.
-  bool cannot_wrap(const Expr& e) const { return unwrapped_limits(e).within(limits_of(e->type)); }
+  bool cannot_wrap(const Expr& e) const { return unwrapped_limits(e).within(bounds_of_type(e->type)); }
 
   // False means "not known".
   bool proves(const Expr& condition) const { return is_true(simplify(condition)); }
@@ -78,19 +78,19 @@ class Facts {
   Facts in_case(const Expr& condition) const;
   bool may_look_into_cases() const;
   void forget();
-  Limits atom_limits(const Expr& atom) const;
-  Limits unwrapped_limits(const Expr& e) const;
-  Limits select_limits(const Expr& e) const;
+  ConstantInterval atom_limits(const Expr& atom) const;
+  ConstantInterval unwrapped_limits(const Expr& e) const;
+  ConstantInterval select_limits(const Expr& e) const;
   KnownRange range_of_read(const Expr& read) const;
 
   struct Known {
     std::unordered_map<Expr, Interval> ranges;
-    std::unordered_map<Expr, Limits> limits;
+    std::unordered_map<Expr, ConstantInterval> limits;
     std::vector<Sum> relations;
     std::vector<Expr> conditions;
   } known_;
 
-  mutable std::unordered_map<Expr, Limits> limits_cache_, atom_cache_;
+  mutable std::unordered_map<Expr, ConstantInterval> limits_cache_, atom_cache_;
   mutable ExprMap simplified_, simplified_around_effects_;
   mutable int depth_ = 0;  // Of the recursion in atom_limits.
   int cases_ = 0;          // The selects whose sides are being looked into.

@@ -37,7 +37,7 @@ class Relaxer {
   }
 
   Expr constant_bound(const Expr& e, Side side) const {
-    const Limits limits = facts_.limits(e);
+    const ConstantInterval limits = facts_.constant_bounds(e);
     const Wide limit = side == Side::high ? limits.max : limits.min;
     return std::max(limit, -limit) < (Wide{1} << 60) ? integer(static_cast<int64_t>(limit)) : Expr();
   }
@@ -112,7 +112,7 @@ class Relaxer {
   Expr of_product(const Expr& atom, Side side) {
     Expr result = integer(1);
     for (const Expr& factor : factors_of(atom)) {
-      Expr part = facts_.limits(factor).min >= 0 ? bound(factor, side) : Expr();
+      Expr part = facts_.constant_bounds(factor).min >= 0 ? bound(factor, side) : Expr();
       if (!part.defined()) return {};
       if (side == Side::low) part = max(part, 0);
       result = result * part;
@@ -122,7 +122,7 @@ class Relaxer {
 
   Expr of_division(const Expr& atom, Side side) {
     const Expr& divisor = atom->operands[1];
-    if (varies(divisor) || facts_.limits(divisor).min <= 0) return {};
+    if (varies(divisor) || facts_.constant_bounds(divisor).min <= 0) return {};
     if (atom->op == Op::mod) return side == Side::high && divisor->op != Op::constant ? divisor - 1 : Expr();
     const Expr dividend = bound(atom->operands[0], side);
     return dividend.defined() ? dividend / divisor : Expr();

@@ -35,7 +35,7 @@ class Facts::Prover {
   Wide termwise(const Sum& sum) const {
     Wide total = sum.constant;
     for (const auto& [atom, coefficient] : sum.terms) {
-      const Limits limits = facts_.atom_limits(atom);
+      const ConstantInterval limits = facts_.atom_limits(atom);
       const Wide part = times(coefficient, coefficient > 0 ? limits.max : limits.min);
       if (part >= unbounded) return unbounded;
       total += part;
@@ -115,7 +115,7 @@ class Facts::Prover {
       if (const Expr bound = facts_.range_of_read(read).max; bound.defined()) return Sum::of(bound);
     }
     const bool is_symbolic_remainder = atom->op == Op::mod && atom->operands[1]->op != Op::constant;
-    if (is_upper && is_symbolic_remainder && facts_.limits(atom->operands[1]).min > 0) {
+    if (is_upper && is_symbolic_remainder && facts_.constant_bounds(atom->operands[1]).min > 0) {
       return Sum::of(atom->operands[1]) + -1;
     }
     return std::nullopt;
@@ -127,8 +127,9 @@ class Facts::Prover {
     const Expr last = others.back();
     others.pop_back();
     if (others.empty() || is_size(last)) return std::nullopt;
-    if (std::ranges::any_of(others, [&](const Expr& e) { return facts_.limits(e).min < 0; })) return std::nullopt;
-    if (last->op == Op::div && is_upper && facts_.limits(last->operands[1]).min > 0) {  // d * (a / d) <= a
+    if (std::ranges::any_of(others, [&](const Expr& e) { return facts_.constant_bounds(e).min < 0; }))
+      return std::nullopt;
+    if (last->op == Op::div && is_upper && facts_.constant_bounds(last->operands[1]).min > 0) {  // d * (a / d) <= a
       const auto divisor = std::ranges::find_if(others, [&](const Expr& e) { return e.same_as(last->operands[1]); });
       if (divisor != others.end()) {
         *divisor = last->operands[0];
@@ -136,7 +137,7 @@ class Facts::Prover {
       }
     }
     if (const std::optional<Sum> bound = symbolic_bound(last, is_upper)) return product(others) * *bound;
-    const Limits limits = facts_.limits(last);
+    const ConstantInterval limits = facts_.constant_bounds(last);
     return product(others) * static_cast<int64_t>(is_upper ? limits.max : limits.min);
   }
 
@@ -144,14 +145,16 @@ class Facts::Prover {
   int steps_left_ = most_proof_steps;
 };
 
-Limits Facts::limits(const Sum& sum) const { return {-Prover(*this).upper(sum * -1), Prover(*this).upper(sum)}; }
+ConstantInterval Facts::constant_bounds(const Sum& sum) const {
+  return {-Prover(*this).upper(sum * -1), Prover(*this).upper(sum)};
+}
 
 bool Facts::proves_nonpositive(const Sum& sum) const {
   if (Prover(*this).upper(sum) <= 0) return true;
   // A quotient by a size has no linear bound, but multiplying through by the size removes it.
   for (const auto& [atom, k] : sum.terms) {
     if (atom->op != Op::div || std::abs(k) != 1 || atom->operands[1]->op == Op::constant) continue;
-    if (limits(atom->operands[1]).min <= 0) continue;
+    if (constant_bounds(atom->operands[1]).min <= 0) continue;
     const Sum a = Sum::of(atom->operands[0]);
     const Sum d = Sum::of(atom->operands[1]);
     const Sum rest = sum.without(atom);

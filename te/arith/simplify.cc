@@ -76,10 +76,10 @@ Expr simplify_index(const Expr& e, const Facts& facts) {
     case Op::mod: return simplify_division(e, facts);
     case Op::min:
     case Op::max: return simplify_extremum(e, facts);
-    case Op::abs: return facts.limits(e->operands[0]).min >= 0 ? e->operands[0] : e;
+    case Op::abs: return facts.constant_bounds(e->operands[0]).min >= 0 ? e->operands[0] : e;
     case Op::cast: return simplify_widening(e, facts);
     case Op::variable: {
-      const Limits limits = facts.limits(e);
+      const ConstantInterval limits = facts.constant_bounds(e);
       return limits.min == limits.max ? integer(static_cast<int64_t>(limits.min)) : e;
     }
     default: return e;
@@ -111,7 +111,7 @@ Expr decide_comparison(const Expr& e, const Facts& facts) {
   const Expr& b = e->operands[1];
   // Whether x + gap <= y.
   const auto at_most = [&](const Expr& x, int64_t gap, const Expr& y) {
-    if (facts.limits(x).max + gap <= facts.limits(y).min) return true;
+    if (facts.constant_bounds(x).max + gap <= facts.constant_bounds(y).min) return true;
     return x->type != DType::u64 && facts.proves_nonpositive(facts.as_sum(x) - facts.as_sum(y) + gap);
   };
   if (e->op == Op::lt || e->op == Op::le) {

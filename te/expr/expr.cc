@@ -150,11 +150,11 @@ Expr pow(const Operand& base, const Operand& exponent) {
 }
 
 Expr lowest(DType type) {
-  return is_float(type) ? floating(-INFINITY, type) : integer(static_cast<int64_t>(limits_of(type).min), type);
+  return is_float(type) ? floating(-INFINITY, type) : integer(static_cast<int64_t>(bounds_of_type(type).min), type);
 }
 
 Expr highest(DType type) {
-  return is_float(type) ? floating(INFINITY, type) : integer(static_cast<int64_t>(limits_of(type).max), type);
+  return is_float(type) ? floating(INFINITY, type) : integer(static_cast<int64_t>(bounds_of_type(type).max), type);
 }
 
 Expr require(const Operand& condition, const Operand& value, std::string_view message,

@@ -51,7 +51,7 @@ DType common_type(DType a, DType b) {
 }  // namespace
 
 bool widens(DType from, DType to) {
-  return from == to || (is_integer(from) && is_integer(to) && limits_of(from).within(limits_of(to)));
+  return from == to || (is_integer(from) && is_integer(to) && bounds_of_type(from).within(bounds_of_type(to)));
 }
 
 void check_operand(const Expr& e, Location where) {

@@ -15,17 +15,17 @@ class Reduce : public Call {
     if (given.empty()) reduced_.flip();
   }
 
-  using Fold = std::function<Expr(const Expr& element, const std::vector<Axis>& axes)>;
-  Tensor stage(const Fold& fold, std::string_view part = {}) const {
-    const auto body = [&](const Tuple& i, const std::vector<Axis>& k) { return fold(x_(i), k); };
+  using Combiner = std::function<Expr(const Expr& element, const std::vector<Axis>& axes)>;
+  Tensor stage(const Combiner& combiner, std::string_view part = {}) const {
+    const auto body = [&](const Tuple& i, const std::vector<Axis>& k) { return combiner(x_(i), k); };
     return reduction(*this, x_.shape(), reduced_, options_, body, part);
   }
 
   Tensor define(const std::function<Tensor()>& body) const {
     return Call::define({{"axes", flagged(reduced_)}, {"keep_dims", options_.keep_dims}}, body);
   }
-  Tensor define(const Fold& fold) const {
-    return define([&] { return stage(fold); });
+  Tensor define(const Combiner& combiner) const {
+    return define([&] { return stage(combiner); });
   }
 
   Expr count() const {

@@ -24,7 +24,7 @@ struct Parts {
   Like<Expr>* where = nullptr;
   Like<std::vector<Expr>>* targets = nullptr;
   Like<std::vector<Expr>>* values = nullptr;
-  Like<Fold>* fold = nullptr;
+  Like<Combiner>* combiner = nullptr;
   std::span<Like<Tensor>> whole_inputs = {};
 };
 
@@ -34,13 +34,13 @@ P parts_of(F& formula) {
       formula.body, [](const Formula::Placeholder&) { return P{}; }, [](const Formula::Constant&) { return P{}; },
       [](typename P::template Like<Formula::Map>& map) { return P{.values = &map.values}; },
       [](typename P::template Like<Formula::Reduction>& r) {
-        return P{.ranges = &r.ranges, .where = &r.where, .values = &r.values, .fold = &r.fold};
+        return P{.ranges = &r.ranges, .where = &r.where, .values = &r.values, .combiner = &r.combiner};
       },
       [](typename P::template Like<Formula::Scatter>& s) {
         return P{.ranges = &s.ranges,
                  .targets = &s.targets,
                  .values = &s.values,
-                 .fold = &s.fold,
+                 .combiner = &s.combiner,
                  .whole_inputs = {&s.base, 1}};
       },
       [](typename P::template Like<Formula::Extern>& call) { return P{.whole_inputs = call.inputs}; });
@@ -61,8 +61,8 @@ void for_each_expression(const Parts<F>& parts, Visit visit) {
   if (parts.where) visit(*parts.where);
   if (parts.targets) std::ranges::for_each(*parts.targets, visit);
   if (parts.values) std::ranges::for_each(*parts.values, visit);
-  if (!parts.fold) return;
-  for (auto* exprs : {&parts.fold->identity, &parts.fold->combine, &parts.fold->finish})
+  if (!parts.combiner) return;
+  for (auto* exprs : {&parts.combiner->identity, &parts.combiner->combine, &parts.combiner->finish})
     std::ranges::for_each(*exprs, visit);
 }
 
@@ -94,7 +94,7 @@ void check_variables(const std::string& name, const Formula& formula, Location w
 }
 
 // A schedule copies and regroups these freely, so they are plain functions of the state.
-void check_fold(const std::string& name, const Fold& fold, Location where) {
+void check_combiner(const std::string& name, const Combiner& combiner, Location where) {
   const auto require_plain = [&](const std::vector<Expr>& exprs, const std::vector<Expr>& allowed) {
     for (const Expr& e : post_order(exprs)) {
       if (!e->has_data && (e->op != Op::variable || is_size(e) || contains(allowed, e))) continue;
@@ -102,11 +102,11 @@ void check_fold(const std::string& name, const Fold& fold, Location where) {
                      .hint = "pass that in as one of the values"});
     }
   };
-  std::vector<Expr> arguments = fold.state;
-  require_plain(fold.identity, {});
-  require_plain(fold.finish, arguments);
-  arguments.insert(arguments.end(), fold.incoming.begin(), fold.incoming.end());
-  require_plain(fold.combine, arguments);
+  std::vector<Expr> arguments = combiner.state;
+  require_plain(combiner.identity, {});
+  require_plain(combiner.finish, arguments);
+  arguments.insert(arguments.end(), combiner.incoming.begin(), combiner.incoming.end());
+  require_plain(combiner.combine, arguments);
 }
 
 void check_number(int64_t d, size_t count, const std::string& name, std::string_view what, Location where) {
@@ -117,13 +117,13 @@ void check_number(int64_t d, size_t count, const std::string& name, std::string_
 
 }  // namespace
 
-std::vector<Expr> Fold::apply(const std::vector<Expr>& present, const std::vector<Expr>& values) const {
+std::vector<Expr> Combiner::apply(const std::vector<Expr>& present, const std::vector<Expr>& values) const {
   ExprMap arguments = pair_up(state, present);
   arguments.merge(pair_up(incoming, values));
   return substitution(std::move(arguments))(combine);
 }
 
-std::vector<Expr> Fold::results(const std::vector<Expr>& last) const {
+std::vector<Expr> Combiner::results(const std::vector<Expr>& last) const {
   return substitution(pair_up(state, last))(finish);
 }
 
@@ -140,7 +140,7 @@ Axis Formula::reduce_axis(int64_t d, const std::string& name, Location caller) c
 const std::vector<ReduceRange>& Formula::ranges() const { return or_none(parts_of(*this).ranges); }
 const std::vector<Expr>& Formula::values() const { return or_none(parts_of(*this).values); }
 const std::vector<Expr>& Formula::targets() const { return or_none(parts_of(*this).targets); }
-const Fold& Formula::fold() const { return or_none(parts_of(*this).fold); }
+const Combiner& Formula::combiner() const { return or_none(parts_of(*this).combiner); }
 
 Expr Formula::where() const {
   const Expr* where = parts_of(*this).where;
@@ -219,7 +219,7 @@ std::vector<Tensor> define(std::string name, const std::vector<Expr>& shape, std
                            Location where) {
   if (types.empty()) refuse(where, {.cause = name + " has no results", .hint = "give it at least one"});
   check_variables(name, formula, where);
-  check_fold(name, formula.fold(), where);
+  check_combiner(name, formula.combiner(), where);
   const std::shared_ptr<Definition> definition(new Definition(std::move(name)), [](const Definition* dead) {
     delete_later(dead, [](const void* object) { delete static_cast<const Definition*>(object); });
   });

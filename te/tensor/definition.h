@@ -18,7 +18,7 @@
 namespace taut::detail {
 
 // A reducer at given types. Vectors other than `finish` have one entry per member of the state.
-struct Fold {
+struct Combiner {
   std::vector<Expr> identity = {};  // Empty for a scatter.
   std::vector<Expr> state = {};     // Variables.
   std::vector<Expr> incoming = {};  // Variables.
@@ -49,20 +49,20 @@ struct Formula {
   struct Map {
     std::vector<Expr> values;
   };
-  // At `axes`, `fold` takes in `values` for each point of `ranges` at which `where` holds.
+  // At `axes`, `combiner` takes in `values` for each point of `ranges` at which `where` holds.
   struct Reduction {
     std::vector<ReduceRange> ranges;
     std::vector<Expr> values;
     Expr where;
-    Fold fold;
+    Combiner combiner;
   };
-  // A copy of `base`. Then for each point of `ranges`, `fold` takes `values` into the element at `targets`.
+  // A copy of `base`. Then for each point of `ranges`, `combiner` takes `values` into the element at `targets`.
   struct Scatter {
     Tensor base;
     std::vector<ReduceRange> ranges;
     std::vector<Expr> targets;
     std::vector<Expr> values;
-    Fold fold;
+    Combiner combiner;
   };
   // `function` computes all the elements from the whole of `inputs`.
   struct Extern {
@@ -96,7 +96,7 @@ struct Formula {
   const std::vector<Expr>& values() const;
   const std::vector<Expr>& targets() const;
   Expr where() const;
-  const Fold& fold() const;
+  const Combiner& combiner() const;
   // The tensors that it takes whole, and not through reads.
   std::vector<Tensor> whole_inputs() const;
 

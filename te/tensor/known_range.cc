@@ -14,11 +14,11 @@ constexpr int most_float_steps = 64;
 constexpr size_t most_candidates = 8;
 constexpr size_t most_views = 6;
 
-Limits limits_of_data(const Array& array) {
-  if (array.dtype() == DType::boolean) return limits_of(DType::boolean);
+ConstantInterval limits_of_data(const Array& array) {
+  if (array.dtype() == DType::boolean) return bounds_of_type(DType::boolean);
   return with_integer_type(array.dtype(), [&]<class T>(T /*zero*/) {
     const auto [least, greatest] = std::ranges::minmax(array.values<T>());
-    return Limits{least, greatest};
+    return ConstantInterval{least, greatest};
   });
 }
 
@@ -77,7 +77,7 @@ Case case_of(Facts facts, Expr value) {
   return {std::move(facts), value};
 }
 
-// Whether a member of a fold's state is only ever the one it had or the one that comes in.
+// Whether a member of a combiner's state is only ever the one it had or the one that comes in.
 bool only_chooses(const Expr& next, const Expr& state, const Expr& incoming) {
   const auto is_either = [&](const Expr& e) { return e.same_as(state) || e.same_as(incoming); };
   const bool is_choice = next->op == Op::select || next->op == Op::min || next->op == Op::max;
@@ -88,20 +88,20 @@ bool only_chooses(const Expr& next, const Expr& state, const Expr& incoming) {
 std::vector<Case> cases_of(const Formula& formula, const std::vector<Expr>& shape, int result) {
   const Facts inside = facts_of(formula, shape);
   if (formula.is<Formula::Map>()) return {case_of(inside, formula.values()[result])};
-  const Fold& fold = formula.fold();
-  const Expr& finish = fold.finish[result];
+  const Combiner& combiner = formula.combiner();
+  const Expr& finish = combiner.finish[result];
   const auto is_used = [&](const Expr& state) { return uses(finish, state); };
-  if (std::ranges::count_if(fold.state, is_used) != 1) return {};
-  const size_t k = std::ranges::find_if(fold.state, is_used) - fold.state.begin();
-  if (!only_chooses(fold.combine[k], fold.state[k], fold.incoming[k])) return {};
-  const auto finished = [&](const Expr& state) { return substitute(finish, {{fold.state[k], state}}); };
+  if (std::ranges::count_if(combiner.state, is_used) != 1) return {};
+  const size_t k = std::ranges::find_if(combiner.state, is_used) - combiner.state.begin();
+  if (!only_chooses(combiner.combine[k], combiner.state[k], combiner.incoming[k])) return {};
+  const auto finished = [&](const Expr& state) { return substitute(finish, {{combiner.state[k], state}}); };
   const auto* scatter = formula.as<Formula::Scatter>();
-  const Expr start = scatter ? read(scatter->base, as_exprs(formula.axes)) : fold.identity[k];
+  const Expr start = scatter ? read(scatter->base, as_exprs(formula.axes)) : combiner.identity[k];
   std::vector<Case> cases{case_of({}, finished(start)), case_of(inside, finished(formula.values()[k]))};
   // The greatest of some values is one of them, if there are any.
   const auto is_filled = [](const ReduceRange& range) { return Facts().proves(range.begin < range.end); };
-  const bool starts_lowest = fold.combine[k]->op == Op::max && start.same_as(lowest(start->type));
-  const bool starts_highest = fold.combine[k]->op == Op::min && start.same_as(highest(start->type));
+  const bool starts_lowest = combiner.combine[k]->op == Op::max && start.same_as(lowest(start->type));
+  const bool starts_highest = combiner.combine[k]->op == Op::min && start.same_as(highest(start->type));
   if ((starts_lowest || starts_highest) && is_true(formula.where()) &&
       std::ranges::all_of(formula.ranges(), is_filled)) {
     cases.erase(cases.begin());
@@ -109,14 +109,14 @@ std::vector<Case> cases_of(const Formula& formula, const std::vector<Expr>& shap
   return cases;
 }
 
-Limits limits_of_case(const Case& one) {
-  Limits limits = one.facts.limits(one.value);
-  const auto narrow_to = [&](const Limits& other) { limits = intersection(limits, other); };
+ConstantInterval limits_of_case(const Case& one) {
+  ConstantInterval limits = one.facts.constant_bounds(one.value);
+  const auto narrow_to = [&](const ConstantInterval& other) { limits = intersection(limits, other); };
   // A check may have bounded it as an i64.
-  if (one.value->type != DType::u64) narrow_to(one.facts.limits(convert(DType::i64, one.value)));
+  if (one.value->type != DType::u64) narrow_to(one.facts.constant_bounds(convert(DType::i64, one.value)));
   // Comparisons and choices turn on how their operands are related, which the limits of each do not tell.
   if (one.value->op != Op::select && one.value->type != DType::boolean) return limits;
-  for (const Expr& view : views_of(one.value)) narrow_to(one.facts.limits(one.facts.simplify(view)));
+  for (const Expr& view : views_of(one.value)) narrow_to(one.facts.constant_bounds(one.facts.simplify(view)));
   return limits;
 }
 
@@ -142,7 +142,7 @@ std::vector<Expr> candidates_for_max(const Formula& formula, const std::vector<E
 Expr fold_single_values(const Expr& e) {
   return rewrite(e, [](const Expr& node) {
     if (node->op != Op::read || is_float(node->type)) return node;
-    const Limits& limits = node->as<Definition>().known[node->payload].limits;
+    const ConstantInterval& limits = node->as<Definition>().known[node->payload].limits;
     return limits.min == limits.max ? integer(static_cast<int64_t>(limits.min), node->type) : node;
   });
 }
@@ -160,7 +160,7 @@ bool is_plain(const Expr& read) {
 KnownRange infer_range(const Definition& definition, int result) {
   const DType type = definition.types[result];
   const Formula& formula = definition.formula;
-  const KnownRange anything{limits_of(type)};
+  const KnownRange anything{bounds_of_type(type)};
   if (is_float(type) || formula.is<Formula::Extern>() || formula.is<Formula::Placeholder>()) return anything;
   if (const auto* constant = formula.as<Formula::Constant>()) {
     return constant->data.size() > 0 ? KnownRange{limits_of_data(constant->data)} : anything;
@@ -170,7 +170,7 @@ KnownRange infer_range(const Definition& definition, int result) {
   const std::vector<Case> cases = cases_of(mark_wrapping(formula, definition.shape), definition.shape, result);
   KnownRange known{{unbounded, -unbounded}};
   for (const Case& one : cases) {
-    const Limits limits = limits_of_case(one);
+    const ConstantInterval limits = limits_of_case(one);
     known.limits = {std::min(known.limits.min, limits.min), std::max(known.limits.max, limits.max)};
   }
   // No case at all, or facts that contradict each other, as those of an empty tensor do.

@@ -49,21 +49,21 @@ void check_count(std::string_view what, size_t count, size_t values, Location wh
                  .hint = "give each the same number, and at least one"});
 }
 
-Fold instantiate(const ReducerData& reducer, const std::vector<Expr>& values, Location where) {
+Combiner instantiate(const ReducerData& reducer, const std::vector<Expr>& values, Location where) {
   if (!reducer.combine) refuse(where, {.cause = "the reducer has no function to combine with"});
   check_count("identity", reducer.identity.size(), values.size(), where);
-  Fold fold{.algebra = reducer.algebra};
+  Combiner combiner{.algebra = reducer.algebra};
   for (size_t k = 0; k < values.size(); ++k) {
-    fold.identity.push_back(coerced(reducer.identity[k], values[k]->type, where));
-    fold.state.push_back(new_variable("state", values[k]->type));
-    fold.incoming.push_back(new_variable("value", values[k]->type));
+    combiner.identity.push_back(coerced(reducer.identity[k], values[k]->type, where));
+    combiner.state.push_back(new_variable("state", values[k]->type));
+    combiner.incoming.push_back(new_variable("value", values[k]->type));
   }
-  fold.combine = reducer.combine(fold.state, fold.incoming);
-  check_count("next state", fold.combine.size(), values.size(), where);
-  for (size_t k = 0; k < values.size(); ++k) fold.combine[k] = coerced(fold.combine[k], values[k]->type, where);
-  fold.finish = reducer.finish ? reducer.finish(fold.state) : fold.state;
-  for (Expr& result : fold.finish) result = settled(result, where);
-  return fold;
+  combiner.combine = reducer.combine(combiner.state, combiner.incoming);
+  check_count("next state", combiner.combine.size(), values.size(), where);
+  for (size_t k = 0; k < values.size(); ++k) combiner.combine[k] = coerced(combiner.combine[k], values[k]->type, where);
+  combiner.finish = reducer.finish ? reducer.finish(combiner.state) : combiner.state;
+  for (Expr& result : combiner.finish) result = settled(result, where);
+  return combiner;
 }
 
 Tuple reduction(const ReducerData& reducer, const Tuple& values, const std::vector<Axis>& axes,
@@ -76,9 +76,9 @@ Tuple reduction(const ReducerData& reducer, const Tuple& values, const std::vect
     made.values.push_back(options.accumulator ? cast(*options.accumulator, Operand(value, where))
                                               : settled(value, where));
   }
-  made.fold = instantiate(reducer, made.values, where);
+  made.combiner = instantiate(reducer, made.values, where);
   Tuple results;
-  for (Expr& result : made.fold.finish) {
+  for (Expr& result : made.combiner.finish) {
     result = convert(options.result.value_or(result->type), result);
     results.push_back(make({Op::reduce, result->type, {}, std::ssize(results), node}));
   }

@@ -54,8 +54,8 @@ Formula formula_of(const Tuple& body, const std::string& name, Location where) {
   }
   const Formula::Reduction& whole = body[0]->as<ReduceSymbol>().reduction;
   Formula::Reduction used = whole;
-  used.fold.finish.clear();
-  for (const Expr& result : body) used.fold.finish.push_back(whole.fold.finish[result->payload]);
+  used.combiner.finish.clear();
+  for (const Expr& result : body) used.combiner.finish.push_back(whole.combiner.finish[result->payload]);
   return {.body = used};
 }
 
@@ -124,9 +124,10 @@ Tensor scatter(const Tensor& base, const Shape& domain, const IndexFunction<Upda
   const Expr present = new_variable("present", type);
   const Expr value = new_variable("value", type);
   const Expr next = options.combine ? coerced(options.combine(present, value), type, where) : value;
-  const Fold fold{{}, {present}, {value}, {next}, {present}, options.combine ? options.algebra : Algebra::sequential};
+  const Combiner combiner{{},     {present}, {value},
+                          {next}, {present}, options.combine ? options.algebra : Algebra::sequential};
   return define(std::move(chosen), base.shape(), {type},
-                {std::move(axes), Formula::Scatter{base, ranges, targets, {written}, fold}}, where)[0];
+                {std::move(axes), Formula::Scatter{base, ranges, targets, {written}, combiner}}, where)[0];
 }
 
 std::vector<Tensor> extern_stage(const Shape& shape, const std::vector<DType>& types, const std::vector<Tensor>& inputs,

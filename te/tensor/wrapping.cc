@@ -14,7 +14,7 @@ Facts facts_of(const Formula& formula, const std::vector<Expr>& shape) {
 }
 
 Formula mark_wrapping(Formula formula, const std::vector<Expr>& shape) {
-  constexpr Limits small_size{0, 16};
+  constexpr ConstantInterval small_size{0, 16};
   const std::vector<Expr> nodes = post_order(formula.expressions());
   if (std::ranges::none_of(nodes, is_arithmetic)) return formula;
 
@@ -38,11 +38,11 @@ Formula mark_wrapping(Formula formula, const std::vector<Expr>& shape) {
   Rewriter mark{rule};
   // Not `bind`, which would assume that no loop is empty: that may take larger sizes.
   for (size_t d = 0; d < shape.size(); ++d) {
-    facts.bound(formula.axes[d], {0, std::max<Wide>(facts.limits(shape[d]).max, 0)});
+    facts.bound(formula.axes[d], {0, std::max<Wide>(facts.constant_bounds(shape[d]).max, 0)});
   }
   for (const ReduceRange& range : formula.ranges()) {
-    const Wide first = facts.limits(mark(range.begin)).min;
-    facts.bound(range.axis, {first, std::max(first, facts.limits(mark(range.end)).max - 1)});
+    const Wide first = facts.constant_bounds(mark(range.begin)).min;
+    facts.bound(range.axis, {first, std::max(first, facts.constant_bounds(mark(range.end)).max - 1)});
   }
   formula.transform(std::move(mark));
   return formula;

@@ -26,7 +26,7 @@ class Exact : public ::testing::Test {
 
   static Access access(const Context& context, const std::vector<Expr>& indices) {
     const Expr read = detail::read(placeholder(std::vector<int64_t>(indices.size(), 1000), DType::f32), indices);
-    return {.site = {}, .context = context, .read = read, .written = read};
+    return {.level = {}, .context = context, .read = read, .written = read};
   }
 
   static int64_t at(const Expr& e, const std::vector<std::pair<Expr, int64_t>>& point) {

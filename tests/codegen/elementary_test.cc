@@ -19,13 +19,15 @@ void PrintTo(const Function& function, std::ostream* out) { *out << function.nam
 
 // A million floats of every sign and exponent, and those that need care.
 Array samples() {
-  using Limits = std::numeric_limits<float>;
+  using ConstantInterval = std::numeric_limits<float>;
   constexpr int64_t count = 1 << 20;
   const Array array({count}, DType::f32);
   const std::span<float> values = array.values<float>();
   for (uint32_t i = 0; i < count; ++i) values[i] = std::bit_cast<float>(i * 4099);
-  for (size_t i = 0; const float special : {0.0F, 1.0F, 0.625F, 88.7228F, 88.7229F, 103.9F, Limits::denorm_min(),
-                                            Limits::min(), Limits::max(), Limits::infinity(), Limits::quiet_NaN()}) {
+  for (size_t i = 0;
+       const float special :
+       {0.0F, 1.0F, 0.625F, 88.7228F, 88.7229F, 103.9F, ConstantInterval::denorm_min(), ConstantInterval::min(),
+        ConstantInterval::max(), ConstantInterval::infinity(), ConstantInterval::quiet_NaN()}) {
     values[i++] = special;
     values[i++] = -special;
   }

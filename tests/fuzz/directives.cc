@@ -72,7 +72,7 @@ class Directive {
     return positions.empty() ? std::nullopt : std::optional(choose_.among(positions));
   }
 
-  bool commutes() const { return data().formula.fold().algebra == Algebra::commutative; }
+  bool commutes() const { return data().formula.combiner().algebra == Algebra::commutative; }
 
   // Makes a call, which may give a new stage. One that is refused must leave the schedule as it was.
   void attempt(const std::string& text, const std::function<Tensor()>& call) {
@@ -294,7 +294,7 @@ class Directive {
 
   void rfactor() {
     const Formula& formula = data().formula;
-    if (!suits(formula.is<Formula::Reduction>() && formula.fold().algebra != Algebra::sequential)) return;
+    if (!suits(formula.is<Formula::Reduction>() && formula.combiner().algebra != Algebra::sequential)) return;
     const auto position = any_loop([&](size_t k) { return data().leaves[k].reduces; });
     if (!position) return;
     attempt(fmt::format("s.rfactor({}, {})", program_.variables.at(tensor_), loop_text(*position)),

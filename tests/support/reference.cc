@@ -20,8 +20,8 @@ using DefinitionRef = std::shared_ptr<const Definition>;
 std::vector<Expr> expressions_of(const Definition& definition) {
   const Formula& formula = definition.formula;
   std::vector<Expr> all{formula.where()};
-  for (const auto* part : {&definition.shape, &formula.values(), &formula.targets(), &formula.fold().identity,
-                           &formula.fold().combine, &formula.fold().finish}) {
+  for (const auto* part : {&definition.shape, &formula.values(), &formula.targets(), &formula.combiner().identity,
+                           &formula.combiner().combine, &formula.combiner().finish}) {
     all.insert(all.end(), part->begin(), part->end());
   }
   for (const detail::ReduceRange& range : formula.ranges()) all.insert(all.end(), {range.begin, range.end});
@@ -216,12 +216,12 @@ class Evaluator {
 
   void fill_reduction(const Formula& formula, const Results& results) {
     Domain domain(formula, environment_);
-    Variables state(formula.fold().state, environment_);
-    Variables incoming(formula.fold().incoming, environment_);
-    Interpreter identity(formula.fold().identity, environment_);
+    Variables state(formula.combiner().state, environment_);
+    Variables incoming(formula.combiner().incoming, environment_);
+    Interpreter identity(formula.combiner().identity, environment_);
     Interpreter values(formula.values(), environment_);
-    Interpreter combine(formula.fold().combine, environment_);
-    Interpreter finish(formula.fold().finish, environment_);
+    Interpreter combine(formula.combiner().combine, environment_);
+    Interpreter finish(formula.combiner().finish, environment_);
 
     const auto take_value = [&] {
       const auto taken = values.run();
@@ -246,16 +246,16 @@ class Evaluator {
     const Table& base = environment_.tables.at(formula.as<Formula::Scatter>()->base);
     for (int64_t position = 0; position < base.values.size(); ++position) table.set(position, base.get(position));
 
-    Scalar& present = environment_.variables[formula.fold().state[0]];
-    Variables incoming(formula.fold().incoming, environment_);
+    Scalar& present = environment_.variables[formula.combiner().state[0]];
+    Variables incoming(formula.combiner().incoming, environment_);
     Interpreter targets(formula.targets(), environment_);
     Interpreter values(formula.values(), environment_);
-    Interpreter combine(formula.fold().combine, environment_);
+    Interpreter combine(formula.combiner().combine, environment_);
     const Node* fault = Domain(formula, environment_).for_each_point([&]() -> const Node* {
       const auto indices = targets.run();
       if (const Node* failed = first_fault(indices)) return failed;
       const int64_t position = table.position_of(indices);
-      if (position < 0) return formula.fold().state[0].shared().get();
+      if (position < 0) return formula.combiner().state[0].shared().get();
       present = table.get(position);
       incoming.assign(values.run());
       set(table, position, *combine.run()[0]);

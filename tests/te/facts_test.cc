@@ -9,9 +9,9 @@
 namespace taut::test {
 namespace {
 
+using detail::ConstantInterval;
 using detail::Facts;
 using detail::integer;
-using detail::Limits;
 
 class KnownFacts : public ::testing::Test {
  protected:
@@ -21,7 +21,9 @@ class KnownFacts : public ::testing::Test {
     return v;
   }
   std::string simplified(const Expr& e) const { return printed(facts.simplify(e)); }
-  std::pair<int, int> limits(const Expr& e) const { return {facts.limits(e).min, facts.limits(e).max}; }
+  std::pair<int, int> constant_bounds(const Expr& e) const {
+    return {facts.constant_bounds(e).min, facts.constant_bounds(e).max};
+  }
 
   Facts facts;
 };
@@ -56,8 +58,8 @@ TEST_F(KnownFacts, QuotientIsConstantWithinOneBlock) {
 }
 
 TEST_F(KnownFacts, RemainderIsNarrowUnlessItWraps) {
-  EXPECT_EQ(limits(variable("x", 13, 16) % 10), std::pair(3, 5));
-  EXPECT_EQ(limits(variable("y", 3, 12) % 10), std::pair(0, 9));
+  EXPECT_EQ(constant_bounds(variable("x", 13, 16) % 10), std::pair(3, 5));
+  EXPECT_EQ(constant_bounds(variable("y", 3, 12) % 10), std::pair(0, 9));
 }
 
 TEST_F(KnownFacts, GuardBoundsTheSumThatItNames) {
@@ -181,9 +183,9 @@ TEST(RandomFacts, LimitsHoldEveryValue) {
   for (uint64_t seed = 0; seed < seeds; ++seed) {
     RandomNest nest(seed);
     const Expr e = nest.number(3);
-    const Limits limits = nest.facts.limits(e);
+    const ConstantInterval limits = nest.facts.constant_bounds(e);
     for (const int64_t value : nest.values_of(e)) {
-      ASSERT_TRUE((Limits{value, value}.within(limits))) << nest.description << e << " can be " << value;
+      ASSERT_TRUE((ConstantInterval{value, value}.within(limits))) << nest.description << e << " can be " << value;
     }
   }
 }
@@ -209,7 +211,7 @@ TEST(Limits, OfAQuotientSurviveFactsThatContradictOneAnother) {
   detail::Facts facts;
   facts.bound(x, {0, 9});
   facts.bound(divisor, {1, 0});
-  EXPECT_TRUE(facts.limits(x / divisor).max <= 9);
+  EXPECT_TRUE(facts.constant_bounds(x / divisor).max <= 9);
 }
 
 }  // namespace

@@ -11,12 +11,12 @@ __extension__ using Wide = __int128;
 inline constexpr Wide unbounded = Wide{1} << 100;
 
 // Constant bounds, both inclusive. -unbounded and unbounded stand for none.
-struct Limits {
+struct ConstantInterval {
   Wide min = -unbounded, max = unbounded;
 
-  bool within(const Limits& other) const { return min >= other.min && max <= other.max; }
+  bool within(const ConstantInterval& other) const { return min >= other.min && max <= other.max; }
 };
-Limits limits_of(DType type);
+ConstantInterval bounds_of_type(DType type);
 
 inline Wide integer_value(const Expr& constant) {
   return constant->type == DType::u64 ? Wide{static_cast<uint64_t>(constant->payload)} : Wide{constant->payload};
@@ -27,10 +27,10 @@ Wide saturated(Wide value);
 Wide times(Wide a, Wide b);
 Wide quotient(Wide a, Wide positive);
 
-Limits hull(std::initializer_list<Wide> values);
-Limits intersection(const Limits& a, const Limits& b);
+ConstantInterval hull(std::initializer_list<Wide> values);
+ConstantInterval intersection(const ConstantInterval& a, const ConstantInterval& b);
 // Of a / b and of a % b.
-Limits quotient_limits(const Limits& a, const Limits& b);
-Limits remainder_limits(const Limits& a, const Limits& b);
+ConstantInterval quotient_limits(const ConstantInterval& a, const ConstantInterval& b);
+ConstantInterval remainder_limits(const ConstantInterval& a, const ConstantInterval& b);
 
 }  // namespace taut::detail

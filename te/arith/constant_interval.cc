@@ -1,14 +1,14 @@
-#include "te/arith/limits.h"
+#include "te/arith/constant_interval.h"
 
 #include "te/arith/sum.h"
 
 namespace taut::detail {
 
-Limits limits_of(DType type) {
+ConstantInterval bounds_of_type(DType type) {
   if (is_float(type)) return {};
   if (type == DType::boolean) return {0, 1};
   const Wide count = Wide{1} << (8 * byte_size(type));
-  return is_unsigned(type) ? Limits{0, count - 1} : Limits{-count / 2, (count / 2) - 1};
+  return is_unsigned(type) ? ConstantInterval{0, count - 1} : ConstantInterval{-count / 2, (count / 2) - 1};
 }
 
 Wide saturated(Wide value) { return std::clamp(value, -unbounded, unbounded); }
@@ -23,10 +23,12 @@ Wide times(Wide a, Wide b) {
 
 Wide quotient(Wide a, Wide positive) { return std::max(a, -a) >= unbounded ? a : floor_div(a, positive); }
 
-Limits hull(std::initializer_list<Wide> values) { return {std::min(values), std::max(values)}; }
-Limits intersection(const Limits& a, const Limits& b) { return {std::max(a.min, b.min), std::min(a.max, b.max)}; }
+ConstantInterval hull(std::initializer_list<Wide> values) { return {std::min(values), std::max(values)}; }
+ConstantInterval intersection(const ConstantInterval& a, const ConstantInterval& b) {
+  return {std::max(a.min, b.min), std::min(a.max, b.max)};
+}
 
-Limits quotient_limits(const Limits& a, const Limits& b) {
+ConstantInterval quotient_limits(const ConstantInterval& a, const ConstantInterval& b) {
   if (b.min > 0) {
     const Wide most = std::max(b.max, b.min);  // Where the facts contradict one another, a range is backwards.
     return hull({quotient(a.min, b.min), quotient(a.min, most), quotient(a.max, b.min), quotient(a.max, most)});
@@ -34,12 +36,12 @@ Limits quotient_limits(const Limits& a, const Limits& b) {
   return b.min == 0 ? hull({a.min, a.max, 0}) : hull({a.min, a.max, -a.min, -a.max});
 }
 
-Limits remainder_limits(const Limits& a, const Limits& b) {
+ConstantInterval remainder_limits(const ConstantInterval& a, const ConstantInterval& b) {
   if (b.min > 0 && b.min == b.max && quotient(a.min, b.min) == quotient(a.max, b.min)) {
     const Wide block = quotient(a.min, b.min) * b.min;
     return {a.min - block, a.max - block};
   }
-  const Limits any = hull({std::min<Wide>(b.min + 1, 0), std::max<Wide>(b.max - 1, 0)});
+  const ConstantInterval any = hull({std::min<Wide>(b.min + 1, 0), std::max<Wide>(b.max - 1, 0)});
   return a.min >= 0 ? intersection(any, {-unbounded, a.max}) : any;
 }
 
