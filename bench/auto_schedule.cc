@@ -6,7 +6,6 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <ctime>
 #include <random>
 
 #include "kernels/argmax_gather.h"
@@ -17,6 +16,7 @@
 #include "kernels/sgemm.h"
 #include "kernels/softmax.h"
 #include "kernels/transpose.h"
+#include "timing.h"
 
 namespace {
 
@@ -25,15 +25,8 @@ using namespace taut::kernels;
 
 // Of this thread alone, so that other work on the machine counts for less.
 template <class Action>
-double seconds_for(const Action& action) {
-  const auto now = [] {
-    timespec time{};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return static_cast<double>(time.tv_sec) + (static_cast<double>(time.tv_nsec) * 1e-9);
-  };
-  const double start = now();
-  action();
-  return now() - start;
+double thread_seconds_for(const Action& action) {
+  return bench::seconds_for(action, bench::Clock::thread);
 }
 
 // An i64 picks a row of the first array.
@@ -62,7 +55,7 @@ double compare(const char* name, const Definition& kernel,
                Schedule (Definition::*by_hand)(const Target&) const = &Definition::schedule) {
   const std::vector<Tensor> arguments = kernel.arguments();
   Schedule s({arguments.back()});
-  const double deciding = seconds_for([&] { auto_schedule(s); });
+  const double deciding = thread_seconds_for([&] { auto_schedule(s); });
   const std::array kernels{build(s, arguments), build((kernel.*by_hand)(find_target()), arguments)};
 
   std::vector<Array> arrays;
@@ -70,13 +63,13 @@ double compare(const char* name, const Definition& kernel,
   fill(arrays);
   kernels[1].run(arrays);
   const Array expected = std::exchange(arrays.back(), Array(arrays.back().shape(), arrays.back().dtype()));
-  const int calls = 1 + static_cast<int>(2e-3 / seconds_for([&] { kernels[0].run(arrays); }));
+  const int calls = 1 + static_cast<int>(2e-3 / thread_seconds_for([&] { kernels[0].run(arrays); }));
   if (!agree(arrays.back(), expected)) throw Error(std::string(name) + ": the two schedules disagree");
 
   std::array best{HUGE_VAL, HUGE_VAL};
   for (int turn = 0; turn < 120; ++turn) {
     const int k = turn / 3 % 2;  // Three turns each, so that a kernel finds the caches as it leaves them.
-    best[k] = std::min(best[k], seconds_for([&] {
+    best[k] = std::min(best[k], thread_seconds_for([&] {
                                   for (int call = 0; call < calls; ++call) kernels[k].run(arrays);
                                 }) / calls);
   }

@@ -5,28 +5,22 @@
 #include <taut/taut.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
 #include <random>
 #include <string>
 
+#include "timing.h"
+
 namespace {
 
 using namespace taut;
+using bench::seconds_for;
 
 Kernel build_reshape(bool is_tuned) {
   const kernels::Reshape reshape;
   return build(reshape.staged(find_target(), is_tuned), reshape.arguments());
-}
-
-template <class Action>
-double seconds_for(const Action& action) {
-  const auto start = std::chrono::steady_clock::now();
-  action();
-  benchmark::ClobberMemory();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
 // The two take turns on the same arrays, and their best times are compared. memcpy always has one thread.

@@ -8,19 +8,15 @@
 #include <stdexcept>
 #include <thread>
 
+#include "bench/timing.h"
+
 namespace peers {
 namespace {
 
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
+using taut::bench::seconds_for;
 using Bytes = std::vector<char>;
-
-template <class Action>
-double seconds_for(const Action& action) {
-  const auto start = Clock::now();
-  action();
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
 
 // Taut reads its variable when a kernel is built.
 void set_threads(int threads) {
