@@ -83,7 +83,7 @@ class Planner {
     std::unordered_set<const Definition*> helpers;
     for (StagePlan& stage : std::views::reverse(stages_)) {
       const StageData& data = *stage.data;
-      helpers.insert(data.helpers.begin(), data.helpers.end());
+      caches.insert(data.caches.begin(), data.caches.end());
       stage.is_free = data.formula.is_per_element() && !is_touched(data) && !caches.contains(data.definition.get());
       stage.is_pinned = stage.is_pinned || data.is_output || has_call(data);
       for (const Tensor& input : data.formula.whole_inputs()) plan_of(input).is_pinned = true;
