@@ -19,7 +19,8 @@ endforeach()
 # The comparison with Halide, oneDNN and OpenBLAS, which scripts/compare installs.
 set(TAUT_PEERS "" CACHE PATH "A prefix with the peers in it")
 if(TAUT_PEERS)
-  add_executable(compare EXCLUDE_FROM_ALL peers/main.cc peers/race.cc peers/halide.cc peers/libraries.cc)
+  file(GLOB peer_sources CONFIGURE_DEPENDS peers/*.cc)
+  add_executable(compare EXCLUDE_FROM_ALL ${peer_sources})
   # Taut and Halide share names such as Expr, so each side is compiled apart.
   set_target_properties(compare PROPERTIES UNITY_BUILD OFF)
   target_include_directories(compare PRIVATE ${PROJECT_SOURCE_DIR})

@@ -29,7 +29,8 @@ struct Contender {
   double compile = HUGE_VAL;
 };
 
-// The last array is the output. Throws if some contender's differs from that of the last one that has a result.
+// Lowers each contender's best times, so a second race adds to the first. The last array is the output.
+// Throws if some contender's differs from that of the last one that has a result.
 void race(std::vector<Contender>& contenders, const Arrays& arrays, int rounds);
 
 }  // namespace peers

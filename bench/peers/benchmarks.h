@@ -1,0 +1,35 @@
+// What races against what, and the targets that Taut is held to.
+#pragma once
+
+#include <taut/tensor.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "bench/peers/race.h"
+
+namespace peers {
+
+// The targets for one of Taut's schedules.
+struct Goal {
+  std::string contender;
+  // On one thread it takes at most `limit` times as long as the fastest of these peers.
+  std::vector<std::string> peers;
+  double limit;
+  // A second thread speeds it up by this much, or by as much as it does any of those peers.
+  std::optional<double> speed_up = {};
+  // It compiles in at most this share of Halide's time.
+  double compile_limit = 0.33;
+};
+
+struct Benchmark {
+  std::string name;
+  std::vector<taut::Tensor> arguments;
+  std::vector<Contender> contenders;  // One of them is named "Halide".
+  std::vector<Goal> goals;
+};
+
+std::vector<Benchmark> all_benchmarks();
+
+}  // namespace peers
