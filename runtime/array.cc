@@ -7,16 +7,40 @@
 #include <cstdlib>
 
 #include "runtime/dlpack.h"
+#include "runtime/exhaustive.h"
 #include "runtime/refuse.h"
 
 namespace taut {
 namespace detail {
 namespace {
 
-// The type of C++ number that holds the bits of an element.
+// The C++ number through which the elements can be viewed. C++ has no 16-bit floats, so those show their bits.
 DType storage_type(DType type) {
-  if (type == DType::f16 || type == DType::bf16) return DType::u16;
-  return type == DType::boolean ? DType::u8 : type;
+  switch (type) {
+    case DType::boolean: return DType::u8;
+    case DType::f16:
+    case DType::bf16: return DType::u16;
+    case DType::i8:
+    case DType::i16:
+    case DType::i32:
+    case DType::i64:
+    case DType::u8:
+    case DType::u16:
+    case DType::u32:
+    case DType::u64:
+    case DType::f32:
+    case DType::f64: return type;
+  }
+  unreachable();
+}
+
+// The elements between neighbours along each axis: (12, 4, 1) for the shape (2, 3, 4).
+std::vector<int64_t> row_major_strides(const Array& array) {
+  const std::vector<int64_t>& shape = array.shape();
+  std::vector<int64_t> strides(shape.size(), 1);
+  if (array.size() == 0) return strides;  // Those of an empty array mean nothing, and could overflow.
+  for (size_t axis = shape.size(); axis > 1; --axis) strides[axis - 2] = strides[axis - 1] * shape[axis - 1];
+  return strides;
 }
 
 }  // namespace
@@ -58,16 +82,14 @@ Array Array::from_dlpack(DLManagedTensor* tensor, Location where) {
 }
 
 DLManagedTensor* Array::to_dlpack() const {
+  // All that the borrower's tensor points to.
   struct Loan {
     Array array;
     std::vector<int64_t> shape, strides;
     DLManagedTensor tensor = {};
   };
-  auto* loan = new Loan{.array = *this, .shape = shape(), .strides = std::vector<int64_t>(shape().size(), 1)};
-  // DLPack 1.2 no longer lets strides be null. Those of an empty array mean nothing, and could overflow.
-  for (size_t axis = shape().size(); axis > 1 && size() > 0; --axis) {
-    loan->strides[axis - 2] = loan->strides[axis - 1] * shape()[axis - 1];
-  }
+  // DLPack 1.2 no longer lets strides be null.
+  auto* loan = new Loan{.array = *this, .shape = shape(), .strides = detail::row_major_strides(*this)};
   loan->tensor = {.dl_tensor = {.data = data(),
                                 .device = {.device_type = kDLCPU, .device_id = 0},
                                 .ndim = static_cast<int>(shape().size()),

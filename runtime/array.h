@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runtime/layout.h"
+#include "runtime/refuse.h"
 
 namespace taut::detail {
 
@@ -18,11 +19,13 @@ struct ArrayData : View {
   std::shared_ptr<void> owner;
 };
 
+// A view of the caller's memory, which keeps `owner` alive.
 Array wrap_array(void* data, std::vector<int64_t> shape, DType type, std::shared_ptr<void> owner, Location where);
 
-// Zeroed, and aligned to a cache line.
+// A new array, zeroed and aligned to a cache line.
 Array allocate_array(std::vector<int64_t> shape, DType type, Location where);
-// With storage of its own.
+
+// The same elements, in storage of their own.
 Array copy_of(const Array& array, Location where);
 
 // Calls `function` with a 0 of the C++ type that holds an integer or a boolean of this type.
@@ -32,13 +35,18 @@ auto with_integer_type(DType type, Function function) {
     case DType::i8: return function(int8_t{});
     case DType::i16: return function(int16_t{});
     case DType::i32: return function(int32_t{});
+    case DType::i64: return function(int64_t{});
     case DType::boolean:
     case DType::u8: return function(uint8_t{});
     case DType::u16: return function(uint16_t{});
     case DType::u32: return function(uint32_t{});
     case DType::u64: return function(uint64_t{});
-    default: return function(int64_t{});
+    case DType::f16:
+    case DType::bf16:
+    case DType::f32:
+    case DType::f64: break;
   }
+  internal_error(name_of(type) + " was taken for an integer type");
 }
 
 }  // namespace taut::detail

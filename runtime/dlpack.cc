@@ -1,6 +1,7 @@
 #include "runtime/dlpack.h"
 
 #include "runtime/dtype.h"
+#include "runtime/exhaustive.h"
 #include "runtime/refuse.h"
 
 namespace taut::detail {
@@ -9,10 +10,22 @@ namespace {
 constexpr uint8_t boolean_code = 6;  // kDLBool, since DLPack 0.8.
 
 uint8_t code_of(DType type) {
-  if (type == DType::boolean) return boolean_code;
-  if (type == DType::bf16) return kDLBfloat;
-  if (is_float(type)) return kDLFloat;
-  return is_unsigned(type) ? kDLUInt : kDLInt;
+  switch (type) {
+    case DType::boolean: return boolean_code;
+    case DType::i8:
+    case DType::i16:
+    case DType::i32:
+    case DType::i64: return kDLInt;
+    case DType::u8:
+    case DType::u16:
+    case DType::u32:
+    case DType::u64: return kDLUInt;
+    case DType::f16:
+    case DType::f32:
+    case DType::f64: return kDLFloat;
+    case DType::bf16: return kDLBfloat;
+  }
+  unreachable();
 }
 
 DType type_of(std::string_view subject, DLDataType given, Location where) {
@@ -22,6 +35,9 @@ DType type_of(std::string_view subject, DLDataType given, Location where) {
   refuse(where, {.cause = std::string(subject) + " has a type that Taut lacks: code " + std::to_string(given.code) +
                           ", bits " + std::to_string(given.bits) + ", lanes " + std::to_string(given.lanes)});
 }
+
+// Memory that is pinned for a GPU is still the CPU's.
+bool is_in_cpu_memory(int device) { return device == kDLCPU || device == kDLCUDAHost || device == kDLROCMHost; }
 
 // No step is ever taken along an axis of extent 1, so frameworks leave any stride there.
 bool is_row_major(std::span<const int64_t> shape, const int64_t* strides) {
@@ -39,8 +55,7 @@ View view_of(std::string_view subject, const DLTensor* tensor, Location where) {
     refuse(where, {.cause = std::string(subject) + " " + fault, .hint = hint});
   };
   if (tensor == nullptr) refuse_tensor("is null");
-  if (const int device = tensor->device.device_type;
-      device != kDLCPU && device != kDLCUDAHost && device != kDLROCMHost) {
+  if (const int device = tensor->device.device_type; !is_in_cpu_memory(device)) {
     refuse_tensor("is on a device of type " + std::to_string(device) + ", not in the CPU's memory",
                   "copy it there, and set its device to kDLCPU");
   }

@@ -10,6 +10,7 @@ namespace taut::detail {
 // Refuses a tensor that no kernel can take, with the cause.
 View view_of(std::string_view subject, const DLTensor* tensor, Location where);
 
+// How DLPack spells the type.
 DLDataType dlpack_type(DType type);
 
 }  // namespace taut::detail

@@ -1,3 +1,4 @@
+// Going through the element types. Their traits are in <taut/dtype.h>.
 #pragma once
 
 #include <taut/dtype.h>

@@ -1,3 +1,8 @@
+// The call of an exported kernel. The kernel's own function only gathers its tensors and hands them over:
+//
+//   int sgemm_run(a, b, c) { const DLTensor* tensors[] = {a, b, c}; return taut_call_export(&description, tensors); }
+//
+// So the checks are the same as for a kernel of `build`, and they run before any instruction that the CPU may lack.
 #include "runtime/exported.h"
 
 #include <taut/runtime.h>
@@ -16,6 +21,7 @@
 
 namespace taut::detail {
 
+// What the first call works out from a kernel's description, and later calls reuse.
 struct LoadedKernel {
   Signature signature;
   std::vector<std::string> argument_names;
@@ -28,8 +34,9 @@ constexpr Location in_c;  // A caller whose line is not known.
 
 thread_local std::string last_error;
 
-struct Unsupported : std::runtime_error {
-  explicit Unsupported(const Refusal& refusal) : runtime_error(refusal.at({}).what()) {}
+// Comes back as TAUT_UNSUPPORTED, where any other error is TAUT_FAILED.
+struct Unsupported : Error {
+  explicit Unsupported(const Refusal& refusal) : Error(refusal.at(in_c)) {}
 };
 
 void require_support(const TautExport& kernel) {
@@ -66,6 +73,7 @@ LoadedKernel& load(TautExport& kernel) {
 }
 
 void run(const TautExport& kernel, LoadedKernel& loaded, const DLTensor* const* tensors) {
+  // The three lists lie on the stack, unless there are unusually many arguments.
   std::array<std::byte, usual_arguments * (sizeof(View) + sizeof(void*) + sizeof(TautArray))> room;
   std::pmr::monotonic_buffer_resource memory(room.data(), room.size());
   const size_t count = loaded.signature.size();

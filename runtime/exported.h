@@ -16,7 +16,7 @@ struct LoadedKernel;
 #pragma GCC visibility push(default)
 extern "C" {
 
-// An ArgumentRule.
+// An ArgumentRule of runtime/signature.h, in C.
 struct TautParameter {
   const char* name;
   int64_t type;  // The number of a DType, so those numbers never change.
@@ -34,7 +34,7 @@ struct TautExport {
   int64_t parameter_count;
   const TautParameter* parameters;
   const TautArray* constants;
-  int64_t counted_stages;                           // Of a checked kernel.
+  int64_t counted_stages;                           // The stages in a checked kernel's profile, and otherwise 0.
   std::atomic<taut::detail::LoadedKernel*> loaded;  // Null until the first call.
 };
 

@@ -16,6 +16,7 @@ namespace taut::detail {
 void replace_file(const std::string& path, std::initializer_list<std::string_view> parts, Location where) {
   const auto fail = [&](const char* reason) { refuse(where, {fmt::format("cannot write {}: {}", path, reason)}); };
   if (struct stat old{}; stat(path.c_str(), &old) == 0 && !S_ISREG(old.st_mode)) fail("it is not a regular file");
+  // The draft lies in the same folder, because only there is renaming it atomic.
   const std::string draft = fmt::format("{}.taut-{:x}", path.substr(0, path.rfind('/') + 1), std::random_device()());
   std::FILE* file = std::fopen(draft.c_str(), "wbx");
   if (file == nullptr) fail(std::strerror(errno));

@@ -1,7 +1,6 @@
 #include "runtime/layout.h"
 
 #include <algorithm>
-#include <sstream>
 
 #include "runtime/limits.h"
 #include "runtime/refuse.h"
@@ -17,7 +16,7 @@ int64_t bytes_of(std::string_view subject, std::span<const int64_t> shape, DType
                             std::to_string(max_rank)});
   }
   if (std::ranges::any_of(shape, [](int64_t extent) { return extent < 0; })) refuse_shape("has a negative extent");
-  if (std::ranges::count(shape, 0) > 0) return 0;
+  if (std::ranges::count(shape, 0) > 0) return 0;  // However large the other extents are.
   int64_t bytes = byte_size(type);
   for (const int64_t extent : shape) {
     if (__builtin_mul_overflow(bytes, extent, &bytes) || bytes > max_buffer_bytes) {
@@ -40,7 +39,7 @@ View view_of(std::string_view subject, void* data, std::span<const int64_t> shap
   return {.data = data, .shape = shape, .type = type, .bytes = bytes};
 }
 
-std::string name_of(DType type) { return (std::ostringstream() << type).str(); }
+std::string name_of(DType type) { return std::string(type_traits(type).name); }
 
 std::string describe_numbers(std::span<const int64_t> numbers) {
   std::string text;

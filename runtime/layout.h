@@ -11,6 +11,7 @@
 
 namespace taut::detail {
 
+// An array that owns neither its elements nor its shape. Arrays and DLPack tensors are both checked in this form.
 struct View {
   void* data = nullptr;
   std::span<const int64_t> shape = {};
@@ -18,15 +19,15 @@ struct View {
   int64_t bytes = 0;
 };
 
-// Refuses a negative extent, and a shape past the limits. `subject` says whose it is, as in "the array".
+// The size of such an array. Refuses a negative extent, and a shape past the limits. `subject` says whose it is, as in
+// "the array".
 int64_t bytes_of(std::string_view subject, std::span<const int64_t> shape, DType type, Location where);
 
-// Also refuses data that is null or not aligned to an element.
+// Refuses what `bytes_of` does, and also data that is null or not aligned to an element.
 View view_of(std::string_view subject, void* data, std::span<const int64_t> shape, DType type, Location where);
 
+// For messages: "f32", "(2, 3)" and "f32 (2, 3)".
 std::string name_of(DType type);
-
-// "(2, 3)" and "f32 (2, 3)"
 std::string describe_numbers(std::span<const int64_t> numbers);
 std::string describe_array(DType type, std::span<const int64_t> shape);
 

@@ -4,6 +4,8 @@
 
 namespace taut::detail {
 
+// Takes the smallest free block that fits. If none does, a new block replaces the largest free one, so that a kernel
+// that is called on ever larger arrays does not pile up the blocks that it has outgrown.
 void* ScratchPool::acquire(int64_t bytes, int64_t alignment) {
   const std::scoped_lock lock(mutex_);
   auto outgrown = blocks_.end();
@@ -21,6 +23,7 @@ void* ScratchPool::acquire(int64_t bytes, int64_t alignment) {
     blocks_.erase(outgrown);
   }
 
+  // aligned_alloc takes only multiples of the alignment.
   bytes = (std::max<int64_t>(bytes, 1) + alignment - 1) / alignment * alignment;
   void* memory = std::aligned_alloc(alignment, bytes);
   if (memory == nullptr) return nullptr;

@@ -1,3 +1,4 @@
+// Memory for a kernel's intermediate buffers.
 #pragma once
 
 #include <cstdint>
@@ -8,11 +9,11 @@
 
 namespace taut::detail {
 
-// Memory for a kernel's intermediate buffers. It is kept between calls, because fresh pages cost more than most
-// stages do. The pool never has more blocks than were once in use at the same time. Safe for many threads.
+// Keeps its blocks between calls, because fresh pages cost more than most stages do. It never has more blocks than
+// were once in use at the same time. Many threads may use it at once.
 class ScratchPool {
  public:
-  // Null if there is no memory. The alignment is a power of two.
+  // Gives null if there is no memory. The alignment is a power of two.
   void* acquire(int64_t bytes, int64_t alignment);
   void release(void* memory);
 

@@ -1,22 +1,23 @@
 #pragma once
 
 #include <fmt/format.h>
-#include <taut/error.h>
 
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
 
+#include "runtime/refuse.h"
+
 namespace taut::detail {
 
-// A new folder, which goes with all that is in it.
+// A new folder for temporary files. The destructor removes it, with all that it holds.
 class ScratchFolder {
  public:
   explicit ScratchFolder(const std::filesystem::path& parent = std::filesystem::temp_directory_path()) {
     std::string name = parent / ".taut-XXXXXX";
     if (mkdtemp(name.data()) == nullptr) {
-      throw Error(fmt::format("cannot write in {}: {}", parent.string(), std::strerror(errno)));
+      refuse({}, {.cause = fmt::format("cannot write in {}: {}", parent.string(), std::strerror(errno))});
     }
     path_ = name;
   }

@@ -17,6 +17,7 @@ std::string describe(const ArgumentRule& rule) { return name_of(rule.type) + " "
   refuse(where, {.cause = std::move(cause), .state = "the kernel takes " + parameters, .hint = std::move(hint)});
 }
 
+// It is kept out of line, so that a call that passes does not pay for its frame.
 [[noreturn, gnu::noinline]] void refuse_argument(const Signature& signature, size_t index, const View* array,
                                                  Location where) {
   refuse_call(signature,

@@ -11,13 +11,14 @@
 
 namespace taut::detail {
 
+// The type and shape that one argument must have. The kernel itself checks the extents that are symbolic.
 struct ArgumentRule {
   static constexpr int64_t any_extent = -1;
 
   std::string name;
   DType type;
   std::vector<int64_t> shape;
-  std::string shape_text;  // With the names of the sizes.
+  std::string shape_text;  // For messages, with the names of the sizes: "(n, 64)".
   bool is_output;
 };
 using Signature = std::vector<ArgumentRule>;
