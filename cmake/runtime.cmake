@@ -1,7 +1,10 @@
 # The library that exported kernels need. It uses the C++ standard library, DLPack's header and, if asked, oneTBB.
-set(small_runtime_sources call cpu dlpack dtype exported layout parallel refuse scratch signature)
+set(small_runtime_sources call cpu dlpack dtype exported fork layout parallel refuse scratch signature)
 list(TRANSFORM small_runtime_sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/runtime/\\0.cc")
 add_objects(taut_small_runtime ${small_runtime_sources})
+# A fork waits for the initialization of a static variable: see runtime/fork.cc.
+target_link_options(taut_small_runtime INTERFACE
+  LINKER:--wrap=__cxa_guard_acquire,--wrap=__cxa_guard_release,--wrap=__cxa_guard_abort)
 
 # ThreadSanitizer cannot see into oneTBB.
 if(TAUT_USE_TBB AND NOT TAUT_SANITIZE MATCHES thread)

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 
+#include "runtime/fork.h"
+
 namespace taut::detail {
 
 // Takes the smallest free block that fits. If none does, a new block replaces the largest free one, so that a kernel
 // that is called on ever larger arrays does not pile up the blocks that it has outgrown.
 void* ScratchPool::acquire(int64_t bytes, int64_t alignment) {
+  const NoFork no_fork;
   const std::scoped_lock lock(mutex_);
   auto outgrown = blocks_.end();
   for (auto block = blocks_.begin(); block != blocks_.end(); ++block) {
@@ -33,12 +36,14 @@ void* ScratchPool::acquire(int64_t bytes, int64_t alignment) {
 }
 
 void ScratchPool::release(void* memory) {
+  const NoFork no_fork;
   const std::scoped_lock lock(mutex_);
   const auto block = std::ranges::find(blocks_, memory, [](const Block& held) { return held.memory.get(); });
   if (block != blocks_.end()) block->in_use = false;
 }
 
 int64_t ScratchPool::bytes_held() const {
+  const NoFork no_fork;
   const std::scoped_lock lock(mutex_);
   int64_t bytes = 0;
   for (const Block& block : blocks_) bytes += block.bytes;
