@@ -100,7 +100,7 @@ class Inference {
 
   Realization& add_realization(const StageData& stage, const LoopLevel& level) {
     const LoopLevel stored = stage.stored ? level_around(level, stage.stored->value).value_or(level) : level;
-    Realization& realization = plan_.realizations.emplace_back(Realization{&stage, level, stored});
+    Realization& realization = plan_.realizations.emplace_back(Realization{&stage, level, stored, level.context()});
     plan_.realized[stage.definition.get()].push_back(&realization);
     return realization;
   }
@@ -117,11 +117,10 @@ class Inference {
       region = whole_tensor(*stage.definition, accesses);
       if (slides) region.notes.emplace_back("it is computed whole each time, so its window does not slide");
     } else {
-      const Context around = realization.computed.context();
       const bool keeps_box = slides || needs_box(stage);
-      region = choose_runs({stage, accesses, around.loops.size(), around.facts(), keeps_box ? 0 : most_runs,
-                            pinned_loops(stage), [&](const Expr& e) { return is_ready(e, realization); },
-                            plan_.options.operation_limit});
+      region = choose_runs({stage, accesses, realization.around.loops.size(), realization.computed.facts(),
+                            keeps_box ? 0 : most_runs, pinned_loops(stage),
+                            [&](const Expr& e) { return is_ready(e, realization); }, plan_.options.operation_limit});
     }
     std::vector<std::vector<Dim>> stored;
     for (const Run& run : region.runs) stored.push_back(run.dims);

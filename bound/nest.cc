@@ -1,308 +1,171 @@
-// Substitute, then simplify: writes a formula over the leaf loops, and notes each read for its producer to relax.
+// Writes a formula over the loops of its stage, and simplifies it with what those loops make known.
+//
+//   C(i) = sum(P(i + k), k < 3)    with i split by 8 becomes    for o in 0..4, j in 0..8, k in 0..3:
+//                                                                 state = state + P(8 * o + j + k)
+//
+// nest_loops.cc makes the loops and guards. A NestCursor then goes down them, and notes each read that it meets, so
+// that the read's producer can choose its region.
 #include "bound/nest.h"
 
 #include <fmt/format.h>
 
+#include "bound/nest_cursor.h"
+#include "bound/nest_loops.h"
+#include "runtime/exhaustive.h"
 #include "runtime/limits.h"
 #include "runtime/refuse.h"
-#include "schedule/loops.h"
-#include "te/arith/interval.h"
 #include "te/expr/print.h"
 #include "te/tensor/guards.h"
 
 namespace taut::detail {
 namespace {
 
-// A walk down the loops of a nest, which finishes expressions with what is known so far.
-class Descent {
- public:
-  Descent(Nest& nest, const Plan& plan)
-      : nest_(nest), plan_(plan), context_(nest.realization->computed.context()), facts_(context_.facts()) {}
+// An unrolled or vectorized loop needs a constant extent. `context` ends with the loop.
+void check_extent(const Context& context, const StageData& stage) {
+  const Loop& loop = context.loops.back();
+  if (is_rolled(loop.kind)) return;
+  const auto refuse_because = [&](const std::string& cause) {
+    refuse(stage.leaves[stage.position_of(loop.axis).value_or(0)].marked,
+           {fmt::format("{}.{} cannot be {}: {}", stage.name(), loop.axis.name(), kind_name(loop.kind), cause),
+            stage.describe_loops(), "split it by a small factor, and mark the inner loop"});
+  };
+  if (loop.extent->op != Op::constant) refuse_because(fmt::format("its extent {} is not a constant", loop.extent));
 
-  void enter(const Loop& loop) {
-    context_.loops.push_back(loop);
-    facts_.bind(loop.variable, integer(0), loop.extent);
+  Wide copies = 1;
+  for (const Loop& around : context.loops) {
+    if (around.kind == LoopKind::unrolled) copies *= around.extent.as_int().value_or(1);
   }
-
-  void assume(const Expr& guard) {
-    std::ranges::copy(conjuncts(guard), std::back_inserter(context_.guards));
-    facts_.assume(guard);
+  if (copies > max_unrolled_statements) {
+    refuse_because(fmt::format("that makes {} copies, above the limit of {}", copies, max_unrolled_statements));
   }
+}
 
-  // Guards the effects, simplifies, and notes the reads.
-  std::vector<Expr> finish(const std::vector<Expr>& lazy, size_t depth, bool is_control) {
-    const GuardedExprs guarded = guard_effects(lazy, nest_.realization->stage->definition->where);
-    std::vector<Expr> finished = facts_.simplify(guarded.roots);
-    Rewriter inner_effects{[&](const Expr& original, const Expr& rebuilt) {
-                             return is_effect(original->op) ? facts_.simplify(original) : rebuilt;
-                           },
-                           [](const Expr& e) { return !e->has_effect; }};
-    ExprMap written;
-    for (const auto& [original, effect] : guarded.effects) {
-      if (effect->op == Op::read) {
-        written.emplace(facts_.simplify(effect), with_operands(effect, inner_effects(effect->operands)));
-      }
-    }
-    for (const Expr& read : find_all(finished, Op::read)) {
-      const auto found = written.find(read);
-      const bool is_known = found != written.end() && found->second->op == Op::read;
-      note(read, is_known ? found->second : read, depth, is_control ? finished[0] : Expr());
-    }
-    return finished;
+// The state after it takes in `values`, where `condition` holds. The values go in after the effects are guarded, so
+// that no condition on the state guards a read.
+std::vector<Expr> next_state(const Combiner& combiner, const std::vector<Expr>& values, const Expr& condition,
+                             Location where) {
+  const Expr takes_part = is_true(condition) ? condition : new_variable("where", DType::boolean);
+  std::vector<Expr> lazy;
+  for (size_t k = 0; k < combiner.combine.size(); ++k) {
+    lazy.push_back(select(takes_part, combiner.combine[k], combiner.state[k]));
   }
-
-  Wide unrolled_copies() const {
-    Wide copies = 1;
-    for (const Loop& loop : context_.loops) {
-      copies *= loop.kind == LoopKind::unrolled ? loop.extent.as_int().value_or(1) : 1;
-    }
-    return copies;
-  }
-
-  const Facts& facts() const { return facts_; }
-
- private:
-  void note(const Expr& read, const Expr& written, size_t depth, const Expr& within) {
-    Access& access = nest_.accesses.emplace_back(Access{{&nest_, depth}, context_, read, written, within});
-    std::ranges::copy(conjuncts(guard_of(read)), std::back_inserter(access.context.guards));
-    const Tensor tensor = tensor_of(read);
-    if (plan_.schedule.stage_of(tensor).is_input()) return;
-    access.facts = facts_.assuming(guard_of(read));
-    access.facts.assume(access.facts.simplify_around_effects(lies_within(indices_of(read), tensor.shape())));
-  }
-
-  Nest& nest_;
-  const Plan& plan_;
-  Context context_;
-  Facts facts_;
-};
+  ExprMap incoming = pair_up(combiner.incoming, values);
+  if (!is_true(condition)) incoming[takes_part] = condition;
+  return substitution(std::move(incoming))(guard_effects(lazy, where).roots);
+}
 
 class NestBuilder {
  public:
-  NestBuilder(Nest& nest, const StageData& stage, const Formula& formula)
-      : nest_(nest), run_(*nest.run), stage_(stage), formula_(formula) {}
+  NestBuilder(Nest& nest, const StageData& stage, const Formula& formula, const Expr& offset, const Plan& plan)
+      : nest_(nest),
+        stage_(stage),
+        formula_(formula),
+        offset_(offset),
+        spatial_(nest, plan.schedule),
+        innermost_(nest, plan.schedule) {}
 
-  void build(const Expr& offset, const Plan& plan) {
-    make_loops();
-    nest_.indices = substitution(coordinates_)(run_.indices);
-    if (!formula_.is<Formula::Scatter>()) bind_axes();
-    bind_ranges();
-    std::ranges::stable_sort(pending_, {}, &Guard::depth);
-
-    // Initial values and results are written even if a reduction loop is empty, so they must not rely on one.
-    Descent spatial(nest_, plan);
-    Descent all(nest_, plan);
-    descend(spatial, all);
-    Rewriter to_loops = substitution(roots_);
-    nest_.indices = spatial.facts().simplify(nest_.indices);
+  void build() {
+    loops_ = make_loops(stage_, formula_, *nest_.run);
+    descend();
     nest_.combiner = formula_.combiner();
     nest_.combiner.finish = guard_effects(nest_.combiner.finish, where()).roots;
-    std::vector<Expr> lazy = to_loops(formula_.values());
-    const Expr takes_part = to_loops(formula_.where());
-    for (Expr& value : lazy) value = select(takes_part, value, zero(value->type));
-    const bool scatters = formula_.is<Formula::Scatter>();
-    if (scatters) coordinates_ = pair_up(run_.indices, to_loops(formula_.targets()));
-    const Expr place = substitute(offset, coordinates_);
-    lazy.insert(lazy.end(), {takes_part, scatters ? place : integer(0)});
-
-    nest_.values = all.finish(lazy, nest_.loops.size(), false);
-    nest_.offset = scatters ? nest_.values.back() : spatial.facts().simplify(place);
-    const Expr condition = nest_.values[formula_.values().size()];
-    nest_.values.resize(formula_.values().size());
-    if (!formula_.is<Formula::Map>()) nest_.values = next_state(condition);
+    const auto has_no_nest = [&] { internal_error(stage_.name() + " has no loops to build"); };
+    match(
+        formula_.body, [&](const Formula::Map& map) { write_map(map); },
+        [&](const Formula::Reduction& reduction) { write_reduction(reduction); },
+        [&](const Formula::Scatter& scatter) { write_scatter(scatter); },
+        [&](const Formula::Placeholder&) { has_no_nest(); }, [&](const Formula::Constant&) { has_no_nest(); },
+        [&](const Formula::Extern&) { has_no_nest(); });
   }
 
  private:
   Location where() const { return stage_.definition->where; }
 
-  std::vector<const Dim*> dims_of(size_t axis) const {
-    std::vector<const Dim*> dims;
-    for (const Dim& dim : run_.dims) {
-      if (std::cmp_equal(dim.axis, axis)) dims.push_back(&dim);
-    }
-    return dims;
-  }
-
-  // The stage's own loops run over the innermost dim of each axis. Any other dims get loops just outside those.
-  void make_loops() {
-    ExprMap extents;
-    std::multimap<size_t, const Dim*> extra;
-    for (size_t axis = 0; axis < formula_.axes.size() && !formula_.is<Formula::Scatter>(); ++axis) {
-      const std::vector<const Dim*> dims = dims_of(axis);
-      extents[formula_.axes[axis]] = dims.empty() ? integer(1) : dims.back()->size;
-      for (size_t k = 0; k + 1 < dims.size(); ++k) extra.emplace(first_loop_of(stage_, formula_.axes[axis]), dims[k]);
-    }
-    for (const ReduceRange& range : formula_.ranges()) extents[range.axis] = loop_extent(range);
-
-    std::vector<Expr> variables;
-    for (const Leaf& leaf : stage_.leaves) {
-      for (auto [entry, end] = extra.equal_range(variables.size()); entry != end; ++entry) {
-        const Dim& dim = *entry->second;
-        nest_.loops.push_back({new_variable(dim.coordinate->symbol->name), dim.size});
-        coordinates_[dim.coordinate] = dim.origin + nest_.loops.back().variable;
-      }
-      variables.push_back(new_variable(leaf.axis.name()));
-      nest_.loops.push_back({variables.back(), {}, leaf.kind, leaf.reduces, leaf.axis});
-    }
-    meaning_ = interpret_loops(stage_, extents, variables);
-    auto extent = meaning_.extents.begin();
-    for (Loop& loop : nest_.loops) loop.extent = loop.axis.defined() ? *extent++ : loop.extent;
-    // Lanes run together, so it makes no difference where their loop stands. Innermost is simplest.
-    std::ranges::stable_partition(nest_.loops, [](const Loop& loop) { return loop.kind != LoopKind::vectorized; });
-    for (size_t axis = 0; axis < formula_.axes.size() && !formula_.is<Formula::Scatter>(); ++axis) {
-      const std::vector<const Dim*> dims = dims_of(axis);
-      if (!dims.empty()) {
-        coordinates_[dims.back()->coordinate] = dims.back()->origin + meaning_.values.at(formula_.axes[axis]);
-      }
-    }
-  }
-
-  // A range that depends on a loop inside it, or on a lane, runs to its longest and is guarded.
-  Expr loop_extent(const ReduceRange& range) {
-    std::vector<Expr> axes;
-    Facts facts;
-    std::vector<Expr> late;
-    const auto consider = [&](const Axis& axis, const Expr& begin, const Expr& end) {
-      axes.push_back(axis);
-      if (!uses(range.begin, axis) && !uses(range.end, axis)) return;
-      facts.bind(axis, begin, end);
-      for (size_t k = 0; k < stage_.leaves.size(); ++k) {
-        const Leaf& leaf = stage_.leaves[k];
-        const bool is_late = k >= first_loop_of(stage_, range.axis) || leaf.kind == LoopKind::vectorized;
-        if (is_late && contains(roots_of(stage_, leaf.axis), axis)) late.push_back(axis);
-      }
-    };
-    for (size_t d = 0; d < formula_.axes.size(); ++d) {
-      consider(formula_.axes[d], integer(0), stage_.definition->shape[d]);
-    }
-    for (const ReduceRange& other : formula_.ranges()) consider(other.axis, other.begin, other.end);
-    const bool has_data = range.begin->has_data || range.end->has_data;
-    const Expr extent = facts.simplify_around_effects(has_data ? range.extent() : max(range.end - range.begin, 0));
-    if (!uses_any(extent, late)) return extent;
-    const Expr longest = extent->has_data ? Expr() : relax(extent, Side::high, axes, facts);
-    if (!longest.defined()) {
-      refuse(stage_.loops_changed.value_or(where()),
-             {fmt::format("the range of {} in {} comes from data that depends on {}", range.axis.name(), stage_.name(),
-                          late[0]->symbol->name),
-              stage_.describe_loops(), "keep the loops of that axis outside it, and do not vectorize them"});
-    }
-    guarded_ranges_[range.axis] = extent;
-    return longest;
-  }
-
-  void bind_axes() {
-    for (size_t d = 0; d < formula_.axes.size(); ++d) roots_[formula_.axes[d]] = nest_.indices[d];
-    for (const LoopMeaning::Tail& tail : meaning_.tails) {
-      if (!reduces(stage_, tail.axis)) add_guard(tail.condition);
-    }
-    Rewriter to_loops = substitution(coordinates_);
-    for (const Dim& dim : run_.dims) {
-      const Expr& coordinate = coordinates_.at(dim.coordinate);
-      for (const Expr& first : dim.first.defined() ? choices_of(dim.first, Op::max) : std::vector<Expr>()) {
-        add_guard(first <= coordinate);
-      }
-      for (const Expr& last : dim.last.defined() ? choices_of(dim.last, Op::min) : std::vector<Expr>()) {
-        add_guard(coordinate < last + 1);
-      }
-    }
-    for (const Expr& guard : to_loops(run_.fresh)) add_guard(guard);
-    for (const Expr& guard : to_loops(run_.guards)) add_guard(guard);
-    for (const Expr& guard : conjuncts(lies_within(nest_.indices, stage_.definition->shape))) add_guard(guard);
-  }
-
-  void bind_ranges() {
-    for (const ReduceRange& range : formula_.ranges()) {
-      const Expr& step = meaning_.values.at(range.axis);
-      const size_t depth = depth_of(stage_.leaves[first_loop_of(stage_, range.axis)].axis);
-      const bool is_reduction = reduces(stage_, range.axis);
-      for (const LoopMeaning::Tail& tail : meaning_.tails) {
-        if (contains(roots_of(stage_, tail.axis), range.axis)) {
-          add_guard(substitute(tail.condition, roots_), depth, is_reduction);
-        }
-      }
-      if (const auto extent = guarded_ranges_.find(range.axis); extent != guarded_ranges_.end()) {
-        add_guard(substitute(step < extent->second, roots_), depth, is_reduction);
-      }
-      roots_[range.axis] = substitute(range.begin + step, roots_);
-    }
-  }
-
-  size_t depth_of(const Axis& axis) const {
-    return std::ranges::find_if(nest_.loops, [&](const Loop& loop) { return loop.axis.same_as(axis); }) -
-           nest_.loops.begin() + 1;
-  }
-
-  void add_guard(const Expr& condition, size_t least_depth = 0, bool is_reduction = false) {
-    size_t depth = nest_.loops.size();
-    while (depth > least_depth && !uses(condition, nest_.loops[depth - 1].variable)) --depth;
-    pending_.push_back({condition, depth, is_reduction});
-  }
-
-  void check_extent(const Loop& loop, Wide unrolled_copies) const {
-    if (is_rolled(loop.kind)) return;
-    std::string cause;
-    if (loop.extent->op != Op::constant) {
-      cause = fmt::format("its extent {} is not a constant", loop.extent);
-    } else if (unrolled_copies > max_unrolled_statements) {
-      cause = fmt::format("that makes {} copies, above the limit of {}", unrolled_copies, max_unrolled_statements);
-    } else {
-      return;
-    }
-    refuse(stage_.leaves[stage_.position_of(loop.axis).value_or(0)].marked,
-           {fmt::format("{}.{} cannot be {}: {}", stage_.name(), loop.axis.name(), kind_name(loop.kind), cause),
-            stage_.describe_loops(), "split it by a small factor, and mark the inner loop"});
-  }
-
-  void descend(Descent& spatial, Descent& all) {
-    auto guard = pending_.begin();
+  // Simplifies each extent and guard with what is known outside it, and drops the guards that always hold.
+  void descend() {
+    nest_.loops = loops_.loops;
+    auto guard = loops_.guards.begin();
     for (size_t depth = 0; depth <= nest_.loops.size(); ++depth) {
-      if (depth > 0) {
-        Loop& loop = nest_.loops[depth - 1];
-        loop.extent = (loop.reduces ? all : spatial).finish({substitute(loop.extent, roots_)}, depth - 1, true)[0];
-        all.enter(loop);
-        check_extent(loop, all.unrolled_copies());
-        if (!loop.reduces) spatial.enter(loop);
-      }
-      for (; guard != pending_.end() && guard->depth == depth; ++guard) {
-        const Expr condition = (guard->reduces ? all : spatial).finish({guard->condition}, depth, true)[0];
-        if (is_true(condition)) continue;
-        nest_.guards.push_back({condition, depth, guard->reduces});
-        all.assume(condition);
-        if (!guard->reduces) spatial.assume(condition);
-      }
+      if (depth > 0) enter(nest_.loops[depth - 1], depth - 1);
+      for (; guard != loops_.guards.end() && guard->depth == depth; ++guard) add_guard(*guard);
+      nest_.facts.push_back(innermost_.facts());
     }
   }
 
-  // The values go in last, so that no condition on the state guards a read.
-  std::vector<Expr> next_state(const Expr& condition) const {
-    const std::vector<Expr>& combine = formula_.combiner().combine;
-    const Expr takes_part = is_true(condition) ? condition : new_variable("where", DType::boolean);
-    std::vector<Expr> lazy;
-    for (size_t k = 0; k < combine.size(); ++k)
-      lazy.push_back(select(takes_part, combine[k], formula_.combiner().state[k]));
-    ExprMap values = pair_up(formula_.combiner().incoming, nest_.values);
-    if (!is_true(condition)) values[takes_part] = condition;
-    return substitution(std::move(values))(guard_effects(lazy, where()).roots);
+  void enter(Loop& loop, size_t depth) {
+    const bool reduces = loop.role == Loop::Role::reduction;
+    loop.extent = (reduces ? innermost_ : spatial_).finish_control(loop.extent, depth);
+    innermost_.enter(loop);
+    if (!reduces) spatial_.enter(loop);
+    check_extent(innermost_.context(), stage_);
+  }
+
+  void add_guard(Guard guard) {
+    guard.condition = (guard.reduces ? innermost_ : spatial_).finish_control(guard.condition, guard.depth);
+    if (is_true(guard.condition)) return;
+    nest_.guards.push_back(guard);
+    innermost_.assume(guard);
+    if (!guard.reduces) spatial_.assume(guard);
+  }
+
+  // The element of a map or a reduction, and its place, follow from the loops over the run.
+  void locate_element() {
+    Rewriter to_loops = substitution(loops_.coordinates);
+    nest_.indices = spatial_.facts().simplify(to_loops(nest_.run->indices));
+    nest_.offset = spatial_.facts().simplify(to_loops(offset_));
+  }
+
+  void write_map(const Formula::Map& map) {
+    nest_.kind = Nest::Kind::map;
+    locate_element();
+    nest_.values = innermost_.finish_body(substitution(loops_.axes)(map.values));
+  }
+
+  void write_reduction(const Formula::Reduction& reduction) {
+    nest_.kind = Nest::Kind::reduction;
+    locate_element();
+    Rewriter to_loops = substitution(loops_.axes);
+    const Expr takes_part = to_loops(reduction.where);
+    // A point that takes no part reads nothing.
+    std::vector<Expr> lazy = to_loops(reduction.values);
+    for (Expr& value : lazy) value = select(takes_part, value, zero(value->type));
+    lazy.push_back(takes_part);
+
+    std::vector<Expr> values = innermost_.finish_body(lazy);
+    const Expr condition = values.back();
+    values.pop_back();
+    nest_.values = next_state(reduction.combiner, values, condition, where());
+  }
+
+  // The place of an update may come from data, so it is finished together with the values.
+  void write_scatter(const Formula::Scatter& scatter) {
+    nest_.kind = Nest::Kind::scatter;
+    Rewriter to_loops = substitution(loops_.axes);
+    nest_.indices = to_loops(scatter.targets);
+    std::vector<Expr> lazy = to_loops(scatter.values);
+    lazy.push_back(substitute(offset_, pair_up(nest_.run->indices, nest_.indices)));
+
+    std::vector<Expr> values = innermost_.finish_body(lazy);
+    nest_.offset = values.back();
+    values.pop_back();
+    nest_.values = next_state(scatter.combiner, values, boolean(true), where());
   }
 
   Nest& nest_;
-  const Run& run_;
   const StageData& stage_;
   const Formula& formula_;
-  LoopMeaning meaning_;
-  ExprMap coordinates_;     // Of the run, over the loops.
-  ExprMap roots_;           // The formula's axes and reduction axes, likewise.
-  ExprMap guarded_ranges_;  // The true extents of the ranges whose loops run further.
-  std::vector<Guard> pending_;
+  const Expr& offset_;  // Over the run's coordinates.
+  NestLoops loops_;
+  // A reduction writes its initial values and its results even if a reduction loop is empty. So `spatial_` passes
+  // over the reduction's loops and guards, and what it simplifies relies on none of them.
+  NestCursor spatial_, innermost_;
 };
 
 }  // namespace
 
 void add_nest(Realization& realization, size_t run, const StageData& stage, const Formula& formula, const Plan& plan) {
   Nest& nest = realization.nests.emplace_back(Nest{&realization, &realization.region.runs[run]});
-  if (formula.is<Formula::Reduction>()) nest.kind = Nest::Kind::reduction;
-  if (formula.is<Formula::Scatter>()) nest.kind = Nest::Kind::scatter;
-  NestBuilder(nest, stage, formula).build(realization.region.offsets[run], plan);
+  NestBuilder(nest, stage, formula, realization.region.offsets[run], plan).build();
 }
 
 }  // namespace taut::detail

@@ -1,3 +1,4 @@
+// Builds the loop nests of a realization whose region is chosen.
 #pragma once
 
 #include "bound/plan.h"

@@ -19,13 +19,17 @@ std::vector<Expr> Context::variables_from(size_t first) const {
 
 Context LoopLevel::context() const {
   if (!nest) return {};
-  Context context = nest->realization->computed.context();
+  Context context = nest->realization->around;
   std::copy_n(nest->loops.begin(), depth, std::back_inserter(context.loops));
   for (const Guard& guard : nest->guards) {
     if (guard.depth <= depth) context.guards.push_back(guard.condition);
   }
   return context;
 }
+
+Facts LoopLevel::facts() const { return nest ? nest->facts[depth] : Facts(); }
+
+size_t LoopLevel::loop_count() const { return nest ? nest->realization->around.loops.size() + depth : 0; }
 
 bool LoopLevel::encloses(const LoopLevel& other) const {
   LoopLevel around = other;

@@ -1,4 +1,12 @@
 // What bound inference finds: every loop nest of the program, and the region that each computes.
+//
+// Take C(i) = P(i) + P(i + 1), with i split by 8 and P computed at the outer loop:
+//
+//   for o in 0..4                        C has one Realization, at root, with one Nest of two Loops.
+//     for j in 0..9                      P has one Realization, at the LoopLevel inside `o`. Its RegionData is one Run
+//       P[j] = ...                       of one Dim, with origin 8 * o and size 9.
+//     for k in 0..8
+//       C[8 * o + k] = P[k] + P[k + 1]   The two reads are the Accesses of C's nest, and the Uses of P's run.
 #pragma once
 
 #include <taut/bounds.h>
@@ -16,10 +24,18 @@ namespace taut::detail {
 
 // Runs `variable` from 0 up to `extent`.
 struct Loop {
+  enum class Role : uint8_t {
+    spatial,    // Made from the stage's own axes: each iteration computes other elements.
+    reduction,  // Made from its reduction axes: all iterations take values into the same elements.
+    update,     // Made from the domain of a scatter: each iteration is one update, wherever that lands.
+    slot,       // Added by a slot layout that has several dims for one axis. No directive can name it.
+  };
+
   Expr variable, extent;
   LoopKind kind = LoopKind::serial;
-  bool reduces = false;
-  Axis axis = {};  // Null for a loop that a slot layout adds.
+  Role role = Role::spatial;
+  Axis axis = {};        // The loop as directives name it. Null for a slot loop.
+  bool reduces = false;  // The same as role == Role::reduction.
 };
 
 // The loops around a point of the program, outermost first, and the conditions under which it is reached.
@@ -27,6 +43,7 @@ struct Context {
   std::vector<Loop> loops = {};
   std::vector<Expr> guards = {};
 
+  // Gathers them afresh. LoopLevel::facts has those of a nest ready.
   Facts facts() const;
   // The variables of the loops from this one inwards.
   std::vector<Expr> variables_from(size_t first) const;
@@ -40,6 +57,10 @@ struct LoopLevel {
   size_t depth = 0;
 
   Context context() const;
+  Facts facts() const;
+  // The number of loops around it, in all nests.
+  size_t loop_count() const;
+  // Whether the other level is this one, or lies inside it.
   bool encloses(const LoopLevel& other) const;
   bool operator==(const LoopLevel&) const = default;
 };
@@ -115,12 +136,14 @@ struct Nest {
   std::vector<Expr> values = {};
   Combiner combiner = {};  // Its `finish` is guarded.
   std::deque<Access> accesses = {};
+  std::vector<Facts> facts = {};  // By depth: what is known inside that many of its loops, and their guards.
 };
 
 // A stage at one loop level. A stage that is attached to one with several runs has a realization in each of them.
 struct Realization {
   const StageData* stage = nullptr;
   LoopLevel computed = {}, stored = {};
+  Context around = {};  // That of `computed`.
   RegionData region = {};
   std::deque<Nest> nests = {};
 };

@@ -1,3 +1,7 @@
+// Counts by running the loops, so the figures owe nothing to the reasoning that chose the regions.
+//
+// For each iteration of the loop at which a stage is computed, one Scan per read lists the elements that are read, and
+// one per nest counts those that are computed. If the work limit does not allow that, iterations are drawn at random.
 #include "explain/census.h"
 
 #include <algorithm>
@@ -9,7 +13,7 @@ namespace {
 // The loops of a nest that choose an element, as against those that reduce into it.
 Context elements_of(const Nest& nest, Context context) {
   for (const Loop& loop : nest.loops) {
-    if (!loop.reduces) context.loops.push_back(loop);
+    if (loop.role != Loop::Role::reduction) context.loops.push_back(loop);
   }
   for (const Guard& guard : nest.guards) {
     if (!guard.reduces) context.guards.push_back(guard.condition);
@@ -77,8 +81,8 @@ int64_t Elements::merge() {
 Census::Census(const Realization& realization, const Sizes& sizes)
     : shape_(sizes.values_of(realization.stage->definition->shape)),
       capacity_(std::min(volume(), static_cast<double>(sizes.value_of(realization.region.elements)))),
-      iterations_({realization.computed.context()}, sizes) {
-  const Context around = realization.computed.context();
+      iterations_({realization.around}, sizes) {
+  const Context& around = realization.around;
   const size_t outer = around.loops.size();
 
   for (const Run& run : realization.region.runs) {
@@ -94,7 +98,7 @@ Census::Census(const Realization& realization, const Sizes& sizes)
 
   if (realization.stage->formula.is<Formula::Extern>()) computing_.emplace_back(whole_tensor(shape_), sizes);
   for (const Nest& nest : realization.nests) {
-    if (nest.kind == Nest::Kind::scatter) continue;
+    if (nest.kind == Nest::Kind::scatter) continue;  // The nest that copies its base counts its elements.
     computing_.emplace_back(Scan::Subject{elements_of(nest, around), outer, nest.indices, shape_}, sizes);
   }
 }
@@ -116,6 +120,7 @@ void Census::add_iteration(Counts& counts, double weight, int64_t& budget) {
   };
   const Iteration iteration = iterations_.iteration();
 
+  // Half of the budget is kept back for the reads.
   const int64_t kept_back = budget / 2;
   budget -= kept_back;
   int64_t computed = 0;
@@ -138,13 +143,14 @@ Counts Census::count(int64_t work_limit) {
   int64_t budget = work_limit;
   const double share = iterations_.run({}, budget, [&](int64_t /*position*/) {
     add_iteration(counts, 1, budget);
-    // Gives up early if the rest is not going to fit.
+    // Once an eighth of the budget is spent, it gives up if the rest is not going to fit at this rate.
     const auto spent = static_cast<double>(work_limit - budget);
     if (spent > static_cast<double>(work_limit) * std::max(iterations_.progress(), 0.125)) budget = 0;
   });
   return share == 1 ? counts : count_a_sample(work_limit);
 }
 
+// Each draw estimates the totals, as its own figures times the number of iterations. The result is their mean.
 Counts Census::count_a_sample(int64_t work_limit) {
   constexpr int most_draws = 4096;
   Counts counts{.sampled = true};

@@ -37,11 +37,13 @@ struct Snapshot {
 
 // Totals over all iterations.
 struct Counts {
-  double iterations = 0, computed = 0, read = 0, most_read = 0;
-  Elements ever_read = {};  // Incomplete if sampled.
+  double iterations = 0, computed = 0;
+  double read = 0, most_read = 0;  // The distinct elements that an iteration reads: their sum and their maximum.
+  Elements ever_read = {};         // Incomplete if sampled.
   bool sampled = false;
 };
 
+// Of one realization.
 class Census {
  public:
   Census(const Realization& realization, const Sizes& sizes);
@@ -52,6 +54,7 @@ class Census {
   bool depends_on_data() const;
   bool has_indices_from_data() const;
 
+  // Visits about `work_limit` loop iterations, and samples if the stage has more.
   Counts count(int64_t work_limit);
   // An iteration that reads something, about this share of the way through. None if that is too much work.
   std::optional<Snapshot> snapshot(double share, int64_t work_limit);

@@ -47,7 +47,13 @@ constexpr std::string_view legend = R"(<p class="legend"><span><i class="read"><
 std::string escaped(std::string_view text) {
   std::string result;
   for (const char c : text) {
-    result += c == '&' ? "&amp;" : c == '<' ? "&lt;" : c == '>' ? "&gt;" : c == '"' ? "&quot;" : std::string(1, c);
+    switch (c) {
+      case '&': result += "&amp;"; break;
+      case '<': result += "&lt;"; break;
+      case '>': result += "&gt;"; break;
+      case '"': result += "&quot;"; break;
+      default: result += c;
+    }
   }
   return result;
 }
@@ -57,12 +63,13 @@ std::string note(std::string_view text) { return fmt::format("<p class=\"note\">
 // The loops of the whole plan, with the element that each nest writes and those that it reads.
 class Outline {
  public:
-  explicit Outline(const Plan& plan) : plan_(plan) { add_site({}, 0); }
+  explicit Outline(const Plan& plan) : plan_(plan) { add_level({}, 0); }
 
   const std::string& html() const { return html_; }
 
  private:
-  void add_site(const LoopLevel& level, size_t indent) {
+  // The stages that are stored or computed at a level, producers first.
+  void add_level(const LoopLevel& level, size_t indent) {
     for (const Realization& realization : std::views::reverse(plan_.realizations)) {
       const StageData& stage = *realization.stage;
       if (stage.is_input()) continue;
@@ -85,7 +92,7 @@ class Outline {
       for (const Guard& guard : nest.guards) {
         if (guard.depth == depth) add_line(indent++, "if", print_(guard.condition) + ":");
       }
-      add_site({&nest, depth}, indent);
+      add_level({&nest, depth}, indent);
       if (depth == nest.loops.size()) break;
       const Loop& loop = nest.loops[depth];
       if (loop.extent.as_int() == 1) continue;  // Its variable has been replaced by 0.
@@ -130,7 +137,7 @@ std::string table_of(const Explanation& explanation) {
 std::string figure_of(std::string_view title, Snapshot& snapshot, const Realization& realization,
                       const std::vector<int64_t>& shape) {
   std::vector<std::string> values;
-  const std::vector<Loop> loops = realization.computed.context().loops;
+  const std::vector<Loop>& loops = realization.around.loops;
   for (size_t l = 0; l < loops.size(); ++l) {
     if (loops[l].extent.as_int() != 1) {
       values.push_back(fmt::format("{} = {}", loops[l].variable, snapshot.iteration[l]));
@@ -146,6 +153,7 @@ std::string axes_text(size_t begin, size_t end) {
   return end - begin == 1 ? fmt::format("axis {}", begin) : fmt::format("axes {} to {}", begin, end - 1);
 }
 
+// Three iterations are enough to show a steady state and both borders.
 std::string pictures_of(const Realization& realization, const Sizes& sizes, int64_t work_limit) {
   Census census(realization, sizes);
   if (census.has_indices_from_data()) return note("No picture: data decides which elements are read.");

@@ -1,3 +1,7 @@
+// Draws a tensor as a matrix, twice: all of it, and a close-up of what is held.
+//
+// A Ruler lays out the rows or the columns that are on show, a FrameSide fits a ruler into some pixels, and a Frame of
+// two sides paints each cell by the elements that fall in it.
 #include "explain/picture.h"
 
 #include <fmt/format.h>
@@ -50,6 +54,7 @@ class Ruler {
   int64_t first() const { return shown_.front().begin; }
   int64_t last() const { return shown_.back().end - 1; }
   const std::vector<Stretch>& cuts() const { return cuts_; }
+  // Where a row or column that is on show lies along the ruler.
   int64_t place_of(int64_t index) const {
     const auto s = std::ranges::upper_bound(shown_, index, {}, &Stretch::begin) - shown_.begin() - 1;
     return places_[s] + index - shown_[s].begin;
@@ -122,6 +127,7 @@ class Frame {
     return counts;
   }
 
+  // Neighbours of one colour in a row make one rectangle, and all of one colour make one path, to keep the page small.
   std::string paint(const Snapshot& snapshot, int64_t columns) const {
     const std::vector<int64_t> read = tally(snapshot.read, columns), computed = tally(snapshot.computed, columns),
                                held = tally(snapshot.held, columns);
@@ -197,6 +203,7 @@ Frame close_up_of(const Elements& held, int64_t columns) {
 
 size_t row_axes_of(const std::vector<int64_t>& shape) {
   if (shape.size() < 2) return 0;
+  // How far the matrix is from the proportions of the frame.
   const auto awkwardness = [&](size_t row_axes) {
     const auto rows = static_cast<double>(product_of(std::span(shape).first(row_axes)));
     const auto columns = static_cast<double>(product_of(std::span(shape).subspan(row_axes)));
@@ -216,7 +223,8 @@ std::string draw(const Snapshot& snapshot, const std::vector<int64_t>& shape) {
   double height = overview.height();
 
   const std::vector<Stretch>& held = snapshot.held.stretches();
-  if (held.front().end - held.front().begin < rows * columns) {
+  const bool holds_all = held.front().end - held.front().begin >= rows * columns;
+  if (!holds_all) {
     const Frame close_up = close_up_of(snapshot.held, columns);
     frames += close_up.draw(snapshot, columns, height + 8);
     height += close_up.height() + 8;

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "runtime/refuse.h"
+
 namespace taut::detail {
 namespace {
 
@@ -14,6 +16,7 @@ uint64_t hashed(uint64_t a, uint64_t b) {
   return (bits ^ (bits >> 32)) >> 8;
 }
 
+// Of integers and booleans. Unsigned arithmetic wraps as a kernel's does.
 uint64_t operate(Op op, int64_t a, int64_t b, int64_t c) {
   const auto x = static_cast<uint64_t>(a), y = static_cast<uint64_t>(b);
   // clang-format off
@@ -36,9 +39,14 @@ uint64_t operate(Op op, int64_t a, int64_t b, int64_t c) {
     case Op::logical_or: return a != 0 || b != 0;
     case Op::logical_not: return a == 0;
     case Op::select: return a != 0 ? b : c;
-    default: return hashed(x, y);
+    case Op::call: return hashed(x, y);
+    // Leaves, effects and floats are opaque or constant, and become no instruction.
+    case Op::constant: case Op::variable: case Op::reduce: case Op::read: case Op::load: case Op::check:
+    case Op::fma: case Op::exp: case Op::log: case Op::tanh: case Op::erf: case Op::sigmoid: case Op::sqrt:
+    case Op::sin: case Op::cos: case Op::pow: case Op::floor: case Op::ceil: case Op::round: break;
   }
   // clang-format on
+  internal_error("explain cannot evaluate " + std::string(op_name(op)));
 }
 
 // A run that goes on has passed its checks, and a read is the same under any guard.
@@ -49,7 +57,8 @@ Expr without_safeguards(const Expr& root) {
   });
 }
 
-// The inner loops in the order to run them, and how many of them come before those that only repeat elements.
+// The inner loops in the order to run them, and how many of them choose an element. The rest only repeat it, as the
+// loop over rows does for a read of bias(column). They go innermost, where one visit will do.
 std::pair<std::vector<size_t>, size_t> loop_order(const Scan::Subject& subject) {
   const std::vector<Loop>& loops = subject.context.loops;
   std::vector<Expr> needed = subject.indices;
@@ -107,8 +116,12 @@ Scan::Value Scan::compile_node(const Expr& e) {
   const bool is_plain = !e->has_data && e->op != Op::variable && !is_float(e->type) && e->type != DType::u64 &&
                         std::ranges::none_of(operands, &Value::opaque);
   if (is_plain && operands.empty()) return constant(e->payload);
-  if (is_plain) return emit(e->op, e->type, operands[0], operands[operands.size() / 2], operands.back());
+  if (is_plain) {
+    operands.resize(3, Value(operands[0]));  // An instruction ignores those that its op does not take.
+    return emit(e->op, e->type, operands[0], operands[1], operands[2]);
+  }
 
+  // The same function of the same operands gives the same hash, and anything else almost surely another.
   Value hash = constant(static_cast<int64_t>(hashed(e->symbol ? e->symbol->id : static_cast<int>(e->op), e->payload)));
   for (const Value& operand : operands) hash = emit(Op::call, hash, operand);
   hash.opaque = true;
@@ -120,13 +133,13 @@ Scan::Value Scan::constant(int64_t number) {
   return {static_cast<Register>(registers_.size() - 1)};
 }
 
-// Each step goes in the outermost loop that has its operands.
 Scan::Value Scan::emit(Op op, DType type, const Value& a, const Value& b, const Value& c) {
   const Value result{constant(0).place, std::max({a.level, b.level, c.level})};
-  levels_[result.level].steps.push_back({op, type, result.place, a.place, b.place, c.place});
+  levels_[result.level].instructions.push_back({op, type, result.place, a.place, b.place, c.place});
   return result;
 }
 
+// The terms of the outer loops are added first, so that the innermost loop has one addition to do.
 Scan::Register Scan::compile_position(const std::vector<Value>& indices, const std::vector<int64_t>& shape) {
   std::vector<Value> terms;
   uint64_t stride = 1;
@@ -144,9 +157,9 @@ Scan::Register Scan::compile_position(const std::vector<Value>& indices, const s
 
 bool Scan::enter(size_t level) {
   int64_t* const values = registers_.data();
-  for (const Step& step : levels_[level].steps) {
-    const auto bits = static_cast<int64_t>(operate(step.op, values[step.a], values[step.b], values[step.c]));
-    values[step.result] = step.type == DType::i64 ? bits : wrapped(bits, step.type);
+  for (const auto& [op, type, result, a, b, c] : levels_[level].instructions) {
+    const auto bits = static_cast<int64_t>(operate(op, values[a], values[b], values[c]));
+    values[result] = type == DType::i64 ? bits : wrapped(bits, type);
   }
   return std::ranges::all_of(levels_[level].guards, [&](Register guard) { return values[guard] != 0; });
 }

@@ -1,5 +1,10 @@
 // Runs the loops of a context without its values, to count the points and name the element at each.
 //
+// Expressions are compiled to instructions on registers, and each instruction goes in the outermost loop that has its
+// operands. For the read P(y + k, x) of a tensor with 20 columns:
+//
+//   for y: for k: r0 = y + k, r1 = r0 * 20; for x: r2 = r1 + x; visit(r2)
+//
 // What needs data or floats is opaque: as a guard it holds, as an extent it is 1, and as an index it is a hash.
 #pragma once
 
@@ -24,6 +29,7 @@ class Scan {
     every_element,  // Skips points that differ only in loops which the indices do not use.
   };
 
+  // The loops to run, and the element of a tensor of this shape that each point stands for.
   struct Subject {
     Context context;
     size_t outer = 0;  // The first loops, whose values each run is given.
@@ -59,7 +65,7 @@ class Scan {
  private:
   using Register = uint32_t;
 
-  struct Step {
+  struct Instruction {
     Op op;  // Op::call stands for a hash of two operands.
     DType type;
     Register result, a, b, c;
@@ -68,13 +74,14 @@ class Scan {
   // What is computed and tested inside one loop. The first level is outside all of them.
   struct Level {
     Register variable = 0, extent = 0;
-    std::vector<Step> steps = {};
+    std::vector<Instruction> instructions = {};
     std::vector<Register> guards = {};
   };
 
+  // A compiled expression.
   struct Value {
     Register place;
-    size_t level = 0;
+    size_t level = 0;  // The innermost one that it depends on.
     bool opaque = false;
   };
 
@@ -85,9 +92,10 @@ class Scan {
   Value emit(Op op, const Value& a, const Value& b) { return emit(op, DType::i64, a, b, b); }
   Register compile_position(const std::vector<Value>& indices, const std::vector<int64_t>& shape);
 
-  // Runs a level's steps, and says whether its guards hold.
+  // Runs a level's instructions, and says whether its guards hold.
   bool enter(size_t level);
   bool seek_from(size_t level, double share, int64_t& budget, const std::function<bool()>& accept);
+  // The share of all the points that come before the present iteration of the first levels.
   double share_before(size_t levels) const;
   double share_of_one_point() const;
 
@@ -100,7 +108,8 @@ class Scan {
     }
     bool visited = false;
     const int64_t extent = registers_[levels_[level].extent];
-    for (int64_t i = 0; i < extent && stopped_at_ == 1 && (!visited || level < first_repeating_); ++i) {
+    const bool one_visit_will_do = level >= first_repeating_;
+    for (int64_t i = 0; i < extent && stopped_at_ == 1 && !(visited && one_visit_will_do); ++i) {
       registers_[levels_[level].variable] = i;
       if (--budget < 0) {
         stopped_at_ = share_before(level + 1);
@@ -116,7 +125,7 @@ class Scan {
   std::unordered_map<Expr, Value> values_;
   size_t first_repeating_ = 0;  // From this level inwards the element stays the same.
   Register position_ = 0;
-  double stopped_at_ = 1;
+  double stopped_at_ = 1;  // Below 1 once the budget is spent.
   bool has_opaque_part_ = false, has_opaque_index_ = false;
 };
 

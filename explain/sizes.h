@@ -1,3 +1,4 @@
+// Counting needs a number for each symbolic size.
 #pragma once
 
 #include <utility>
