@@ -80,7 +80,7 @@ class Planner {
   StagePlan& plan_of(const Tensor& tensor) { return *plans_.at(tensor.shared().get()); }
 
   void note_directives() {
-    std::unordered_set<const Definition*> helpers;
+    std::unordered_set<const Definition*> caches;
     for (StagePlan& stage : std::views::reverse(stages_)) {
       const StageData& data = *stage.data;
       caches.insert(data.caches.begin(), data.caches.end());
