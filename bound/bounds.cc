@@ -47,6 +47,18 @@ Row row_of(const Realization& realization, Printer& print) {
           print(Facts().simplify(region.elements * stage.definition->bytes_per_element()))};
 }
 
+void print_in_columns(std::ostream& out, const std::vector<Row>& rows) {
+  std::array<size_t, std::tuple_size_v<Row>> widths{};
+  for (const Row& row : rows) {
+    for (size_t k = 0; k < row.size(); ++k) widths[k] = std::max(widths[k], row[k].size());
+  }
+  for (const Row& row : rows) {
+    std::string line;
+    for (size_t k = 0; k < row.size(); ++k) line += fmt::format("{:<{}}  ", row[k], widths[k]);
+    out << line.substr(0, line.find_last_not_of(' ') + 1) << '\n';
+  }
+}
+
 }  // namespace
 
 const std::vector<Expr>& Region::extents() const { return (*this)->extents; }
@@ -63,6 +75,7 @@ Region Bounds::region(const Tensor& tensor, Location where) const {
                                         is_inlined ? "inlined" : "not in this schedule"),
                    .hint = "ask about a stage that is stored"});
   }
+  // A stage that is attached to one with several runs has a region in each of them.
   const auto size = [](const Realization* realization) {
     return Facts().constant_bounds(realization->region.elements).max;
   };
@@ -83,15 +96,7 @@ std::ostream& operator<<(std::ostream& out, const Bounds& bounds) {
       for (const std::string& note : realization->region.notes) notes.push_back(stage->name() + ": " + note);
     }
   }
-  std::array<size_t, std::tuple_size_v<Row>> widths{};
-  for (const Row& row : rows) {
-    for (size_t k = 0; k < row.size(); ++k) widths[k] = std::max(widths[k], row[k].size());
-  }
-  for (const Row& row : rows) {
-    std::string line;
-    for (size_t k = 0; k < row.size(); ++k) line += fmt::format("{:<{}}  ", row[k], widths[k]);
-    out << line.substr(0, line.find_last_not_of(' ') + 1) << '\n';
-  }
+  print_in_columns(out, rows);
   for (const std::string& binding : print.take_bindings()) out << "where " << binding << '\n';
   for (const std::string& note : notes) out << note << '\n';
   return out;

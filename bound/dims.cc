@@ -1,3 +1,7 @@
+// A dim has an origin that moves with the outer loops, and a size that does not, so that its buffer and its loop are
+// the same in every iteration. Its edges say which part of it an iteration needs.
+//
+//   P(max(8 * o + i - 1, 0)), i < 10    has the origin 8 * o - 1, the size 10, and the first edge max(8 * o - 1, 0)
 #include "bound/dims.h"
 
 #include "te/arith/interval.h"
@@ -5,8 +9,9 @@
 namespace taut::detail {
 namespace {
 
-constexpr int deepest_fixed_edge = 6;
+// Each producer inherits the edges of its reader, so down a chain a long one would grow without end.
 constexpr size_t most_nodes_in_an_edge = 48;
+constexpr int deepest_fixed_edge = 6;
 
 // A bound that holds for all the accesses. Null if one of them has none.
 Expr hull(Accesses accesses, const std::vector<Expr>& values, Side side, size_t outer, const Facts& facts,
@@ -21,7 +26,7 @@ Expr hull(Accesses accesses, const std::vector<Expr>& values, Side side, size_t 
   return extremum(side == Side::low ? Op::min : Op::max, bounds, facts);
 }
 
-// Each producer inherits the edges of its reader, so down a chain a long one would grow without end.
+// The tightest hull that is short enough to keep.
 Expr edge_of(Accesses accesses, const std::vector<Expr>& values, Side side, size_t outer, const Facts& facts) {
   for (const Narrowing narrowing : {Narrowing::by_guards, Narrowing::none}) {
     Expr edge = hull(accesses, values, side, outer, facts, narrowing);
@@ -30,11 +35,14 @@ Expr edge_of(Accesses accesses, const std::vector<Expr>& values, Side side, size
   return {};
 }
 
-// A lower bound of `e`, with x for each max(x, floor) in which only x moves.
-Expr without_floors(const Expr& e) {
+// A lower bound of `e` that keeps moving where a clamp would stop it: 8 * o - 1 for max(8 * o - 1, 0).
+Expr without_lower_clamps(const Expr& e) {
   const auto rule = [](const Expr& node) {
-    if (node->op != Op::max || is_over_sizes(node->operands[0]) == is_over_sizes(node->operands[1])) return node;
-    return node->operands[is_over_sizes(node->operands[0]) ? 1 : 0];
+    if (node->op != Op::max) return node;
+    const bool first_moves = !is_over_sizes(node->operands[0]);
+    const bool second_moves = !is_over_sizes(node->operands[1]);
+    if (first_moves == second_moves) return node;
+    return node->operands[first_moves ? 0 : 1];
   };
   return bottom_up(rule, [](const Expr& node) { return node->op != Op::min && node->op != Op::max; })(e);
 }
@@ -43,7 +51,7 @@ Expr without_floors(const Expr& e) {
 Expr reach(const Access& access, const Expr& value, const Expr& origin, size_t outer) {
   const Facts& facts = access.facts;
   Wide limit = facts.constant_bounds(Sum::of(value) - Sum::of(origin)).max;
-  if (const Sum sum = Sum::of(value); !is_affine(sum)) {
+  if (!is_affine(Sum::of(value))) {  // The highest value often has the origin's form, so that the two cancel.
     const Expr high = relax(value, Side::high, access.context.variables_from(outer), facts, Narrowing::none);
     if (high.defined()) limit = std::min(limit, facts.constant_bounds(Sum::of(high) - Sum::of(origin)).max);
   }
@@ -52,6 +60,7 @@ Expr reach(const Access& access, const Expr& value, const Expr& origin, size_t o
     return integer(static_cast<int64_t>(std::max<Wide>(limit, -1)));
   }
 
+  // A symbolic bound. The distance from max(a, b) is at most that from either.
   std::vector<Expr> bounds;
   for (const Expr& choice : choices_of(origin, Op::max)) {
     const Expr bound =
@@ -63,6 +72,7 @@ Expr reach(const Access& access, const Expr& value, const Expr& origin, size_t o
   return bound->op == Op::constant ? integer(static_cast<int64_t>(std::clamp<Wide>(limit, -1, bound->payload))) : bound;
 }
 
+// The size that holds all the values, counted from an origin. From min(a, b) that is the larger of the two sizes.
 Expr size_from(const Expr& origin, Accesses accesses, const std::vector<Expr>& values, size_t outer) {
   std::vector<Expr> sizes;
   for (size_t k = 0; k < accesses.size(); ++k) {
@@ -88,12 +98,14 @@ std::optional<Dim> fit_dim(Accesses accesses, const std::vector<Expr>& values, s
   Dim dim;
   dim.first = edge_of(accesses, values, Side::low, outer, facts);
   dim.last = edge_of(accesses, values, Side::high, outer, facts);
-  // The plainest origin that costs no room: where it moves with the loops, places in the buffer are constants. So a
-  // clamp is best left out of it, though the first tile then starts outside the tensor.
-  const Expr plain = hull(accesses, values, Side::low, outer, facts, Narrowing::none);
+
+  // The plainest origin that costs no room wins. Where it moves with the loops, places in the buffer are constants,
+  // so a clamp is best left out of it, though the first tile then starts outside the tensor.
+  const Expr clamped = hull(accesses, values, Side::low, outer, facts, Narrowing::none);
+  const Expr unclamped = clamped.defined() ? facts.simplify(without_lower_clamps(clamped)) : Expr();
+  const Expr fixed = hull(accesses, values, Side::low, 0, facts, Narrowing::by_guards);
   std::vector<Expr> tried;
-  for (const Expr& origin : {plain.defined() ? facts.simplify(without_floors(plain)) : plain, plain,
-                             hull(accesses, values, Side::low, 0, facts, Narrowing::by_guards), dim.first}) {
+  for (const Expr& origin : {unclamped, clamped, fixed, dim.first}) {
     if (!origin.defined() || contains(tried, origin)) continue;
     tried.push_back(origin);
     const Expr size = size_from(origin, accesses, values, outer);

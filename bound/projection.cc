@@ -1,3 +1,7 @@
+// A guard is over the reader's loops, which the producer does not have. Solving each coordinate for a loop puts it
+// over the coordinates.
+//
+//   select(j <= 8 * o + i, P(8 * o + i, j), 0)    gives    P(c0, c1) where c1 <= c0
 #include "bound/projection.h"
 
 #include "te/arith/interval.h"
@@ -6,7 +10,7 @@
 namespace taut::detail {
 namespace {
 
-// Uses `coordinate = value` to remove one inner loop from the expressions, if some loop can be solved for.
+// Uses `coordinate = value` to remove one inner loop from the expressions: c = 8 * o + i gives i = c - 8 * o.
 void eliminate(const Expr& coordinate, const Expr& value, const std::vector<Expr>& inner, std::vector<Expr>& exprs) {
   const Sum sum = Sum::of(value);
   for (auto term = sum.terms.rbegin(); term != sum.terms.rend() && !value->has_effect; ++term) {
@@ -18,13 +22,14 @@ void eliminate(const Expr& coordinate, const Expr& value, const std::vector<Expr
   }
 }
 
+// The conditions that a point meets if this use reads it.
 std::vector<Expr> project(const Run& run, const Run::Use& use, size_t outer, const Facts& facts,
                           const ReadyTest& is_ready) {
   const Access& access = *use.access;
   const std::vector<Expr> inner = access.context.variables_from(outer);
   // Data decides only for a gather, whose indices may mean nothing where the reader does not use them.
   const bool follows_data = std::ranges::any_of(run.indices, [](const Expr& e) { return e->has_data; });
-  std::vector<Expr> exprs = use.coordinates;
+  std::vector<Expr> exprs = use.coordinates;  // The guards follow them.
   for (const Expr& guard : access.context.guards) {
     if (facts.is_assumed(guard) || guard->has_call || (guard->has_data && !(follows_data && is_ready(guard)))) continue;
     std::ranges::copy(conjuncts(unguarded(guard)), std::back_inserter(exprs));
@@ -43,7 +48,7 @@ std::vector<Expr> project(const Run& run, const Run::Use& use, size_t outer, con
       const Sum on_coordinates = excess->partition(coordinates).first;
       // The range of a dimension has those on one coordinate.
       if (on_coordinates.terms.size() == 1 && is_affine(on_coordinates)) continue;
-      if (uses_any(guard, inner)) {
+      if (uses_any(guard, inner)) {  // It holds for some value of the loops that are left if it holds for the best.
         const Expr least =
             is_affine(*excess) ? relax(excess->expr(), Side::low, inner, access.facts, Narrowing::none) : Expr();
         if (least.defined()) guard = least <= 0;
@@ -62,6 +67,7 @@ std::vector<Expr> project_guards(const Run& run, size_t outer, const Facts& fact
     of_uses.push_back(project(run, use, outer, facts, is_ready));
     if (of_uses.back().empty()) return {};
   }
+  // A point is needed if any use reads it. (a && b) || (a && c) is written a && (b || c), so that a can bound a loop.
   std::vector<Expr> common = of_uses[0];
   for (const std::vector<Expr>& guards : of_uses) {
     std::erase_if(common, [&](const Expr& e) { return !contains(guards, e); });

@@ -1,3 +1,4 @@
+// Carries the guards of reads over to their producer.
 #pragma once
 
 #include <functional>

@@ -1,3 +1,8 @@
+// A buffer keeps its tensor's rank, whatever the runs are, so that the storage directives mean the same for all. The
+// dims of one axis are numbered in row-major order, and several runs stand one after another along an axis.
+//
+//   runs of 4 x 8 and 4 x 9    make a buffer of 4 x 17
+//   runs of 4 x 8 and 2 x 9    make a buffer of 1 x 50
 #include "bound/storage.h"
 
 #include <fmt/format.h>
@@ -22,27 +27,33 @@ struct Place {
 std::vector<Place> places_by_axis(const std::vector<Dim>& dims, size_t rank) {
   std::vector<Place> places(rank);
   for (const Dim& dim : dims) {
-    places[dim.axis].append({dim.origin.defined() ? dim.coordinate - dim.origin : dim.coordinate % dim.size, dim.size});
+    const bool is_folded = !dim.origin.defined();
+    places[dim.axis].append({is_folded ? dim.coordinate % dim.size : dim.coordinate - dim.origin, dim.size});
   }
   return places;
 }
 
-// Puts runs one after another along one axis. The axes on which their sizes differ collapse into that one.
-void concatenate(std::vector<std::vector<Place>>& runs, const RegionData& region) {
+// The axes on which the runs' sizes differ. If there are none, the last axis on which the runs lie apart.
+std::vector<size_t> axes_to_concatenate(const std::vector<std::vector<Place>>& runs, const RegionData& region) {
   const size_t rank = runs[0].size();
-  std::vector<size_t> collapsed;
-  size_t carrier = rank - 1;
+  std::vector<size_t> unequal;
+  size_t last_apart = rank - 1;
   for (size_t axis = 0; axis < rank; ++axis) {
     const auto has_other_count = [&](const std::vector<Place>& run) {
       return !run[axis].count.same_as(runs[0][axis].count);
     };
-    if (std::ranges::any_of(runs, has_other_count)) collapsed.push_back(axis);
+    if (std::ranges::any_of(runs, has_other_count)) unequal.push_back(axis);
     for (size_t r = 1; r < runs.size(); ++r) {
       const bool is_elsewhere = !runs[r][axis].position.same_as(runs[0][axis].position);
-      if (is_elsewhere || !region.runs[r].indices[axis].same_as(region.runs[0].indices[axis])) carrier = axis;
+      if (is_elsewhere || !region.runs[r].indices[axis].same_as(region.runs[0].indices[axis])) last_apart = axis;
     }
   }
-  if (collapsed.empty()) collapsed.push_back(carrier);
+  return unequal.empty() ? std::vector{last_apart} : unequal;
+}
+
+// Puts the runs one after another. The axes that they are concatenated on collapse into the last of them.
+void concatenate(std::vector<std::vector<Place>>& runs, const RegionData& region) {
+  const std::vector<size_t> collapsed = axes_to_concatenate(runs, region);
   Expr total = integer(0);
   for (std::vector<Place>& run : runs) {
     Place joint;
@@ -72,6 +83,7 @@ void lay_out(RegionData& region, const std::vector<std::vector<Dim>>& stored, co
   region.strides.assign(rank, integer(0));
   region.offsets.assign(runs.size(), integer(0));
   region.elements = integer(runs.empty() ? 0 : 1);
+  // From the innermost axis outwards, each stride is the size of all that lies inside it.
   const std::vector<int> order = stage.storage_order();
   for (auto axis = order.rbegin(); axis != order.rend() && !runs.empty(); ++axis) {
     Expr extent = runs[0][*axis].count;

@@ -1,3 +1,4 @@
+// Gives each point of a region its place in the buffer.
 #pragma once
 
 #include <vector>

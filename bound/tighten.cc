@@ -1,3 +1,7 @@
+// Intervals lose what ties two values together, and isl does not. But a question to isl takes longer than all the rest
+// of a stage's inference, so cheap tests come first: the form of the index, and then a few sample points.
+//
+//   P(i + 4 * (i % 2)), i < 7    lies in 0..10 by intervals; the samples reach only 6, and isl finds 0..9
 #include "bound/tighten.h"
 
 #include <fmt/format.h>
@@ -16,18 +20,16 @@ bool has_fixed_loops_and_indices(const Access* access) {
          std::ranges::all_of(access->context.loops, is_fixed, &Loop::extent);
 }
 
-// The indices that an access reads at a corner of its inner loops, with the outer ones `halves` / 2 of the way
-// through. Nothing, if it does not run there.
+// The indices that an access reads with its outer loops `halves` / 2 of the way through, and each inner loop at its
+// first or last iteration, as the next bit of `corner` says. Nothing, if it does not run there.
 std::optional<std::vector<Expr>> sample(const Access& access, size_t outer, int64_t halves, uint64_t corner) {
   ExprMap point;
+  size_t bit = 0;
   for (const Loop& loop : access.context.loops) {
     const int64_t last = substitute(loop.extent, point).as_int().value_or(0) - 1;
     if (last < 0) return std::nullopt;
     int64_t value = last * halves / 2;
-    if (point.size() >= outer && last > 0) {
-      value = (corner & 1U) * last;
-      corner = (corner >> 1U) | ((corner & 1U) << (most_sampled_loops - 1));
-    }
+    if (point.size() >= outer && last > 0) value = ((corner >> (bit++ % most_sampled_loops)) & 1U) != 0 ? last : 0;
     point[loop.variable] = integer(value);
   }
   Rewriter at_point = substitution(std::move(point));
@@ -35,7 +37,7 @@ std::optional<std::vector<Expr>> sample(const Access& access, size_t outer, int6
   return at_point(indices_of(access.read));
 }
 
-// Extents that any box has at least. Sampling stops once they are enough.
+// Extents that any box has at least. Sampling stops once they make `enough` elements.
 std::vector<int64_t> least_extents(Accesses accesses, size_t outer, size_t rank, int64_t enough) {
   constexpr uint64_t corners = uint64_t{1} << most_sampled_loops;
   std::vector<int64_t> extents(rank, 1);
@@ -76,7 +78,7 @@ bool is_plainly_exact(const Access& access, int axis, size_t outer) {
          std::ranges::none_of(access.context.guards, [&](const Expr& guard) { return guard->op == Op::logical_or; });
 }
 
-// Whether a loop, or the condition of a select, ties two indices together.
+// Whether a loop ties two indices together, as in P(i, i + j), or a condition does, as in select(j <= i, P(i, j), 0).
 bool ties_axes(const Access* access, size_t outer) {
   const std::vector<Expr> indices = indices_of(access->read);
   std::vector<Expr> ties = conjuncts(guard_of(access->read));
