@@ -1,4 +1,4 @@
-// Every hard case gives the right values, and holds and computes no more than its limit.
+// Every hard case gives the right values and computes exactly what is read, and all but one hold no more.
 #include <set>
 
 #include "tests/support/bound_cases.h"
@@ -27,19 +27,25 @@ const std::set<std::string> needs_slots{"reshape_reorder_misaligned",
                                         "stencil_fuse_split",
                                         "gather_rows"};
 
-// Where the footprint is neither a box nor a rectangle of slots.
-const std::set<std::string> above_ideal{"reshape_reorder_two_tails", "causal_triangle", "stencil_fuse_split"};
+// The one case that holds more than it reads. Its last strip reads a trapezium, and holds the box round that.
+constexpr std::string_view held_as_a_box = "causal_triangle";
+constexpr int64_t box_round_the_trapezium = int64_t{64} * 256;
 
-class HardCase : public ::testing::TestWithParam<BoundCase> {
- protected:
-  const BoundCase& hard = GetParam();
-  const Footprint allowed = above_ideal.contains(hard.name) ? hard.limit : hard.ideal;
-};
+TEST(HardCases, AreThirtyOneOfWhichThirtyHoldExactlyWhatIsRead) {
+  const auto holds_what_is_read = [](const BoundCase& hard) {
+    const BoundProgram program = hard.program();
+    return held_by(program.schedule, program.producer) == hard.ideal.held;
+  };
+  EXPECT_EQ(bound_cases().size(), 31);
+  EXPECT_EQ(std::ranges::count_if(bound_cases(), holds_what_is_read), 30);
+}
+
+using HardCase = ::testing::TestWithParam<BoundCase>;
 
 TEST_P(HardCase, IsRightAndWastesNothing) {
+  const BoundCase& hard = GetParam();
   const auto [s, arguments, p, c] = hard.program();
-  EXPECT_LE(held_by(s, p), allowed.held);
-  EXPECT_GE(held_by(s, p), hard.ideal.held);
+  EXPECT_EQ(held_by(s, p), hard.name == held_as_a_box ? box_round_the_trapezium : hard.ideal.held);
   EXPECT_EQ(is_box(s, p), !needs_slots.contains(hard.name)) << infer_bound(s);
   EXPECT_THAT(verify_bounds(s).counterexamples, ElementsAre());
 
@@ -49,8 +55,7 @@ TEST_P(HardCase, IsRightAndWastesNothing) {
     kernel.run(arrays);
     EXPECT_EQ(checksum_of(arrays.back()), hard.checksum);
     if (!checked) continue;
-    EXPECT_GE(evaluations_in(kernel, p), hard.ideal.computed);
-    EXPECT_LE(evaluations_in(kernel, p), allowed.computed + allowed.computed / 100);
+    EXPECT_EQ(evaluations_in(kernel, p), hard.ideal.computed);
   }
 }
 

@@ -28,7 +28,6 @@ struct BoundCase {
   // Multiplies the long extents by `scale`, and keeps the tiles.
   std::function<BoundProgram(int64_t scale)> scaled;
   Footprint ideal;   // The distinct elements that C reads, found by enumeration.
-  Footprint limit;   // The smaller of the tightest box and a slot per read.
   int64_t checksum;  // Of C, for the arrays of `arrays_of`.
 
   BoundProgram program(int64_t scale = 1) const { return scaled(scale); }
