@@ -95,8 +95,6 @@ struct Run {
   struct Use {
     const Access* access;
     std::vector<Expr> coordinates;
-    // Where runs overlap, an access has a use in several. Exactly one's `when` holds. It is over the access's loops.
-    Expr when = boolean(true);
   };
   std::vector<Use> uses = {};
   std::vector<Expr> fresh = {};  // Of a sliding window: a point is not in the buffer yet where all of these hold.
