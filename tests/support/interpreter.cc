@@ -59,17 +59,18 @@ int64_t Table::position_of(std::span<const Scalar* const> indices) const {
   return position;
 }
 
-Interpreter::Interpreter(const std::vector<Expr>& roots, Environment& environment) {
-  std::unordered_map<Expr, const Scalar*> places;
+Interpreter::Interpreter(const std::vector<Expr>& roots, Environment& environment) : environment_(environment) {
+  std::unordered_map<Expr, const Scalar*> places;  // Where each node's value will lie.
   const auto place = [&](const Expr& e) -> const Scalar* {
     if (e->op == Op::constant) return &constants_.emplace_back(constant_value(e));
     if (e->op == Op::variable) return &environment.variables[e];
-    Step& step = steps_.emplace_back(Step{.expr = e});
-    for (const Expr& operand : e->operands) step.operands.push_back(places.at(operand));
-    if (e->op == Op::read) step.table = &environment.tables.at(tensor_read_by(e));
-    return &step.result;
+    Instruction& instruction = instructions_.emplace_back(Instruction{.expr = e});
+    for (const Expr& operand : e->operands) instruction.operands.push_back(places.at(operand));
+    if (e->op == Op::read) instruction.table = &environment.tables.at(tensor_read_by(e));
+    return &instruction.result;
   };
 
+  // Operands come before their users. This does not recurse, as an expression may be very deep.
   for (std::vector<Expr> pending = roots; !pending.empty();) {
     const Expr e = pending.back();
     const size_t waiting = pending.size();
@@ -84,20 +85,21 @@ Interpreter::Interpreter(const std::vector<Expr>& roots, Environment& environmen
 }
 
 std::span<const Scalar* const> Interpreter::run() {
-  for (Step& step : steps_) {
-    const Node& node = *step.expr.shared();
-    step.result = detail::is_effect(node.op) ? effect(step) : operate(node, step.operands);
+  for (Instruction& instruction : instructions_) {
+    const Node& node = *instruction.expr.shared();
+    instruction.result = detail::is_effect(node.op) ? effect(instruction)
+                                                    : operate(node, instruction.operands, environment_.inexactness);
   }
   return results_;
 }
 
-Scalar Interpreter::effect(const Step& step) {
-  const Node& node = *step.expr.shared();
-  const Scalar& guard = *step.operands[0];
+Scalar Interpreter::effect(const Instruction& instruction) {
+  const Node& node = *instruction.expr.shared();
+  const Scalar& guard = *instruction.operands[0];
   if (guard.fault) return guard;
   if (guard.integer == 0) return {.integer = node.op == Op::check ? 1 : 0};
 
-  const auto operands = std::span(step.operands).subspan(1);
+  const auto operands = std::span(instruction.operands).subspan(1);
   if (node.op == Op::check) {
     const Scalar& condition = *operands[0];
     return condition.fault || condition.integer != 0 ? condition : Scalar{.fault = &node};
@@ -106,8 +108,9 @@ Scalar Interpreter::effect(const Step& step) {
     if (operand->fault) return *operand;
   }
   if (node.op == Op::call) return call(node, operands);
-  const int64_t position = step.table->position_of(operands);
-  return position < 0 ? Scalar{.fault = &node} : step.table->get(position);
+  if (node.op != Op::read) throw std::logic_error("the reference has no effect " + std::string(op_name(node.op)));
+  const int64_t position = instruction.table->position_of(operands);
+  return position < 0 ? Scalar{.fault = &node} : instruction.table->get(position);
 }
 
 Scalar value_of(const Expr& e, Environment& environment) { return *Interpreter({e}, environment).run()[0]; }

@@ -26,6 +26,7 @@ struct Table {
 struct Environment {
   std::unordered_map<Expr, Scalar> variables;
   std::unordered_map<Tensor, Table> tables;
+  Inexactness inexactness = {};  // Of all that has been evaluated here.
 };
 
 // Expressions, laid out so that they can be evaluated many times as the variables change.
@@ -39,17 +40,18 @@ class Interpreter {
   std::span<const Scalar* const> run();
 
  private:
-  struct Step {
+  struct Instruction {
     Expr expr;
     std::vector<const Scalar*> operands = {};
     const Table* table = nullptr;
     Scalar result = {};
   };
 
-  static Scalar effect(const Step& step);
+  static Scalar effect(const Instruction& instruction);
 
+  Environment& environment_;
   std::deque<Scalar> constants_;
-  std::deque<Step> steps_;
+  std::deque<Instruction> instructions_;
   std::vector<const Scalar*> results_;
 };
 

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <unordered_set>
 
+#include "runtime/exhaustive.h"
 #include "te/tensor/definition.h"
 #include "tests/support/arrays.h"
+#include "tests/support/dependencies.h"
 #include "tests/support/interpreter.h"
 
 namespace taut::test {
@@ -16,51 +17,6 @@ using detail::Formula;
 using detail::Node;
 using detail::Op;
 using DefinitionRef = std::shared_ptr<const Definition>;
-
-std::vector<Expr> expressions_of(const Definition& definition) {
-  const Formula& formula = definition.formula;
-  std::vector<Expr> all{formula.where()};
-  for (const auto* part : {&definition.shape, &formula.values(), &formula.targets(), &formula.combiner().identity,
-                           &formula.combiner().combine, &formula.combiner().finish}) {
-    all.insert(all.end(), part->begin(), part->end());
-  }
-  for (const detail::ReduceRange& range : formula.ranges()) all.insert(all.end(), {range.begin, range.end});
-  return all;
-}
-
-// The definitions that some tensors rest on, producers first, and the sizes that they use, oldest first.
-struct Graph {
-  std::vector<DefinitionRef> definitions;
-  std::vector<Expr> sizes;
-
-  explicit Graph(const std::vector<Tensor>& tensors) {
-    for (const Tensor& tensor : tensors) add(tensor.shared());
-    size_t next = 0;
-    while (next < definitions.size()) add_sources_of(*definitions[next++]);  // The list grows on the way.
-    // A definition can only read what was defined before it.
-    std::ranges::sort(definitions, {}, [](const DefinitionRef& definition) { return definition->id; });
-    std::ranges::sort(sizes, {}, [](const Expr& size) { return size->symbol->id; });
-  }
-
- private:
-  void add(const DefinitionRef& definition) {
-    if (seen_.insert(definition.get()).second) definitions.push_back(definition);
-  }
-
-  void add_sources_of(const Definition& definition) {
-    for (const Tensor& input : definition.formula.whole_inputs()) add(input.shared());
-    for (std::vector<Expr> pending = expressions_of(definition); !pending.empty();) {
-      const Expr e = pending.back();
-      pending.pop_back();
-      if (!seen_.insert(e.shared().get()).second) continue;
-      if (e->op == Op::read) add(std::static_pointer_cast<const Definition>(e->symbol));
-      if (detail::is_size(e)) sizes.push_back(e);
-      pending.insert(pending.end(), e->operands.begin(), e->operands.end());
-    }
-  }
-
-  std::unordered_set<const void*> seen_;
-};
 
 const Node* first_fault(std::span<const Scalar* const> values) {
   const auto failed = std::ranges::find_if(values, [](const Scalar* value) { return value->fault != nullptr; });
@@ -136,9 +92,11 @@ class Domain {
   std::deque<Interpreter> ends_;
 };
 
+// Fills a table for each tensor, producers first and whole, whether or not all of it is read.
 class Evaluator {
  public:
-  Evaluator(const std::vector<Tensor>& tensors, const Given& given) : graph_(tensors), given_(given) {
+  Evaluator(const std::vector<Tensor>& tensors, const Given& given) : graph_(dependencies_of(tensors)), given_(given) {
+    // Later lines win: a size is what the test says, or else the extent of an array given, or else a prime.
     constexpr std::array<int64_t, 4> primes{37, 11, 19, 7};
     for (size_t k = 0; k < graph_.sizes.size(); ++k) set_size(graph_.sizes[k], primes[k % primes.size()]);
     for (const auto& [tensor, array] : given.inputs) {
@@ -164,7 +122,7 @@ class Evaluator {
 
   Reference evaluate(const std::vector<Tensor>& tensors) {
     for (const DefinitionRef& definition : graph_.definitions) fill(definition);
-    Reference reference{.may_fail = may_fail_};
+    Reference reference{.may_fail = may_fail_, .inexactness = environment_.inexactness};
     for (const Tensor& tensor : tensors) {
       const Table& table = environment_.tables.at(tensor);
       reference.arrays.push_back(table.values);
@@ -185,14 +143,15 @@ class Evaluator {
     Results results;
     for (int r = 0; r < std::ssize(definition->types); ++r) {
       const Tensor tensor(definition, r);
-      Table& table = environment_.tables[tensor];
-      table.values = formula.is_input() ? data_of(tensor) : Array(shape_of(tensor), tensor.dtype());
-      results.push_back(&table);
+      results.push_back(&environment_.tables[tensor]);
+      results.back()->values = formula.is_input() ? data_of(tensor) : Array(shape_of(tensor), tensor.dtype());
     }
-    if (formula.is<Formula::Map>()) fill_map(formula, results);
-    if (formula.is<Formula::Reduction>()) fill_reduction(formula, results);
-    if (formula.is<Formula::Scatter>()) fill_scatter(formula, results);
-    if (formula.is<Formula::Extern>()) fill_external(formula, results);
+    detail::match(
+        formula.body, [](const Formula::Placeholder&) {}, [](const Formula::Constant&) {},
+        [&](const Formula::Map&) { fill_map(formula, results); },
+        [&](const Formula::Reduction&) { fill_reduction(formula, results); },
+        [&](const Formula::Scatter&) { fill_scatter(formula, results); },
+        [&](const Formula::Extern&) { fill_extern(formula, results); });
   }
 
   void set(Table& table, int64_t position, const Scalar& value) {
@@ -255,6 +214,7 @@ class Evaluator {
       const auto indices = targets.run();
       if (const Node* failed = first_fault(indices)) return failed;
       const int64_t position = table.position_of(indices);
+      // No node stands for a write, so the variable of the element that it would have met takes the blame.
       if (position < 0) return formula.combiner().state[0].shared().get();
       present = table.get(position);
       incoming.assign(values.run());
@@ -264,7 +224,8 @@ class Evaluator {
     if (fault) fail_everywhere(results, fault);
   }
 
-  void fill_external(const Formula& formula, const Results& results) {
+  // The function takes whole arrays, so one element that fails in them spoils every result.
+  void fill_extern(const Formula& formula, const Results& results) {
     std::vector<Array> inputs;
     for (const Tensor& input : formula.whole_inputs()) {
       const Table& table = environment_.tables.at(input);
@@ -276,7 +237,7 @@ class Evaluator {
     formula.as<Formula::Extern>()->function(inputs, outputs);
   }
 
-  Graph graph_;
+  Dependencies graph_;
   const Given& given_;
   Environment environment_;
   bool may_fail_ = false;

@@ -19,10 +19,17 @@ struct Given {
   double tolerance = 0;
 };
 
+// The ways in which a right kernel may differ from the reference in the last bits of a float.
+struct Inexactness {
+  bool rounds_a_product = false;  // An f32 or f64 product was rounded, which a fused multiply-add would not do.
+  bool approximates = false;      // A function such as exp was taken, which no two libraries round alike.
+};
+
 struct Reference {
   std::vector<Array> arrays = {};         // One per tensor asked for.
   std::optional<std::string> error = {};  // Why a kernel must throw: one of those tensors needs an element that fails.
   bool may_fail = false;                  // Some element of some stage fails, whether or not it is needed.
+  Inexactness inexactness = {};
 };
 
 // Evaluates these tensors and all that they read. Throws an Error for a negative extent.

@@ -7,6 +7,8 @@
 #include <sstream>
 #include <stdexcept>
 
+#include "runtime/exhaustive.h"
+
 namespace taut::test {
 namespace {
 
@@ -31,8 +33,14 @@ Scalar wrapped(Exact value, DType type) {
     case DType::u8: return {.integer = static_cast<uint8_t>(value)};
     case DType::u16: return {.integer = static_cast<uint16_t>(value)};
     case DType::u32: return {.integer = static_cast<uint32_t>(value)};
-    default: return {.integer = static_cast<int64_t>(value)};
+    case DType::i64:
+    case DType::u64: return {.integer = static_cast<int64_t>(value)};
+    case DType::f16:
+    case DType::bf16:
+    case DType::f32:
+    case DType::f64: break;
   }
+  throw std::logic_error("a float does not wrap");
 }
 
 // Rounds to nearest even, in a format whose normal numbers have exponents from 1 - `bias` to `bias`.
@@ -44,11 +52,25 @@ double round_to_format(long double value, int fraction_bits, int bias) {
 }
 
 Scalar rounded(long double value, DType type) {
-  if (type == DType::f16) return {.real = round_to_format(value, 10, 15)};
-  if (type == DType::bf16) return {.real = round_to_format(value, 7, 127)};
-  return {.real = type == DType::f32 ? static_cast<float>(value) : static_cast<double>(value)};
+  switch (type) {
+    case DType::f16: return {.real = round_to_format(value, 10, 15)};
+    case DType::bf16: return {.real = round_to_format(value, 7, 127)};
+    case DType::f32: return {.real = static_cast<float>(value)};
+    case DType::f64: return {.real = static_cast<double>(value)};
+    case DType::boolean:
+    case DType::i8:
+    case DType::i16:
+    case DType::i32:
+    case DType::i64:
+    case DType::u8:
+    case DType::u16:
+    case DType::u32:
+    case DType::u64: break;
+  }
+  throw std::logic_error("only a float is rounded");
 }
 
+// Truncates, and takes the nearest value of the integer type. NaN gives 0.
 Scalar saturated(double value, DType type) {
   if (std::isnan(value)) return {};
   const int magnitude_bits = 8 * byte_size(type) - (is_unsigned(type) ? 0 : 1);
@@ -75,64 +97,97 @@ uint16_t f16_bits(double value) {
 
 Exact floor_quotient(Exact a, Exact b) { return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0); }
 
-Exact integer_result(Op op, Exact a, Exact b) {
-  switch (op) {
-    case Op::add: return a + b;
-    case Op::sub: return a - b;
-    case Op::mul: return static_cast<uint64_t>(a) * static_cast<uint64_t>(b);
-    case Op::neg: return -a;
-    case Op::div: return b == 0 ? 0 : floor_quotient(a, b);
-    case Op::mod: return b == 0 ? 0 : a - floor_quotient(a, b) * b;
-    case Op::min: return std::min(a, b);
-    case Op::max: return std::max(a, b);
-    case Op::abs: return a < 0 ? -a : a;
-    default: throw std::logic_error("the reference has no such operation on integers");
-  }
-}
-
 double floor_remainder(double a, double b) {
   const double remainder = std::fmod(a, b);
   return remainder != 0 && (remainder < 0) != (b < 0) ? remainder + b : remainder;
 }
 
-// A double has more than twice the digits of the narrower floats, so rounding its result again does no harm.
-double real_result(Op op, double a, double b) {
-  switch (op) {
-    case Op::add: return a + b;
-    case Op::sub: return a - b;
-    case Op::mul: return a * b;
-    case Op::neg: return -a;
-    case Op::div: return a / b;
-    case Op::mod: return floor_remainder(a, b);
-    case Op::min: return std::isunordered(a, b) ? not_a_number : std::min(a, b);
-    case Op::max: return std::isunordered(a, b) ? not_a_number : std::max(a, b);
-    case Op::abs: return std::abs(a);
-    case Op::exp: return std::exp(a);
-    case Op::log: return std::log(a);
-    case Op::tanh: return std::tanh(a);
-    case Op::erf: return std::erf(a);
-    case Op::sigmoid: return 1 / (1 + std::exp(-a));
-    case Op::sqrt: return std::sqrt(a);
-    case Op::sin: return std::sin(a);
-    case Op::cos: return std::cos(a);
-    case Op::pow: return std::pow(a, b);
-    case Op::floor: return std::floor(a);
-    case Op::ceil: return std::ceil(a);
-    case Op::round: return std::rint(a);
-    default: throw std::logic_error("the reference has no such operation on floats");
+// std::fma gives the error of a product exactly, unless that error is too small for a double.
+bool is_exact_product(double a, double b, double product) {
+  if (a == 0 || b == 0 || !std::isfinite(a) || !std::isfinite(b)) return true;
+  return std::abs(product) > 0x1p-900 && std::fma(a, b, -product) == 0;
+}
+
+Scalar product_of(const Scalar& a, const Scalar& b, DType type, Inexactness& seen) {
+  if (!is_float(type)) return wrapped(static_cast<uint64_t>(a.integer) * static_cast<uint64_t>(b.integer), type);
+  const Scalar product = rounded(a.real * b.real, type);
+  const bool may_fuse = type == DType::f32 || type == DType::f64;
+  if (may_fuse && !is_exact_product(a.real, b.real, product.real)) seen.rounds_a_product = true;
+  return product;
+}
+
+// Of select, && and ||: the operand that becomes the result. A fault in another one does not count. Otherwise null.
+const Scalar* chosen_operand(Op op, std::span<const Scalar* const> operands) {
+  const bool holds = operands[0]->integer != 0;
+  if (op == Op::select) return operands[holds ? 1 : 2];
+  if (op == Op::logical_and) return operands[holds ? 1 : 0];
+  if (op == Op::logical_or) return operands[holds ? 0 : 1];
+  return nullptr;
+}
+
+// Floats are worked out as doubles, and then rounded to their type. A double has more than twice the digits of the
+// narrower floats, so rounding twice does no harm. Integers are worked out exactly, and then wrapped.
+Scalar eager_result(const detail::Node& node, std::span<const Scalar* const> operands, Inexactness& seen) {
+  const DType type = node.operands.front()->type;
+  const Scalar &first = *operands.front(), &last = *operands.back();
+  const bool on_floats = is_float(type);
+  const double x = first.real, y = last.real;
+  const Exact i = exact(first, type), j = exact(last, type);
+  const auto real = [&](double value) { return rounded(value, type); };
+  const auto whole = [&](Exact value) { return wrapped(value, type); };
+  const auto approximately = [&](double value) {
+    seen.approximates = true;
+    return real(value);
+  };
+
+  switch (node.op) {
+    case Op::add: return on_floats ? real(x + y) : whole(i + j);
+    case Op::sub: return on_floats ? real(x - y) : whole(i - j);
+    case Op::mul: return product_of(first, last, type, seen);
+    case Op::fma: return real(product_of(first, *operands[1], type, seen).real + y);
+    case Op::neg: return on_floats ? real(-x) : whole(-i);
+    case Op::div: return on_floats ? real(x / y) : whole(j == 0 ? 0 : floor_quotient(i, j));
+    case Op::mod: return on_floats ? real(floor_remainder(x, y)) : whole(j == 0 ? 0 : i - floor_quotient(i, j) * j);
+    case Op::min:
+      return on_floats ? real(std::isunordered(x, y) ? not_a_number : std::min(x, y)) : whole(std::min(i, j));
+    case Op::max:
+      return on_floats ? real(std::isunordered(x, y) ? not_a_number : std::max(x, y)) : whole(std::max(i, j));
+    case Op::abs: return on_floats ? real(std::abs(x)) : whole(i < 0 ? -i : i);
+    case Op::cast: return convert(first, type, node.type);
+
+    case Op::eq: return truth(on_floats ? x == y : i == j);
+    case Op::ne: return truth(on_floats ? x != y : i != j);
+    case Op::lt: return truth(on_floats ? x < y : i < j);
+    case Op::le: return truth(on_floats ? x <= y : i <= j);
+    case Op::logical_not: return truth(i == 0);
+
+    case Op::sqrt: return real(std::sqrt(x));
+    case Op::floor: return real(std::floor(x));
+    case Op::ceil: return real(std::ceil(x));
+    case Op::round: return real(std::rint(x));
+    case Op::exp: return approximately(std::exp(x));
+    case Op::log: return approximately(std::log(x));
+    case Op::tanh: return approximately(std::tanh(x));
+    case Op::erf: return approximately(std::erf(x));
+    case Op::sigmoid: return approximately(1 / (1 + std::exp(-x)));
+    case Op::sin: return approximately(std::sin(x));
+    case Op::cos: return approximately(std::cos(x));
+    case Op::pow: return approximately(std::pow(x, y));
+
+    // These are lazy, and chosen_operand has them.
+    case Op::logical_and:
+    case Op::logical_or:
+    case Op::select:
+    // These need an environment, which the Interpreter has.
+    case Op::constant:
+    case Op::variable:
+    case Op::read:
+    case Op::load:
+    case Op::call:
+    case Op::check:
+    case Op::reduce: break;
   }
-}
-
-Scalar arithmetic(Op op, DType type, const Scalar& a, const Scalar& b) {
-  if (is_float(type)) return rounded(real_result(op, a.real, b.real), type);
-  return wrapped(integer_result(op, exact(a, type), exact(b, type)), type);
-}
-
-template <class T>
-Scalar compare(Op op, T a, T b) {
-  if (op == Op::eq) return truth(a == b);
-  if (op == Op::ne) return truth(a != b);
-  return truth(op == Op::lt ? a < b : a <= b);
+  throw std::logic_error(std::string(detail::op_name(node.op)) + " is no function of its operands' values");
 }
 
 template <class T>
@@ -150,60 +205,51 @@ Scalar convert(const Scalar& value, DType from, DType to) {
   return is_float(to) ? rounded(value.real, to) : saturated(value.real, to);
 }
 
-Scalar operate(const detail::Node& node, std::span<const Scalar* const> operands) {
-  const Scalar& a = *operands.front();
-  const Scalar& b = *operands.back();
-  if (a.fault) return a;
-  if (node.op == Op::select) return *operands[a.integer != 0 ? 1 : 2];
-  if (node.op == Op::logical_and) return a.integer != 0 ? b : a;
-  if (node.op == Op::logical_or) return a.integer != 0 ? a : b;
+Scalar operate(const detail::Node& node, std::span<const Scalar* const> operands, Inexactness& seen) {
+  if (operands[0]->fault) return *operands[0];
+  if (const Scalar* chosen = chosen_operand(node.op, operands)) return *chosen;
   for (const Scalar* operand : operands) {
     if (operand->fault) return *operand;
   }
-
-  const DType type = node.operands.front()->type;
-  if (node.op == Op::logical_not) return truth(a.integer == 0);
-  if (node.op == Op::cast) return convert(a, type, node.type);
-  if (node.op == Op::fma) return arithmetic(Op::add, type, arithmetic(Op::mul, type, a, *operands[1]), b);
-  if (!detail::is_comparison(node.op)) return arithmetic(node.op, type, a, b);
-  return is_float(type) ? compare(node.op, a.real, b.real) : compare(node.op, exact(a, type), exact(b, type));
+  return eager_result(node, operands, seen);
 }
 
 Scalar element_of(const Array& array, int64_t position) {
-  switch (const DType type = array.dtype()) {
+  switch (array.dtype()) {
     case DType::boolean:
     case DType::u8: return {.integer = raw<uint8_t>(array, position)};
     case DType::i8: return {.integer = raw<int8_t>(array, position)};
-    case DType::i16:
-    case DType::u16: return wrapped(raw<uint16_t>(array, position), type);
-    case DType::i32:
-    case DType::u32: return wrapped(raw<uint32_t>(array, position), type);
+    case DType::u16: return {.integer = raw<uint16_t>(array, position)};
+    case DType::i16: return {.integer = raw<int16_t>(array, position)};
+    case DType::u32: return {.integer = raw<uint32_t>(array, position)};
+    case DType::i32: return {.integer = raw<int32_t>(array, position)};
+    case DType::u64:
+    case DType::i64: return {.integer = raw<int64_t>(array, position)};
     case DType::f16: return {.real = f16_value(raw<uint16_t>(array, position))};
     case DType::bf16: return {.real = std::bit_cast<float>(uint32_t{raw<uint16_t>(array, position)} << 16)};
     case DType::f32: return {.real = raw<float>(array, position)};
     case DType::f64: return {.real = raw<double>(array, position)};
-    default: return {.integer = raw<int64_t>(array, position)};
   }
+  detail::unreachable();
 }
 
 void set_element(const Array& array, int64_t position, const Scalar& value) {
-  const DType type = array.dtype();
-  if (type == DType::f16) {
-    raw<uint16_t>(array, position) = f16_bits(value.real);
-  } else if (type == DType::bf16) {
-    raw<uint16_t>(array, position) = std::bit_cast<uint32_t>(static_cast<float>(value.real)) >> 16;
-  } else if (type == DType::f32) {
-    raw<float>(array, position) = static_cast<float>(value.real);
-  } else if (type == DType::f64) {
-    raw<double>(array, position) = value.real;
-  } else if (byte_size(type) == 1) {
-    raw<uint8_t>(array, position) = value.integer;
-  } else if (byte_size(type) == 2) {
-    raw<uint16_t>(array, position) = value.integer;
-  } else if (byte_size(type) == 4) {
-    raw<uint32_t>(array, position) = value.integer;
-  } else {
-    raw<int64_t>(array, position) = value.integer;
+  const auto store = [&]<class T>(T element) { raw<T>(array, position) = element; };
+  switch (array.dtype()) {
+    case DType::boolean:
+    case DType::i8:
+    case DType::u8: return store(static_cast<uint8_t>(value.integer));
+    case DType::i16:
+    case DType::u16: return store(static_cast<uint16_t>(value.integer));
+    case DType::i32:
+    case DType::u32: return store(static_cast<uint32_t>(value.integer));
+    case DType::i64:
+    case DType::u64: return store(value.integer);
+    case DType::f16: return store(f16_bits(value.real));
+    case DType::bf16:
+      return store(static_cast<uint16_t>(std::bit_cast<uint32_t>(static_cast<float>(value.real)) >> 16));
+    case DType::f32: return store(static_cast<float>(value.real));
+    case DType::f64: return store(value.real);
   }
 }
 

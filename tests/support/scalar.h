@@ -8,6 +8,7 @@
 #include <string>
 
 #include "te/expr/node.h"
+#include "tests/support/reference.h"
 
 namespace taut::test {
 
@@ -22,7 +23,7 @@ struct Scalar {
 Scalar convert(const Scalar& value, DType from, DType to);
 
 // The result of a node that is neither a leaf nor an effect. It rests only on the operands that it needs.
-Scalar operate(const detail::Node& node, std::span<const Scalar* const> operands);
+Scalar operate(const detail::Node& node, std::span<const Scalar* const> operands, Inexactness& seen);
 
 Scalar element_of(const Array& array, int64_t position);
 void set_element(const Array& array, int64_t position, const Scalar& value);

@@ -17,13 +17,6 @@ std::vector<int64_t> constants(const std::vector<Expr>& exprs) {
   return values;
 }
 
-// The "file.cc:12:" that a message starts with, if any.
-std::string place_in(const std::string& message) {
-  const size_t file_end = message.find(".cc:");
-  if (file_end >= message.find(": ")) return "";
-  return message.substr(0, message.find(':', file_end + 4) + 1);
-}
-
 }  // namespace
 
 AssertionResult matches_reference(const Schedule& schedule, const std::vector<Tensor>& arguments, const Given& given) {
@@ -74,12 +67,13 @@ AssertionResult is_refused(const std::function<void()>& action, const std::vecto
   try {
     action();
   } catch (const Error& error) {
-    const std::string message = error.what();
-    if (is_internal(error)) return AssertionFailure() << message;
-    const std::string place = place_in(message);
+    if (is_internal(error)) return AssertionFailure() << error.what();
+    // A line of C++ is left out, or a part such as "test" would be found in the name of its file.
+    const Location place = error.place().is_cpp() ? Location() : error.place();
+    const std::string message = Error(place, error.cause(), error.state(), error.hint()).what();
     for (const std::string& part : message_parts) {
-      if (part != place && message.find(part, place.size()) == std::string::npos) {
-        return AssertionFailure() << '"' << part << "\" is missing from\n" << message;
+      if (part != error.place().text() + ":" && message.find(part) == std::string::npos) {
+        return AssertionFailure() << '"' << part << "\" is missing from\n" << error.what();
       }
     }
     return AssertionSuccess();

@@ -18,7 +18,7 @@
 #include "tests/support/loops.h"
 #include "tests/support/reference.h"
 
-// The statement throws an Error, not an internal one. Each string that follows is its place, or in the text after that.
+// The statement throws an Error, not an internal one. Each string that follows is its place, or part of the rest.
 #define EXPECT_REFUSED(statement, ...) EXPECT_TRUE(::taut::test::is_refused([&] { statement; }, {__VA_ARGS__}))
 
 namespace taut::test {
