@@ -1,9 +1,8 @@
 // The automatic schedule of every random graph gives the reference's values.
 #include <gtest/gtest.h>
 
-#include "tests/fuzz/program.h"
+#include "tests/fuzz/judge.h"
 #include "tests/support/arrays.h"
-#include "tests/support/differential.h"
 #include "tests/support/seeds.h"
 
 namespace taut::fuzz {
@@ -31,16 +30,16 @@ void expect_right_after_auto_schedule(RandomProgram& program) {
     return;
   }
   std::string choices;
-  Verdict verdict;
+  Outcome outcome;
   try {
     choices = auto_schedule(program.schedule);
-    verdict = test::compare_with_reference(program.schedule, arguments, program.given);
+    outcome = judge(program);
   } catch (const Error& error) {
-    verdict = {test::is_internal(error) ? Verdict::Kind::wrong : Verdict::Kind::refused, error.what()};
+    outcome = {test::is_internal(error) ? Verdict::Kind::wrong : Verdict::Kind::refused, error.what()};
   }
   const bool is_excused =
-      verdict.kind == Verdict::Kind::refused && test::evaluate_reference(arguments, program.given).may_fail;
-  EXPECT_TRUE(verdict.kind == Verdict::Kind::agrees || is_excused) << verdict.detail << "\n"
+      outcome.kind == Verdict::Kind::refused && test::evaluate_reference(arguments, program.given).may_fail;
+  EXPECT_TRUE(outcome.kind == Verdict::Kind::agrees || is_excused) << outcome.detail << "\n"
                                                                    << program.script << choices;
 }
 

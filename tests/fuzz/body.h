@@ -1,6 +1,7 @@
 // Random indices, conditions and values for the body of one stage.
 #pragma once
 
+#include "runtime/exhaustive.h"
 #include "tests/fuzz/code.h"
 #include "tests/fuzz/program.h"
 
@@ -15,6 +16,7 @@ struct Extent {
   Extent(Code code, int value) : code(code.expr.as_int() ? value : std::move(code)), value(value) {}
 };
 
+// A tensor that later stages may read.
 struct Source {
   Tensor tensor;
   std::string name;
@@ -25,21 +27,37 @@ struct Source {
   }
 };
 
-// How a stage walks along one axis of the tensor that it mainly reads.
-struct Walk {
+// How a stage reads along one axis of its main source. Here i is the stage's axis, k its reduction axis, and n the
+// source's extent.
+struct Access {
   enum class Kind : uint8_t {
-    // clang-format off
-    same, taps, strided, flipped, rolled, upsampled, clamped, padded, gathered,
-    window, padded_window, prefix, segment, reduced,  // These have a reduction axis.
-    // clang-format on
+    same,           // a(i)
+    taps,           // a(i) + a(i + 2)
+    strided,        // a(2 * i)
+    flipped,        // a(n - 1 - i)
+    rolled,         // a((i + 3) % n)
+    upsampled,      // a(i / 2)
+    clamped,        // a(clamp(i - 1, 0, n - 1))
+    padded,         // a(i - 1), where that lies inside
+    gathered,       // a(b(i) % n)
+    window,         // a(i + k) for k in 0..3
+    padded_window,  // a(i + k - 1) for k in 0..3, where that lies inside
+    prefix,         // a(k) for k in 0..i + 1
+    segment,        // a(k) for k in 0..b(i) % n + 1
+    reduced,        // a(k) for k in 0..n, and the stage has no axis i
   };
+  static constexpr std::array pointwise_kinds{Kind::same,    Kind::taps,   Kind::strided,
+                                              Kind::flipped, Kind::rolled, Kind::upsampled,
+                                              Kind::clamped, Kind::padded, Kind::gathered};
+  static constexpr std::array reducing_kinds{Kind::window, Kind::padded_window, Kind::prefix, Kind::segment,
+                                             Kind::reduced};
 
   Kind kind;
   Extent along;  // The source's.
   int step;
   Code i = 0, k = 0;  // The stage's axis and its reduction axis.
 
-  bool reduces() const { return kind >= Kind::window; }
+  bool reduces() const { return std::ranges::count(reducing_kinds, kind) > 0; }
 
   // Of the stage's axis.
   Extent extent() const {
@@ -50,8 +68,17 @@ struct Walk {
       case Kind::strided: return {(n + (step - 1)) / step, (value + step - 1) / step};
       case Kind::upsampled: return {n * step, value * step};
       case Kind::padded: return {n + step, value + step};
-      default: return along;
+      case Kind::same:
+      case Kind::flipped:
+      case Kind::rolled:
+      case Kind::clamped:
+      case Kind::gathered:
+      case Kind::padded_window:
+      case Kind::prefix:
+      case Kind::segment:
+      case Kind::reduced: return along;
     }
+    detail::unreachable();
   }
 };
 
@@ -72,34 +99,35 @@ class Body {
     return fmt::format("[&]({}) {{\n{}    return {};\n  }}", parameters_, declarations_, result);
   }
 
-  void add_reduce_axis(Walk& walk) {
-    using enum Walk::Kind;
+  void add_reduce_axis(Access& access) {
+    using enum Access::Kind;
     Code begin = 0;
-    Code end = walk.along.code;
-    if (walk.kind == window || walk.kind == padded_window) end = walk.step + 1;
-    if (walk.kind == prefix) choose_.chance(50) ? begin = walk.i : end = walk.i + 1;
-    if (walk.kind == segment) end = index_from_data(walk.along) + 1;
-    if (walk.kind != prefix && choose_.chance(15)) begin = 1;
+    Code end = access.along.code;
+    if (access.kind == window || access.kind == padded_window) end = access.step + 1;
+    if (access.kind == prefix) choose_.chance(50) ? begin = access.i : end = access.i + 1;
+    if (access.kind == segment) end = index_from_data(access.along) + 1;
+    if (access.kind != prefix && choose_.chance(15)) begin = 1;
 
     const std::string name = fmt::format("k{}", reduce_axes_.size());
     declarations_ += fmt::format("    Axis {0} = reduce_axis({1}, \"{0}\");\n", name, listed({begin, end}));
-    walk.k = {reduce_axes_.emplace_back(reduce_axis(begin.expr, end.expr, name)), name};
-    variables_.emplace_back(walk.k, walk.kind == reduced ? walk.along : Extent(-1));
+    access.k = {reduce_axes_.emplace_back(reduce_axis(begin.expr, end.expr, name)), name};
+    variables_.emplace_back(access.k, access.kind == reduced ? access.along : Extent(-1));
   }
   const std::vector<Axis>& reduce_axes() const { return reduce_axes_; }
 
-  // Reads a source along the walks, and narrows `inside` to where that read is in range.
-  Code read_along(const Source& source, const std::vector<Walk>& walks, std::optional<Code>& inside) {
+  // Reads a source along the accesses, and narrows `inside` to where that read is in range.
+  Code read_along(const Source& source, const std::vector<Access>& accesses, std::optional<Code>& inside) {
     std::vector<Code> indices;
-    for (const Walk& walk : walks) {
-      const Code& index = indices.emplace_back(index_along(walk));
-      if (walk.kind != Walk::Kind::padded && walk.kind != Walk::Kind::padded_window) continue;
-      const Code in_range = 0 <= index && index < walk.along.code;
+    for (const Access& access : accesses) {
+      const Code& index = indices.emplace_back(index_along(access));
+      if (access.kind != Access::Kind::padded && access.kind != Access::Kind::padded_window) continue;
+      const Code in_range = 0 <= index && index < access.along.code;
       inside = inside ? *inside && in_range : in_range;
     }
     return source(indices);
   }
 
+  // An index that lies in the extent, unless it comes from data.
   Code any_index(const Extent& extent) {
     for (const auto& [variable, range] : variables_) {
       if (range.code.text == extent.code.text && !choose_.chance(40)) return variable;
@@ -132,13 +160,15 @@ class Body {
   Code mix(const Code& a, const Code& b) {
     const DType type = a.expr.dtype();
     if (type == DType::boolean) return choose_.among({a != b, a && b, a || !b});
-    switch (choose_.below(12)) {
+    switch (choose_.below(14)) {
       case 1: return a - b;
       case 2: return a * b;
-      case 3: return a * 3 + b;
+      case 3: return a * (is_float(type) ? real(0.3) : 3) + b;  // The product is rounded, unless it fuses.
       case 4: return choose_.among({min(a, b), max(a, b)});
       case 5: return choose_.among({a / (is_float(type) ? abs(b) : b), a % b});
-      case 6: return is_float(type) ? choose_.among({floor(a), round(a), sqrt(abs(a))}) + b : abs(a) - b;
+      case 6:
+      case 10: return is_float(type) ? any_float_function(a, b) + b : choose_.among({abs(a), -a}) - b;
+      case 11: return any_effect(a) + b;
       case 7: return select(a < b, b - a, a);
       case 8:
       case 9: return select(any_condition(), a, b);
@@ -147,22 +177,38 @@ class Body {
   }
 
  private:
-  Code index_along(const Walk& walk) {
-    const Code& n = walk.along.code;
-    switch (walk.kind) {
-      case Walk::Kind::same: return walk.i;
-      case Walk::Kind::taps: return walk.i + choose_.between(0, walk.step);
-      case Walk::Kind::strided: return walk.i * walk.step;
-      case Walk::Kind::flipped: return choose_.chance(30) ? walk.i : n - 1 - walk.i;
-      case Walk::Kind::rolled: return (walk.i + choose_.between(1, 7)) % n;
-      case Walk::Kind::upsampled: return walk.i / walk.step;
-      case Walk::Kind::clamped: return clamp(walk.i + choose_.between(-2, 2), 0, n - 1);
-      case Walk::Kind::padded: return walk.i - choose_.between(0, walk.step);
-      case Walk::Kind::gathered: return index_from_data(walk.along);
-      case Walk::Kind::window: return walk.i + walk.k;
-      case Walk::Kind::padded_window: return walk.i + walk.k - 1;
-      default: return walk.k;
+  // No result may tell -0 from +0, because min and max may give either. So the base of pow is never negative.
+  Code any_float_function(const Code& a, const Code& b) {
+    if (!choose_.chance(40)) return choose_.among({floor(a), ceil(a), round(a), sqrt(abs(a)), -a});
+    return choose_.among({exp(a), log(abs(a)), tanh(a), erf(a), sigmoid(a), sin(a), cos(a), pow(abs(a), b)});
+  }
+
+  // Passes a value through a call, or through a check that now and then fails.
+  Code any_effect(const Code& a) {
+    if (choose_.chance(50)) return cast(a.expr.dtype(), call_labs(cast(DType::i64, cast(DType::i32, a))));
+    const Code checked = choose_.chance(50) ? affine() : a;
+    return require(checked != choose_.between(0, 100), a);
+  }
+
+  Code index_along(const Access& access) {
+    const Code& n = access.along.code;
+    switch (access.kind) {
+      case Access::Kind::same: return access.i;
+      case Access::Kind::taps: return access.i + choose_.between(0, access.step);
+      case Access::Kind::strided: return access.i * access.step;
+      case Access::Kind::flipped: return choose_.chance(30) ? access.i : n - 1 - access.i;
+      case Access::Kind::rolled: return (access.i + choose_.between(1, 7)) % n;
+      case Access::Kind::upsampled: return access.i / access.step;
+      case Access::Kind::clamped: return clamp(access.i + choose_.between(-2, 2), 0, n - 1);
+      case Access::Kind::padded: return access.i - choose_.between(0, access.step);
+      case Access::Kind::gathered: return index_from_data(access.along);
+      case Access::Kind::window: return access.i + access.k;
+      case Access::Kind::padded_window: return access.i + access.k - 1;
+      case Access::Kind::prefix:
+      case Access::Kind::segment:
+      case Access::Kind::reduced: return access.k;
     }
+    detail::unreachable();
   }
 
   Code affine() {

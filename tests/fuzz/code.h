@@ -1,8 +1,9 @@
-// An expression together with the C++ that builds it.
+// An expression together with the C++ that builds it, so that a failure can be printed as a test.
 #pragma once
 
 #include <taut/taut.h>
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,11 @@ inline std::string listed(const std::vector<Code>& codes) {
   return text;
 }
 
+// ", {.where = condition}" as the last argument of a reduction, or nothing.
+inline std::string where_option(const std::optional<Code>& where) {
+  return where ? ", {.where = " + where->text + "}" : "";
+}
+
 inline std::string spelled(DType type) {
   return type == DType::boolean ? "DType::boolean" : fmt::format("DType::{}", type);
 }
@@ -59,16 +65,39 @@ TAUT_FUZZ_INFIX(||)
     return {taut::name(first.expr, Code(rest).expr...), #name "(" + listed({first, rest...}) + ")"}; \
   }
 TAUT_FUZZ_FUNCTION(abs)
+TAUT_FUZZ_FUNCTION(ceil)
 TAUT_FUZZ_FUNCTION(clamp)
+TAUT_FUZZ_FUNCTION(cos)
+TAUT_FUZZ_FUNCTION(erf)
+TAUT_FUZZ_FUNCTION(exp)
 TAUT_FUZZ_FUNCTION(floor)
+TAUT_FUZZ_FUNCTION(log)
 TAUT_FUZZ_FUNCTION(max)
 TAUT_FUZZ_FUNCTION(min)
+TAUT_FUZZ_FUNCTION(pow)
 TAUT_FUZZ_FUNCTION(round)
 TAUT_FUZZ_FUNCTION(select)
+TAUT_FUZZ_FUNCTION(sigmoid)
+TAUT_FUZZ_FUNCTION(sin)
 TAUT_FUZZ_FUNCTION(sqrt)
+TAUT_FUZZ_FUNCTION(tanh)
 #undef TAUT_FUZZ_FUNCTION
 
 inline Code operator!(const Code& a) { return {!a.expr, "!" + a.text}; }
+inline Code operator-(const Code& a) { return {-a.expr, "(-" + a.text + ")"}; }
+
+inline Code real(double number) { return {number, fmt::format("{:#}", number)}; }
+
+inline Code require(const Code& condition, const Code& value) {
+  return {taut::require(condition.expr, value.expr, "it fails"),
+          fmt::format("require({}, {}, \"it fails\")", condition.text, value.text)};
+}
+
+// The absolute value of an i64, by the C library.
+inline Code call_labs(const Code& value) {
+  return {call_extern(DType::i64, "labs", {value.expr}),
+          fmt::format("call_extern(DType::i64, \"labs\", {{{}}})", value.text)};
+}
 
 inline Code cast(DType type, const Code& value) {
   if (value.expr.dtype() == type && !value.expr->untyped) return value;

@@ -1,9 +1,10 @@
 // Random graphs. Their values are the same under every legal schedule, to the last bit: float sums take only
-// small integers, nothing tells -0 from +0, and no function is approximated.
+// small integers, and nothing tells -0 from +0.
 #include <numeric>
 
 #include "te/tensor/definition.h"
 #include "tests/fuzz/body.h"
+#include "tests/fuzz/reductions.h"
 #include "tests/support/arrays.h"
 
 namespace taut::fuzz {
@@ -26,73 +27,7 @@ DType any_type(Choices& choose) {
   return choose.among({i32, f32, f32, f32, i32, i64, u8, f16, i8, i16, u16, u32, u64, bf16, f64, boolean});
 }
 
-std::string names_of(const std::vector<Axis>& axes) {
-  std::vector<Code> codes;
-  for (const Axis& axis : axes) codes.emplace_back(axis, axis.name());
-  return listed(codes);
-}
-
-// The results of a stage, and the C++ of the Tuple or the one Expr that they are.
-struct Results {
-  Results(const Code& only) : exprs{only.expr}, text(only.text) {}
-  Results(Tuple exprs, std::string text) : exprs(std::move(exprs)), text(std::move(text)) {}
-
-  Tuple exprs;
-  std::string text;
-};
-
-Code declared_reducer(Algebra algebra, const Code& identity, Code (*combine)(const Code&, const Code&),
-                      const Code& value, const std::vector<Axis>& axes, const std::optional<Code>& where) {
-  const Reducer reducer(identity.expr, [=](Expr a, Expr b) { return combine({a, "a"}, {b, "b"}).expr; }, algebra);
-  constexpr std::array algebras{"sequential", "associative", "commutative"};
-  return {
-      reduce(reducer, value.expr, axes, {.where = where ? where->expr : Expr()}),
-      fmt::format("reduce(Reducer({}, [](Expr a, Expr b) {{ return {}; }}, Algebra::{}), {}, {{{}}}{})", identity.text,
-                  combine({value.expr, "a"}, {value.expr, "b"}).text, algebras.at(static_cast<size_t>(algebra)),
-                  value.text, names_of(axes), where ? ", {.where = " + where->text + "}" : "")};
-}
-
-// Composes the maps x -> scale * x + offset, which is associative and shows any change of order.
-Results composition(const Code& value, const std::vector<Axis>& axes) {
-  const Code offset = cast(DType::i32, value);
-  const Code scale = offset * 2 + 1;
-  const Reducer reducer = Reducer::of_tuples(
-      {1, 0}, [](const Tuple& a, const Tuple& b) { return Tuple{a[0] * b[0], a[1] * b[0] + b[1]}; },
-      Algebra::associative);
-  return {reduce_tuple(reducer, {scale.expr, offset.expr}, axes),
-          fmt::format("reduce_tuple(Reducer::of_tuples({{1, 0}}, [](const Tuple& a, const Tuple& b) {{ return "
-                      "Tuple{{a[0] * b[0], a[1] * b[0] + b[1]}}; }}, Algebra::associative), {{{}}}, {{{}}})",
-                      listed({scale, offset}), names_of(axes))};
-}
-
-Results any_reduction(Choices& choose, Code value, const std::vector<Axis>& axes, const std::optional<Code>& where) {
-  if (value.expr.dtype() == DType::boolean) value = cast(DType::u8, value);
-  const DType type = value.expr.dtype();
-  const auto builtin = [&](std::string_view name, decltype(&sum) function, const Code& operand) -> Code {
-    return {function(operand.expr, axes, {.where = where ? where->expr : Expr()}),
-            fmt::format("{}({}, {{{}}}{})", name, operand.text, names_of(axes),
-                        where ? ", {.where = " + where->text + "}" : "")};
-  };
-  switch (choose.below(10)) {
-    case 1: return builtin("reduce_max", reduce_max, value);
-    case 2: return builtin("reduce_min", reduce_min, value);
-    case 3:
-      return declared_reducer(
-          Algebra::sequential, cast(type, 1), [](const Code& a, const Code& b) { return b - a * 2; }, value, axes,
-          where);
-    case 4:
-      return declared_reducer(
-          Algebra::associative, cast(type, 0), [](const Code& a, const Code& b) { return select(b != 0, b, a); }, value,
-          axes, where);
-    case 5:
-      return declared_reducer(
-          Algebra::commutative, cast(DType::u32, 0), [](const Code& a, const Code& b) { return a * b + a + b; },
-          cast(DType::u32, value) * 2, axes, where);
-    case 6: return composition(where ? select(*where, value, 0) : value, axes);
-    default: return builtin("sum", sum, is_float(type) ? clamp(floor(value), -64, 64) : value);
-  }
-}
-
+// Adds one stage at a time. Most read the stage before them, so that graphs are deep and not wide.
 class GraphBuilder {
  public:
   explicit GraphBuilder(RandomProgram& program) : program_(program) {}
@@ -149,7 +84,7 @@ class GraphBuilder {
     const DType type = any_type(choose);
     const std::string name = next_name();
     const std::string extents = listed(codes_of(shape));
-    if (!symbolic && choose.chance(5)) {
+    if (!symbolic && choose.chance(15)) {
       const Array values = test::random_array(type, Array(exprs_of(codes_of(shape)), type).shape(), 1);
       return add(constant(values, name), shape,
                  fmt::format("constant(random_array({}, {{{}}}, 1), \"{}\")", spelled(type), extents, name));
@@ -158,32 +93,35 @@ class GraphBuilder {
         fmt::format("placeholder({{{}}}, {}, \"{}\")", extents, spelled(type), name));
   }
 
-  static std::vector<Walk> any_walks(Choices& choose, const Source& source) {
-    const int kinds = static_cast<int>(choose.chance(45) ? Walk::Kind::reduced : Walk::Kind::gathered) + 1;
-    std::vector<Walk> walks;
+  static std::vector<Access> any_accesses(Choices& choose, const Source& source) {
+    const bool may_reduce = choose.chance(45);
+    std::vector<Access::Kind> kinds(Access::pointwise_kinds.begin(), Access::pointwise_kinds.end());
+    if (may_reduce) std::ranges::copy(Access::reducing_kinds, std::back_inserter(kinds));
+
+    std::vector<Access> accesses;
     int elements = elements_of(source.shape);
     for (const Extent& along : source.shape) {
-      Walk walk{static_cast<Walk::Kind>(choose.chance(60) ? choose.below(kinds) : 0), along,
-                choose.among({2, 2, 1, 3})};
-      if (kinds > static_cast<int>(Walk::Kind::window) && choose.chance(20)) walk.kind = Walk::Kind::reduced;
-      const int grown = elements / std::max(along.value, 1) * walk.extent().value;
-      if (grown == 0 || grown > max_elements) walk.kind = Walk::Kind::same;
-      if (walk.kind != Walk::Kind::same) elements = grown;
-      walks.push_back(walk);
+      Access access{choose.chance(60) ? choose.among(kinds) : Access::Kind::same, along, choose.among({2, 2, 1, 3})};
+      if (may_reduce && choose.chance(20)) access.kind = Access::Kind::reduced;
+      const int grown = elements / std::max(along.value, 1) * access.extent().value;
+      if (grown == 0 || grown > max_elements) access.kind = Access::Kind::same;
+      if (access.kind != Access::Kind::same) elements = grown;
+      accesses.push_back(access);
     }
-    return walks;
+    return accesses;
   }
 
-  static Results any_results(Choices& choose, Body& body, const Source& source, std::vector<Walk>& walks) {
-    for (Walk& walk : walks) {
-      if (walk.reduces()) body.add_reduce_axis(walk);
+  // Mixes a few reads of the source, perhaps with a value from anywhere, and reduces that if some access does.
+  static Results any_results(Choices& choose, Body& body, const Source& source, std::vector<Access>& accesses) {
+    for (Access& access : accesses) {
+      if (access.reduces()) body.add_reduce_axis(access);
     }
     const bool reduces = !body.reduce_axes().empty();
     const DType type = choose.chance(25) ? any_type(choose) : source.tensor.dtype();
     std::optional<Code> where;
     const auto read = [&] {
       std::optional<Code> inside;
-      const Code value = cast(type, body.read_along(source, walks, inside));
+      const Code value = cast(type, body.read_along(source, accesses, inside));
       if (reduces && !where && choose.chance(50)) std::swap(where, inside);
       return inside ? select(*inside, value, cast(type, 1)) : value;
     };
@@ -198,15 +136,16 @@ class GraphBuilder {
     return {exprs_of(pair), "Tuple{" + listed(pair) + "}"};
   }
 
+  // Each axis of the source becomes an axis of the stage or is reduced. Now and then two of them swap places.
   void add_compute(Choices& choose, const Source& source) {
-    std::vector<Walk> walks = any_walks(choose, source);
-    std::vector<Walk*> kept;
-    for (Walk& walk : walks) {
-      if (walk.kind != Walk::Kind::reduced) kept.push_back(&walk);
+    std::vector<Access> accesses = any_accesses(choose, source);
+    std::vector<Access*> kept;
+    for (Access& access : accesses) {
+      if (access.kind != Access::Kind::reduced) kept.push_back(&access);
     }
     if (kept.size() > 1 && choose.chance(25)) std::swap(kept.back(), kept[choose.below(kept.size() - 1)]);
     std::vector<Extent> shape;
-    for (const Walk* walk : kept) shape.push_back(walk->extent());
+    for (const Access* access : kept) shape.push_back(access->extent());
     // A broadcast axis keeps the ranks from dwindling.
     if (shape.size() < 3 && elements_of(shape) * 5 <= max_elements && choose.chance(shape.empty() ? 70 : 15)) {
       shape.emplace_back(choose.between(2, 5));
@@ -219,7 +158,7 @@ class GraphBuilder {
         const Code axis = body.add_axis(axes[d], shape[d]);
         if (d < kept.size()) kept[d]->i = axis;
       }
-      const Results results = any_results(choose, body, source, walks);
+      const Results results = any_results(choose, body, source, accesses);
       text = body.lambda(results.text);
       return results.exprs;
     };
@@ -231,6 +170,7 @@ class GraphBuilder {
     for (const Tensor& result : results) add(result, shape, fmt::format("{}_all[{}]", name, result.result()));
   }
 
+  // A constant shape is cut anew into factors. In a symbolic one, two neighbours merge or swap.
   void add_reshape(Choices& choose, const Source& source) {
     std::vector<Extent> shape = source.shape;
     const bool is_constant =

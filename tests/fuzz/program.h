@@ -45,9 +45,17 @@ struct RandomProgram {
   }
 };
 
+// Adds a stage for each tape.
 void define_graph(RandomProgram& program, std::vector<Tape>& tapes);
 
-// Most directives suit the schedule so far. The others are drawn blindly.
+// Makes the schedule, and applies a directive for each tape.
 void apply_directives(RandomProgram& program, std::vector<Tape>& tapes);
+
+inline RandomProgram generate(Recipe& recipe) {
+  RandomProgram program;
+  define_graph(program, recipe.stages);
+  apply_directives(program, recipe.directives);
+  return program;
+}
 
 }  // namespace taut::fuzz

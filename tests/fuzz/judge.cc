@@ -1,0 +1,198 @@
+#include "tests/fuzz/judge.h"
+
+#include <fmt/ostream.h>
+#include <taut/explain.h>
+
+#include <iomanip>
+#include <sstream>
+
+#include "schedule/stage_data.h"
+#include "tests/support/dependencies.h"
+
+namespace taut::fuzz {
+namespace {
+
+using test::Fence;
+using test::Reference;
+using Kind = test::Verdict::Kind;
+
+// Most proofs need far fewer operations than the first limit.
+constexpr int64_t first_operation_limit = 20'000;
+constexpr int64_t last_operation_limit = 20'000'000;
+
+// Ends the judging of a program.
+struct Fault : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
+// Every result of every stage that is no input.
+std::vector<Tensor> all_results_under(const std::vector<Tensor>& outputs) {
+  std::vector<Tensor> results;
+  for (const Tensor& stage : Schedule(outputs).tensors()) {
+    if (stage->formula.is_input()) continue;
+    for (int r = 0; r < std::ssize(stage->types); ++r) results.emplace_back(stage.shared(), r);
+  }
+  return results;
+}
+
+// Whether no size and no data has a say in what is read. This does not take the verifier's word for it.
+bool is_affine(const std::vector<Tensor>& outputs) {
+  using detail::Op;
+  const auto has_data = [](const Expr& e) { return e->has_data; };
+  const auto steers_by_data = [&](const Expr& e) {
+    const bool is_lazy = e->op == Op::select || e->op == Op::logical_and || e->op == Op::logical_or;
+    return is_lazy ? has_data(e->operands[0]) : e->op == Op::read && std::ranges::any_of(e->operands, has_data);
+  };
+  const auto loops_by_data = [&](const auto& definition) {
+    const detail::Formula& formula = definition->formula;
+    return has_data(formula.where()) || std::ranges::any_of(formula.targets(), has_data) ||
+           std::ranges::any_of(formula.ranges(), [&](const auto& range) { return has_data(range.extent()); });
+  };
+  const test::Dependencies graph = test::dependencies_of(outputs);
+  return graph.sizes.empty() && std::ranges::none_of(graph.nodes, steers_by_data) &&
+         std::ranges::none_of(graph.definitions, loops_by_data);
+}
+
+bool has_precomputed_stage(const Schedule& schedule) {
+  return std::ranges::any_of(schedule.tensors(), [&](const Tensor& tensor) {
+    return schedule->stage_of(tensor).is_input() && !tensor->formula.is_input();
+  });
+}
+
+class Judge {
+ public:
+  Judge(const RandomProgram& program, Outcome& outcome)
+      : program_(program),
+        arguments_(program.arguments()),
+        reference_(test::evaluate_reference(arguments_, program.given)),
+        outcome_(outcome) {}
+
+  void run() {
+    const auto [rounds_a_product, approximates] = reference_.inexactness;
+    const bool is_inexact = rounds_a_product || approximates;
+    // precompute always has strict floats, so in the default mode it may change the last bit.
+    const BuildOptions plain_options{.strict_floats = is_inexact && has_precomputed_stage(program_.schedule)};
+    const BuildOptions checked_options{.checked = true, .strict_floats = true};
+
+    Kernel plain;
+    try {
+      plain = build(program_.schedule, arguments_, plain_options);
+    } catch (const Error& error) {
+      return accept_refusal(error);
+    }
+    const Kernel checked = build(program_.schedule, arguments_, checked_options);
+    outcome_.counts.inexact_programs = is_inexact ? 1 : 0;
+
+    check_bounds();
+    check_values(checked, checked_options, {Fence::after});
+    check_values(plain, plain_options, {Fence::before, Fence::after});
+  }
+
+ private:
+  void accept_refusal(const Error& error) {
+    if (test::is_internal(error)) throw Fault(error.what());
+    if (!reference_.may_fail) lower(Schedule(program_.outputs), arguments_);  // Throws if the graph is to blame.
+    outcome_.kind = Kind::refused;
+    outcome_.detail = error.cause();
+    outcome_.refused_at = error.place().text();
+  }
+
+  void check_values(const Kernel& kernel, const BuildOptions& options, std::initializer_list<Fence> sides) const {
+    const auto [rounds_a_product, approximates] = reference_.inexactness;
+    const bool is_exact = !approximates && (options.strict_floats || !rounds_a_product);
+    const Reference expected = is_exact ? reference_ : unscheduled_result(options.strict_floats);
+    const test::Trial trial(arguments_, program_.given);
+    for (const Fence side : sides) {
+      if (const auto fault = trial.fault_of(kernel, expected, side)) {
+        throw Fault(fmt::format("the {} kernel with {} floats, against {}: {}", options.checked ? "checked" : "plain",
+                                options.strict_floats ? "strict" : "default",
+                                is_exact ? "the reference" : "the unscheduled kernel", *fault));
+      }
+    }
+  }
+
+  // No tolerance would be sound where the reference is inexact, because `floor`, `%` or a comparison can make anything
+  // of a last bit. But no schedule may change that bit, so the values must equal those of no schedule at all.
+  Reference unscheduled_result(bool strict_floats) const {
+    // As outputs, all stages are computed whole. So this fails exactly if some element of some stage does.
+    std::vector<Tensor> outputs = program_.outputs, arguments = arguments_;
+    for (const Tensor& result : all_results_under(program_.outputs)) {
+      if (detail::contains(outputs, result)) continue;
+      outputs.push_back(result);
+      arguments.push_back(result);
+    }
+    std::vector<Array> arrays = test::arrays_for(arguments, program_.given);
+    try {
+      build(Schedule(outputs), arguments, {.strict_floats = strict_floats}).run(arrays);
+    } catch (const Error& error) {
+      if (test::is_internal(error)) throw;
+      return {.may_fail = true};
+    }
+    arrays.resize(arguments_.size());
+    return {.arrays = arrays};
+  }
+
+  void check_bounds() {
+    const Bounds bounds = infer_bound(program_.schedule);
+    Verification verification = verify_bounds(bounds, {.operation_limit = first_operation_limit});
+    if (!verification.undecided.empty()) {
+      outcome_.counts.retried_proofs = 1;
+      verification = verify_bounds(bounds, {.operation_limit = last_operation_limit});
+    }
+    if (!verification.counterexamples.empty() || (!verification.proved() && is_affine(program_.outputs))) {
+      throw Fault(fmt::format("verify_bounds: {}", fmt::streamed(verification)));
+    }
+    outcome_.counts.proved_reads = verification.proved_reads;
+    outcome_.counts.undecided_programs = verification.proved() ? 0 : 1;
+    outcome_.counts.not_affine_claims = std::ssize(verification.undecided);
+  }
+
+  const RandomProgram& program_;
+  std::vector<Tensor> arguments_;
+  Reference reference_;
+  Outcome& outcome_;
+};
+
+constexpr std::array all_counts{&Counts::directives,        &Counts::refused_directives, &Counts::inexact_programs,
+                                &Counts::sliding_programs,  &Counts::proved_reads,       &Counts::retried_proofs,
+                                &Counts::not_affine_claims, &Counts::undecided_programs};
+static_assert(sizeof(Counts) == all_counts.size() * sizeof(int64_t));
+
+}  // namespace
+
+Counts& Counts::operator+=(const Counts& other) {
+  for (const auto count : all_counts) this->*count += other.*count;
+  return *this;
+}
+
+Outcome judge(const RandomProgram& program) {
+  Outcome outcome{.counts = {.directives = program.calls, .refused_directives = program.refused_calls}};
+  try {
+    if (program.fault) throw Fault(*program.fault);
+    Judge(program, outcome).run();
+  } catch (const std::exception& exception) {
+    outcome.kind = Kind::wrong;
+    outcome.detail = exception.what();
+  }
+  return outcome;
+}
+
+std::string to_text(const Outcome& outcome) {
+  std::ostringstream text;
+  text << static_cast<int>(outcome.kind) << ' ' << std::quoted(outcome.detail) << ' '
+       << std::quoted(outcome.refused_at);
+  for (const auto count : all_counts) text << ' ' << outcome.counts.*count;
+  return text.str();
+}
+
+Outcome outcome_from(const std::string& text) {
+  Outcome outcome;
+  std::istringstream in(text);
+  int kind = 0;
+  in >> kind >> std::quoted(outcome.detail) >> std::quoted(outcome.refused_at);
+  outcome.kind = static_cast<Kind>(kind);
+  for (const auto count : all_counts) in >> outcome.counts.*count;
+  return outcome;
+}
+
+}  // namespace taut::fuzz
