@@ -1,17 +1,13 @@
-# The library that exported kernels need. It uses the C++ standard library, DLPack's header and, if asked, oneTBB.
-set(small_runtime_sources call cpu dlpack dtype exported fork layout parallel refuse scratch signature)
+# The library that exported kernels need. It uses the C++ standard library and DLPack's header.
+set(small_runtime_sources call cpu cpu_quota dlpack dtype exported fork layout parallel refuse scratch signature
+  thread_pool threads)
 list(TRANSFORM small_runtime_sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/runtime/\\0.cc")
 add_objects(taut_small_runtime ${small_runtime_sources})
 # A fork waits for the initialization of a static variable: see runtime/fork.cc.
 target_link_options(taut_small_runtime INTERFACE
   LINKER:--wrap=__cxa_guard_acquire,--wrap=__cxa_guard_release,--wrap=__cxa_guard_abort)
-
-# ThreadSanitizer cannot see into oneTBB.
-if(TAUT_USE_TBB AND NOT TAUT_SANITIZE MATCHES thread)
-  find_package(TBB REQUIRED)
-  target_link_libraries(taut_small_runtime PRIVATE TBB::tbb)
-  target_compile_definitions(taut_small_runtime PRIVATE TAUT_USE_TBB)
-endif()
+# A library that holds the thread pool stays loaded, because its workers outlive the plug-in or kernel that loaded it.
+target_link_options(taut_small_runtime INTERFACE LINKER:-z,nodelete)
 
 add_library(taut_runtime_library SHARED)
 add_library(taut::runtime ALIAS taut_runtime_library)
@@ -20,8 +16,6 @@ set_target_properties(taut_runtime_library PROPERTIES OUTPUT_NAME taut_runtime E
 limit_symbols(taut_runtime_library runtime.map)
 target_include_directories(taut_runtime_library PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(taut_runtime_library PRIVATE taut_small_runtime INTERFACE m)
-# It stays loaded, because its threads may outlive the kernel that loaded it.
-target_link_options(taut_runtime_library PRIVATE LINKER:-z,nodelete)
 if(NOT TAUT_SANITIZE)
   target_link_options(taut_runtime_library PRIVATE LINKER:-z,defs)
 endif()

@@ -15,6 +15,8 @@
 #include "runtime/call.h"
 #include "runtime/cpu.h"
 #include "runtime/dlpack.h"
+#include "runtime/float_settings.h"
+#include "runtime/fork.h"
 #include "runtime/parallel.h"
 #include "runtime/refuse.h"
 #include "runtime/signature.h"
@@ -56,6 +58,7 @@ void require_support(const TautExport& kernel) {
 }
 
 LoadedKernel& load(TautExport& kernel) {
+  const NoFork no_fork;  // A stream may lock the global locale.
   require_support(kernel);
   auto fresh = std::make_unique<LoadedKernel>();
   for (const TautParameter& parameter : std::span(kernel.parameters, kernel.parameter_count)) {
@@ -85,6 +88,7 @@ void run(const TautExport& kernel, LoadedKernel& loaded, const DLTensor* const* 
     arrays[i] = &views[i];
   }
   pass_arguments(loaded.signature, arrays, arguments.data(), in_c);
+  const DefaultFloatSettings default_floats;
   TautCall call{.kernel = loaded.state};
   if (kernel.entry(&call, arguments.data(), kernel.constants) != 0) refuse(in_c, {.cause = call.failure});
 }

@@ -10,9 +10,9 @@
 
 namespace taut::detail {
 
-#ifdef __x86_64__
-
+// The control registers. A default-constructed one holds the defaults.
 struct FloatSettings {
+#ifdef __x86_64__
   static constexpr uint32_t sse_flags = 0x3f;  // The exceptions that have happened, which are not settings.
 
   uint32_t sse = 0x1f80;  // MXCSR.
@@ -26,11 +26,7 @@ struct FloatSettings {
   bool are_default() const { return (sse & ~sse_flags) == FloatSettings().sse && x87 == FloatSettings().x87; }
   // An x87 exception that is still flagged would trap once it is unmasked, so the flags are cleared first.
   void apply() const { asm volatile("ldmxcsr %0; fnclex; fldcw %1" : : "m"(sse), "m"(x87) : "memory"); }
-};
-
 #else
-
-struct FloatSettings {
   uint64_t fpcr = 0;
 
   static FloatSettings of_this_thread() {
@@ -40,9 +36,8 @@ struct FloatSettings {
   }
   bool are_default() const { return fpcr == 0; }
   void apply() const { asm volatile("msr fpcr, %0" : : "r"(fpcr) : "memory"); }
-};
-
 #endif
+};
 
 // While one lives, this thread rounds to nearest, keeps subnormal numbers and traps nothing. They nest.
 class DefaultFloatSettings {

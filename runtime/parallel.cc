@@ -1,106 +1,105 @@
 #include "runtime/parallel.h"
 
-#include <sched.h>
 #include <taut/runtime.h>
 
 #include <algorithm>
+#include <atomic>
 #include <charconv>
 #include <cstdlib>
-#include <map>
+#include <exception>
 #include <mutex>
+#include <optional>
 #include <string_view>
-#include <thread>
-#include <vector>
 
+#include "runtime/float_settings.h"
+#include "runtime/fork.h"
 #include "runtime/refuse.h"
-
-#ifdef TAUT_USE_TBB
-#include <tbb/blocked_range.h>
-#include <tbb/parallel_for.h>
-#include <tbb/task_arena.h>
-#endif
+#include "runtime/thread_pool.h"
+#include "runtime/threads.h"
 
 namespace taut::detail {
 namespace {
-
-#ifdef TAUT_USE_TBB
-
-int available_cpus() { return tbb::info::default_concurrency(); }
-
-tbb::task_arena& arena_of(int threads) {
-  // Never destroyed, since a kernel may be called from the destructor of a static object.
-  static auto& arenas = *new std::map<int, tbb::task_arena>;
-  static std::mutex mutex;
-  const std::scoped_lock lock(mutex);
-  return arenas.try_emplace(threads, threads).first->second;
-}
-
-void run_on_own_threads(int64_t begin, int64_t end, int max_threads, const RangeFunction& body) {
-  const auto run = [&] {
-    // Isolated, so that a host that cancels tasks of its own cannot make a kernel skip iterations.
-    tbb::task_group_context context(tbb::task_group_context::isolated);
-    using Range = tbb::blocked_range<int64_t>;
-    tbb::parallel_for(Range(begin, end), [&](const Range& range) { body(range.begin(), range.end()); }, context);
-  };
-  if (tbb::this_task_arena::max_concurrency() <= max_threads) {
-    run();
-  } else {
-    arena_of(max_threads).execute(run);
-  }
-}
-
-#else
-
-int available_cpus() {
-  cpu_set_t cpus;
-  // The call fails only where there are more CPUs than the set can hold.
-  return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : CPU_SETSIZE;
-}
-
-// New threads for each outermost loop.
-void run_on_own_threads(int64_t begin, int64_t end, int max_threads, const RangeFunction& body) {
-  thread_local bool is_worker = false;
-  if (is_worker) return body(begin, end);
-  const int64_t share = (end - begin - 1) / max_threads + 1;
-  std::vector<std::jthread> workers;
-  for (int64_t first = begin; first < end; first += share) {
-    workers.emplace_back([&, first] {
-      is_worker = true;
-      body(first, std::min(first + share, end));
-    });
-  }
-}
-
-#endif
 
 struct Hook {
   TautParallelFor function = nullptr;
   void* host = nullptr;
 };
-std::mutex hook_mutex;
-Hook hook;
 
-Hook current_hook() {
-  const std::scoped_lock lock(hook_mutex);
-  return hook;
-}
+// What taut_set_parallel_for was last given. Without a hook, reading it takes no lock.
+class HostHook {
+ public:
+  void set(Hook hook) {
+    const NoFork no_fork;
+    const std::scoped_lock lock(mutex_);
+    hook_ = hook;
+    is_set_ = hook.function != nullptr;
+  }
+
+  Hook get() {
+    if (!is_set_) return {};
+    const NoFork no_fork;
+    const std::scoped_lock lock(mutex_);
+    return hook_;
+  }
+
+ private:
+  std::atomic<bool> is_set_ = false;
+  std::mutex mutex_;
+  Hook hook_;
+};
+constinit HostHook host_hook;
+
+// A loop's body, made to behave on any thread as it would on the caller's.
+class PortableBody {
+ public:
+  explicit PortableBody(const RangeFunction& body) : body_(body) {}
+
+  void operator()(int64_t begin, int64_t end) noexcept {
+    if (has_thrown_) return;
+    const DefaultFloatSettings default_floats;
+    std::optional<SharedNoFork> shared;
+    if (is_inside_no_fork_) shared.emplace();
+    try {
+      body_(begin, end);
+    } catch (...) {
+      if (!has_thrown_.exchange(true)) exception_ = std::current_exception();
+    }
+  }
+
+  void rethrow_if_thrown() const {
+    if (exception_) std::rethrow_exception(exception_);
+  }
+
+ private:
+  const RangeFunction& body_;
+  const bool is_inside_no_fork_ = NoFork::is_active();
+  std::atomic<bool> has_thrown_ = false;
+  std::exception_ptr exception_;
+};
 
 }  // namespace
 
 void parallel_for(int64_t begin, int64_t end, int max_threads, RangeFunction body) {
   if (end <= begin) return;
-  if (begin + 1 == end) return body(begin, end);
-  if (const auto [function, host] = current_hook(); function != nullptr) {
+  const bool is_single = begin + 1 == end;
+  // The host's threads may be waiting for a fork, while the fork waits for this thread's NoFork.
+  const Hook hook = is_single || NoFork::is_active() ? Hook() : host_hook.get();
+  PortableBody portable(body);
+  if (hook.function != nullptr) {
     const TautLoopBody run = [](void* closure, int64_t first, int64_t last) {
-      (*static_cast<RangeFunction*>(closure))(first, last);
+      (*static_cast<PortableBody*>(closure))(first, last);
     };
-    return function(host, begin, end, run, &body);
+    hook.function(hook.host, begin, end, run, &portable);
+  } else if (is_single || max_threads <= 1) {
+    portable(begin, end);
+  } else {
+    run_on_pool(begin, end, max_threads, std::ref(portable));
   }
-  if (max_threads == 1) return body(begin, end);
-  run_on_own_threads(begin, end, max_threads, body);
+  portable.rethrow_if_thrown();
 }
 
 int max_threads_from_environment(Location where) {
+  const NoFork no_fork;  // The streams that read the quota may lock the global locale.
   const int available = available_cpus();
   const char* variable = std::getenv("TAUT_NUM_THREADS");
   const std::string_view text = variable != nullptr ? variable : "";
@@ -116,7 +115,4 @@ int max_threads_from_environment(Location where) {
 
 }  // namespace taut::detail
 
-void taut_set_parallel_for(TautParallelFor hook, void* host) {
-  const std::scoped_lock lock(taut::detail::hook_mutex);
-  taut::detail::hook = {.function = hook, .host = host};
-}
+void taut_set_parallel_for(TautParallelFor hook, void* host) { taut::detail::host_hook.set({hook, host}); }

@@ -40,7 +40,7 @@ typedef void (*TautParallelFor)(void* host, int64_t begin, int64_t end, TautLoop
 // NOLINTEND(modernize-use-using)
 
 /// Sends every parallel loop that starts from now on to `hook`, with `host` as its first argument. A null hook brings
-/// back Taut's own threads.
+/// back Taut's own threads. The child of a fork keeps the hook.
 void taut_set_parallel_for(TautParallelFor hook, void* host);
 
 #ifdef __cplusplus

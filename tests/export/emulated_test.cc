@@ -42,6 +42,25 @@ class Emulated : public WithKernel {
     }
     return status;
   }
+
+  // The runner rounds toward zero and flushes to zero. Each quotient is inexact, and every other one is subnormal.
+  void expect_default_floats(const std::string& command, const std::string& cpu) {
+    const Tensor x = placeholder({2'000}, f32, "x"), y = compute({2'000}, [&](Expr i) { return x(i) / 3; });
+    const Array in({2'000}, f32);
+    std::vector<double> expected;
+    for (int i = 0; float& value : in.values<float>()) {
+      value = static_cast<float>((3 * i) + 1) * (i % 2 == 0 ? 1 : 0x1p-145F);
+      expected.push_back(value / 3);
+      ++i;
+    }
+    for (const bool is_parallel : {false, true}) {
+      const Schedule s({y});
+      if (is_parallel) s[y].parallel(y.axis(0));
+      const Array out({2'000}, f32);
+      EXPECT_EQ(run("ODD_FLOATS=1 " + command, cpu, s, {x, y}, {in, out}), TAUT_OK) << printed_;
+      EXPECT_EQ(numbers_of(out), expected);
+    }
+  }
 };
 
 // An ordinary program cannot load a runtime that was built with a sanitizer.
@@ -61,6 +80,28 @@ TEST_F(Emulated, AnX86WithoutTheInstructionsGivesAnErrorAndNoSignal) {
   EXPECT_EQ(run(on("Haswell"), "haswell", s_, {a_, b_}, arrays), TAUT_OK) << printed_;
   EXPECT_EQ(run(on("core2duo"), "x86_64-linux-gnu", s_, {a_, b_}, arrays), TAUT_OK) << printed_;
   EXPECT_THAT(numbers_of(arrays[1]), Each(1));
+}
+
+TEST_F(Emulated, AnX86OfAnyVendorRunsWhatItHasTheInstructionsFor) {
+  for (const char* vendor : {"HygonGenuine", "CentaurHauls", "  Shanghai  "}) {
+    const auto on = [&](const char* cpu) {
+      return fmt::format("qemu-x86_64 -cpu '{},vendor={}' '{}/native_runner'", cpu, vendor, TAUT_TESTS_FOLDER);
+    };
+    const std::vector<Array> arrays{Array({20, 3}, f32), Array({20, 3}, f32)};
+    EXPECT_EQ(run(on("Haswell"), "haswell", s_, {a_, b_}, arrays), TAUT_OK) << printed_;
+    EXPECT_THAT(numbers_of(arrays[1]), Each(1));
+    EXPECT_EQ(run(on("Nehalem"), "haswell", s_, {a_, b_}, arrays), TAUT_UNSUPPORTED);
+  }
+}
+
+TEST_F(Emulated, AnX86WhoseSystemDoesNotSaveWideRegistersLacksTheirInstructions) {
+  const std::string command = fmt::format("qemu-x86_64 -cpu Haswell,-xsave '{}/native_runner'", TAUT_TESTS_FOLDER);
+  EXPECT_EQ(run(command, "haswell", s_, {a_, b_}, {Array({2, 3}, f32), Array({2, 3}, f32)}), TAUT_UNSUPPORTED);
+  EXPECT_THAT(printed_, HasSubstr("this CPU lacks avx, avx2, fma, f16c\n"));
+}
+
+TEST_F(Emulated, TheCallersFloatSettingsChangeNoBit) {
+  expect_default_floats(fmt::format("'{}/native_runner'", TAUT_TESTS_FOLDER), "");
 }
 #endif
 
@@ -153,6 +194,8 @@ TEST_F(OnAArch64, ArithmeticAndCastsOfEveryType) {
   for (const Tensor& part : parts) s[part].vectorize(s[part].split(part.axis(2), 8).second);
   expect_right(s, {x, all}, {.inputs = {{x, vector_of(f64, numbers)}}});
 }
+
+TEST_F(OnAArch64, TheCallersFloatSettingsChangeNoBit) { expect_default_floats(on("cortex-a53"), target_.cpu); }
 
 TEST_F(OnAArch64, ACpuWithoutTheInstructionsGivesAnErrorAndNoSignal) {
   EXPECT_EQ(run(on("cortex-a53"), "neoverse-v2", s_, {a_, b_}, {Array({2, 3}, f32), Array({2, 3}, f32)}),

@@ -1,11 +1,11 @@
-# What export_tests runs under qemu: the runtime without oneTBB for AArch64, and a runner for each architecture.
+# What export_tests runs under qemu: the runtime for AArch64, and a runner for each architecture.
 include(ExternalProject)
 set(aarch64 ${CMAKE_CURRENT_BINARY_DIR}/aarch64)
 set(runner ${CMAKE_CURRENT_LIST_DIR}/runner.c)
 
 ExternalProject_Add(aarch64_runtime SOURCE_DIR ${PROJECT_SOURCE_DIR} BINARY_DIR ${aarch64} INSTALL_COMMAND ""
   BUILD_ALWAYS ON EXCLUDE_FROM_ALL ON
-  CMAKE_ARGS -DTAUT_RUNTIME_ONLY=ON -DTAUT_USE_TBB=OFF -DTAUT_WERROR=${TAUT_WERROR} -DCMAKE_SYSTEM_NAME=Linux
+  CMAKE_ARGS -DTAUT_RUNTIME_ONLY=ON -DTAUT_WERROR=${TAUT_WERROR} -DCMAKE_SYSTEM_NAME=Linux
     -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++)
 add_custom_command(OUTPUT aarch64_runner native_runner DEPENDS ${runner}
   COMMAND aarch64-linux-gnu-gcc ${runner} -o aarch64_runner
@@ -17,3 +17,5 @@ target_compile_definitions(export_tests PRIVATE
   TAUT_TESTS_FOLDER="${CMAKE_CURRENT_BINARY_DIR}" TAUT_HEADERS="${PROJECT_SOURCE_DIR}/include")
 # It holds the compiler itself, and the compiler looks for the runtime in its own folder.
 set_target_properties(export_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+include(${CMAKE_CURRENT_LIST_DIR}/../runtime/setup.cmake)

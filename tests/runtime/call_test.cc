@@ -3,12 +3,7 @@
 
 #include <taut/runtime.h>
 
-#include <cstdlib>
-#include <mutex>
-#include <set>
-#include <thread>
-
-#include "runtime/parallel.h"
+#include "tests/runtime/loops.h"
 #include "tests/support/testing.h"
 
 namespace taut::test {
@@ -42,30 +37,6 @@ TEST(Scratch, HonoursAlignment) {
   }
 }
 
-void for_each_index(int64_t begin, int64_t end, int threads, const std::function<void(int64_t)>& body) {
-  detail::parallel_for(begin, end, threads, [&](int64_t first, int64_t last) {
-    for (int64_t i = first; i < last; ++i) body(i);
-  });
-}
-
-TEST(ParallelFor, NestedLoopsRunEachIterationOnce) {
-  std::vector<int> runs(31 * 17);
-  for_each_index(-5, 26, 2, [&](int64_t i) { for_each_index(0, 17, 2, [&](int64_t j) { ++runs[(i + 5) * 17 + j]; }); });
-  EXPECT_THAT(runs, Each(1));
-}
-
-TEST(ParallelFor, UsesNoMoreThreadsThanItMay) {
-  for (const int most : {1, 2}) {
-    std::mutex mutex;
-    std::set<std::thread::id> threads;
-    for_each_index(0, 100'000, most, [&](int64_t /*i*/) {
-      const std::scoped_lock lock(mutex);
-      threads.insert(std::this_thread::get_id());
-    });
-    EXPECT_LE(threads.size(), most);
-  }
-}
-
 TEST(ParallelFor, AHostsHookRunsTheLoopAndNoTaskStartsAfterAFailure) {
   const TautParallelFor backwards = [](void* loops, int64_t begin, int64_t end, TautLoopBody body, void* closure) {
     ++*static_cast<int*>(loops);
@@ -86,19 +57,6 @@ TEST(ParallelFor, AHostsHookRunsTheLoopAndNoTaskStartsAfterAFailure) {
   taut_set_parallel_for(nullptr, nullptr);
   for_each_index(0, 5, 1, [](int64_t /*i*/) {});
   EXPECT_EQ(loops, 1);
-}
-
-TEST(ParallelFor, TheEnvironmentCapsTheThreads) {
-  const auto threads_for = [](const char* value) {
-    setenv("TAUT_NUM_THREADS", value, 1);
-    return detail::max_threads_from_environment(Location::current());
-  };
-  for (const char* bad : {"0", "-1", "two", "2x", "1.5", "99999999999"}) {
-    EXPECT_REFUSED(threads_for(bad), "TAUT_NUM_THREADS", bad, "positive integer");
-  }
-  EXPECT_EQ(threads_for("1"), 1);
-  EXPECT_EQ(threads_for("1000000"), threads_for(""));
-  unsetenv("TAUT_NUM_THREADS");
 }
 
 TEST(Failure, TheFirstIsKeptWithItsDetailsFilledIn) {
