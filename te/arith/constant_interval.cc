@@ -1,7 +1,5 @@
 #include "te/arith/constant_interval.h"
 
-#include "te/arith/sum.h"
-
 namespace taut::detail {
 
 ConstantInterval bounds_of_type(DType type) {
@@ -28,21 +26,50 @@ ConstantInterval intersection(const ConstantInterval& a, const ConstantInterval&
   return {std::max(a.min, b.min), std::min(a.max, b.max)};
 }
 
-ConstantInterval quotient_limits(const ConstantInterval& a, const ConstantInterval& b) {
+ConstantInterval negation_bounds(const ConstantInterval& a) { return {-a.max, -a.min}; }
+
+ConstantInterval magnitude_bounds(const ConstantInterval& a) {
+  return {std::max({a.min, -a.max, Wide{0}}), std::max(-a.min, a.max)};
+}
+
+ConstantInterval sum_bounds(const ConstantInterval& a, const ConstantInterval& b) {
+  return {a.min + b.min, a.max + b.max};
+}
+
+ConstantInterval difference_bounds(const ConstantInterval& a, const ConstantInterval& b) {
+  return {a.min - b.max, a.max - b.min};
+}
+
+ConstantInterval product_bounds(const ConstantInterval& a, const ConstantInterval& b) {
+  return hull({times(a.min, b.min), times(a.min, b.max), times(a.max, b.min), times(a.max, b.max)});
+}
+
+ConstantInterval quotient_bounds(const ConstantInterval& a, const ConstantInterval& b) {
   if (b.min > 0) {
     const Wide most = std::max(b.max, b.min);  // Where the facts contradict one another, a range is backwards.
     return hull({quotient(a.min, b.min), quotient(a.min, most), quotient(a.max, b.min), quotient(a.max, most)});
   }
+  // Dividing by 0 gives 0, and by anything else makes nothing larger.
   return b.min == 0 ? hull({a.min, a.max, 0}) : hull({a.min, a.max, -a.min, -a.max});
 }
 
-ConstantInterval remainder_limits(const ConstantInterval& a, const ConstantInterval& b) {
+ConstantInterval remainder_bounds(const ConstantInterval& a, const ConstantInterval& b) {
+  // Within one block a remainder does not wrap: 13 to 15, modulo 10, is 3 to 5.
   if (b.min > 0 && b.min == b.max && quotient(a.min, b.min) == quotient(a.max, b.min)) {
     const Wide block = quotient(a.min, b.min) * b.min;
     return {a.min - block, a.max - block};
   }
+  // It has the sign of the divisor, and is smaller.
   const ConstantInterval any = hull({std::min<Wide>(b.min + 1, 0), std::max<Wide>(b.max - 1, 0)});
   return a.min >= 0 ? intersection(any, {-unbounded, a.max}) : any;
+}
+
+ConstantInterval minimum_bounds(const ConstantInterval& a, const ConstantInterval& b) {
+  return {std::min(a.min, b.min), std::min(a.max, b.max)};
+}
+
+ConstantInterval maximum_bounds(const ConstantInterval& a, const ConstantInterval& b) {
+  return {std::max(a.min, b.min), std::max(a.max, b.max)};
 }
 
 }  // namespace taut::detail

@@ -1,114 +1,181 @@
-// Gathering facts, and the constant limits that follow from them.
+// Gathers facts. A condition is kept as it is, and each comparison of integers in it also as a relation, which is a sum
+// that is at most 0. A relation is then taken apart as far as it goes:
+//
+//   max(i, j / 4) < 10    gives    max(i, j / 4) - 9 <= 0,    i - 9 <= 0,    j / 4 - 9 <= 0    and    j - 39 <= 0
 #include "te/arith/facts.h"
 
-#include "runtime/limits.h"
-#include "te/tensor/definition.h"
+#include <ranges>
 
 namespace taut::detail {
 namespace {
 
 // These keep every question cheap. Beyond them the answer is looser, never wrong.
-constexpr int deepest_recursion = 48;
+constexpr int deepest_unpacking = 48;
+constexpr int most_relations_per_fact = 96;
+constexpr size_t most_conjuncts_at_each_end = 24;
 constexpr int most_nested_cases = 2;
-constexpr size_t most_relations = 96;
-constexpr int most_conjuncts_at_each_end = 24;
 constexpr int most_steps_in_a_case = 64;
+
+// The first few parts of a conjunction, or the last few from the right.
+std::vector<Expr> conjuncts_at_end(const Expr& condition, bool from_left) {
+  std::vector<Expr> parts;
+  for (std::vector<const Expr*> pending{&condition}; !pending.empty() && parts.size() < most_conjuncts_at_each_end;) {
+    const Expr& next = *pending.back();
+    pending.pop_back();
+    if (next->op == Op::logical_and) {
+      pending.push_back(&next->operands[from_left ? 1 : 0]);
+      pending.push_back(&next->operands[from_left ? 0 : 1]);
+    } else {
+      parts.push_back(next);
+    }
+  }
+  return parts;
+}
+
+// The guard of a late branch in a chain of selects is long. Its ends say most: the outermost conditions, and its own.
+std::vector<Expr> telling_conjuncts(const Expr& condition) {
+  const bool is_long =
+      condition->op == Op::logical_and && std::cmp_greater(condition->depth, most_conjuncts_at_each_end);
+  if (!is_long) return conjuncts(condition);
+  std::vector<Expr> parts = conjuncts_at_end(condition, true);
+  const std::vector<Expr> last = conjuncts_at_end(condition, false);
+  parts.insert(parts.end(), last.rbegin(), last.rend());
+  return parts;
+}
 
 }  // namespace
 
 void Facts::bind(const Expr& variable, const Expr& begin, const Expr& end) {
   if (begin->op != Op::constant || end->op != Op::constant) assume_nonpositive(Sum::of(begin) - Sum::of(end) + 1);
   const Sum last = Sum::of(end) + -1;
-  known_.ranges[variable] = {begin, last.overflowed ? end : last.expr()};
+  known_.ranges.set(variable, {begin, last.overflowed ? end : last.expr()});
   forget();
 }
 
 void Facts::bound(const Expr& e, ConstantInterval limits) {
-  ConstantInterval& known = known_.limits[e];
-  known = intersection(known, limits);
+  const ConstantInterval* known = known_.limits.find(e);
+  if (known && known->within(limits)) return;
+  known_.limits.set(e, known ? intersection(*known, limits) : limits);
   forget();
 }
 
 void Facts::assume(const Expr& condition) {
-  std::vector<Expr> parts = conjuncts(condition);
-  if (parts.size() > 2 * most_conjuncts_at_each_end) {  // The last branch of a long chain of selects.
-    parts.erase(parts.begin() + most_conjuncts_at_each_end, parts.end() - most_conjuncts_at_each_end);
-  }
-  for (const Expr& part : parts) {
-    if (is_assumed(part)) continue;
-    known_.conditions.push_back(part);
-    const std::vector<Expr>& operands = part->operands;
-    if (part->op == Op::check) {
-      if (std::ranges::all_of(conjuncts(operands[0]), [&](const Expr& e) { return is_assumed(e); })) {
-        assume(operands[1]);
-      }
-    } else if (part->op == Op::logical_not && operands[0]->op == Op::logical_or && part->depth < deepest_recursion) {
-      for (const Expr& side : operands[0]->operands) assume(!side);
-    } else if (is_comparison(part->op) && is_integer(operands[0]->type)) {
-      assume_comparison(part);
-    }
-  }
+  for (const Expr& part : telling_conjuncts(condition)) assume_conjunct(part);
+  if (condition->op == Op::logical_and) known_.conditions.set(condition, true);
   forget();
+}
+
+void Facts::assume_conjunct(const Expr& condition) {
+  if (is_assumed(condition)) return;
+  known_.conditions.set(condition, true);
+  const std::vector<Expr>& operands = condition->operands;
+  if (condition->op == Op::check) {
+    // A check that has passed says something only where its guard holds.
+    if (is_all_assumed(guard_of(condition))) assume(operands[1]);
+  } else if (condition->op == Op::logical_not && operands[0]->op == Op::logical_or) {
+    if (condition->depth >= deepest_unpacking) return;
+    for (const Expr& side : operands[0]->operands) assume(!side);
+  } else if (is_comparison(condition->op) && is_integer(operands[0]->type)) {
+    assume_comparison(condition);
+  }
 }
 
 void Facts::assume_comparison(const Expr& comparison) {
+  const Op op = comparison->op;
   const Expr& a = comparison->operands[0];
   const Expr& b = comparison->operands[1];
-  if (a->type != DType::i64) {
-    const int64_t gap = comparison->op == Op::lt ? 1 : 0;
-    if (comparison->op != Op::ne) {
-      bound(a, {-unbounded, constant_bounds(b).max - gap});
-      bound(b, {constant_bounds(a).min + gap, unbounded});
+  const bool is_at_most = op == Op::lt || op == Op::le || op == Op::eq;
+  const int64_t gap = op == Op::lt ? 1 : 0;  // a < b is a + 1 <= b.
+  if (a->type != DType::i64) {               // Sums do not look into other types, so the two sides get bounds too.
+    if (is_at_most) {
+      bound(a, {.max = constant_bounds(b).max - gap});
+      bound(b, {.min = constant_bounds(a).min + gap});
     }
-    if (!constant_bounds(a).within(bounds_of_type(DType::i64)) ||
-        !constant_bounds(b).within(bounds_of_type(DType::i64)))
-      return;
+    const auto fits = [&](const Expr& side) { return constant_bounds(side).within(bounds_of_type(DType::i64)); };
+    if (!fits(a) || !fits(b)) return;
   }
   const Sum difference = as_sum(a) - as_sum(b);
-  if (comparison->op == Op::ne) {
+  if (is_at_most) assume_nonpositive(difference + gap);
+  if (op == Op::eq) assume_nonpositive(difference * -1);
+  if (op == Op::ne) {  // This helps only at an end of the range: 0 <= i and i != 0 give 1 <= i.
     const ConstantInterval known = constant_bounds(difference);
     if (known.max == 0) assume_nonpositive(difference + 1);
     if (known.min == 0) assume_nonpositive((difference * -1) + 1);
-    return;
   }
-  assume_nonpositive(difference + (comparison->op == Op::lt ? 1 : 0));
-  if (comparison->op == Op::eq) assume_nonpositive(difference * -1);
 }
 
 void Facts::assume_nonpositive(const Sum& sum) {
+  int allowance = most_relations_per_fact;
+  add_relation(sum, allowance);
+}
+
+void Facts::add_relation(const Sum& sum, int& allowance) {
   if (sum.overflowed || sum.terms.empty()) return;
+  // In lowest terms, which is tighter among integers: 4 * i - 10 <= 0 is i - 2 <= 0.
   const int64_t factor = sum.common_factor();
   Sum relation = sum.divided(factor);
   relation.constant = -floor_div(-sum.constant, factor);
-  known_.relations.push_back(relation);
-  if (const Term& term = relation.terms[0]; relation.terms.size() == 1) {
-    bound(term.atom, term.coefficient > 0 ? ConstantInterval{.max = -relation.constant}
-                                          : ConstantInterval{.min = relation.constant});
-    if (term.coefficient < 0 && relation.constant > 0 && is_arithmetic(term.atom)) {  // No factor is 0.
-      for (const Expr& factor : factors_of(term.atom)) {
-        if (constant_bounds(factor).min == 0) bound(factor, {.min = 1});
-      }
-    }
-  }
+  known_.relations.add(relation);
+  if (relation.terms.size() == 1) bound_sole_atom(relation);
   forget();
+
+  if (--allowance < 0) return;
   for (const auto& [atom, k] : relation.terms) {
-    if (atom->depth > deepest_recursion || known_.relations.size() > most_relations) continue;
-    const Sum rest = relation.without(atom);
-    if (atom->op == (k > 0 ? Op::max : Op::min)) {
-      for (const Expr& choice : atom->operands) assume_nonpositive(rest + (Sum::of(choice) * k));
+    if (atom->depth > deepest_unpacking) continue;
+    if (atom->op == (k > 0 ? Op::max : Op::min)) {  // max(a, b) <= c gives a <= c and b <= c.
+      for (const Expr& choice : atom->operands) add_relation(relation.without(atom) + (Sum::of(choice) * k), allowance);
       return;
     }
-    if (is_quotient_by_constant(atom)) {
+    if (is_quotient_by_constant(atom)) {  // Multiplies through by c, with a - (c - 1) <= c * (a / c) <= a.
       const int64_t c = atom->operands[1]->payload;
-      assume_nonpositive((rest * c) + ((Sum::of(atom->operands[0]) + (k > 0 ? 1 - c : 0)) * k));
+      const Sum multiple = Sum::of(atom->operands[0]) + (k > 0 ? 1 - c : 0);
+      add_relation((relation.without(atom) * c) + (multiple * k), allowance);
       return;
     }
   }
 }
 
+// The relation is atom + constant <= 0, or constant - atom <= 0.
+void Facts::bound_sole_atom(const Sum& relation) {
+  const auto& [atom, coefficient] = relation.terms[0];
+  if (coefficient > 0) return bound(atom, {.max = -relation.constant});
+  bound(atom, {.min = relation.constant});
+  if (relation.constant <= 0 || !is_arithmetic(atom)) return;
+  for (const Expr& factor : factors_of(atom)) {  // Inside a loop over n * m, neither size is 0.
+    if (constant_bounds(factor).min == 0) bound(factor, {.min = 1});
+  }
+}
+
+// From the right, since a guard most often differs from what is assumed in its last part.
+bool Facts::is_all_assumed(const Expr& conjunction) const {
+  const auto holds = [&](const Expr& e) { return is_true(e) || is_assumed(e); };
+  const Expr* rest = &conjunction;
+  for (; (*rest)->op == Op::logical_and && !holds(*rest); rest = &(*rest)->operands.front()) {
+    const Expr& last = (*rest)->operands[1];
+    if (!holds(last) && !std::ranges::all_of(conjuncts(last), holds)) return false;
+  }
+  return holds(*rest);
+}
+
+// The guards in a chain of selects are !a && b, then !a && !b && c, and so on. What follows from each start of one is
+// remembered, so the next guard costs only what it adds.
 Facts Facts::assuming(const Expr& condition) const {
+  std::vector<const Expr*> longer;
+  const Expr* start = &condition;
+  for (; (*start)->op == Op::logical_and && !memo_.assuming.contains(*start); start = &(*start)->operands.front()) {
+    longer.push_back(start);
+  }
   Facts more = *this;
-  more.assume(condition);
+  if ((*start)->op == Op::logical_and) {
+    more.known_ = memo_.assuming.at(*start);
+  } else {
+    more.assume(*start);
+  }
+  for (const Expr* conjunction : std::views::reverse(longer)) {
+    more.assume((*conjunction)->operands[1]);
+    more.known_.conditions.set(*conjunction, true);
+    memo_.assuming.emplace(*conjunction, more.known_);
+  }
   return more;
 }
 
@@ -118,6 +185,7 @@ Facts Facts::binding(const Expr& variable, const Expr& begin, const Expr& end) c
   return more;
 }
 
+// For one side of a select, in the middle of a question whose allowances go on.
 Facts Facts::in_case(const Expr& condition) const {
   Facts inside = *this;
   inside.cases_ = cases_ + 1;
@@ -129,83 +197,6 @@ Facts Facts::in_case(const Expr& condition) const {
 
 bool Facts::may_look_into_cases() const {
   return cases_ < most_nested_cases && (!case_steps_left_ || *case_steps_left_ > 0);
-}
-
-void Facts::forget() {
-  limits_cache_.clear();
-  atom_cache_.clear();
-  simplified_.clear();
-  simplified_around_effects_.clear();
-}
-
-const Interval* Facts::range_of(const Expr& variable) const {
-  const auto range = known_.ranges.find(variable);
-  return range == known_.ranges.end() ? nullptr : &range->second;
-}
-
-ConstantInterval Facts::constant_bounds(const Expr& e) const {
-  if (e->type != DType::i64 || e->op == Op::constant) return atom_limits(e);
-  if (const auto known = limits_cache_.find(e); known != limits_cache_.end()) return known->second;
-  const ConstantInterval at_worst = is_arithmetic(e) ? bounds_of_type(DType::i64) : atom_limits(e);
-  limits_cache_[e] = at_worst;  // A relation may lead back to it.
-  return limits_cache_[e] = intersection(constant_bounds(Sum::of(e)), bounds_of_type(DType::i64));
-}
-
-ConstantInterval Facts::atom_limits(const Expr& atom) const {
-  if (is_float(atom->type)) return {};
-  if (atom->op == Op::constant) return {integer_value(atom), integer_value(atom)};
-  if (const auto known = atom_cache_.find(atom); known != atom_cache_.end()) return known->second;
-  ConstantInterval result = is_size(atom) ? ConstantInterval{0, max_size_var} : bounds_of_type(atom->type);
-  if (const auto given = known_.limits.find(atom); given != known_.limits.end()) {
-    result = intersection(result, given->second);
-  }
-  atom_cache_[atom] = result;  // A relation may lead back to this atom.
-  if (depth_ >= deepest_recursion) return result;
-  ++depth_;
-  const ConstantInterval exact = unwrapped_limits(atom);
-  --depth_;
-  if (is_arithmetic(atom) || exact.within(bounds_of_type(atom->type))) result = intersection(result, exact);
-  return atom_cache_[atom] = result;
-}
-
-ConstantInterval Facts::unwrapped_limits(const Expr& e) const {
-  if (const Interval* range = range_of(e)) return {constant_bounds(range->min).min, constant_bounds(range->max).max};
-  if (e->op == Op::select) return select_limits(e);
-  if (e->op == Op::read) return range_of_read(e).limits;
-  const OpClass kind = op_traits(e->op).kind;
-  if (kind != OpClass::polynomial && kind != OpClass::arithmetic && kind != OpClass::conversion) return {};
-  const ConstantInterval a = constant_bounds(e->operands.front());
-  const ConstantInterval b = constant_bounds(e->operands.back());
-  switch (e->op) {
-    case Op::add: return {a.min + b.min, a.max + b.max};
-    case Op::sub: return {a.min - b.max, a.max - b.min};
-    case Op::mul: return hull({times(a.min, b.min), times(a.min, b.max), times(a.max, b.min), times(a.max, b.max)});
-    case Op::neg: return {-a.max, -a.min};
-    case Op::div: return quotient_limits(a, b);
-    case Op::mod: return remainder_limits(a, b);
-    case Op::min: return {std::min(a.min, b.min), std::min(a.max, b.max)};
-    case Op::max: return {std::max(a.min, b.min), std::max(a.max, b.max)};
-    case Op::abs: return {std::max({a.min, -a.max, Wide{0}}), std::max(-a.min, a.max)};
-    case Op::cast: return a;
-    default: return {};
-  }
-}
-
-// What is known of its tensor, and of the 0 that a read gives where its guard is false.
-KnownRange Facts::range_of_read(const Expr& read) const {
-  const KnownRange& known = read->as<Definition>().known[read->payload];
-  const bool happens = std::ranges::all_of(conjuncts(guard_of(read)), [&](const Expr& e) { return is_assumed(e); });
-  return happens ? known : KnownRange{hull({known.limits.min, known.limits.max, 0})};
-}
-
-ConstantInterval Facts::select_limits(const Expr& e) const {
-  const auto side = [&](const Expr& condition, const Expr& value) {
-    if (value->op == Op::constant || !may_look_into_cases()) return constant_bounds(value);
-    return in_case(condition).constant_bounds(value);
-  };
-  const ConstantInterval a = side(e->operands[0], e->operands[1]);
-  const ConstantInterval b = side(!e->operands[0], e->operands[2]);
-  return {std::min(a.min, b.min), std::max(a.max, b.max)};
 }
 
 }  // namespace taut::detail

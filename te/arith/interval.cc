@@ -24,8 +24,8 @@ class Relaxer {
     std::vector<Expr> bounds;
     if (const Expr plain = termwise(sum, side); plain.defined()) bounds.push_back(plain);
     if (narrowing_ == Narrowing::by_guards) {
-      for (const Sum& relation : facts_.relations()) {
-        if (const Expr narrowed = by_relation(sum, relation, side); narrowed.defined()) bounds.push_back(narrowed);
+      for (const Sum* relation : facts_.relations().about(sum)) {
+        if (const Expr narrowed = by_relation(sum, *relation, side); narrowed.defined()) bounds.push_back(narrowed);
       }
     }
     if (bounds.empty()) return constant_bound(e, side);

@@ -1,4 +1,10 @@
-// Bounds of sums, from the relations among their terms.
+// The prover finds an upper bound of a sum whose terms depend on one another. It takes the best of three ways:
+//
+//   term by term     8 * i + j, with i < 4 and j < 8,         is at most 31.
+//   by a relation    8 * i + j - n, given 8 * i + j < n,      is at most -1: the relation is subtracted.
+//   by expanding     j - n, with j < min(n, 8),               is at most -1: j gives way to its bound, and n cancels.
+//
+// The last two leave a new sum, which is bounded in the same way until the allowance of steps is spent.
 #include <numeric>
 
 #include "te/arith/facts.h"
@@ -12,30 +18,25 @@ constexpr int steps_per_case = 32;  // Of the proof that looks into it.
 
 }  // namespace
 
-// Finds an upper bound of a sum whose terms depend on one another.
 class Facts::Prover {
  public:
   explicit Prover(const Facts& facts) : facts_(facts) {}
 
-  // A relation g <= 0 bounds `sum` by sum - k * g for any k > 0. Chaining relations is exponential, so a
-  // proof uses one.
+  // Chaining relations takes exponential time, so a proof uses one.
   Wide upper(const Sum& sum, bool may_use_relation = true) {
     if (sum.overflowed) return unbounded;
     Wide best = termwise(sum);
-    if (sum.terms.empty() || --steps_left_ < 0 || (facts_.case_steps_left_ && --*facts_.case_steps_left_ < 0)) {
-      return best;
-    }
+    if (sum.terms.empty() || !take_step()) return best;
     if (may_use_relation) {
-      for (const Sum& relation : facts_.relations()) best = std::min(best, by_relation(sum, relation));
+      for (const Sum* relation : facts_.relations().about(sum)) best = std::min(best, by_relation(sum, *relation));
     }
     return std::min(best, by_expanding(sum, may_use_relation));
   }
 
- private:
   Wide termwise(const Sum& sum) const {
     Wide total = sum.constant;
     for (const auto& [atom, coefficient] : sum.terms) {
-      const ConstantInterval limits = facts_.atom_limits(atom);
+      const ConstantInterval limits = facts_.atom_bounds(atom);
       const Wide part = times(coefficient, coefficient > 0 ? limits.max : limits.min);
       if (part >= unbounded) return unbounded;
       total += part;
@@ -43,6 +44,10 @@ class Facts::Prover {
     return saturated(total);
   }
 
+ private:
+  bool take_step() { return --steps_left_ >= 0 && (!facts_.case_steps_left_ || --*facts_.case_steps_left_ >= 0); }
+
+  // Given g <= 0, a * sum <= a * sum - b * g. This tries the positive a and b that cancel each common atom.
   Wide by_relation(const Sum& sum, const Sum& relation) {
     if (relation.terms.size() < 2) return unbounded;  // The atom's own limits have it.
     Wide best = unbounded;
@@ -62,24 +67,25 @@ class Facts::Prover {
   Wide by_expanding(const Sum& sum, bool may_use_relation) {
     if (sum.terms.size() < 2) return unbounded;
     for (auto term = sum.terms.rbegin(); term != sum.terms.rend(); ++term) {
-      if (term->atom->op != Op::variable && term->atom->op != Op::mul && !is_related(term->atom, sum)) continue;
+      if (term->atom->op != Op::variable && term->atom->op != Op::mul && !may_cancel(term->atom, sum)) continue;
       if (const auto bound = expand(*term, sum, may_use_relation)) return *bound;
     }
     return unbounded;
   }
 
-  bool is_related(const Expr& atom, const Sum& sum) const {
+  // Otherwise expanding the atom gives no more than its constant bounds did.
+  bool may_cancel(const Expr& atom, const Sum& sum) const {
     const auto is_symbolic = [&](const Node* variable) {
-      const auto range = std::ranges::find_if(
-          facts_.known_.ranges, [&](const auto& entry) { return entry.first.shared().get() == variable; });
-      return range != facts_.known_.ranges.end() && range->second.max->op != Op::constant;
+      const Interval* range = facts_.known_.ranges.find(*variable);
+      return range && range->max->op != Op::constant;
     };
-    return atom->has_data || std::ranges::any_of(atom->variables, is_symbolic) ||
+    return atom->has_data || (atom->has_axis && std::ranges::any_of(atom->variables, is_symbolic)) ||
            std::ranges::any_of(sum.terms, [&](const Term& other) {
              return !other.atom.same_as(atom) && share_variable(other.atom, atom);
            });
   }
 
+  // The bound of the sum with one atom replaced by what bounds it. There is none if nothing does.
   std::optional<Wide> expand(const Term& term, const Sum& sum, bool may_use_relation) {
     const Expr& atom = term.atom;
     const int64_t k = term.coefficient;
@@ -88,7 +94,9 @@ class Facts::Prover {
     if (atom->op == Op::min || atom->op == Op::max) {
       const Wide a = upper_with(Sum::of(atom->operands[0]));
       const Wide b = upper_with(Sum::of(atom->operands[1]));
-      return (atom->op == Op::min) == (k > 0) ? std::min(a, b) : std::max(a, b);
+      // min(x, y) is at most each of the two, but max(x, y) only at most the greater.
+      const bool either_will_do = (atom->op == Op::min) == (k > 0);
+      return either_will_do ? std::min(a, b) : std::max(a, b);
     }
     if (atom->op == Op::select && facts_.may_look_into_cases()) {
       steps_left_ -= steps_per_case;
@@ -106,6 +114,7 @@ class Facts::Prover {
     return bound ? std::optional(upper_with(*bound)) : std::nullopt;
   }
 
+  // The end of a loop, what is known of a tensor of indices, or n - 1 for x % n.
   std::optional<Sum> symbolic_bound(const Expr& atom, bool is_upper) const {
     if (const Interval* range = facts_.range_of(atom)) {
       const Expr& bound = is_upper ? range->max : range->min;
@@ -127,8 +136,9 @@ class Facts::Prover {
     const Expr last = others.back();
     others.pop_back();
     if (others.empty() || is_size(last)) return std::nullopt;
-    if (std::ranges::any_of(others, [&](const Expr& e) { return facts_.constant_bounds(e).min < 0; }))
+    if (std::ranges::any_of(others, [&](const Expr& e) { return facts_.constant_bounds(e).min < 0; })) {
       return std::nullopt;
+    }
     if (last->op == Op::div && is_upper && facts_.constant_bounds(last->operands[1]).min > 0) {  // d * (a / d) <= a
       const auto divisor = std::ranges::find_if(others, [&](const Expr& e) { return e.same_as(last->operands[1]); });
       if (divisor != others.end()) {
@@ -150,7 +160,8 @@ ConstantInterval Facts::constant_bounds(const Sum& sum) const {
 }
 
 bool Facts::proves_nonpositive(const Sum& sum) const {
-  if (Prover(*this).upper(sum) <= 0) return true;
+  Prover prover(*this);
+  if (!sum.overflowed && (prover.termwise(sum) <= 0 || prover.upper(sum) <= 0)) return true;
   // A quotient by a size has no linear bound, but multiplying through by the size removes it.
   for (const auto& [atom, k] : sum.terms) {
     if (atom->op != Op::div || std::abs(k) != 1 || atom->operands[1]->op == Op::constant) continue;
@@ -158,7 +169,8 @@ bool Facts::proves_nonpositive(const Sum& sum) const {
     const Sum a = Sum::of(atom->operands[0]);
     const Sum d = Sum::of(atom->operands[1]);
     const Sum rest = sum.without(atom);
-    return proves_nonpositive(k > 0 ? a + ((rest + -1) * d) + 1 : (rest * d) - a);
+    if (k > 0) return proves_nonpositive(a + ((rest + -1) * d) + 1);  // a / d <= r  is  a < (r + 1) * d
+    return proves_nonpositive((rest * d) - a);                        // r <= a / d  is  r * d <= a
   }
   return false;
 }

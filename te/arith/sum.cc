@@ -28,20 +28,44 @@ int64_t multiply(int64_t a, int64_t b, bool& overflowed) {
   return fails ? 1 : result;
 }
 
+// Adds in place, which is quick for the few terms at the end of a long sum.
+void add_to(Sum& total, const Sum& more) {
+  total.overflowed |= more.overflowed;
+  total.constant = add(total.constant, more.constant, total.overflowed);
+  for (const Term& term : more.terms) {
+    const bool goes_last = total.terms.empty() || precedes(total.terms.back().atom, term.atom);
+    const auto place =
+        goes_last ? total.terms.end() : std::ranges::lower_bound(total.terms, term.atom, precedes, &Term::atom);
+    if (place == total.terms.end() || !place->atom.same_as(term.atom)) {
+      total.terms.insert(place, term);
+      continue;
+    }
+    place->coefficient = add(place->coefficient, term.coefficient, total.overflowed);
+    if (place->coefficient == 0) total.terms.erase(place);
+  }
+}
+
+// What is too large to multiply out, or would overflow a coefficient, stays one atom.
 Sum linearize(const Expr& e, int& steps) {
   if (e->op == Op::constant && e->payload != lowest_value) return {.constant = e->payload};
   if (!is_arithmetic(e) || ++steps > most_steps) return {{{e, 1}}};
-  const Sum a = linearize(e->operands[0], steps);
-  const Sum b = e->op == Op::neg ? Sum{.constant = -1} : linearize(e->operands[1], steps);
-  Sum result;
-  if (e->op == Op::add || e->op == Op::sub) {
-    result = e->op == Op::add ? a + b : a - b;
+  Sum result = linearize(e->operands[0], steps);
+  if (e->op == Op::add) {
+    add_to(result, linearize(e->operands[1], steps));
+  } else if (e->op == Op::sub) {
+    add_to(result, linearize(e->operands[1], steps) * -1);
+  } else if (e->op == Op::mul) {
+    result = result * linearize(e->operands[1], steps);
+  } else if (e->op == Op::neg) {
+    result = result * -1;
   } else {
-    result = a * b;
+    return {{{e, 1}}};
   }
-  return result.overflowed ? Sum{{{e, 1}}} : result;
+  if (result.overflowed) return {{{e, 1}}};
+  return result;
 }
 
+// The leaves of a tree of one operation. A part beyond the first `most` or so stays whole.
 void collect(const Expr& e, Op op, size_t most, std::vector<Expr>& parts) {
   if (e->op != op || e->payload == may_wrap || most < 2) {
     parts.push_back(e);
@@ -79,6 +103,7 @@ Sum Sum::of(const Expr& e) {
 }
 
 Expr Sum::expr() const {
+  // 5 - i reads better than -i + 5.
   const bool constant_leads = terms.empty() || (terms[0].coefficient < 0 && constant > 0);
   Expr result = constant_leads ? integer(constant) : Expr();
   for (const auto& [atom, coefficient] : terms) {
@@ -125,6 +150,7 @@ Sum Sum::divided(int64_t divisor) const {
   return quotient;
 }
 
+// Merges two sorted lists of terms.
 Sum operator+(const Sum& a, const Sum& b) {
   Sum total{.overflowed = a.overflowed || b.overflowed};
   total.constant = add(a.constant, b.constant, total.overflowed);
@@ -155,6 +181,8 @@ Sum operator*(const Sum& a, int64_t factor) {
 
 Sum operator*(const Sum& a, const Sum& b) {
   if (a.overflowed || b.overflowed || a.terms.size() * b.terms.size() > most_product_terms) return {.overflowed = true};
+  if (b.terms.empty()) return a * b.constant;
+  // Each pair of terms gives a product, whose factors are sorted so that n * i and i * n are one atom.
   Sum total = (a * b.constant) + (Sum{b.terms} * a.constant);
   for (const Term& x : a.terms) {
     for (const Term& y : b.terms) {

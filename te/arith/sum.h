@@ -1,4 +1,9 @@
-// The normal form of i64 index arithmetic.
+// The normal form of i64 index arithmetic: a constant plus multiples of atoms.
+//
+//   (i + 2) * (n + 3) - i / 4 - 3 * i    is    2 * [n] + 1 * [n * i] - 1 * [i / 4] + 6
+//
+// Equal polynomials have equal sums, so terms cancel and two indices can be compared by subtracting them. A sum keeps
+// only the value: an atom that cancels takes its effects with it.
 #pragma once
 
 #include <cstdint>
@@ -6,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "te/arith/constant_interval.h"
 #include "te/expr/node.h"
 
 namespace taut::detail {
@@ -22,6 +28,7 @@ struct Sum {
   bool overflowed = false;  // A coefficient left i64 on the way, so nothing follows from this sum.
 
   static Sum of(const Expr& e);
+  // Its terms stand in their order, so that the part that an inner loop does not change is a node of its own.
   Expr expr() const;
 
   int64_t coefficient_of(const Expr& atom) const;
@@ -45,6 +52,7 @@ bool is_arithmetic(const Expr& e);
 inline bool is_quotient_by_constant(const Expr& e) {
   return e->op == Op::div && e->operands[1].as_int().value_or(0) > 0;
 }
+// Of a product. Any other atom is its own only factor.
 std::vector<Expr> factors_of(const Expr& atom);
 Sum product(const std::vector<Expr>& factors);
 
@@ -53,11 +61,5 @@ std::vector<Expr> choices_of(const Expr& e, Op min_or_max);
 
 // For a comparison of integers by < or <=: the sum that is at most 0 exactly where it holds.
 std::optional<Sum> as_nonpositive(const Expr& comparison);
-
-template <class Int>
-Int floor_div(Int a, Int b) {
-  const Int quotient = a / b;
-  return quotient - static_cast<Int>(a % b != 0 && (a < 0) != (b < 0));
-}
 
 }  // namespace taut::detail

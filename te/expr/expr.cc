@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "runtime/refuse.h"
-#include "te/arith/facts.h"
+#include "te/arith/constant_interval.h"
 #include "te/expr/print.h"
 #include "te/expr/typing.h"
 
@@ -69,8 +69,9 @@ DType Expr::dtype() const { return (*this)->type; }
 
 std::optional<int64_t> Expr::as_int() const {
   if (!is_integer(dtype())) return std::nullopt;
-  const bool is_open = (*this)->untyped && (*this)->op != Op::constant;
-  const Expr value = is_open ? settled(*this, Location::current()) : *this;
+  // Arithmetic on C++ numbers is folded only once it has a type.
+  const bool is_unfolded = (*this)->untyped && (*this)->op != Op::constant;
+  const Expr value = is_unfolded ? settled(*this, Location::current()) : *this;
   if (value->op != Op::constant || integer_value(value) != value->payload) return std::nullopt;
   return value->payload;
 }
@@ -129,6 +130,7 @@ Expr cast(DType type, const Operand& value) {
   const Expr e = settled(value.expr, value.where);
   if (e->op != Op::constant || !is_float(type)) return convert(type, e);
   if (is_float(e->type)) return floating(float_value(e), type);
+  // An integer that a double cannot hold would be rounded twice here, so the kernel converts it.
   const auto as_double = static_cast<double>(integer_value(e));
   return static_cast<Wide>(as_double) == integer_value(e) ? floating(as_double, type) : convert(type, e);
 }
@@ -170,6 +172,7 @@ Expr require(const Operand& condition, const Operand& value, std::string_view me
     numbers.push_back(detail->type == DType::u64 ? settled(detail, where) : as_index(detail, "a detail", where));
   }
   const Expr holds = as_condition(condition.expr, "the condition of require", where);
+  // The value is lazy, so it reads nothing until the check has passed.
   return select(Operand(check(holds, {where, {std::string(message)}}, numbers), where), value, 0);
 }
 
@@ -181,6 +184,7 @@ Expr call_extern(DType result, std::string_view function, const std::vector<Expr
     refuse(where, {.cause = fmt::format("call_extern(\"{}\"): C has no type for f16 or bf16", function),
                    .hint = "cast to and from f32"});
   }
+  // A symbol of its own keeps each call that is written from being interned with another.
   return make({Op::call, result, std::move(operands), 0, std::make_shared<Symbol>(std::string(function))});
 }
 

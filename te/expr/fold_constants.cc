@@ -1,13 +1,20 @@
+// The folds that need no facts, and so are done as each node is made:
+//
+//   2 + 3 -> 5        x * 1 -> x        true && c -> c        !(a < b) -> b <= a        A(i if false) -> 0
+//
+// Arithmetic on floats is left to the kernel, since x + 0 and x * 0 are no identities there.
 #include "te/expr/fold_constants.h"
 
-#include "te/arith/facts.h"
+#include "te/arith/constant_interval.h"
 
 namespace taut::detail {
 namespace {
 
+// Of an integer or boolean type.
 bool is_exact_constant(const Expr& e) { return e->op == Op::constant && !is_float(e->type); }
 bool equals(const Expr& e, int64_t value) { return is_exact_constant(e) && e->payload == value; }
 
+// An operation on exact constants, as the kernel would do it.
 Expr evaluate(const Node& node) {
   const Wide a = integer_value(node.operands.front());
   const Wide b = integer_value(node.operands.back());
@@ -26,65 +33,89 @@ Expr evaluate(const Node& node) {
     case Op::eq: return boolean(a == b);
     case Op::ne: return boolean(a != b);
     case Op::lt: return boolean(a < b);
-    case Op::le: return boolean(a <= b);
-    default: return {};
+    case Op::le:
+      return boolean(a <= b);
+      // clang-format off
+    case Op::constant: case Op::variable: case Op::reduce: case Op::read: case Op::load: case Op::call: case Op::check:
+    case Op::logical_and: case Op::logical_or: case Op::logical_not: case Op::select:
+    case Op::fma: case Op::exp: case Op::log: case Op::tanh: case Op::erf: case Op::sigmoid: case Op::sqrt:
+    case Op::sin: case Op::cos: case Op::pow: case Op::floor: case Op::ceil: case Op::round:
+      break;  // These are no arithmetic on integers.
+      // clang-format on
   }
+  return {};
 }
 
-Expr fold_arithmetic(Op op, const Expr& a, const Expr& b) {
-  switch (op) {
-    case Op::add:
-      if (equals(a, 0)) return b;
-      [[fallthrough]];
-    case Op::sub: return equals(b, 0) ? a : Expr();
-    case Op::mul:
-      if (equals(a, 1) || (equals(b, 0) && !a->has_effect)) return b;
-      return equals(b, 1) || (equals(a, 0) && !b->has_effect) ? a : Expr();
-    case Op::div: return equals(b, 1) ? a : Expr();
-    case Op::min:
-    case Op::max: return a.same_as(b) ? a : Expr();
-    default: return {};
-  }
+Expr fold_identity(Op op, const Expr& a, const Expr& b) {
+  if (op == Op::add && equals(a, 0)) return b;                     // 0 + b
+  if ((op == Op::add || op == Op::sub) && equals(b, 0)) return a;  // a + 0
+  if (op == Op::mul && (equals(a, 1) || equals(b, 0))) return b;   // 1 * b, a * 0
+  if (op == Op::mul && (equals(b, 1) || equals(a, 0))) return a;   // a * 1, 0 * b
+  if (op == Op::div && equals(b, 1)) return a;                     // a / 1
+  if ((op == Op::min || op == Op::max) && a.same_as(b)) return a;  // min(a, a)
+  return {};
+}
+
+Expr fold_arithmetic(const Node& node) {
+  const Expr& a = node.operands.front();
+  const Expr& b = node.operands.back();
+  if (node.op == Op::cast && a->type == node.type) return a;
+  if (is_float(node.type) || is_float(a->type)) return {};
+  return std::ranges::all_of(node.operands, is_exact_constant) ? evaluate(node) : fold_identity(node.op, a, b);
 }
 
 // `decisive` is the value of an operand that decides the result: false for &&, true for ||.
 Expr fold_connective(const Expr& a, const Expr& b, int64_t decisive) {
-  if (equals(a, decisive) || equals(b, 1 - decisive) || a.same_as(b)) return a;
-  return equals(a, 1 - decisive) || (equals(b, decisive) && !a->has_effect) ? b : Expr();
+  const int64_t neutral = 1 - decisive;
+  if (equals(a, decisive) || equals(b, neutral) || a.same_as(b)) return a;  // false && b, a && true, a && a
+  if (equals(a, neutral) || equals(b, decisive)) return b;                  // true && b, a && false
+  return {};
 }
 
 Expr fold_negation(const Expr& a) {
   if (a->op == Op::constant) return boolean(is_false(a));
   if (a->op == Op::logical_not) return a->operands[0];
-  if (a->op == Op::eq || a->op == Op::ne) return make(a->op == Op::eq ? Op::ne : Op::eq, a->operands);
+  if (a->op == Op::eq) return make(Op::ne, a->operands);
+  if (a->op == Op::ne) return make(Op::eq, a->operands);
   if (!is_comparison(a->op) || is_float(a->operands[0]->type)) return {};  // NaN is neither less nor greater.
-  return make(a->op == Op::lt ? Op::le : Op::lt, {a->operands[1], a->operands[0]});
+  if (a->op == Op::lt) return make(Op::le, {a->operands[1], a->operands[0]});
+  if (a->op == Op::le) return make(Op::lt, {a->operands[1], a->operands[0]});
+  return {};
 }
 
 Expr fold_select(const Expr& condition, const Expr& a, const Expr& b) {
-  if (is_true(condition) || (a.same_as(b) && !condition->has_effect)) return a;
+  if (is_true(condition) || a.same_as(b)) return a;
   return is_false(condition) ? b : Expr();
+}
+
+Expr fold_logic(Op op, const std::vector<Expr>& operands) {
+  if (op == Op::select) return fold_select(operands[0], operands[1], operands[2]);
+  if (op == Op::logical_and) return fold_connective(operands[0], operands[1], 0);
+  if (op == Op::logical_or) return fold_connective(operands[0], operands[1], 1);
+  if (op == Op::logical_not) return fold_negation(operands[0]);
+  return {};
+}
+
+Expr fold_effect(const Node& node) {
+  const bool is_off = is_false(node.operands[0]);
+  if (node.op == Op::check) return is_off || is_true(node.operands[1]) ? boolean(true) : Expr();
+  return is_off ? zero(node.type) : Expr();
 }
 
 }  // namespace
 
 Expr fold_constants(const Node& node) {
-  const Expr& a = node.operands.front();
-  const Expr& b = node.operands.back();
-  switch (node.op) {
-    case Op::read:
-    case Op::load:
-    case Op::call: return is_false(a) ? zero(node.type) : Expr();
-    case Op::check: return is_false(a) || is_true(node.operands[1]) ? boolean(true) : Expr();
-    case Op::select: return fold_select(a, node.operands[1], b);
-    case Op::logical_and: return fold_connective(a, b, 0);
-    case Op::logical_or: return fold_connective(a, b, 1);
-    case Op::logical_not: return fold_negation(a);
-    default: break;
+  switch (op_traits(node.op).kind) {
+    case OpClass::effect: return fold_effect(node);
+    case OpClass::logic: return fold_logic(node.op, node.operands);
+    case OpClass::polynomial:
+    case OpClass::arithmetic:
+    case OpClass::conversion:
+    case OpClass::comparison: return fold_arithmetic(node);
+    case OpClass::leaf:
+    case OpClass::float_function: break;
   }
-  if (node.op == Op::cast && a->type == node.type) return a;
-  if (is_float(node.type) || is_float(a->type)) return {};
-  return is_exact_constant(a) && is_exact_constant(b) ? evaluate(node) : fold_arithmetic(node.op, a, b);
+  return {};
 }
 
 }  // namespace taut::detail

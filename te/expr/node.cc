@@ -2,95 +2,22 @@
 
 #include <atomic>
 #include <cmath>
-#include <mutex>
 #include <numeric>
-#include <tuple>
-#include <unordered_map>
-#include <unordered_set>
 
+#include "te/expr/effects.h"
 #include "te/expr/fold_constants.h"
+#include "te/expr/intern.h"
+#include "te/expr/node_set.h"
 
 namespace taut::detail {
 namespace {
-
-auto own_fields(const Node& node) {
-  return std::tuple(node.op, node.type, node.symbol ? node.symbol->id : -1, node.payload, node.untyped,
-                    node.operands.size());
-}
-
-size_t hash_of(const Node& node) {
-  size_t hash = (static_cast<size_t>(node.op) << 8U) | static_cast<size_t>(node.type);
-  const auto mix = [&](size_t value) { hash = std::rotl(hash ^ value, 23) * 0x9e3779b97f4a7c15; };
-  mix(node.payload);
-  if (node.symbol) mix(node.symbol->id);
-  for (const Expr& operand : node.operands) mix(operand->hash);
-  return hash;
-}
-
-void derive_summaries(Node& node) {
-  node.has_effect = is_effect(node.op);
-  node.has_data = node.has_effect && node.op != Op::check;
-  node.has_call = node.op == Op::call;
-  if (node.op == Op::variable) node.variables = {&node};
-  for (const Expr& operand : node.operands) {
-    node.has_effect |= operand->has_effect;
-    node.has_data |= operand->has_data;
-    node.has_call |= operand->has_call;
-    node.depth = std::max(node.depth, operand->depth + 1);
-    node.variables.insert(node.variables.end(), operand->variables.begin(), operand->variables.end());
-  }
-  std::ranges::sort(node.variables, {}, [](const Node* variable) { return variable->symbol->id; });
-  node.variables.erase(std::unique(node.variables.begin(), node.variables.end()), node.variables.end());
-}
-
-// All living nodes.
-class NodeTable {
- public:
-  // Never destroyed: an Expr with static storage may outlive any other object.
-  static NodeTable& instance() {
-    static auto* table = new NodeTable;
-    return *table;
-  }
-
-  Expr intern(Node wanted) {
-    wanted.hash = hash_of(wanted);
-    const std::scoped_lock lock(mutex_);
-    for (auto [entry, end] = nodes_.equal_range(wanted.hash); entry != end; ++entry) {
-      const Node& node = *entry->second.node;
-      if (own_fields(node) != own_fields(wanted) || !same(node.operands, wanted.operands)) continue;
-      if (auto living = entry->second.owners.lock()) return Expr(std::move(living));
-    }
-    auto fresh = std::make_unique<Node>(std::move(wanted));
-    derive_summaries(*fresh);
-    const std::shared_ptr<const Node> node(fresh.release(), [](const Node* dead) { instance().remove(dead); });
-    nodes_.emplace(node->hash, Entry{node.get(), node});
-    return Expr(node);
-  }
-
- private:
-  void remove(const Node* dead) {
-    {
-      const std::scoped_lock lock(mutex_);
-      auto [entry, end] = nodes_.equal_range(dead->hash);
-      while (entry != end && entry->second.node != dead) ++entry;
-      if (entry != end) nodes_.erase(entry);
-    }
-    delete_later(dead, [](const void* node) { delete static_cast<const Node*>(node); });
-  }
-
-  struct Entry {
-    const Node* node;
-    std::weak_ptr<const Node> owners;
-  };
-  std::recursive_mutex mutex_;  // A failed allocation in `intern` runs the deleter.
-  std::unordered_multimap<size_t, Entry> nodes_;
-};
 
 int64_t next_symbol_id() {
   static std::atomic<int64_t> next = 0;
   return next++;
 }
 
+// Rounds to nearest even in a narrower float type, by scaling its last place to 1.
 double round_to(double value, DType type) {
   if (!std::isfinite(value) || value == 0 || type == DType::f64) return value;
   const TypeTraits format = type_traits(type);
@@ -101,33 +28,40 @@ double round_to(double value, DType type) {
   return std::ilogb(rounded) > max_exponent ? std::copysign(INFINITY, value) : rounded;
 }
 
+bool has_variable(const Expr& e, const Node& variable) {
+  const auto found = std::ranges::lower_bound(e->variables, &variable, is_older);
+  return found != e->variables.end() && *found == &variable;
+}
+
+// The parts of a conjunction from left to right, without those under a node that `is_new` turns down.
+template <class IsNew>
+std::vector<Expr> conjuncts_where(const Expr& condition, IsNew is_new) {
+  std::vector<Expr> parts;
+  for (std::vector<const Expr*> pending{&condition}; !pending.empty();) {
+    const Expr& next = *pending.back();
+    pending.pop_back();
+    if (is_true(next) || !is_new(next)) continue;
+    if (next->op == Op::logical_and) {
+      pending.insert(pending.end(), {&next->operands.back(), &next->operands.front()});
+    } else {
+      parts.push_back(next);
+    }
+  }
+  return parts;
+}
+
 }  // namespace
 
 Symbol::Symbol(std::string name) : id(next_symbol_id()), name(std::move(name)) {}
 
-void delete_later(const void* object, void (*deleter)(const void*)) {
-  using Queue = std::vector<std::pair<const void*, void (*)(const void*)>>;
-  static thread_local Queue* pending = nullptr;
-  if (pending) {
-    pending->emplace_back(object, deleter);
-    return;
-  }
-  Queue queue;
-  pending = &queue;
-  deleter(object);
-  while (!queue.empty()) {
-    const auto [next, next_deleter] = queue.back();
-    queue.pop_back();
-    next_deleter(next);
-  }
-  pending = nullptr;
-}
-
+// Every fold passes through here, so none of them has to look out for effects. Reads count too: a user's `a(i) * 0` is
+// made before its index gets a check.
 Expr make(Node node) {
   if (!node.operands.empty() && !node.untyped) {
-    if (Expr folded = fold_constants(node); folded.defined()) return folded;
+    Expr folded = fold_constants(node);
+    if (folded.defined() && keeps_effects(node, folded, [](const Expr& e) { return e->has_effect; })) return folded;
   }
-  return NodeTable::instance().intern(std::move(node));
+  return intern(std::move(node));
 }
 
 Expr make(Op op, std::vector<Expr> operands) {
@@ -184,14 +118,26 @@ const Node* other_variable(const Expr& e, const std::vector<Expr>& variables) {
   return nullptr;
 }
 
+bool uses(const Expr& e, const Expr& variable) {
+  return variable.defined() && variable->op == Op::variable && has_variable(e, *variable.shared());
+}
+
+bool share_variable(const Expr& a, const Expr& b) {
+  if (a->variables.size() > b->variables.size()) return share_variable(b, a);
+  return std::ranges::any_of(a->variables, [&](const Node* variable) { return has_variable(b, *variable); });
+}
+
+// Inner loops have newer variables, so the newest variable comes first in the order. Then come the node's own fields,
+// and then the first operand in which the two differ.
 bool precedes(const Expr& a, const Expr& b) {
-  const auto key = [](const Node& node) {
-    return std::pair(node.variables.empty() ? -1 : node.variables.back()->symbol->id, own_fields(node));
+  const auto newest = [](const Node* node) {
+    return node->variables.empty() ? -1 : node->variables.back()->symbol->id;
   };
   const Node* left = a.shared().get();
   const Node* right = b.shared().get();
   while (left != right) {
-    if (key(*left) != key(*right)) return key(*left) < key(*right);
+    if (newest(left) != newest(right)) return newest(left) < newest(right);
+    if (const auto order = own_fields(*left) <=> own_fields(*right); std::is_neq(order)) return std::is_lt(order);
     const auto [in_left, in_right] = std::ranges::mismatch(left->operands, right->operands, std::equal_to<Expr>{});
     left = in_left->shared().get();
     right = in_right->shared().get();
@@ -200,21 +146,13 @@ bool precedes(const Expr& a, const Expr& b) {
 }
 
 std::vector<Expr> conjuncts(const Expr& condition) {
-  std::vector<Expr> parts;
-  if (condition->op != Op::logical_and) return is_true(condition) ? parts : std::vector{condition};
-  std::unordered_set<const Node*> seen;
-  std::vector<Expr> pending{condition};
-  while (!pending.empty()) {
-    const Expr next = std::move(pending.back());
-    pending.pop_back();
-    if (is_true(next) || !seen.insert(next.shared().get()).second) continue;
-    if (next->op == Op::logical_and) {
-      pending.insert(pending.end(), next->operands.rbegin(), next->operands.rend());
-    } else {
-      parts.push_back(next);
-    }
-  }
-  return parts;
+  if (condition->op != Op::logical_and) return is_true(condition) ? std::vector<Expr>() : std::vector{condition};
+  NodeSet seen;
+  return conjuncts_where(condition, [&](const Expr& e) { return seen.insert(e); });
+}
+
+std::vector<Expr> new_conjuncts(const Expr& condition, std::unordered_set<Expr>& seen) {
+  return conjuncts_where(condition, [&](const Expr& e) { return seen.insert(e).second; });
 }
 
 Expr conjunction(const std::vector<Expr>& conditions) {

@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "runtime/refuse.h"
@@ -17,6 +18,7 @@
 
 namespace taut::detail {
 
+// The payload of i64 arithmetic that may overflow, and so must not be rearranged as if it were exact.
 inline constexpr int64_t may_wrap = 1;
 
 // A named thing that a node refers to. Ids rise with age, and give an order that does not depend on addresses.
@@ -54,7 +56,9 @@ struct Node {
   bool has_data = false;    // It is or holds a read, a load or a call.
   bool has_effect = false;  // Likewise, or a check.
   bool has_call = false;
-  int depth = 1;
+  bool has_check = false;
+  bool has_axis = false;  // It uses a variable that is not a size.
+  int depth = 1;          // A node is deeper than each of its operands.
   size_t hash = 0;
   std::vector<const Node*> variables = {};  // Those it uses, oldest first.
 
@@ -67,6 +71,7 @@ struct Node {
 // The node with these fields, after folding integer constants and identities such as x * 1.
 Expr make(Node node);
 Expr make(Op op, std::vector<Expr> operands);
+// The same node with other operands, likewise folded.
 Expr with_operands(const Expr& e, std::vector<Expr> operands);
 // The same i64 arithmetic, marked `may_wrap`.
 Expr wrapping(const Expr& e);
@@ -95,9 +100,7 @@ inline bool is_size(const Node* e) { return e->op == Op::variable && e->as<Varia
 inline bool is_size(const Expr& e) { return is_size(e.shared().get()); }
 inline double float_value(const Expr& constant) { return std::bit_cast<double>(constant->payload); }
 
-inline bool uses(const Expr& e, const Expr& variable) {
-  return std::ranges::find(e->variables, variable.shared().get()) != e->variables.end();
-}
+bool uses(const Expr& e, const Expr& variable);
 inline bool uses_any(const Expr& e, const std::vector<Expr>& variables) {
   return std::ranges::any_of(variables, [&](const Expr& variable) { return uses(e, variable); });
 }
@@ -109,11 +112,10 @@ inline bool uses_size(const Expr& e) {
 }
 // The oldest variable of an expression that is neither a size nor one of these. Null if there is none.
 const Node* other_variable(const Expr& e, const std::vector<Expr>& variables);
-inline bool is_over_sizes(const Expr& e) { return !e->has_effect && !other_variable(e, {}); }
-inline bool share_variable(const Expr& a, const Expr& b) {
-  return std::ranges::find_first_of(a->variables, b->variables) != a->variables.end();
-}
+inline bool is_over_sizes(const Expr& e) { return !e->has_effect && !e->has_axis; }
+bool share_variable(const Expr& a, const Expr& b);
 
+// These compare handles by identity, since == builds an Expr.
 template <class T>
 bool contains(const std::vector<T>& handles, const T& handle) {
   return std::ranges::any_of(handles, [&](const T& other) { return other.same_as(handle); });
@@ -129,6 +131,9 @@ bool precedes(const Expr& a, const Expr& b);
 // The parts of a && b && ..., and back.
 std::vector<Expr> conjuncts(const Expr& condition);
 Expr conjunction(const std::vector<Expr>& conditions);
+// Those parts that no earlier call with the same `seen` gave. The guards in a chain of selects start alike, so this
+// goes through all of them in time proportional to the chain.
+std::vector<Expr> new_conjuncts(const Expr& condition, std::unordered_set<Expr>& seen);
 
 inline const Expr& guard_of(const Expr& effect) { return effect->operands[0]; }
 inline std::vector<Expr> indices_of(const Expr& read) { return {read->operands.begin() + 1, read->operands.end()}; }

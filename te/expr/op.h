@@ -1,7 +1,9 @@
 // The operations that expressions are made of, and the one table that says what each of them is.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 namespace taut::detail {
@@ -41,54 +43,57 @@ enum class OpClass : uint8_t {
 // How tightly its text holds together. What is printed as a function call is `primary`.
 enum class Precedence : uint8_t { disjunction, conjunction, relation, additive, multiplicative, prefix, primary };
 
+inline constexpr int any_arity = -1;
+
 struct OpTraits {
   std::string_view name;  // As it is printed.
   OpClass kind;
   Precedence precedence;
+  int arity;  // How many operands it has.
 };
 
 constexpr OpTraits op_traits(Op op) {
   using enum OpClass;
   using enum Precedence;
   switch (op) {
-    case Op::constant: return {"constant", leaf, primary};
-    case Op::variable: return {"variable", leaf, primary};
-    case Op::read: return {"read", effect, primary};
-    case Op::load: return {"load", effect, primary};
-    case Op::call: return {"call", effect, primary};
-    case Op::check: return {"check", effect, primary};
-    case Op::reduce: return {"reduce", leaf, primary};
-    case Op::add: return {"+", polynomial, additive};
-    case Op::sub: return {"-", polynomial, additive};
-    case Op::mul: return {"*", polynomial, multiplicative};
-    case Op::neg: return {"-", polynomial, prefix};
-    case Op::div: return {"/", arithmetic, multiplicative};
-    case Op::mod: return {"%", arithmetic, multiplicative};
-    case Op::min: return {"min", arithmetic, primary};
-    case Op::max: return {"max", arithmetic, primary};
-    case Op::abs: return {"abs", arithmetic, primary};
-    case Op::cast: return {"cast", conversion, primary};
-    case Op::fma: return {"fma", float_function, primary};
-    case Op::eq: return {"==", comparison, relation};
-    case Op::ne: return {"!=", comparison, relation};
-    case Op::lt: return {"<", comparison, relation};
-    case Op::le: return {"<=", comparison, relation};
-    case Op::logical_and: return {"&&", logic, conjunction};
-    case Op::logical_or: return {"||", logic, disjunction};
-    case Op::logical_not: return {"!", logic, prefix};
-    case Op::select: return {"select", logic, primary};
-    case Op::exp: return {"exp", float_function, primary};
-    case Op::log: return {"log", float_function, primary};
-    case Op::tanh: return {"tanh", float_function, primary};
-    case Op::erf: return {"erf", float_function, primary};
-    case Op::sigmoid: return {"sigmoid", float_function, primary};
-    case Op::sqrt: return {"sqrt", float_function, primary};
-    case Op::sin: return {"sin", float_function, primary};
-    case Op::cos: return {"cos", float_function, primary};
-    case Op::pow: return {"pow", float_function, primary};
-    case Op::floor: return {"floor", float_function, primary};
-    case Op::ceil: return {"ceil", float_function, primary};
-    case Op::round: return {"round", float_function, primary};
+    case Op::constant: return {"constant", leaf, primary, 0};
+    case Op::variable: return {"variable", leaf, primary, 0};
+    case Op::read: return {"read", effect, primary, any_arity};
+    case Op::load: return {"load", effect, primary, 2};
+    case Op::call: return {"call", effect, primary, any_arity};
+    case Op::check: return {"check", effect, primary, any_arity};
+    case Op::reduce: return {"reduce", leaf, primary, 0};
+    case Op::add: return {"+", polynomial, additive, 2};
+    case Op::sub: return {"-", polynomial, additive, 2};
+    case Op::mul: return {"*", polynomial, multiplicative, 2};
+    case Op::neg: return {"-", polynomial, prefix, 1};
+    case Op::div: return {"/", arithmetic, multiplicative, 2};
+    case Op::mod: return {"%", arithmetic, multiplicative, 2};
+    case Op::min: return {"min", arithmetic, primary, 2};
+    case Op::max: return {"max", arithmetic, primary, 2};
+    case Op::abs: return {"abs", arithmetic, primary, 1};
+    case Op::cast: return {"cast", conversion, primary, 1};
+    case Op::fma: return {"fma", float_function, primary, 3};
+    case Op::eq: return {"==", comparison, relation, 2};
+    case Op::ne: return {"!=", comparison, relation, 2};
+    case Op::lt: return {"<", comparison, relation, 2};
+    case Op::le: return {"<=", comparison, relation, 2};
+    case Op::logical_and: return {"&&", logic, conjunction, 2};
+    case Op::logical_or: return {"||", logic, disjunction, 2};
+    case Op::logical_not: return {"!", logic, prefix, 1};
+    case Op::select: return {"select", logic, primary, 3};
+    case Op::exp: return {"exp", float_function, primary, 1};
+    case Op::log: return {"log", float_function, primary, 1};
+    case Op::tanh: return {"tanh", float_function, primary, 1};
+    case Op::erf: return {"erf", float_function, primary, 1};
+    case Op::sigmoid: return {"sigmoid", float_function, primary, 1};
+    case Op::sqrt: return {"sqrt", float_function, primary, 1};
+    case Op::sin: return {"sin", float_function, primary, 1};
+    case Op::cos: return {"cos", float_function, primary, 1};
+    case Op::pow: return {"pow", float_function, primary, 2};
+    case Op::floor: return {"floor", float_function, primary, 1};
+    case Op::ceil: return {"ceil", float_function, primary, 1};
+    case Op::round: return {"round", float_function, primary, 1};
   }
   return {};
 }
@@ -97,5 +102,15 @@ constexpr std::string_view op_name(Op op) { return op_traits(op).name; }
 constexpr bool is_effect(Op op) { return op_traits(op).kind == OpClass::effect; }
 constexpr bool is_polynomial(Op op) { return op_traits(op).kind == OpClass::polynomial; }
 constexpr bool is_comparison(Op op) { return op_traits(op).kind == OpClass::comparison; }
+
+// `select`, && and || are lazy: this is the value that the first operand must have for operand `k` to be needed. There
+// is none for an operand that is always needed.
+constexpr std::optional<bool> needed_if(Op op, size_t k) {
+  if (k == 0) return std::nullopt;
+  if (op == Op::select) return k == 1;
+  if (op == Op::logical_and) return true;
+  if (op == Op::logical_or) return false;
+  return std::nullopt;
+}
 
 }  // namespace taut::detail

@@ -6,13 +6,14 @@
 #include <ostream>
 
 #include "runtime/refuse.h"
-#include "te/arith/facts.h"
+#include "te/arith/constant_interval.h"
 #include "te/expr/walk.h"
 #include "te/tensor/definition.h"
 
 namespace taut::detail {
 namespace {
 
+// A longer part gets a name. Written out in full, a DAG may be exponentially long.
 constexpr size_t longest_repeated_text = 60;
 constexpr size_t longest_text = 2'000;
 
@@ -33,6 +34,7 @@ std::string constant_text(const Expr& e) {
   return text.find_first_not_of("-0123456789") == std::string::npos ? text + ".0" : text;
 }
 
+// A(i, j if i < n) is a read, A[k if i < n] a load, and what follows "if" is the guard.
 Text effect_text(const Expr& e, const std::vector<Text>& operands, Printer& printer) {
   std::vector<std::string> arguments;
   for (size_t k = 1; k < operands.size(); ++k) arguments.push_back(operands[k].text);
@@ -56,9 +58,10 @@ Text text_of(const Expr& e, const std::vector<Text>& operands, Printer& printer)
                         fmt::join(printer(axes), ", "))};
   }
   using enum Precedence;
-  const auto [name, kind, precedence] = op_traits(e->op);
+  const auto [name, kind, precedence, arity] = op_traits(e->op);
   if (precedence == prefix) return {std::string(name) + operands[0].at_least(primary), prefix};
   if (precedence != primary) {
+    // Operators group from the left, but a < b == c would mislead.
     const Precedence left = precedence == relation ? additive : precedence;
     return {fmt::format("{} {} {}", operands[0].at_least(left), name, operands[1].above(precedence)), precedence};
   }
@@ -101,9 +104,12 @@ const std::string& Printer::name(const Symbol& symbol) {
 }
 
 std::string Printer::unique(const std::string& wanted) {
-  std::string name = wanted;
-  while (uses_[name]++ > 0) name = fmt::format("{}_{}", wanted, name == wanted ? uses_[wanted] : ++uses_[wanted]);
-  return name;
+  int& count = uses_[wanted];
+  if (++count == 1) return wanted;
+  for (;; ++count) {  // Something else may be called i_2 already.
+    std::string numbered = fmt::format("{}_{}", wanted, count);
+    if (uses_[numbered]++ == 0) return numbered;
+  }
 }
 
 std::string shape_text(const std::vector<Expr>& shape) { return fmt::format("({})", fmt::join(shape, ", ")); }

@@ -1,16 +1,21 @@
+// A C++ number has no type of Taut's until it meets an operand that has one, so that `x + 1` has the type of x. The
+// same goes for all that is made of numbers alone, which is marked `untyped` and is rebuilt once its type is known:
+//
+//   select(c, 1, 0) * x, with an f16 x,    becomes    select(c, f16(1), f16(0)) * x
 #include "te/expr/typing.h"
 
 #include <cmath>
 
 #include "runtime/limits.h"
 #include "runtime/refuse.h"
-#include "te/arith/facts.h"
+#include "te/arith/constant_interval.h"
 #include "te/expr/print.h"
 #include "te/expr/walk.h"
 
 namespace taut::detail {
 namespace {
 
+// Refuses a number that would change its value, other than by rounding.
 Expr number_as(const Expr& number, DType type, Location where) {
   if (is_float(number->type)) {
     if (is_float(type)) return floating(float_value(number), type);
@@ -28,15 +33,14 @@ Expr number_as(const Expr& number, DType type, Location where) {
 }
 
 Expr typed_as(const Expr& untyped, DType type, Location where) {
-  return Rewriter{.rule =
-                      [&](const Expr& original, const Expr& rebuilt) {
-                        if (original->op == Op::constant) return number_as(original, type, where);
-                        if (type == DType::boolean && original->op != Op::select) {
-                          refuse(where, {.cause = "a number stands beside a boolean", .hint = "cast the boolean"});
-                        }
-                        return make(rebuilt->op, rebuilt->operands);
-                      },
-                  .skip = [](const Expr& e) { return !e->untyped; }}(untyped);
+  const auto rule = [&](const Expr& original, const Expr& rebuilt) {
+    if (original->op == Op::constant) return number_as(original, type, where);
+    if (type == DType::boolean && original->op != Op::select) {
+      refuse(where, {.cause = "a number stands beside a boolean", .hint = "cast the boolean"});
+    }
+    return make(rebuilt->op, rebuilt->operands);
+  };
+  return Rewriter{.rule = rule, .skip = [](const Expr& e) { return !e->untyped; }}(untyped);
 }
 
 // The type of two C++ numbers that have met nothing else.
@@ -103,14 +107,15 @@ std::pair<Expr, Expr> unified(const Expr& a, const Expr& b, Location where) {
   check_operand(a, where);
   check_operand(b, where);
   if (a->untyped && b->untyped) return {a, b};
-  const DType type = a->untyped || (!b->untyped && widens(a->type, b->type)) ? b->type : a->type;
+  const bool a_gives_way = a->untyped || (!b->untyped && widens(a->type, b->type));
+  const DType type = a_gives_way ? b->type : a->type;
   return {coerced(a, type, where), coerced(b, type, where)};
 }
 
 Expr make_typed(Op op, std::vector<Expr> operands, Location where) {
   if (!operands.back()->untyped) return make(op, std::move(operands));
   const DType type = common_type(operands[op == Op::select ? 1 : 0]->type, operands.back()->type);
-  // These would mean something else in another type, so their operands get one now.
+  // These would mean something else in another type, so their operands get one now: 7 / 2 is 3, even beside a float.
   if (is_comparison(op) || ((op == Op::div || op == Op::mod) && is_integer(type))) {
     const Expr result = make(op, {typed_as(operands[0], type, where), typed_as(operands[1], type, where)});
     if (is_comparison(op) || result->op != Op::constant) return result;

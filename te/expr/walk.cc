@@ -1,15 +1,15 @@
 #include "te/expr/walk.h"
 
-#include <unordered_set>
+#include "te/expr/node_set.h"
 
 namespace taut::detail {
 
 std::vector<Expr> post_order(const std::vector<Expr>& roots) {
   std::vector<Expr> order;
-  std::unordered_set<const Node*> seen;
+  NodeSet seen;
   std::vector<std::pair<const Expr*, size_t>> path;  // Each node, and how many of its operands are entered.
   const auto enter = [&](const Expr& e) {
-    if (seen.insert(e.shared().get()).second) path.emplace_back(&e, 0);
+    if (seen.insert(e)) path.emplace_back(&e, 0);
   };
   for (const Expr& root : roots) {
     for (enter(root); !path.empty();) {
@@ -31,6 +31,8 @@ std::vector<Expr> find_all(const std::vector<Expr>& roots, Op op) {
   return found;
 }
 
+// A depth-first walk with a stack of its own, since an expression may be 100,000 deep. `enter` either has the result of
+// a node at once or starts a frame for it. A frame gathers the results of its operands, and then applies the rule.
 Expr Rewriter::operator()(const Expr& root) {
   struct Frame {
     Expr original;
@@ -47,6 +49,7 @@ Expr Rewriter::operator()(const Expr& root) {
     } else {
       result = {};
       path.push_back({e});
+      path.back().operands.reserve(path.back().original->operands.size());
     }
   };
   for (enter(root); !path.empty();) {

@@ -19,6 +19,8 @@ std::vector<Expr> post_order(const std::vector<Expr>& roots);
 std::vector<Expr> find_all(const std::vector<Expr>& roots, Op op);
 
 // Rebuilds expressions from the leaves up, and remembers its results from one call to the next.
+//
+//   bottom_up([](const Expr& e) { return e->op == Op::neg ? e->operands[0] : e; })(-a * -b)    gives    a * b
 struct Rewriter {
   // Gives the replacement of a node, whose operands are already replaced in `rebuilt`.
   std::function<Expr(const Expr& original, const Expr& rebuilt)> rule;
@@ -26,6 +28,7 @@ struct Rewriter {
   std::function<bool(const Expr&)> skip = {};
   // Whether a replacement is rewritten in its turn.
   bool repeat = false;
+  // The result for each node so far.
   ExprMap done = {};
 
   Expr operator()(const Expr& root);
@@ -41,6 +44,7 @@ Rewriter substitution(ExprMap values);
 
 Expr rewrite(const Expr& root, const ExprFunction& rule);
 Expr substitute(const Expr& root, ExprMap values);
+// Maps each key to the value at its position.
 ExprMap pair_up(const std::vector<Expr>& keys, const std::vector<Expr>& values);
 
 }  // namespace taut::detail

@@ -91,12 +91,6 @@ void drop_covered(std::list<Need>& needs) {
   }
 }
 
-// The value of the first operand for which a lazy node needs operand k. Nothing, if it always does.
-std::optional<bool> needed_if(Op op, size_t k) {
-  if (k == 0 || (op != Op::select && op != Op::logical_and && op != Op::logical_or)) return std::nullopt;
-  return op != Op::logical_or && k == 1;
-}
-
 class Guarder {
  public:
   explicit Guarder(Location where) : where_(where) {}

@@ -116,7 +116,8 @@ ConstantInterval limits_of_case(const Case& one) {
   if (one.value->type != DType::u64) narrow_to(one.facts.constant_bounds(convert(DType::i64, one.value)));
   // Comparisons and choices turn on how their operands are related, which the limits of each do not tell.
   if (one.value->op != Op::select && one.value->type != DType::boolean) return limits;
-  for (const Expr& view : views_of(one.value)) narrow_to(one.facts.constant_bounds(one.facts.simplify(view)));
+  for (const Expr& view : views_of(one.value))
+    narrow_to(one.facts.constant_bounds(one.facts.simplify_value(one.facts.simplify(view))));
   return limits;
 }
 
@@ -152,7 +153,7 @@ bool is_plain(const Expr& read) {
   const Formula& formula = read->as<Definition>().formula;
   if (is_float(read->type) || !formula.is<Formula::Map>()) return false;
   const Expr& value = formula.values()[read->payload];
-  return value->depth <= deepest_formula && !value->has_call && find_all({value}, Op::check).empty();
+  return value->depth <= deepest_formula && !value->has_call && !value->has_check;
 }
 
 }  // namespace
