@@ -1,3 +1,16 @@
+// Gives each effect the conditions under which it is reached, so that all of an expression can be evaluated eagerly:
+//
+//   select(i < n && A(i) > 0, B(i), 0)    becomes    select(i < n && a > 0, B(i if i < n && a > 0), 0)
+//                                                    where a = A(i if i < n)
+//
+// Later passes may then move and share nodes freely, and in vector code a guard is the mask.
+//
+// An expression is a DAG, and a copy of a node for each path to it could take exponential space. So a node that several
+// paths reach is evaluated once, under the OR of their conditions. That works only for conditions on indices: one that
+// reads data might itself need the node. Conditions with effects therefore form a tree of branches, and a node has an
+// instance for each branch that needs it, unless one further out has it already.
+//
+// A first walk goes from the roots down and makes the instances. A second rebuilds them from the leaves up.
 #include "te/tensor/guards.h"
 
 #include <fmt/format.h>
@@ -16,78 +29,108 @@
 namespace taut::detail {
 namespace {
 
-// A node that several paths lead to is evaluated once, under the OR of their conditions. That keeps a DAG
-// small, but works only for conditions on indices: one that reads data might itself need the node. So a node
-// has one instance for each branch of such conditions that it is reached in.
 struct Instance;
 
+// One side of a condition that has effects.
 struct Branch {
+  size_t number = 0;  // Greater than its parent's.
   Branch* parent = nullptr;
-  Instance* chooser = nullptr;  // Its first operand is the condition.
-  bool holds = true;
   Branch* opposite = nullptr;
-  int depth = 0;
-  Expr guard = {};
+  Instance* chooser = nullptr;  // The select, && or ||, whose first operand is the condition.
+  bool holds = true;            // The value of that condition on this side.
+  Expr guard = {};              // All the conditions from the root to here, once they are rebuilt.
 };
 
+// A node, as it is evaluated in one branch.
 struct Instance {
   Expr node;
   Branch* branch;
-  Expr condition;  // On indices alone.
-  std::vector<Instance*> operands = {};
+  Expr condition;                        // On indices alone.
+  std::vector<Instance*> operands = {};  // Null for one that has no effect.
   Expr result = {};
 };
 
+// Where a node is needed, and the places that wait for its instance.
 struct Need {
   Branch* branch;
   Expr condition;
-  std::vector<Instance**> users;
+  std::list<Instance**> users;
 };
 
-bool extends(Expr longer, const Expr& shorter) {
-  while (!longer.same_as(shorter) && longer->op == Op::logical_and) longer = Expr(longer->operands[0]);
-  return longer.same_as(shorter) || is_true(shorter);
+// Those of one node, at most one for each branch, by the branch's number.
+using Needs = std::map<size_t, Need>;
+
+// Whether `longer` is `start && ...`, and so implies it.
+bool starts_with(const Expr& longer, const Expr& start) {
+  if (is_true(start)) return true;
+  const Expr* rest = &longer;
+  while ((*rest)->op == Op::logical_and && (*rest)->depth > start->depth) rest = &(*rest)->operands.front();
+  return rest->same_as(start);
 }
 
-bool extends(const Branch* inner, const Branch* outer) {
-  while (inner->depth > outer->depth) inner = inner->parent;
-  return inner == outer;
-}
-
+// a || b, kept short for the conditions of two paths that start alike.
 Expr either(const Expr& a, const Expr& b) {
-  if (extends(a, b)) return b;
-  if (extends(b, a)) return a;
-  if (a.same_as(!b)) return boolean(true);
-  const bool share_start =
-      a->op == Op::logical_and && b->op == Op::logical_and && a->operands[0].same_as(b->operands[0]);
-  return share_start ? a->operands[0] && either(a->operands[1], b->operands[1]) : a || b;
-}
-
-// Adds a need to those of a node, and merges what can be merged.
-void add(std::list<Need>& needs, Need need) {
-  for (auto other = needs.begin(); other != needs.end(); ++other) {
-    if (other->branch == need.branch) {
-      need.condition = either(other->condition, need.condition);
-    } else if (other->branch == need.branch->opposite && other->condition.same_as(need.condition)) {
-      need.branch = need.branch->parent;
-    } else {
-      continue;
-    }
-    need.users.insert(need.users.end(), other->users.begin(), other->users.end());
-    needs.erase(other);
-    add(needs, std::move(need));
-    return;
+  if (starts_with(a, b)) return b;          // (b && x) || b
+  if (starts_with(b, a)) return a;          // a || (a && x)
+  if (a.same_as(!b)) return boolean(true);  // !b || b
+  if (a->op == Op::logical_and && b->op == Op::logical_and && a->operands[0].same_as(b->operands[0])) {
+    return a->operands[0] && either(a->operands[1], b->operands[1]);  // (c && x) || (c && y)
   }
-  needs.push_back(std::move(need));
+  return a || b;
 }
 
-void drop_covered(std::list<Need>& needs) {
-  for (auto need = needs.begin(); need != needs.end();) {
-    const auto wider = std::ranges::find_if(needs, [&](const Need& other) {
-      return &other != &*need && extends(need->branch, other.branch) && extends(need->condition, other.condition);
-    });
-    if (wider != needs.end()) wider->users.insert(wider->users.end(), need->users.begin(), need->users.end());
-    need = wider != needs.end() ? needs.erase(need) : std::next(need);
+// Two needs in one branch become one. So do equal needs on both sides of a condition, which then move out of it.
+void add_need(Needs& needs, Need need) {
+  const auto absorb = [&](Needs::iterator other) {
+    need.users.splice(need.users.end(), other->second.users);
+    needs.erase(other);
+  };
+  for (;; need.branch = need.branch->parent) {
+    if (const auto beside = needs.find(need.branch->number); beside != needs.end()) {
+      need.condition = either(beside->second.condition, need.condition);
+      absorb(beside);
+    }
+    const auto opposite = need.branch->opposite ? needs.find(need.branch->opposite->number) : needs.end();
+    if (opposite == needs.end() || !opposite->second.condition.same_as(need.condition)) break;
+    absorb(opposite);
+  }
+  const size_t number = need.branch->number;
+  needs.emplace(number, std::move(need));
+}
+
+// For each branch that has been looked at, the nearest need in it or in a branch round it.
+using NearestNeeds = std::unordered_map<const Branch*, Need*>;
+
+// The nearest need in a branch round this one. Null if there is none.
+Need* need_around(const Branch& branch, const Branch& outermost, NearestNeeds& nearest) {
+  std::vector<const Branch*> passed;
+  const Branch* outer = branch.parent;
+  for (; outer && outer->number >= outermost.number && !nearest.contains(outer); outer = outer->parent) {
+    passed.push_back(outer);
+  }
+  Need* found = nearest.contains(outer) ? nearest.at(outer) : nullptr;
+  for (const Branch* between : passed) nearest.emplace(between, found);
+  return found;
+}
+
+// A need is met by one in a branch round it whose condition is no narrower. That one gets its users.
+void drop_covered(Needs& needs) {
+  if (needs.size() < 2) return;
+  const Branch& outermost = *needs.begin()->second.branch;
+  NearestNeeds nearest;
+  for (auto entry = needs.begin(); entry != needs.end();) {
+    Need& need = entry->second;
+    Need* wider = need_around(*need.branch, outermost, nearest);
+    while (wider && !starts_with(need.condition, wider->condition)) {
+      wider = need_around(*wider->branch, outermost, nearest);
+    }
+    if (wider) {
+      wider->users.splice(wider->users.end(), need.users);
+      entry = needs.erase(entry);
+    } else {
+      nearest.emplace(need.branch, &need);
+      ++entry;
+    }
   }
 }
 
@@ -98,11 +141,12 @@ class Guarder {
   GuardedExprs run(const std::vector<Expr>& roots) {
     std::vector<Instance*> tops(roots.size());
     for (size_t k = 0; k < roots.size(); ++k) request(roots[k], {&always_, boolean(true), {&tops[k]}});
+    // In this order a node's turn comes after all its users have said where they need it.
     const std::vector<Expr> nodes = post_order(roots);
     for (const Expr& node : std::views::reverse(nodes)) {
       if (auto needs = needs_.extract(node)) {
         drop_covered(needs.mapped());
-        for (const Need& need : needs.mapped()) instantiate(node, need);
+        for (const auto& [number, need] : needs.mapped()) instantiate(node, need);
       }
     }
     for (size_t k = 0; k < roots.size(); ++k) guarded_.roots.push_back(tops[k] ? rebuild(*tops[k]) : roots[k]);
@@ -112,14 +156,12 @@ class Guarder {
  private:
   void request(const Expr& node, Need need) {
     if (!node->has_effect) return;
-    std::list<Need>& needs = needs_[node];
-    work_ += 1 + (std::ssize(needs) / 16);
-    if (work_ > 4 * max_expression_nodes) {
+    if (++requests_ > 4 * max_expression_nodes) {  // Selects on data can still multiply instances.
       refuse(where_, {.cause = fmt::format("nested selects make this stage larger than the limit of {} nodes",
                                            max_expression_nodes),
                       .hint = "give a part that they share a stage of its own, and do not inline it"});
     }
-    add(needs, std::move(need));
+    add_need(needs_[node], std::move(need));
   }
 
   void instantiate(const Expr& node, const Need& need) {
@@ -127,26 +169,43 @@ class Guarder {
     for (Instance** user : need.users) *user = &instance;
     instance.operands.resize(node->operands.size());
     for (size_t k = 0; k < node->operands.size(); ++k) {
+      if (!node->operands[k]->has_effect) continue;
       Need part{need.branch, need.condition, {&instance.operands[k]}};
-      if (const std::optional<bool> holds = needed_if(node->op, k); holds && node->operands[k]->has_effect) {
+      if (const std::optional<bool> holds = needed_if(node->op, k)) {
         const Expr& condition = node->operands[0];
-        if (condition->has_effect) part.branch = branch(instance, *holds);
-        if (!condition->has_effect) part.condition = need.condition && (*holds ? condition : !condition);
+        if (condition->has_effect) {
+          part.branch = branch_of(instance, *holds);
+        } else {
+          part.condition = need.condition && (*holds ? condition : !condition);
+        }
       }
       request(node->operands[k], std::move(part));
     }
   }
 
-  Branch* branch(Instance& chooser, bool holds) {
+  // Selects that test the same condition in the same place share their branches.
+  Branch* branch_of(Instance& chooser, bool holds) {
     Branch* parent = chooser.branch;
     const auto [entry, is_new] =
         branches_.try_emplace({parent, chooser.node->operands[0].shared().get(), chooser.condition.shared().get()});
     auto& [yes, no] = entry->second;
     if (is_new) {
-      yes = {parent, &chooser, true, &no, parent->depth + 1};
-      no = {parent, &chooser, false, &yes, parent->depth + 1};
+      yes = {.number = 2 * branches_.size(), .parent = parent, .opposite = &no, .chooser = &chooser, .holds = true};
+      no = {.number = yes.number + 1, .parent = parent, .opposite = &yes, .chooser = &chooser, .holds = false};
     }
     return holds ? &yes : &no;
+  }
+
+  // Works out the guards from the root to this branch. Stops at a condition that must be rebuilt first, and gives it.
+  static Instance* complete_guard(Branch& inner) {
+    std::vector<Branch*> open;
+    for (Branch* branch = &inner; !branch->guard.defined(); branch = branch->parent) open.push_back(branch);
+    for (Branch* branch : std::views::reverse(open)) {
+      Instance* condition = branch->chooser->operands[0];
+      if (!condition->result.defined()) return condition;
+      branch->guard = branch->parent->guard && (branch->holds ? condition->result : !condition->result);
+    }
+    return nullptr;
   }
 
   // An instance that must be rebuilt before this one, if there is any.
@@ -154,15 +213,7 @@ class Guarder {
     for (Instance* operand : instance.operands) {
       if (operand && !operand->result.defined()) return operand;
     }
-    if (!is_effect(instance.node->op)) return nullptr;
-    std::vector<Branch*> open;
-    for (Branch* branch = instance.branch; !branch->guard.defined(); branch = branch->parent) open.push_back(branch);
-    for (Branch* branch : std::views::reverse(open)) {
-      Instance* condition = branch->chooser->operands[0];
-      if (!condition->result.defined()) return condition;
-      branch->guard = branch->parent->guard && (branch->holds ? condition->result : !condition->result);
-    }
-    return nullptr;
+    return is_effect(instance.node->op) ? complete_guard(*instance.branch) : nullptr;
   }
 
   Expr rebuild(Instance& top) {
@@ -185,17 +236,21 @@ class Guarder {
   }
 
   Location where_;
-  int64_t work_ = 0;
+  int64_t requests_ = 0;
   Branch always_{.guard = boolean(true)};
+  // By the branch round them, the condition that they test, and the condition on indices under which it is tested.
   std::map<std::tuple<const Branch*, const Node*, const Node*>, std::pair<Branch, Branch>> branches_;
-  std::unordered_map<Expr, std::list<Need>> needs_;
+  std::unordered_map<Expr, Needs> needs_;
   std::deque<Instance> instances_;
   GuardedExprs guarded_;
 };
 
 }  // namespace
 
-GuardedExprs guard_effects(const std::vector<Expr>& roots, Location where) { return Guarder(where).run(roots); }
+GuardedExprs guard_effects(const std::vector<Expr>& roots, Location where) {
+  if (std::ranges::none_of(roots, [](const Expr& root) { return root->has_effect; })) return {roots, {}};
+  return Guarder(where).run(roots);
+}
 
 Expr unguarded(const Expr& e) {
   const auto rule = [](const Expr& original, const Expr& node) {
