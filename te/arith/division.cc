@@ -1,3 +1,12 @@
+// Takes all that it can out of a division. With 0 <= j < 8 and 0 <= k < n:
+//
+//   (16 * i + x) / 8   ->  2 * i + x / 8     multiples of the divisor come out
+//   (8 * i + j) / 8    ->  i                 and what is left may lie within one block
+//   (8 * i + j) / 32   ->  i / 4             it may do so for a factor of the divisor
+//   x / 4 / 8          ->  x / 32            a division merges with one inside it
+//   (n * i + k) / n    ->  i                 the divisor may be a size
+//
+// Each rule gives the remainder too.
 #include "te/arith/division.h"
 
 #include <numeric>
@@ -6,31 +15,30 @@
 namespace taut::detail {
 namespace {
 
+// Merging recurses into the inner division, so a deeper one is left alone.
+constexpr int deepest_merged_division = 32;
+
 Sum number(int64_t value) { return {.constant = value}; }
 
-Division unsimplified(const Sum& a, const Sum& d) {
-  if (a.overflowed || d.overflowed) return {{.overflowed = true}, {.overflowed = true}};
-  const std::vector<Expr> operands{a.expr(), d.expr()};
-  return {Sum::of(make(Op::div, operands)), Sum::of(make(Op::mod, operands))};
-}
+// Writes a as c * multiples + rest.
+struct Multiples {
+  Sum multiples, rest;
+};
 
-// The divisor of a quotient or a remainder by a positive constant, or else 0.
-int64_t constant_divisor(const Expr& atom, Op op) {
-  return atom->op == op ? std::max<int64_t>(atom->operands[1].as_int().value_or(0), 0) : 0;
-}
-
-// The terms that are multiples of c, divided by it, and the rest.
-Division take_multiples(const Sum& a, int64_t c) {
-  Division parts{number(a.constant / c), number(a.constant % c)};
+Multiples take_multiples(const Sum& a, int64_t c) {
+  Multiples parts{number(a.constant / c), number(a.constant % c)};
   for (const auto& [atom, k] : a.terms) {
-    if (k % c == 0) parts.quotient.terms.push_back({atom, k / c});
-    if (k % c != 0) parts.remainder.terms.push_back({atom, k});
+    if (k % c == 0) {
+      parts.multiples.terms.push_back({atom, k / c});
+    } else {
+      parts.rest.terms.push_back({atom, k});
+    }
   }
   return parts;
 }
 
-// The same, if the rest lies within one block of c, and so is the remainder.
-std::optional<Division> divide_exactly(const Sum& a, int64_t c, const Facts& facts) {
+// No division is left if the rest lies within one block of c: with 13 <= x < 16, x / 10 is 1 and x % 10 is x - 10.
+std::optional<Division> divide_within_block(const Sum& a, int64_t c, const Facts& facts) {
   const auto [multiples, rest] = take_multiples(a, c);
   const ConstantInterval limits = facts.constant_bounds(rest);
   const Wide block = floor_div<Wide>(limits.min, c);
@@ -38,56 +46,99 @@ std::optional<Division> divide_exactly(const Sum& a, int64_t c, const Facts& fac
   return Division{multiples + static_cast<int64_t>(block), rest - (number(c) * static_cast<int64_t>(block))};
 }
 
-Division divide_by(const Sum& a, int64_t c, const Facts& facts);
+Division divide_by_constant(const Sum& a, int64_t c, const Facts& facts);
 
-// (g * x + y) / (g * b) is x / b where 0 <= y < g.
+// Divides first by a factor g of c that leaves no division: (g * x + y) / (g * b) is x / b where 0 <= y < g. The
+// greatest such factor leaves the least.
 std::optional<Division> divide_in_two_steps(const Sum& a, int64_t c, const Facts& facts) {
   std::set<int64_t, std::greater<>> factors;
   for (const Term& term : a.terms) factors.insert(std::gcd(term.coefficient, c));
   factors.insert(std::gcd(a.common_factor(), c));
+  factors.erase(1);
   for (const int64_t g : factors) {
-    if (g == 1) break;
-    if (const std::optional<Division> first = divide_exactly(a, g, facts)) {
-      const Division second = divide_by(first->quotient, c / g, facts);
+    if (const std::optional<Division> first = divide_within_block(a, g, facts)) {
+      const Division second = divide_by_constant(first->quotient, c / g, facts);
       return Division{second.quotient, (second.remainder * g) + first->remainder};
     }
   }
   return std::nullopt;
 }
 
-// Merges a division with one directly inside it.
-Division divide_nested(const Sum& a, int64_t c, const Facts& facts) {
-  Division result = unsimplified(a, number(c));
-  for (const auto& [atom, k] : a.terms) {
-    if (atom->depth > 32) continue;
-    if (const int64_t b = constant_divisor(atom, Op::div); b > 0 && k == 1 && !(number(b) * c).overflowed) {
-      // (x / b + y) / c = (x + b * y) / (b * c)
-      const Sum numerator = Sum::of(atom->operands[0]) + (a.without(atom) * b);
-      if (!numerator.overflowed) result.quotient = divide_by(numerator, b * c, facts).quotient;
-      break;
-    }
-    const int64_t b = constant_divisor(atom, Op::mod);
-    if (b == 0 || (Wide{b} * k) % c != 0) continue;
-    const Division inner = divide_by(a.without(atom) + (Sum::of(atom->operands[0]) * k), c, facts);
-    result.remainder = inner.remainder;                      // (x % b + y) % c = (x + y) % c, where c divides b
-    if (k == 1 && a.terms.size() == 1 && a.constant == 0) {  // x % b / c = x / c % (b / c)
-      result.quotient = divide_by(inner.quotient, b / c, facts).remainder;
-    }
-    break;
-  }
+// (x / b + y) / c is (x + b * y) / (b * c).
+std::optional<Division> merge_with_quotient(const Sum& a, const Term& inner, int64_t c, const Facts& facts) {
+  const int64_t b = constant_divisor(inner.atom, Op::div);
+  if (b == 0 || inner.coefficient != 1 || (number(b) * c).overflowed) return std::nullopt;
+  Division result = plain_division(a, number(c));
+  const Sum numerator = Sum::of(inner.atom->operands[0]) + (a.without(inner.atom) * b);
+  if (!numerator.overflowed) result.quotient = divide_by_constant(numerator, b * c, facts).quotient;
   return result;
 }
 
-Division divide_by(const Sum& a, int64_t c, const Facts& facts) {
+// (k * (x % b) + y) % c is (k * x + y) % c, where c divides k * b.
+std::optional<Division> merge_with_remainder(const Sum& a, const Term& inner, int64_t c, const Facts& facts) {
+  const auto& [atom, k] = inner;
+  const int64_t b = constant_divisor(atom, Op::mod);
+  if (b == 0 || (Wide{b} * k) % c != 0) return std::nullopt;
+  const Division unwrapped = divide_by_constant(a.without(atom) + (Sum::of(atom->operands[0]) * k), c, facts);
+  const bool stands_alone = k == 1 && a.terms.size() == 1 && a.constant == 0;
+  if (!stands_alone) return Division{plain_division(a, number(c)).quotient, unwrapped.remainder};
+  // x % 32 / 8 is x / 8 % 4, so that a digit of x has one spelling.
+  return Division{divide_by_constant(unwrapped.quotient, b / c, facts).remainder, unwrapped.remainder};
+}
+
+Division divide_nested(const Sum& a, int64_t c, const Facts& facts) {
+  for (const Term& term : a.terms) {
+    if (term.atom->depth > deepest_merged_division) continue;
+    if (std::optional<Division> merged = merge_with_quotient(a, term, c, facts)) return *merged;
+    if (std::optional<Division> merged = merge_with_remainder(a, term, c, facts)) return *merged;
+  }
+  return plain_division(a, number(c));
+}
+
+// The divisor is positive.
+Division divide_by_constant(const Sum& a, int64_t c, const Facts& facts) {
   if (a.overflowed) return {a, a};
-  if (const std::optional<Division> exact = divide_exactly(a, c, facts)) return *exact;
+  if (const std::optional<Division> exact = divide_within_block(a, c, facts)) return *exact;
   const auto [multiples, rest] = take_multiples(a, c);
   const std::optional<Division> in_steps = divide_in_two_steps(rest, c, facts);
   const Division result = in_steps ? *in_steps : divide_nested(rest, c, facts);
   return {multiples + result.quotient, result.remainder};
 }
 
-// term / divisor, if it has all the divisor's factors.
+// Long division of polynomials, led by the last term of a positive divisor: ((n + 2) * i + k) / (n + 2).
+Division divide_by_sum(const Sum& a, const Sum& d, const Facts& facts) {
+  Sum quotient;
+  for (const Term& term : a.terms) quotient = quotient + cofactor(term, d.terms.back()).value_or(Sum{});
+  const Sum rest = a - (quotient * d);
+  // In a reversed row, n * i - k - 1, the rest lies one block below 0.
+  for (const int64_t block : {0, -1}) {
+    const Sum remainder = rest - (d * block);
+    const bool is_remainder = facts.proves_nonpositive(remainder * -1) && facts.proves_nonpositive(remainder - d + 1);
+    if (is_remainder) return {quotient + block, remainder};
+  }
+  // A division stays, so taking the quotient out must at least shorten it.
+  if (rest.overflowed || rest.terms.size() >= a.terms.size()) return plain_division(a, d);
+  const Division of_rest = plain_division(rest, d);
+  return {quotient + of_rest.quotient, of_rest.remainder};
+}
+
+}  // namespace
+
+Division divide(const Sum& a, const Sum& d, const Facts& facts) {
+  if (d.terms.empty()) return d.constant > 0 ? divide_by_constant(a, d.constant, facts) : plain_division(a, d);
+  return facts.constant_bounds(d).min > 0 ? divide_by_sum(a, d, facts) : plain_division(a, d);
+}
+
+Division plain_division(const Sum& a, const Sum& d) {
+  if (a.overflowed || d.overflowed) return {{.overflowed = true}, {.overflowed = true}};
+  const std::vector<Expr> operands{a.expr(), d.expr()};
+  return {Sum::of(make(Op::div, operands)), Sum::of(make(Op::mod, operands))};
+}
+
+int64_t constant_divisor(const Expr& atom, Op op) {
+  return atom->op == op ? std::max<int64_t>(atom->operands[1].as_int().value_or(0), 0) : 0;
+}
+
 std::optional<Sum> cofactor(const Term& term, const Term& divisor) {
   if (term.coefficient % divisor.coefficient != 0) return std::nullopt;
   std::vector<Expr> factors = factors_of(term.atom);
@@ -97,97 +148,6 @@ std::optional<Sum> cofactor(const Term& term, const Term& divisor) {
     factors.erase(found);
   }
   return product(factors) * (term.coefficient / divisor.coefficient);
-}
-
-// Long division by a positive sum of sizes, led by its last term.
-Division divide_by_size(const Sum& a, const Sum& d, const Facts& facts) {
-  Sum quotient;
-  for (const Term& term : a.terms) quotient = quotient + cofactor(term, d.terms.back()).value_or(Sum{});
-  const Sum rest = a - (quotient * d);
-  for (const int64_t block : {0, -1}) {
-    const Sum remainder = rest - (d * block);
-    if (facts.proves_nonpositive(remainder * -1) && facts.proves_nonpositive(remainder - d + 1)) {
-      return {quotient + block, remainder};
-    }
-  }
-  if (rest.overflowed || rest.terms.size() >= a.terms.size()) return unsimplified(a, d);
-  const Division of_rest = unsimplified(rest, d);
-  return {quotient + of_rest.quotient, of_rest.remainder};
-}
-
-bool has_factor(const Sum& sum, const Expr& factor) {
-  return std::ranges::any_of(sum.terms, [&](const Term& term) { return contains(factors_of(term.atom), factor); });
-}
-
-// a / d, spelt x / (b * d) where a is x / b and the sum spells it so. Elsewhere that product might overflow.
-Sum quotient_as_in(const Sum& sum, const Sum& a, const Sum& d, const Facts& facts) {
-  if (const Expr inner = a.expr(); inner->op == Op::div && facts.constant_bounds(inner->operands[1]).min > 0) {
-    const Sum merged = unsimplified(Sum::of(inner->operands[0]), Sum::of(inner->operands[1]) * d).quotient;
-    if (merged.terms.size() == 1 && has_factor(sum, merged.terms[0].atom)) return merged;
-  }
-  return divide(a, d, facts).quotient;
-}
-
-// Rewrites `scale * remainder`, one term of the sum, if its quotient stands beside it.
-std::optional<Sum> recombine_remainder(const Sum& sum, const Sum& scale, const Expr& remainder, const Facts& facts) {
-  const Sum a = Sum::of(remainder->operands[0]);
-  const Sum d = Sum::of(remainder->operands[1]);
-  if (facts.constant_bounds(d).min <= 0) return std::nullopt;
-  const Sum quotient = quotient_as_in(sum, a, d, facts);
-  const auto is_quotient = [](const Term& term) { return term.atom->op == Op::div && term.coefficient == 1; };
-  const auto partner = std::ranges::find_if(quotient.terms, is_quotient);
-  if (partner == quotient.terms.end()) return std::nullopt;
-
-  const Sum rest = sum - (scale * Sum::of(remainder));
-  const Sum joined = rest + (scale * (a - (d * quotient)));
-  if (has_factor(sum, partner->atom) && !has_factor(joined, partner->atom)) return joined;
-  if (!scale.terms.empty() || !d.terms.empty() || joined.overflowed) return std::nullopt;
-  // Rows that are wider than d leave a part of the quotient over.
-  const Wide before = sum.coefficient_of(partner->atom);
-  if (const Wide after = joined.coefficient_of(partner->atom); before * after > 0 && before * scale.constant > 0) {
-    return joined;
-  }
-  for (const auto& [outer, k] : sum.terms) {  // d * (y % b) + a % d = (d * y + a % d) % (d * b), where y has a / d
-    const int64_t b = constant_divisor(outer, Op::mod);
-    if (b == 0 || k != Wide{scale.constant} * d.constant || (d * b).overflowed) continue;
-    const Sum y = Sum::of(outer->operands[0]);
-    if (y.coefficient_of(partner->atom) != 1) continue;
-    return rest.without(outer) + (scale * divide_by((d * (y - quotient)) + a, d.constant * b, facts).remainder);
-  }
-  return std::nullopt;
-}
-
-std::optional<Sum> recombine_once(const Sum& sum, const Facts& facts) {
-  const auto divides = [](const Term& term) {
-    return term.atom->op == Op::div || term.atom->op == Op::mod || term.atom->op == Op::mul;
-  };
-  if (std::ranges::count_if(sum.terms, divides) < 2) return std::nullopt;
-  for (const Term& term : sum.terms) {
-    for (const Expr& factor : factors_of(term.atom)) {
-      if (factor->op != Op::mod) continue;
-      const std::optional<Sum> scale = cofactor(term, {factor, 1});
-      std::optional<Sum> joined = scale ? recombine_remainder(sum, *scale, factor, facts) : std::nullopt;
-      if (joined && !joined->overflowed) return joined;
-    }
-  }
-  return std::nullopt;
-}
-
-}  // namespace
-
-Division divide(const Sum& a, const Sum& d, const Facts& facts) {
-  if (d.terms.empty()) return d.constant > 0 ? divide_by(a, d.constant, facts) : unsimplified(a, d);
-  return facts.constant_bounds(d).min > 0 ? divide_by_size(a, d, facts) : unsimplified(a, d);
-}
-
-Sum recombine(Sum sum, const Facts& facts) {
-  // Each round removes a remainder, but may uncover another.
-  for (size_t rounds_left = 2 * sum.terms.size(); rounds_left > 0; --rounds_left) {
-    std::optional<Sum> joined = recombine_once(sum, facts);
-    if (!joined) break;
-    sum = std::move(*joined);
-  }
-  return sum;
 }
 
 }  // namespace taut::detail

@@ -17,10 +17,25 @@ constexpr int deepest_widened_cast = 1'000;
 
 Expr or_else(const Sum& sum, const Expr& otherwise) { return sum.overflowed ? otherwise : sum.expr(); }
 
+// Whether it adds a term at the right place of a sum in normal form, and so is in normal form too. Most nodes of a long
+// sum do, and sorting the terms again at each of them would take quadratic time.
+bool appends_a_term(const Expr& e) {
+  if (e->op != Op::add && e->op != Op::sub) return false;
+  const Expr& sum = e->operands[0];
+  const Expr& term = e->operands[1];
+  const bool is_scaled = is_arithmetic(term) && term->op == Op::mul && term->operands[1].as_int().value_or(0) > 1;
+  const Expr& atom = is_scaled ? term->operands[0] : term;
+  if (is_polynomial(atom->op) || atom->op == Op::div || atom->op == Op::mod) return false;  // These may recombine.
+  const bool ends_in_constant = (sum->op == Op::add || sum->op == Op::sub) && sum->operands[1]->op == Op::constant;
+  return !ends_in_constant && !sum->variables.empty() && !atom->variables.empty() &&
+         sum->variables.back()->symbol->id < atom->variables.back()->symbol->id;
+}
+
 // Arithmetic that may wrap loses that mark once the facts show that it cannot.
 Expr simplify_polynomial(const Expr& e, const Facts& facts) {
   if (e->payload == may_wrap && !facts.cannot_wrap(e)) return e;
   const Expr exact = e->payload == may_wrap ? make(e->op, e->operands) : e;
+  if (appends_a_term(exact)) return exact;
   return or_else(recombine(Sum::of(exact), facts), exact);
 }
 

@@ -2,12 +2,17 @@
 
 #include <limits>
 #include <numeric>
+#include <ranges>
+
+#include "runtime/limits.h"
 
 namespace taut::detail {
 namespace {
 
 // Beyond these a sum or a product stays an atom, so that no expression takes exponential time.
-constexpr int most_steps = 256;
+constexpr int most_steps = 4 * max_loop_depth;  // An index may have a term for each loop round it.
+constexpr int steps_per_node_with_data = 8;     // A long sum of data is a value, which gains little from this.
+constexpr int deepest_nesting = 256;
 constexpr size_t most_product_terms = 32;
 constexpr size_t most_factors = 8;
 
@@ -28,42 +33,75 @@ int64_t multiply(int64_t a, int64_t b, bool& overflowed) {
   return fails ? 1 : result;
 }
 
-// Adds in place, which is quick for the few terms at the end of a long sum.
-void add_to(Sum& total, const Sum& more) {
-  total.overflowed |= more.overflowed;
-  total.constant = add(total.constant, more.constant, total.overflowed);
-  for (const Term& term : more.terms) {
-    const bool goes_last = total.terms.empty() || precedes(total.terms.back().atom, term.atom);
-    const auto place =
-        goes_last ? total.terms.end() : std::ranges::lower_bound(total.terms, term.atom, precedes, &Term::atom);
-    if (place == total.terms.end() || !place->atom.same_as(term.atom)) {
-      total.terms.insert(place, term);
+// Puts the terms in order, and adds up those of one atom.
+void normalize(Sum& sum) {
+  const auto is_not_before = [](const Term& a, const Term& b) { return !precedes(a.atom, b.atom); };
+  if (std::ranges::adjacent_find(sum.terms, is_not_before) == sum.terms.end()) return;
+  std::vector<Term> terms = std::exchange(sum.terms, {});
+  std::ranges::stable_sort(terms, precedes, &Term::atom);
+  for (Term& term : terms) {
+    if (sum.terms.empty() || !sum.terms.back().atom.same_as(term.atom)) {
+      sum.terms.push_back(std::move(term));
       continue;
     }
-    place->coefficient = add(place->coefficient, term.coefficient, total.overflowed);
-    if (place->coefficient == 0) total.terms.erase(place);
+    int64_t& coefficient = sum.terms.back().coefficient;
+    coefficient = add(coefficient, term.coefficient, sum.overflowed);
+    if (coefficient == 0) sum.terms.pop_back();
   }
 }
 
-// What is too large to multiply out, or would overflow a coefficient, stays one atom.
-Sum linearize(const Expr& e, int& steps) {
-  if (e->op == Op::constant && e->payload != lowest_value) return {.constant = e->payload};
-  if (!is_arithmetic(e) || ++steps > most_steps) return {{{e, 1}}};
-  Sum result = linearize(e->operands[0], steps);
-  if (e->op == Op::add) {
-    add_to(result, linearize(e->operands[1], steps));
-  } else if (e->op == Op::sub) {
-    add_to(result, linearize(e->operands[1], steps) * -1);
-  } else if (e->op == Op::mul) {
-    result = result * linearize(e->operands[1], steps);
-  } else if (e->op == Op::neg) {
-    result = result * -1;
-  } else {
-    return {{{e, 1}}};
+// Multiplies an expression out. What is too large for that, or would overflow a coefficient, stays one atom.
+class Linearizer {
+ public:
+  Sum operator()(const Expr& e) {
+    if (e->op == Op::constant && e->payload != lowest_value) return {.constant = e->payload};
+    if (!opens(e)) return {{{e, 1}}};
+    Sum result{.overflowed = true};
+    ++depth_;
+    if (is_addition(e)) result = of_chain(e);
+    if (e->op == Op::neg) result = (*this)(e->operands[0]) * -1;
+    if (e->op == Op::mul) {
+      const Sum first = (*this)(e->operands[0]);
+      result = first * (*this)(e->operands[1]);
+    }
+    --depth_;
+    if (result.overflowed) return {{{e, 1}}};
+    return result;
   }
-  if (result.overflowed) return {{{e, 1}}};
-  return result;
-}
+
+ private:
+  static bool is_addition(const Expr& e) { return e->op == Op::add || e->op == Op::sub; }
+
+  bool opens(const Expr& e) {
+    if (!is_arithmetic(e) || depth_ >= deepest_nesting) return false;
+    steps_ += e->has_data ? steps_per_node_with_data : 1;
+    return steps_ <= most_steps;
+  }
+
+  // a + b - c + ... leans to the left. Its terms are gathered from the right in one loop, and put in order once.
+  Sum of_chain(const Expr& e) {
+    Sum total;
+    const auto gather = [&](const Expr& operand, int64_t sign) {
+      Sum part = (*this)(operand);
+      total.constant = add(total.constant, part.constant * sign, total.overflowed);
+      for (Term& term : std::views::reverse(part.terms)) {
+        total.terms.push_back({std::move(term.atom), term.coefficient * sign});
+      }
+    };
+    const Expr* rest = &e;
+    do {
+      gather((*rest)->operands[1], (*rest)->op == Op::sub ? -1 : 1);
+      rest = &(*rest)->operands.front();
+    } while (is_addition(*rest) && opens(*rest));
+    gather(*rest, 1);
+    std::ranges::reverse(total.terms);
+    normalize(total);
+    return total;
+  }
+
+  int steps_ = 0;
+  int depth_ = 0;
+};
 
 // The leaves of a tree of one operation. A part beyond the first `most` or so stays whole.
 void collect(const Expr& e, Op op, size_t most, std::vector<Expr>& parts) {
@@ -97,10 +135,7 @@ Sum product(const std::vector<Expr>& factors) {
   return result;
 }
 
-Sum Sum::of(const Expr& e) {
-  int steps = 0;
-  return linearize(e, steps);
-}
+Sum Sum::of(const Expr& e) { return Linearizer()(e); }
 
 Expr Sum::expr() const {
   // 5 - i reads better than -i + 5.
