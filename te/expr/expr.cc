@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "runtime/float_settings.h"
 #include "runtime/refuse.h"
 #include "te/arith/constant_interval.h"
 #include "te/expr/print.h"
@@ -130,6 +131,7 @@ Expr cast(DType type, const Operand& value) {
   const Expr e = settled(value.expr, value.where);
   if (e->op != Op::constant || !is_float(type)) return convert(type, e);
   if (is_float(e->type)) return floating(float_value(e), type);
+  const DefaultFloatSettings default_floats;
   // An integer that a double cannot hold would be rounded twice here, so the kernel converts it.
   const auto as_double = static_cast<double>(integer_value(e));
   return static_cast<Wide>(as_double) == integer_value(e) ? floating(as_double, type) : convert(type, e);

@@ -6,6 +6,8 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "runtime/fork.h"
+
 namespace taut::detail {
 namespace {
 
@@ -57,6 +59,7 @@ class NodeTable {
 
   Expr intern(Node wanted) {
     wanted.hash = hash_of(wanted);
+    const NoFork no_fork;
     const std::scoped_lock lock(mutex_);
     for (auto [entry, end] = nodes_.equal_range(wanted.hash); entry != end; ++entry) {
       const Node& node = *entry->second.node;
@@ -74,6 +77,7 @@ class NodeTable {
  private:
   void remove(const Node* dead) {
     {
+      const NoFork no_fork;
       const std::scoped_lock lock(mutex_);
       auto [entry, end] = nodes_.equal_range(dead->hash);
       while (entry != end && entry->second.node != dead) ++entry;

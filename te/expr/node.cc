@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "runtime/float_settings.h"
 #include "te/expr/effects.h"
 #include "te/expr/fold_constants.h"
 #include "te/expr/intern.h"
@@ -19,6 +20,7 @@ int64_t next_symbol_id() {
 
 // Rounds to nearest even in a narrower float type, by scaling its last place to 1.
 double round_to(double value, DType type) {
+  const DefaultFloatSettings default_floats;
   if (!std::isfinite(value) || value == 0 || type == DType::f64) return value;
   const TypeTraits format = type_traits(type);
   const int fraction_bits = (8 * format.bytes) - format.exponent_bits - 1;

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <ostream>
 
+#include "runtime/float_settings.h"
 #include "runtime/refuse.h"
 #include "te/arith/constant_interval.h"
 #include "te/expr/walk.h"
@@ -29,6 +30,7 @@ struct Text {
 std::string constant_text(const Expr& e) {
   if (e->type == DType::boolean) return is_true(e) ? "true" : "false";
   if (!is_float(e->type)) return fmt::to_string(integer_value(e));
+  const DefaultFloatSettings default_floats;
   const double value = float_value(e);
   std::string text = e->type == DType::f64 ? fmt::to_string(value) : fmt::to_string(static_cast<float>(value));
   return text.find_first_not_of("-0123456789") == std::string::npos ? text + ".0" : text;

@@ -6,6 +6,7 @@
 
 #include <cmath>
 
+#include "runtime/float_settings.h"
 #include "runtime/limits.h"
 #include "runtime/refuse.h"
 #include "te/arith/constant_interval.h"
@@ -23,6 +24,7 @@ Expr number_as(const Expr& number, DType type, Location where) {
                                         is_integer(type) ? "an integer of type" : "a", type),
                    .hint = "cast the other operand to a float type, or write an integer"});
   }
+  const DefaultFloatSettings default_floats;
   const Wide value = integer_value(number);
   Expr result = is_float(type) ? floating(static_cast<double>(value), type) : integer(number->payload, type);
   if (is_float(type) ? std::isinf(float_value(result)) : integer_value(result) != value) {

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "runtime/array.h"
+#include "runtime/float_settings.h"
 #include "te/tensor/wrapping.h"
 
 namespace taut::detail {
@@ -56,6 +57,7 @@ FloatLimits float_limits(const Expr& e, int& steps_left) {
 void bound_casts_of_floats(const Expr& e, Facts& facts) {
   for (const Expr& cast : find_all({e}, Op::cast)) {
     if (!is_integer(cast->type) || !is_float(cast->operands[0]->type)) continue;
+    const DefaultFloatSettings default_floats;
     int steps_left = most_float_steps;
     const FloatLimits real = float_limits(cast->operands[0], steps_left);
     const auto whole = [](double x) { return static_cast<Wide>(std::clamp(x, -0x1p65, 0x1p65)); };
