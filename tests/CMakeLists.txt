@@ -21,12 +21,7 @@ foreach(folder ${folders})
   gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)
 endforeach()
 
-find_path(ONNX_TEST_DATA node/test_abs/model.onnx PATH_SUFFIXES share/libonnx-testdata/data REQUIRED)
-target_compile_definitions(onnx_tests PRIVATE ONNX_TEST_DATA="${ONNX_TEST_DATA}"
-  TAUT_PROGRAM="$<TARGET_FILE:taut_cli>" TAUT_SANITIZE="${TAUT_SANITIZE}")
-target_link_libraries(onnx_tests PRIVATE taut_onnx onnx)
-add_dependencies(onnx_tests taut_cli)
-
+include(onnx/setup.cmake)
 include(export/setup.cmake)
 
 add_test(NAME Layering.IncludesPointOneWay
