@@ -9,6 +9,7 @@
 #include <fstream>
 
 #include "onnx/cause.h"
+#include "onnx/data_file.h"
 #include "onnx/model.h"
 
 namespace taut {
@@ -17,22 +18,6 @@ using namespace detail;
 namespace fs = std::filesystem;
 
 namespace {
-
-// A model that is itself a link, as in a download cache, has two folders: the link's and the target's.
-fs::path data_file(const std::string& location, const fs::path& model) {
-  std::error_code ignored;
-  const fs::path folder = fs::weakly_canonical(fs::absolute(model).parent_path(), ignored);
-  const fs::path file = fs::weakly_canonical(folder / location, ignored);
-  const auto lies_in = [](const fs::path& inner, const fs::path& outer) {
-    return !outer.empty() && std::ranges::mismatch(inner, outer).in2 == outer.end();
-  };
-  if (!lies_in((folder / location).lexically_normal(), folder) ||
-      !(lies_in(file, folder) || lies_in(file, fs::canonical(model, ignored).parent_path()))) {
-    throw Error(fmt::format("its data is in \"{}\", outside the model's folder", location));
-  }
-  if (!fs::is_regular_file(file, ignored)) throw Error(fmt::format("its data file {} is missing", file.string()));
-  return file;
-}
 
 void read_external(const onnx::TensorProto& tensor, const fs::path& model, std::span<char> bytes) {
   std::map<std::string, std::string> entries;
@@ -47,12 +32,7 @@ void read_external(const onnx::TensorProto& tensor, const fs::path& model, std::
   if (const int64_t length = number("length", std::ssize(bytes)); length != std::ssize(bytes)) {
     throw Error(fmt::format("its shape takes {} bytes, but its external data has {}", bytes.size(), length));
   }
-  const fs::path path = data_file(entries["location"], model);
-  std::ifstream file(path, std::ios::binary);
-  if (!file) throw Error(fmt::format("its data file {} cannot be read: {}", path.string(), std::strerror(errno)));
-  if (!file.seekg(number("offset", 0)).read(bytes.data(), std::ssize(bytes))) {
-    throw Error(fmt::format("its data file {} is cut short", path.string()));
-  }
+  read_data_file(model, entries["location"], number("offset", 0), bytes);
 }
 
 // Types narrower than their field keep their bits in its low bytes.

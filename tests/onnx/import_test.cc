@@ -1,8 +1,10 @@
 // Small models, written in ONNX's text syntax.
 #include <fmt/format.h>
 #include <onnx/onnx_pb.h>
+#include <sys/stat.h>
 
 #include <map>
+#include <thread>
 
 #include "tests/onnx/models.h"
 
@@ -210,6 +212,60 @@ TEST_F(Importer, ReadsExternalDataInTheModelsFolderOnly) {
   EXPECT_REFUSED(read_onnx(with_external_data("none.bin")), "none.bin is missing");
   EXPECT_REFUSED(read_onnx(with_external_data("short.bin")), "short.bin is cut short");
   EXPECT_REFUSED(read_onnx(with_external_data("data/w.bin", "4")), "takes 8 bytes, but its external data has 4");
+}
+
+TEST_F(Importer, JudgesTheDataFileThatAPathReallyLeadsTo) {
+  write("models/data/w.bin", weights_);
+  write("elsewhere/deep/w.bin", weights_);
+  fs::create_symlink(write("elsewhere/w.bin", weights_), path("models/link.bin"));
+  fs::create_symlink("link.bin", path("models/chain.bin"));
+  fs::create_symlink(write("models2/w.bin", weights_), path("models/neighbour.bin"));
+  fs::create_directory_symlink(path("elsewhere/deep"), path("models/out"));
+  for (const char* location : {"data/../link.bin", "chain.bin", "neighbour.bin", "out/w.bin", "out/../w.bin"}) {
+    EXPECT_REFUSED(read_onnx(with_external_data(location)), "outside the model's folder") << location;
+  }
+  for (const char* location : {"nope/../link.bin", "nope/../out/w.bin", "data/nope/../../link.bin"}) {
+    EXPECT_REFUSED(read_onnx(with_external_data(location)), "is missing") << location;
+  }
+  EXPECT_REFUSED(read_onnx(with_external_data("data/w.bin/../../link.bin")), "Not a directory");
+  EXPECT_REFUSED(read_onnx(with_external_data(std::string("link.bin\0/../data/w.bin", 23))), "null byte");
+
+  fs::create_symlink("data/w.bin", path("models/inner.bin"));
+  for (const char* location : {"inner.bin", "data/../data/w.bin"}) {
+    const Graph graph = to_graph(read_onnx(with_external_data(location)));
+    EXPECT_THAT(numbers_of(values_of(operation_of(graph.outputs[0]).inputs[1])), ElementsAre(1, 2)) << location;
+  }
+}
+
+TEST_F(Importer, DoesNotWaitOnADataFileThatIsAPipeOrALoopOfLinks) {
+  const std::string model = with_external_data("w.bin");
+  ASSERT_EQ(mkfifo(path("models/w.bin").c_str(), 0600), 0);
+  EXPECT_REFUSED(read_onnx(model), "w.bin is not a regular file");
+  fs::remove(path("models/w.bin"));
+  fs::create_symlink("w.bin", path("models/w.bin"));
+  EXPECT_REFUSED(read_onnx(model), "Too many levels of symbolic links");
+}
+
+TEST_F(Importer, NeverReadsThroughALinkThatIsSwappedInMeanwhile) {
+  const std::string model = with_external_data("w.bin");
+  const std::string inside = write("models/inside.bin", weights_);
+  const std::string outside = write("outside.bin", std::string(12, '\0'));
+  const std::jthread swapper([&](const std::stop_token& stop) {
+    for (bool leads_out = false; !stop.stop_requested(); leads_out = !leads_out) {
+      leads_out ? fs::create_symlink(outside, path("models/next")) : fs::create_hard_link(inside, path("models/next"));
+      fs::rename(path("models/next"), path("models/w.bin"));
+    }
+  });
+  for (int accepted = 0; accepted < 1000;) {
+    Model read;
+    try {
+      read = read_onnx(model);
+    } catch (const Error&) {
+      continue;
+    }
+    ASSERT_THAT(numbers_of(values_of(operation_of(to_graph(read).outputs[0]).inputs[1])), ElementsAre(1, 2));
+    ++accepted;
+  }
 }
 
 TEST_F(Importer, FollowsTheLinksOfADownloadCache) {
