@@ -1,20 +1,24 @@
+// NumPy's .npy format: the magic bytes, a version, the length of a header, the header, and then the elements. The
+// header is a Python dict, padded so that the elements are aligned:
+//
+//   {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }
 #include <fmt/format.h>
 #include <fmt/ostream.h>
 #include <taut/npy.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <charconv>
 #include <cmath>
 #include <cstring>
 #include <fstream>
-#include <limits>
 #include <map>
 #include <utility>
 
 #include "runtime/array.h"
+#include "runtime/exhaustive.h"
 #include "runtime/files.h"
+#include "runtime/float_settings.h"
 #include "runtime/refuse.h"
 
 namespace taut {
@@ -27,11 +31,29 @@ static_assert(std::endian::native == std::endian::little);
 
 constexpr std::string_view magic = "\x93NUMPY";
 constexpr size_t max_header_bytes = size_t{1} << 20;
-// By DType.
-constexpr std::array<std::string_view, 13> type_codes{"b1", "i1", "i2", "i4", "i8", "u1", "u2",
-                                                      "u4", "u8", "f2", "",   "f4", "f8"};
 
-// The entries of a Python dict, as text without spaces. A value may be a tuple or a list.
+// NumPy's code for a type, without the byte order. Empty if it has none.
+std::string_view numpy_code(DType type) {
+  switch (type) {
+    case DType::boolean: return "b1";
+    case DType::i8: return "i1";
+    case DType::i16: return "i2";
+    case DType::i32: return "i4";
+    case DType::i64: return "i8";
+    case DType::u8: return "u1";
+    case DType::u16: return "u2";
+    case DType::u32: return "u4";
+    case DType::u64: return "u8";
+    case DType::f16: return "f2";
+    case DType::bf16: return {};
+    case DType::f32: return "f4";
+    case DType::f64: return "f8";
+  }
+  return {};
+}
+
+// The entries of a Python dict, as text without spaces or quotes: the header above has shape = "(2,3)". Only a colon
+// or a comma outside all inner brackets ends a word, since a value may be a tuple or a list.
 std::map<std::string, std::string> entries_of(std::string_view dict) {
   std::map<std::string, std::string> entries;
   std::string key;
@@ -51,6 +73,7 @@ std::map<std::string, std::string> entries_of(std::string_view dict) {
   return entries;
 }
 
+// From "(2,3)", "(2,)" or "()". None for anything else.
 std::optional<std::vector<int64_t>> shape_in(std::string_view tuple) {
   if (!tuple.starts_with('(') || !tuple.ends_with(')')) return {};
   std::vector<int64_t> shape;
@@ -63,6 +86,7 @@ std::optional<std::vector<int64_t>> shape_in(std::string_view tuple) {
   return shape;
 }
 
+// Writes the result from start to end, and counts its index up like an odometer to follow along in the source.
 Array in_row_major_order(const Array& column_major, Location where) {
   const std::vector<int64_t>& shape = column_major.shape();
   const Array result = allocate_array(shape, column_major.dtype(), where);
@@ -103,13 +127,18 @@ class NpyReader {
     }
     const Array array = read_elements(*shape, type_of(descr));
     const std::span bytes(static_cast<char*>(array.data()), array->bytes);
-    const int width = byte_size(array.dtype());
-    for (auto at = bytes.begin(); descr[0] == '>' && at != bytes.end(); at += width) std::reverse(at, at + width);
+    if (descr[0] == '>') {  // Big-endian.
+      const int width = byte_size(array.dtype());
+      for (auto at = bytes.begin(); at != bytes.end(); at += width) std::reverse(at, at + width);
+    }
+    // Any byte but 0 is true, and a kernel takes only 1 for that.
     if (array.dtype() == DType::boolean) std::ranges::replace_if(bytes, std::identity(), 1);
     return order == "True" ? in_row_major_order(array, where_) : array;
   }
 
+  // Refuses a value that the type cannot hold. A float may be rounded.
   Array converted(const Array& from, DType type) const {
+    const DefaultFloatSettings default_floats;
     const Array to = allocate_array(from.shape(), type, where_);
     const auto copy = [&](auto source, auto target, auto fits) {
       for (size_t n = 0; n < source.size(); ++n) {
@@ -157,6 +186,7 @@ class NpyReader {
     if (start != magic) fail(file_.gcount() == 0 ? "is empty" : "is not an .npy file", "write it with numpy.save");
     const int version = static_cast<uint8_t>(next(2)[0]);
     if (version < 1 || version > 3) fail(fmt::format("has the unknown version {} of the .npy format", version));
+    // Version 1 has two bytes for the length, and the later ones have four.
     const std::string field = next(version == 1 ? 2 : 4);
     size_t length = 0;
     std::memcpy(&length, field.data(), field.size());
@@ -165,13 +195,13 @@ class NpyReader {
   }
 
   DType type_of(const std::string& descr) const {
-    const std::string code = descr.substr(std::string_view("<>|=").find(descr[0]) == std::string_view::npos ? 0 : 1);
-    const auto* found = std::ranges::find(type_codes, code);
-    if (found == type_codes.end()) {
-      fail(fmt::format("holds elements of the type {}, which Taut does not have", descr.substr(0, 80)),
-           "save booleans, integers, or floats of up to 64 bits");
+    const bool has_byte_order = std::string_view("<>|=").find(descr[0]) != std::string_view::npos;
+    const std::string code = descr.substr(has_byte_order ? 1 : 0);
+    for (const DType type : enumerators<DType>(type_traits)) {
+      if (numpy_code(type) == code) return type;
     }
-    return static_cast<DType>(found - type_codes.begin());
+    fail(fmt::format("holds elements of the type {}, which Taut does not have", descr.substr(0, 80)),
+         "save booleans, integers, or floats of up to 64 bits");
   }
 
   Array read_elements(const std::vector<int64_t>& shape, DType type) {
@@ -212,11 +242,15 @@ Array load_npy(const std::string& path, const NpyOptions& options, Location wher
 }
 
 void save_npy(const std::string& path, const Array& array, Location where) {
-  const std::string_view code = type_codes.at(static_cast<size_t>(array.dtype()));
-  if (code.empty()) refuse(where, {.cause = "cannot write " + path + ": NumPy has no bf16", .hint = "cast it to f32"});
+  const std::string_view code = numpy_code(array.dtype());
+  if (code.empty()) {
+    refuse(where, {.cause = fmt::format("cannot write {}: NumPy has no {}", path, fmt::streamed(array.dtype())),
+                   .hint = "cast it to f32"});
+  }
   std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
                                    byte_size(array.dtype()) == 1 ? '|' : '<', code, fmt::join(array.shape(), ", "),
                                    array.shape().size() == 1 ? "," : "");
+  // Spaces and a newline fill the header up, so that the elements start at a multiple of 64 bytes.
   constexpr size_t lead = magic.size() + 4;
   header.append(cache_line_bytes - 1 - ((lead + header.size()) % cache_line_bytes), ' ') += '\n';
   const std::string version_and_length{1, 0, static_cast<char>(header.size() % 256),
