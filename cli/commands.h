@@ -8,6 +8,7 @@
 
 namespace taut::cli {
 
+// What the commands on a model have in common.
 struct ModelRequest {
   std::string path;
   std::vector<std::string> inputs = {};  // Each is NAME=FILE.
@@ -15,11 +16,13 @@ struct ModelRequest {
   std::string cpu = {};
 };
 
+// What `taut show` prints.
 enum class View : uint8_t { graph, schedule, bounds, loops, llvm };
 
 // Compiles a script, and turns this process into it.
 [[noreturn]] void run_script(const std::string& path, const std::vector<std::string>& arguments);
 
+// taut run, taut build, taut show, and taut show --html.
 void run_model(const ModelRequest& request, const std::string& output_directory);
 void build_model(const ModelRequest& request, const std::string& path, const std::string& name);
 void show_model(const ModelRequest& request, View view);

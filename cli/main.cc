@@ -1,14 +1,15 @@
 // The command line of the taut program.
 #include <strings.h>
+#include <taut/error.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <charconv>
 #include <csignal>
 #include <iostream>
+#include <optional>
 
 #include "cli/commands.h"
-#include "onnx/cause.h"
 
 namespace taut::cli {
 namespace {
@@ -22,6 +23,7 @@ bool is_script(const std::string& path) {
                              [&](const char* known) { return strcasecmp(extension, known) == 0; });
 }
 
+// Each setting is NAME=N, and the name may itself have an equals sign.
 std::map<std::string, int64_t> sizes_in(const std::vector<std::string>& settings) {
   std::map<std::string, int64_t> sizes;
   for (const std::string& setting : settings) {
@@ -56,73 +58,107 @@ void add_model(CLI::App& command, ModelRequest& request, std::vector<std::string
       ->type_name("CPU|TRIPLE");
 }
 
-int dispatch(const std::vector<std::string>& words) {
-  const auto dashes = std::ranges::find(words, "--");
-  const std::vector<std::string> script_arguments(dashes + (dashes == words.end() ? 0 : 1), words.end());
+// All that a command line says.
+struct CommandLine {
   ModelRequest request;
-  CLI::App app("Compiles and runs ONNX models and schedule scripts.", "taut");
-  app.set_version_flag("--version", "taut " TAUT_VERSION);
-  app.footer("Exits with 0 on success, 1 on an error, and 2 on wrong usage. A script's own status is passed on.");
+  std::vector<std::string> sizes;             // Each is NAME=N.
+  std::vector<std::string> script_arguments;  // What follows "--".
+  std::string output_directory;               // For run.
+  View view = View::graph;                    // For show.
+  std::optional<std::string> report;          // For show --html.
+  std::string library, function_name;         // For build.
+};
 
-  std::string directory;
+CLI::App& add_run(CLI::App& app, CommandLine& line) {
   CLI::App& run = *app.add_subcommand("run", "Run a model, or a script with the arguments after --");
-  run.add_option("file", request.path, "MODEL.onnx or SCRIPT.cc")->required();
-  add_inputs(run, request);
-  run.add_option("-o,--output-dir", directory, "Where to write <output name>.npy")->type_name("DIR");
+  run.add_option("file", line.request.path, "MODEL.onnx or SCRIPT.cc")->required();
+  add_inputs(run, line.request);
+  run.add_option("-o,--output-dir", line.output_directory, "Where to write <output name>.npy")->type_name("DIR");
+  return run;
+}
 
-  View view = View::graph;
-  std::string page;
-  std::vector<std::string> sizes;
+CLI::App& add_show(CLI::App& app, CommandLine& line) {
   CLI::App& show = *app.add_subcommand("show", "Print what becomes of a model");
-  add_model(show, request, sizes);
+  add_model(show, line.request, line.sizes);
   CLI::App& views = *show.add_option_group("What to show")->require_option(0, 1);
-  const auto add_view = [&](const char* flag, View shown, const char* help) {
-    views.add_flag_callback(flag, [&view, shown] { view = shown; }, help);
+  const auto add_view = [&](const char* flag, View view, const char* help) {
+    views.add_flag_callback(flag, [&line, view] { line.view = view; }, help);
   };
   add_view("--graph", View::graph, "The operators (the default)");
   add_view("--schedule", View::schedule, "The automatic schedule, as C++");
   add_view("--bounds", View::bounds, "What each stage holds");
   add_view("--loops", View::loops, "The loop nest");
   add_view("--llvm", View::llvm, "The LLVM IR");
-  views.add_option("--html", page, "Write a report on the bounds; needs all sizes")->type_name("FILE");
+  const auto set_report = [&line](const std::string& path) { line.report = path; };
+  views.add_option_function<std::string>("--html", set_report, "Write a report on the bounds; needs all sizes")
+      ->type_name("FILE");
+  return show;
+}
 
-  std::string output, name;
+CLI::App& add_build(CLI::App& app, CommandLine& line) {
   CLI::App& build = *app.add_subcommand("build", "Compile a model for C programs, and write its header beside it");
-  add_model(build, request, sizes);
-  build.add_option("-o,--output", output, "An object file or a shared library")
+  add_model(build, line.request, line.sizes);
+  build.add_option("-o,--output", line.library, "An object file or a shared library")
       ->type_name("FILE.o|FILE.so")
       ->required();
-  build.add_option("--name", name, "Call the function NAME_run; by default the file gives the name")->type_name("NAME");
+  build.add_option("--name", line.function_name, "Call the function NAME_run; by default the file gives the name")
+      ->type_name("NAME");
+  return build;
+}
 
+// Which options make sense depends on whether the file is a script or a model, which CLI11 cannot know.
+void check_usage(const CommandLine& line, const CLI::App& run, const CLI::App& build) {
+  if (!is_script(line.request.path)) {
+    if (!line.script_arguments.empty()) throw CLI::ExtrasError(line.script_arguments);
+    if (run && line.output_directory.empty()) throw CLI::RequiredError("For a model, --output-dir");
+  } else if (build) {
+    throw CLI::ValidationError("build is for models. A script calls export_kernel, and is run with `taut run`");
+  } else if (!run || !line.request.inputs.empty() || !line.output_directory.empty()) {
+    throw CLI::ValidationError("show, --input and --output-dir are for models. Put a script's arguments after --");
+  }
+}
+
+// Gives the exit status.
+int dispatch(const std::vector<std::string>& words) {
+  CommandLine line;
+  const auto dashes = std::ranges::find(words, "--");
+  if (dashes != words.end()) line.script_arguments.assign(dashes + 1, words.end());
+
+  CLI::App app("Compiles and runs ONNX models and schedule scripts.", "taut");
+  app.set_version_flag("--version", "taut " TAUT_VERSION);
+  app.footer("Exits with 0 on success, 1 on an error, and 2 on wrong usage. A script's own status is passed on.");
+  const CLI::App& run = add_run(app, line);
+  const CLI::App& show = add_show(app, line);
+  const CLI::App& build = add_build(app, line);
   try {
+    // CLI11 takes the words last first.
     app.require_subcommand(0, 1)->parse(std::vector(std::reverse_iterator(dashes), words.rend()));
-    request.sizes = sizes_in(sizes);
+    line.request.sizes = sizes_in(line.sizes);
     if (!run && !show && !build) throw CLI::RequiredError("A command, run, show or build,");
-    if (is_script(request.path) && build) {
-      throw CLI::ValidationError("build is for models. A script calls export_kernel, and is run with `taut run`");
-    }
-    if (is_script(request.path) && (!run || !request.inputs.empty() || !directory.empty())) {
-      throw CLI::ValidationError("show, --input and --output-dir are for models. Put a script's arguments after --");
-    }
-    if (!is_script(request.path) && !script_arguments.empty()) throw CLI::ExtrasError(script_arguments);
-    if (!is_script(request.path) && run && directory.empty()) throw CLI::RequiredError("For a model, --output-dir");
+    check_usage(line, run, build);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : wrong_usage;
+    return app.exit(error) == 0 ? 0 : wrong_usage;  // --help and --version come this way too.
   }
 
-  if (is_script(request.path)) run_script(request.path, script_arguments);
+  if (is_script(line.request.path)) run_script(line.request.path, line.script_arguments);
   std::signal(SIGXFSZ, SIG_IGN);  // A write past the limit on files then fails, and its draft is removed.
   if (run) {
-    run_model(request, directory);
+    run_model(line.request, line.output_directory);
   } else if (build) {
-    build_model(request, output, name);
-  } else if (views.count("--html") > 0) {
-    write_report(request, page);
+    build_model(line.request, line.library, line.function_name);
+  } else if (line.report) {
+    write_report(line.request, *line.report);
   } else {
-    show_model(request, view);
+    show_model(line.request, line.view);
   }
   if (!std::cout.flush()) throw Error("cannot write to the standard output");
   return 0;
+}
+
+// A script runs as a process of its own, so any line of C++ here is Taut's, and means nothing to the user.
+void print(const Error& error) {
+  const Location place = error.place().is_cpp() ? Location() : error.place();
+  std::cerr << "taut: " << Error(place, error.cause(), error.state(), error.hint()).what() << "\n";
 }
 
 }  // namespace
@@ -130,10 +166,13 @@ int dispatch(const std::vector<std::string>& words) {
 
 int main(int count, char** words) try {
   return taut::cli::dispatch({words + 1, words + count});
+} catch (const taut::Error& error) {
+  taut::cli::print(error);
+  return taut::cli::failure;
 } catch (const std::bad_alloc&) {
   std::cerr << "taut: out of memory\n";
   return taut::cli::failure;
 } catch (const std::exception& error) {
-  std::cerr << "taut: " << taut::detail::without_lines(error.what()) << "\n";
+  std::cerr << "taut: " << error.what() << "\n";
   return taut::cli::failure;
 }

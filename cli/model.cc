@@ -11,6 +11,7 @@
 #include "cli/commands.h"
 #include "cli/progress.h"
 #include "runtime/files.h"
+#include "runtime/refuse.h"
 #include "runtime/scratch_folder.h"
 
 namespace taut::cli {
@@ -19,10 +20,13 @@ namespace {
 namespace fs = std::filesystem;
 using Arrays = std::map<std::string, Array>;
 
+[[noreturn]] void refuse(const detail::Refusal& refusal) { detail::refuse({}, refusal); }
+
+// The arrays that --input names, in the types that the model declares.
 Arrays load_inputs(const ModelRequest& request, const std::vector<importer::Input>& inputs) {
   Arrays arrays;
   for (const std::string& setting : request.inputs) {
-    // Both a name and a path may have an equals sign in them.
+    // Both a name and a path may have an equals sign in them, so the longest name that fits is the one meant.
     const importer::Input* named = nullptr;
     std::vector<std::string> names;
     for (const importer::Input& input : inputs) {
@@ -30,8 +34,8 @@ Arrays load_inputs(const ModelRequest& request, const std::vector<importer::Inpu
       if (setting.starts_with(input.name + "=") && (!named || named->name.size() < input.name.size())) named = &input;
     }
     if (!named) {
-      throw Error(fmt::format("{} has no input \"{}\"\n  hint: its inputs are: {}", request.path,
-                              setting.substr(0, setting.find('=')), fmt::join(names, ", ")));
+      refuse({.cause = fmt::format("{} has no input \"{}\"", request.path, setting.substr(0, setting.find('='))),
+              .hint = fmt::format("its inputs are: {}", fmt::join(names, ", "))});
     }
     if (arrays.contains(named->name)) throw Error(fmt::format("the input \"{}\" is given twice", named->name));
     arrays[named->name] = load_npy(setting.substr(named->name.size() + 1), {.dtype = named->dtype});
@@ -50,7 +54,7 @@ Schedule scheduled(const importer::Graph& graph, const std::string& cpu) {
   return schedule;
 }
 
-// One per output, all different, and none of them a path.
+// One per output, all different, and none of them a path: "../y" becomes ".._y.npy".
 std::vector<std::string> file_names(const std::vector<Tensor>& outputs) {
   constexpr size_t longest = 200;
   const auto plain = [](const Tensor& output) {
@@ -114,22 +118,22 @@ void run_model(const ModelRequest& request, const std::string& output_directory)
     if (!input.has_default && !given.contains(input.name)) missing.push_back(input.name);
   }
   if (!missing.empty()) {
-    throw Error(fmt::format("{} needs inputs that are not given: {}\n  hint: add --input {}=FILE.npy", request.path,
-                            fmt::join(missing, ", "), fmt::join(missing, "=FILE.npy --input ")));
+    refuse({.cause = fmt::format("{} needs inputs that are not given: {}", request.path, fmt::join(missing, ", ")),
+            .hint = fmt::format("add --input {}=FILE.npy", fmt::join(missing, "=FILE.npy --input "))});
   }
   std::optional<Progress> progress("compiling the model");
   const importer::Graph graph = importer::to_graph(model, {.samples = given});
   for (const Tensor& output : graph.outputs) {
     if (output.dtype() != DType::bf16) continue;
-    throw Error(fmt::format("the output \"{}\" is bf16, which NumPy does not have\n  hint: add a Cast to the model",
-                            output.name()));
+    refuse({.cause = fmt::format("the output \"{}\" is bf16, which NumPy does not have", output.name()),
+            .hint = "add a Cast to the model"});
   }
   const Kernel kernel = build(scheduled(graph, request.cpu), graph.arguments());
   progress.emplace("running the model");
   std::vector<Array> arrays;
   for (const Tensor& input : graph.inputs) arrays.push_back(given.at(input.name()));
   arrays = graph.with_outputs(arrays);
-  kernel.run(arrays);
+  kernel.run(arrays, Location());  // A failed check would quote this line beside the model's node.
   progress.reset();
   write_outputs(graph.outputs, std::span(arrays).subspan(graph.inputs.size()), output_directory);
 }
@@ -152,10 +156,8 @@ void write_report(const ModelRequest& request, const std::string& path) {
   const importer::Graph graph = graph_of(request);
   for (const Tensor& input : graph.inputs) {
     if (std::ranges::all_of(input.shape(), [](const Expr& extent) { return extent.as_int().has_value(); })) continue;
-    throw Error(
-        fmt::format("the report counts elements, so it needs the sizes of the input \"{}\"\n"
-                    "  hint: give them with --size or --input; taut show lists their names",
-                    input.name()));
+    refuse({.cause = fmt::format("the report counts elements, so it needs the sizes of the input \"{}\"", input.name()),
+            .hint = "give them with --size or --input; taut show lists their names"});
   }
   const Progress progress("writing the report");
   detail::replace_file(path, {explain_as_html(scheduled(graph, request.cpu))});

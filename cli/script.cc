@@ -3,12 +3,14 @@
 
 #include "cli/commands.h"
 #include "cli/progress.h"
+#include "runtime/refuse.h"
 #include "runtime/scratch_folder.h"
 #include "runtime/toolchain.h"
 
 namespace taut::cli {
 namespace {
 
+// The script is built against the very headers and libraries that this program came with.
 std::vector<std::string> compiler_command(const std::string& script, const std::string& program) {
   std::vector<std::string> command = detail::tool_named_by("CXX", "c++");
   const std::string headers = std::filesystem::canonical("/proc/self/exe").parent_path() / TAUT_HEADERS;
@@ -22,7 +24,7 @@ std::vector<std::string> compiler_command(const std::string& script, const std::
   return command;
 }
 
-// Gives an open file, whose name is already gone.
+// Gives the program as an open file. Its folder is already gone, since nothing of ours runs after the exec.
 int compile(const std::string& script) {
   if (access(script.c_str(), R_OK) != 0) {
     throw Error(fmt::format("{} cannot be read: {}", script, std::strerror(errno)));
@@ -41,8 +43,8 @@ void run_script(const std::string& path, const std::vector<std::string>& argumen
   std::vector<std::string> words{path};
   words.insert(words.end(), arguments.begin(), arguments.end());
   fexecve(compile(path), detail::as_argv(words).data(), environ);
-  throw Error(fmt::format("cannot start the compiled script: {}\n  hint: set TMPDIR to a folder where programs may run",
-                          std::strerror(errno)));
+  detail::refuse({}, {.cause = fmt::format("cannot start the compiled script: {}", std::strerror(errno)),
+                      .hint = "set TMPDIR to a folder where programs may run"});
 }
 
 }  // namespace taut::cli
