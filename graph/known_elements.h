@@ -18,10 +18,11 @@ class KnownElements {
   [[gnu::visibility("default")]] std::vector<Expr> of(const Tensor& tensor);
 
  private:
-  std::optional<std::vector<Expr>> combiner(const Tensor& tensor) const;
-  Expr element(const Expr& read) const;
+  // The elements of a stage whose sources have all been tried. None if it cannot be folded.
+  std::optional<std::vector<Expr>> fold(const Tensor& tensor) const;
+  Expr fold_read(const Expr& read) const;
 
-  std::unordered_map<Tensor, std::optional<std::vector<Expr>>> folded_;
+  std::unordered_map<Tensor, std::optional<std::vector<Expr>>> folded_;  // Each stage that has been tried.
 };
 
 // A tensor's shape where these sizes have these values. Of two values for one size the first counts.

@@ -1,61 +1,27 @@
-// Patterns, and the search for a way to bind one.
-#include "graph/match.h"
-
+// Binds the parts of a pattern to tensors, by a depth-first search that can backtrack.
+//
+// `p | q` and a commutative operator each offer two ways. One that works where it is taken can still spoil a later
+// part, so every choice stays open until the whole pattern is bound:
+//
+//   subtract(add(a, b), a)  against  subtract(add(x, y), y)
+//   first a = x and b = y, and then the last `a` fails; so back to the add, for a = y and b = x.
 #include <fmt/format.h>
 
+#include <algorithm>
+
+#include "graph/pattern.h"
+#include "runtime/exhaustive.h"
 #include "runtime/refuse.h"
-#include "te/arith/facts.h"
-#include "te/expr/typing.h"
+#include "te/tensor/operation.h"
 
-namespace taut {
-namespace detail {
-
-struct PatternData {
-  enum class Kind : uint8_t {
-    leaf,          // The tensor passes `test`.
-    constraint,    // Likewise, and parts[0] matches it.
-    open_op,       // It comes from the operator `name`.
-    op,            // Likewise, and `parts` match the inputs.
-    alternatives,  // One of the two `parts` matches it.
-  };
-
-  Kind kind;
-  std::vector<pattern::Pattern> parts = {};
-  std::function<bool(const Tensor&)> test = {};
-  std::string name = {};
-  int depth = 1;
-};
-
-bool has_extents(const Tensor& tensor, const std::vector<Expr>& wanted) {
-  return std::ranges::equal(tensor.shape(), wanted, [](const Expr& extent, const Expr& other) {
-    return !other.defined() || extent.same_as(other) || Facts().proves(extent == other);
-  });
-}
-
-}  // namespace detail
-
-namespace pattern {
+namespace taut::pattern {
 
 using namespace detail;
 
 namespace {
 
-using Kind = PatternData::Kind;
-
-constexpr int deepest_pattern = 1'000;
-constexpr int most_retries = 100'000;
-
-Pattern make_pattern(PatternData data, Location where) {
-  for (const Pattern& part : data.parts) {
-    if (!part.defined()) refuse(where, {.cause = "a part of the pattern is null", .hint = "use wildcard()"});
-    data.depth = std::max(data.depth, part->depth + 1);
-  }
-  if (data.depth > deepest_pattern) {
-    refuse(where, {.cause = fmt::format("the pattern is nested deeper than the limit of {}", deepest_pattern),
-                   .hint = "match a long chain one link at a time, with graph::rewrite"});
-  }
-  return Pattern(std::make_shared<const PatternData>(std::move(data)));
-}
+// The number of ways can double with each choice.
+constexpr int most_backtracks = 100'000;
 
 bool commutes(const std::string& name) {
   static const std::unordered_set<std::string_view> names{"add",   "multiply",  "minimum",     "maximum",
@@ -63,179 +29,134 @@ bool commutes(const std::string& name) {
   return names.contains(name);
 }
 
-bool are_equal(const Attribute& a, const Attribute& b) {
-  const auto as_real = [](const Attribute& value) {
-    const auto* whole = std::get_if<int64_t>(&value);
-    return whole ? Attribute(static_cast<double>(*whole)) : value;
-  };
-  return a.index() == b.index() ? a == b : as_real(a) == as_real(b);
-}
-
-// Depth first. A choice that works where it is made can spoil a later part that shares a pattern with it, so
-// every choice stays open until the whole pattern is bound.
-class Search {
+class MatchSearch {
  public:
-  Search(const Pattern& pattern, const Tensor& root) : root_(root) { push(pattern, root); }
+  MatchSearch(const Pattern& pattern, const Tensor& root) : root_(root) { push_goal(pattern, root); }
 
+  // Whether the pattern can be bound.
   bool run(Location where) {
-    for (int retries = 0; next_ != none;) {
-      const Goal goal = goals_[next_];
-      next_ = goal.next;
-      if (meet(goal.pattern, goal.tensor)) continue;
+    int backtracks = 0;
+    while (next_goal_ != no_goal) {
+      const Goal goal = goals_[next_goal_];
+      next_goal_ = goal.next;
+      if (bind(goal.pattern, goal.tensor)) continue;
       if (choices_.empty()) return false;
-      if (++retries > most_retries) {
+      if (++backtracks > most_backtracks) {
         refuse(where, {.cause = fmt::format("the pattern still does not fit {} after the limit of {} tries",
-                                            root_.name(), most_retries),
+                                            root_.name(), most_backtracks),
                        .hint = "use fewer alternatives and commutative operators, or constrain their inputs"});
       }
-      take_other_way();
+      backtrack();
     }
     return true;
   }
 
   Match result() && {
-    MatchData match{root_, std::move(bound_), {root_}, {}};
-    std::vector<Tensor> ends;
+    MatchData found{root_, std::move(bound_), {root_}, {}};
+    std::vector<Tensor> ends;  // The tensors at which the pattern stops looking.
+    const auto end_at_inputs = [&](const Tensor& tensor) {
+      std::ranges::copy(typed_operation(tensor).inputs, std::back_inserter(ends));
+    };
     for (const Pattern& part : trail_) {
-      const Tensor& tensor = match.bound.at(part);
-      if (part->kind == Kind::op || part->kind == Kind::open_op) match.inside.insert(tensor);
-      if (part->kind == Kind::open_op || (part->kind == Kind::leaf && tensor.same_as(root_))) {
-        std::ranges::copy(operation_of(tensor).inputs, std::back_inserter(ends));
-      } else if (part->kind == Kind::leaf) {
-        ends.push_back(tensor);
-      }
+      const Tensor& tensor = found.bound.at(part);
+      detail::match(
+          part->kind,
+          // The root is always inside, even if only a wildcard stands for it.
+          [&](const PatternData::Wildcard&) { tensor.same_as(root_) ? end_at_inputs(tensor) : ends.push_back(tensor); },
+          [&](const PatternData::AnyCall&) {
+            found.inside.insert(tensor);
+            end_at_inputs(tensor);
+          },
+          [&](const PatternData::CallOfParts&) { found.inside.insert(tensor); }, [](const PatternData::Constraint&) {},
+          [](const PatternData::Either&) {});
     }
-    std::unordered_set<Tensor> seen = match.inside;
-    std::ranges::copy_if(ends, std::back_inserter(match.inputs),
-                         [&](const Tensor& t) { return seen.insert(t).second; });
-    return Match(std::make_shared<const MatchData>(std::move(match)));
+    std::unordered_set<Tensor> seen = found.inside;
+    for (const Tensor& end : ends) {
+      if (seen.insert(end).second) found.inputs.push_back(end);
+    }
+    return Match(std::make_shared<const MatchData>(std::move(found)));
   }
 
  private:
-  static constexpr size_t none = SIZE_MAX;
+  static constexpr size_t no_goal = SIZE_MAX;
 
-  // Goals form linked lists that share their tails, so a choice keeps its own as one number.
+  // A part that is still to be bound. Goals form linked lists that share their tails, so that a choice can keep
+  // all that is left to do as one number.
   struct Goal {
     Pattern pattern;
     Tensor tensor;
     size_t next;
   };
+  // A way that was not taken: its goals, and how many bindings there were before it.
   struct Choice {
     size_t first_goal, bindings;
   };
 
-  void push(const Pattern& pattern, const Tensor& tensor) {
-    goals_.push_back({pattern, tensor, next_});
-    next_ = goals_.size() - 1;
+  void push_goal(const Pattern& pattern, const Tensor& tensor) {
+    goals_.push_back({pattern, tensor, next_goal_});
+    next_goal_ = goals_.size() - 1;
   }
 
-  void push(const std::vector<Pattern>& patterns, const std::vector<Tensor>& tensors) {
-    for (size_t k = patterns.size(); k-- > 0;) push(patterns[k], tensors[k]);
+  void push_goals(const std::vector<Pattern>& patterns, const std::vector<Tensor>& tensors) {
+    for (size_t k = patterns.size(); k-- > 0;) push_goal(patterns[k], tensors[k]);
   }
 
-  void keep_other_way(const std::vector<Pattern>& patterns, const std::vector<Tensor>& tensors) {
-    const size_t rest = next_;
-    push(patterns, tensors);
-    choices_.push_back({std::exchange(next_, rest), trail_.size()});
+  void keep_as_choice(const std::vector<Pattern>& patterns, const std::vector<Tensor>& tensors) {
+    const size_t rest = next_goal_;
+    push_goals(patterns, tensors);
+    choices_.push_back({next_goal_, trail_.size()});
+    next_goal_ = rest;
   }
 
-  void take_other_way() {
-    for (; trail_.size() > choices_.back().bindings; trail_.pop_back()) bound_.erase(trail_.back());
-    next_ = choices_.back().first_goal;
+  // Undoes all since the latest choice, and takes its other way.
+  void backtrack() {
+    const Choice choice = choices_.back();
     choices_.pop_back();
+    for (; trail_.size() > choice.bindings; trail_.pop_back()) bound_.erase(trail_.back());
+    next_goal_ = choice.first_goal;
   }
 
-  bool meet(const Pattern& pattern, const Tensor& tensor) {
+  // Whether the tensor fits so far. The parts of the pattern become goals.
+  bool bind(const Pattern& pattern, const Tensor& tensor) {
     const auto [binding, is_new] = bound_.try_emplace(pattern, tensor);
     if (!is_new) return binding->second.same_as(tensor);
     trail_.push_back(pattern);
     const std::vector<Pattern>& parts = pattern->parts;
-    if (pattern->kind == Kind::op || pattern->kind == Kind::open_op) {
-      return meet_operator(pattern, operation_of(tensor));
-    }
-    if (pattern->kind == Kind::alternatives) keep_other_way({parts[1]}, {tensor});
-    if (!parts.empty()) push(parts[0], tensor);
-    return !pattern->test || pattern->test(tensor);
+    return detail::match(
+        pattern->kind, [&](const PatternData::Wildcard& any) { return !any.test || any.test(tensor); },
+        [&](const PatternData::Constraint& constraint) {
+          push_goal(parts[0], tensor);
+          return constraint.test(tensor);
+        },
+        [&](const PatternData::AnyCall& call) { return typed_operation(tensor).name == call.name; },
+        [&](const PatternData::CallOfParts& call) { return bind_inputs(call.name, parts, typed_operation(tensor)); },
+        [&](const PatternData::Either&) {
+          keep_as_choice({parts[1]}, {tensor});
+          push_goal(parts[0], tensor);
+          return true;
+        });
   }
 
-  bool meet_operator(const Pattern& pattern, const Operation& operation) {
-    const std::vector<Pattern>& parts = pattern->parts;
+  bool bind_inputs(const std::string& name, const std::vector<Pattern>& parts, const TypedOperation& operation) {
     const std::vector<Tensor>& inputs = operation.inputs;
-    if (operation.name != pattern->name) return false;
-    if (pattern->kind == Kind::open_op) return true;
-    if (parts.size() != inputs.size()) return false;
-    if (parts.size() == 2 && commutes(operation.name) && !parts[0].same_as(parts[1]) && !inputs[0].same_as(inputs[1])) {
-      keep_other_way(parts, {inputs[1], inputs[0]});
+    if (operation.name != name || parts.size() != inputs.size()) return false;
+    // The other order is no other way if both parts, or both inputs, are the same.
+    if (parts.size() == 2 && commutes(name) && !parts[0].same_as(parts[1]) && !inputs[0].same_as(inputs[1])) {
+      keep_as_choice(parts, {inputs[1], inputs[0]});
     }
-    push(parts, inputs);
+    push_goals(parts, inputs);
     return true;
   }
 
   Tensor root_;
   std::vector<Goal> goals_;
-  size_t next_ = none;
+  size_t next_goal_ = no_goal;
   std::vector<Choice> choices_;
   std::unordered_map<Pattern, Tensor> bound_;
   std::vector<Pattern> trail_;  // The keys of `bound_`, oldest first.
 };
 
 }  // namespace
-
-Pattern Pattern::has_dtype(DType type) const {
-  return satisfies([=](const Tensor& tensor) { return tensor.dtype() == type; });
-}
-
-Pattern Pattern::has_shape(const Shape& shape, Location where) const {
-  std::vector<Expr> extents = shape.extents;
-  for (Expr& extent : extents) {
-    if (extent.defined()) extent = as_index(extent, "an extent of has_shape", where);
-  }
-  return satisfies([=](const Tensor& tensor) { return has_extents(tensor, extents); }, where);
-}
-
-Pattern Pattern::has_type(const Shape& shape, DType type, Location where) const {
-  return has_shape(shape, where).has_dtype(type);
-}
-
-Pattern Pattern::has_attr(std::string_view name, const Attribute& value) const {
-  return satisfies([name = std::string(name), value](const Tensor& tensor) {
-    const Attributes attributes = operation_of(tensor).attributes;
-    return attributes.contains(name) && are_equal(attributes.at(name), value);
-  });
-}
-
-Pattern Pattern::satisfies(std::function<bool(const Tensor&)> predicate, Location where) const {
-  if (!predicate) refuse(where, {.cause = "the predicate is null", .hint = "give one that takes a const Tensor&"});
-  return make_pattern({Kind::constraint, {*this}, std::move(predicate)}, where);
-}
-
-Pattern Pattern::optional(std::string_view name, const std::vector<Pattern>& others, Location where) const {
-  std::vector<Pattern> inputs = others;
-  inputs.insert(inputs.begin(), *this);
-  return is_op(name, inputs, where) | *this;
-}
-
-Pattern wildcard() { return make_pattern({Kind::leaf}, {}); }
-
-Pattern constant() {
-  const auto is_constant = [](const Tensor& tensor) {
-    const Operation operation = operation_of(tensor);
-    const auto value = operation.attributes.find("value");
-    const bool has_number = value != operation.attributes.end() && !std::holds_alternative<std::string>(value->second);
-    return operation.name == "constant" || (operation.name == "full" && has_number);
-  };
-  return make_pattern({.kind = Kind::leaf, .test = is_constant}, {});
-}
-
-Pattern is_op(std::string_view name) { return make_pattern({.kind = Kind::open_op, .name = std::string(name)}, {}); }
-
-Pattern is_op(std::string_view name, const std::vector<Pattern>& inputs, Location where) {
-  return make_pattern({.kind = Kind::op, .parts = inputs, .name = std::string(name)}, where);
-}
-
-Pattern operator|(const Pattern& first, const Pattern& second) {
-  return make_pattern({Kind::alternatives, {first, second}}, Location::current());
-}
 
 Tensor Match::root() const { return (*this)->root; }
 std::vector<Tensor> Match::inputs() const { return (*this)->inputs; }
@@ -249,9 +170,8 @@ std::optional<Match> match(const Pattern& pattern, const Tensor& tensor, Locatio
   if (!pattern.defined() || !tensor.defined()) {
     refuse(where, {.cause = "the pattern or the tensor to match is null", .hint = "assign to it first"});
   }
-  Search search(pattern, tensor);
+  MatchSearch search(pattern, tensor);
   return search.run(where) ? std::optional(std::move(search).result()) : std::nullopt;
 }
 
-}  // namespace pattern
-}  // namespace taut
+}  // namespace taut::pattern

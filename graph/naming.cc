@@ -2,26 +2,41 @@
 
 #include <fmt/format.h>
 
+#include <unordered_set>
+
 #include "te/tensor/definition.h"
+#include "te/tensor/drafts.h"
 #include "te/tensor/operator.h"
 
 namespace taut::detail {
+namespace {
 
-void rename_if_new(const Tensor& tensor, const std::string& name, const Tensor& older) {
-  if (tensor->id <= older->id) return;
-  Definition& definition = unfinished(tensor);
-  definition.names[tensor.result()] = name;
-  if (definition.names.size() == 1) definition.name = name;
+void name_stages_after(const Tensor& result, const std::string& name, Drafts& drafts) {
+  const auto new_sources = [&](const Tensor& stage) {
+    std::vector<Tensor> sources = stage->formula.sources();
+    std::erase_if(sources, [&](const Tensor& source) { return !drafts.contains(source); });
+    return sources;
+  };
+  for (const Tensor& stage : producers_first(new_sources(result), new_sources)) {
+    const std::string role = stage.name().substr(stage.name().rfind('.') + 1);
+    drafts.rename(stage, fmt::format("{}.{}", name, role));
+  }
 }
 
-void name_new_stages(const Tensor& tensor, const std::string& name, const Tensor& older) {
-  const auto new_sources = [&](const Tensor& stage) {
-    return stage->id > older->id ? stage->formula.sources() : std::vector<Tensor>();
-  };
-  for (const Tensor& stage : producers_first({tensor}, new_sources)) {
-    const std::string part = stage.name().substr(stage.name().rfind('.') + 1);
-    rename_if_new(stage, stage.same_as(tensor) ? name : fmt::format("{}.{}", name, part), older);
+}  // namespace
+
+std::vector<Tensor> define_named(const Naming& naming, const std::function<std::vector<Tensor>()>& body) {
+  Drafts drafts(naming.place);
+  std::vector<Tensor> results = body();
+  std::unordered_set<Tensor> named;  // A tensor that is two of the results takes the first one's name.
+  for (size_t k = 0; k < std::min(results.size(), naming.results.size()); ++k) {
+    const Tensor& result = results[k];
+    const std::string& name = naming.results[k];
+    if (name.empty() || !result.defined() || !drafts.contains(result) || !named.insert(result).second) continue;
+    if (k == 0 && naming.names_stages) name_stages_after(result, name, drafts);
+    drafts.rename(result, name);
   }
+  return results;
 }
 
 }  // namespace taut::detail

@@ -2,6 +2,7 @@
 
 #include <taut/ops.h>
 
+#include "graph/naming.h"
 #include "te/ops/indexing.h"
 #include "te/tensor/operator.h"
 
@@ -15,10 +16,12 @@ std::vector<Tensor> mapped(std::vector<Tensor> tensors, const TensorMap& map) {
 }
 
 Tensor Rebuilder::with_inputs(const Tensor& tensor, const std::vector<Tensor>& inputs) {
-  const Operation operation = operation_of(tensor);
+  const TypedOperation operation = typed_operation(tensor);
   if (same(operation.inputs, inputs)) return tensor;
   // New indices must pass the tests that the old ones did.
-  if (op::is_indexing(operation)) return named_after(tensor, op::index_again(operation, inputs, tensor->where));
+  if (op::is_indexing(operation)) {
+    return named_after(tensor, [&] { return op::index_again(operation, inputs, tensor->where); });
+  }
   TensorMap changed;
   for (size_t k = 0; k < inputs.size(); ++k) changed.emplace(operation.inputs[k], inputs[k]);
   for (const Tensor& stage : stages_of(tensor)) changed.emplace(stage, with_sources(stage, changed));
@@ -29,11 +32,12 @@ Tensor Rebuilder::with_sources(const Tensor& stage, const TensorMap& changed) {
   std::vector<Tensor> before = stage->formula.sources();
   // An operator need not read its inputs, as `size` does not.
   for (const auto& [result, operation] : stage->operations) {
-    before.insert(before.end(), operation.inputs.begin(), operation.inputs.end());
+    before.insert(before.end(), operation->inputs.begin(), operation->inputs.end());
   }
   const std::vector<Tensor> sources = mapped(before, changed);
   if (same(before, sources)) return stage;
 
+  // The operator's other results may have led here already.
   Copy& copy = copies_[Tensor(stage.shared(), 0)];
   if (!same(copy.sources, sources)) {
     const auto redirect = [&](const Expr& e) {
@@ -42,38 +46,49 @@ Tensor Rebuilder::with_sources(const Tensor& stage, const TensorMap& changed) {
     Formula formula = stage->formula;
     formula.transform_whole_inputs([&](const Tensor& input) { return mapped({input}, changed)[0]; });
     formula.transform(bottom_up(redirect));
-    copy = {sources, restaged(stage, stage->name, std::move(formula))};
-    auto& operations = unfinished(copy.stage).operations = stage->operations;
-    for (auto& [result, operation] : operations) operation.inputs = mapped(operation.inputs, changed);
+    const auto on_new_inputs = [&](TypedOperation& operation) { operation.inputs = mapped(operation.inputs, changed); };
+    copy = {sources, redefined(stage, stage->name, std::move(formula), edited(stage->operations, on_new_inputs))};
   }
   return {copy.stage.shared(), stage.result()};
 }
 
-Tensor restaged(const Tensor& stage, const std::string& name, Formula formula) {
+Tensor redefined(const Tensor& stage, const std::string& name, Formula formula, Operations operations) {
   formula = formula.with_new_axes();  // One schedule may hold both stages.
   std::vector<DType> types = stage->types;
   if (formula.is<Formula::Map>()) std::ranges::transform(formula.values(), types.begin(), &Expr::dtype);
   if (formula.is<Formula::Reduction>()) {
     std::ranges::transform(formula.combiner().finish, types.begin(), &Expr::dtype);
   }
-  return define(name, stage.shape(), std::move(types), std::move(formula), stage->where)[stage.result()];
+  return define(name, stage.shape(), std::move(types), std::move(formula), stage->where,
+                std::move(operations))[stage.result()];
 }
 
-Tensor named_after(const Tensor& original, const Tensor& fresh) {
-  const bool has_own_name = original.name() != operation_of(original).name;
-  if (has_own_name) unfinished(fresh).names[0] = unfinished(fresh).name = original.name();
-  return fresh;
+Operations edited(const Operations& operations, const std::function<void(TypedOperation&)>& change) {
+  Operations copies;
+  for (const auto& [result, operation] : operations) {
+    const auto copy = std::make_shared<TypedOperation>(*operation);
+    change(*copy);
+    copies.emplace(result, copy);
+  }
+  return copies;
 }
 
-std::vector<Tensor> transform(const std::vector<Tensor>& outputs, const Step& step) {
+Tensor named_after(const Tensor& original, const std::function<Tensor()>& make) {
+  // A tensor that is called after its operator has no name of its own to pass on.
+  if (original.name() == typed_operation(original).name) return make();
+  return define_named({.results = {original.name()}}, [&] { return std::vector{make()}; })[0];
+}
+
+std::vector<Tensor> map_graph(const std::vector<Tensor>& outputs, const ReplaceTensor& replace) {
   TensorMap replacements;
   for (const Tensor& tensor : graph::tensors(outputs)) {
-    replacements.emplace(tensor, step(tensor, mapped(operation_of(tensor).inputs, replacements)));
+    replacements.emplace(tensor, replace(tensor, mapped(typed_operation(tensor).inputs, replacements)));
   }
   return new_outputs(outputs, replacements);
 }
 
 std::vector<Tensor> new_outputs(const std::vector<Tensor>& outputs, const TensorMap& replacements) {
+  // An output that has not changed has first claim to its tensor.
   std::unordered_set<Tensor> taken;
   for (const Tensor& output : outputs) {
     if (replacements.at(output).same_as(output)) taken.insert(output);

@@ -1,4 +1,7 @@
-// Tensors never change, so a pass makes a new one wherever an input of an operator has changed.
+// Tensors never change, so a pass makes a new one wherever an input of an operator has changed. To put y in the place
+// of exp(x) is to copy all that follows it:
+//
+//   x -> exp -> relu -> add    becomes    y -> relu' -> add'
 #pragma once
 
 #include <taut/graph.h>
@@ -8,6 +11,7 @@
 #include <vector>
 
 #include "te/tensor/definition.h"
+#include "te/tensor/operation.h"
 
 namespace taut::detail {
 
@@ -26,6 +30,7 @@ class Rebuilder {
  private:
   Tensor with_sources(const Tensor& stage, const TensorMap& changed);
 
+  // The latest copy of a stage, and what it was made for.
   struct Copy {
     std::vector<Tensor> sources;
     Tensor stage;
@@ -33,15 +38,19 @@ class Rebuilder {
   std::unordered_map<Tensor, Copy> copies_;  // By the first result of the original.
 };
 
-// A new stage like `stage`, but for its name and its formula. No operator claims it yet.
-Tensor restaged(const Tensor& stage, const std::string& name, Formula formula);
+// A new stage of the shape and the place of `stage`. Its types follow from the formula.
+Tensor redefined(const Tensor& stage, const std::string& name, Formula formula, Operations operations);
 
-// Gives a tensor that was just made the name of the one that it stands for, as errors quote it.
-Tensor named_after(const Tensor& original, const Tensor& fresh);
+// Copies of the operations, each after `change`.
+Operations edited(const Operations& operations, const std::function<void(TypedOperation&)>& change);
 
-// Gives each tensor of a graph, producers first, to `step`, with what the earlier calls made of its inputs.
-using Step = std::function<Tensor(const Tensor& original, const std::vector<Tensor>& inputs)>;
-std::vector<Tensor> transform(const std::vector<Tensor>& outputs, const Step& step);
+// Calls `make`, and gives its result the name of the tensor that it stands for, since errors quote that name.
+Tensor named_after(const Tensor& original, const std::function<Tensor()>& make);
+
+// Gives what is to stand for a tensor, whose inputs have been replaced by `inputs`.
+using ReplaceTensor = std::function<Tensor(const Tensor& original, const std::vector<Tensor>& inputs)>;
+// Calls `replace` on each tensor of a graph, producers first, and gives the new outputs.
+std::vector<Tensor> map_graph(const std::vector<Tensor>& outputs, const ReplaceTensor& replace);
 
 // What stands for each output. One that has become an input, or another output, is copied: a kernel must write it.
 std::vector<Tensor> new_outputs(const std::vector<Tensor>& outputs, const TensorMap& replacements);

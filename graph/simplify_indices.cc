@@ -1,7 +1,12 @@
-// Removes each operator that provably gives a constant, or the very values of an earlier tensor.
+// Removes each operator that provably gives a constant, or the very values of an earlier tensor. Exporters guard
+// indices that need no guard. With i = argmax(x) over an axis of 10:
+//
+//   gather(y, where(less(i, 0), add(i, 10), i))    becomes    gather(y, i)
+//
+// No rule names an operator: the proof is about the formula of an element, so it serves a user's own operators too.
 #include <taut/ops.h>
 
-#include "graph/match.h"
+#include "graph/pattern.h"
 #include "graph/rebuild.h"
 #include "runtime/refuse.h"
 #include "te/expr/print.h"
@@ -14,10 +19,10 @@ using namespace detail;
 
 namespace {
 
-// An element of a tensor whose last stage is a plain formula.
-class Element {
+// What can be proved of any one element of a tensor whose last stage is a plain formula.
+class ElementProver {
  public:
-  explicit Element(const Tensor& tensor)
+  explicit ElementProver(const Tensor& tensor)
       : tensor_(tensor),
         facts_(facts_of(tensor->formula, tensor.shape())),
         value_(mark_wrapping(tensor->formula, tensor.shape()).values()[tensor.result()]),
@@ -28,11 +33,13 @@ class Element {
     const auto stays_inside = [&](const Expr& read) {
       return facts_.proves(lies_within(indices_of(read), tensor_of(read).shape()));
     };
+    // All views are equal, so one in which no check is left proves that none can fail.
     const auto can_fail = [](const Expr& view) { return !detail::find_all({view}, Op::check).empty(); };
     return !value_->has_call && !std::ranges::all_of(views_, can_fail) &&
            std::ranges::all_of(detail::find_all({value_}, Op::read), stays_inside);
   }
 
+  // Null if it is not known to be one.
   Expr constant() const {
     const auto view = std::ranges::find(views_, Op::constant, [](const Expr& e) { return e->op; });
     return view == views_.end() ? Expr() : *view;
@@ -58,41 +65,44 @@ class Element {
   Tensor tensor_;
   Facts facts_;
   Expr value_;
-  std::vector<Expr> views_;
+  std::vector<Expr> views_;  // `value_` simplified, with more and more of the stages that it reads written out.
 };
 
 // The inputs of its inputs, since one operator may undo another, and then its own. Long lists are left out.
-std::vector<Tensor> near_producers(const Operation& operation) {
+std::vector<Tensor> near_producers(const TypedOperation& operation) {
   constexpr size_t most_inputs = 8;
   if (operation.inputs.size() > most_inputs) return {};
   std::vector<Tensor> producers;
   for (const Tensor& input : operation.inputs) {
-    const std::vector<Tensor> further = operation_of(input).inputs;
+    const std::vector<Tensor> further = typed_operation(input).inputs;
     if (further.size() <= most_inputs) producers.insert(producers.end(), further.begin(), further.end());
   }
   producers.insert(producers.end(), operation.inputs.begin(), operation.inputs.end());
   return producers;
 }
 
+// A cheaper tensor with the same elements, or else the tensor itself.
 Tensor simplified(const Tensor& tensor) {
-  const Operation operation = operation_of(tensor);
+  const TypedOperation operation = typed_operation(tensor);
   const Formula& formula = tensor->formula;
+  // An identity is a copy that was asked for.
   if (!formula.is<Formula::Map>() || operation.inputs.empty() || operation.name == "identity") return tensor;
   if (is_float(tensor.dtype()) && formula.values()[tensor.result()]->op != Op::select) return tensor;
-  const Element element(tensor);
+  const ElementProver element(tensor);
   if (!element.is_harmless()) return tensor;
   if (const Expr value = element.constant(); value.defined()) {
-    return named_after(tensor, op::full(tensor.shape(), value, tensor.dtype(), tensor->where));
+    return named_after(tensor, [&] { return op::full(tensor.shape(), value, tensor.dtype(), tensor->where); });
   }
   for (const Tensor& other : near_producers(operation)) {
     if (!element.repeats(other)) continue;
     if (has_extents(other, tensor.shape())) return other;
     if (operation.inputs.size() > 1) {  // Or else it is a kind of broadcast already.
-      return named_after(tensor, op::broadcast_to(other, tensor.shape(), tensor->where));
+      return named_after(tensor, [&] { return op::broadcast_to(other, tensor.shape(), tensor->where); });
     }
   }
-  const bool checks_in_vain = operation.name == "checked_cast" && operation.attributes.contains("dtype");
-  return checks_in_vain ? named_after(tensor, op::cast(operation.inputs[0], tensor.dtype(), tensor->where)) : tensor;
+  // It is harmless, so if it is a checked cast, its check cannot fail.
+  if (operation.name != "checked_cast" || !operation.find<DType>("dtype")) return tensor;
+  return named_after(tensor, [&] { return op::cast(operation.inputs[0], tensor.dtype(), tensor->where); });
 }
 
 }  // namespace
@@ -111,7 +121,7 @@ ValueRange value_range(const Tensor& tensor, Location where) {
 
 std::vector<Tensor> simplify_indices(const std::vector<Tensor>& outputs) {
   Rebuilder rebuilder;
-  return transform(outputs, [&](const Tensor& original, const std::vector<Tensor>& inputs) {
+  return map_graph(outputs, [&](const Tensor& original, const std::vector<Tensor>& inputs) {
     return simplified(rebuilder.with_inputs(original, inputs));
   });
 }

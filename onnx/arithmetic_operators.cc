@@ -26,6 +26,7 @@ Converter binary(Binary function) {
   return {convert, {"axis", "broadcast"}};
 }
 
+// Any number of inputs, from the left: Sum(a, b, c) is (a + b) + c.
 Converter variadic(Binary function) {
   return {[=](const Node& node) {
     Tensor result = node.input(0);
@@ -34,18 +35,21 @@ Converter variadic(Binary function) {
   }};
 }
 
+// ONNX rounds the quotient of integers toward zero.
 Tensor divide(const op::Input& a, const op::Input& b, Location where) {
   return is_float(a.tensor.dtype()) ? op::divide(a, b, where) : op::truncated_divide(a, b, where);
 }
 
 Tensor reciprocal(const Tensor& x, Location where) { return op::divide(1, x, where); }
 
+// A power of which the base is an integer, or the exponent has another type. The result has the type of the base.
 Expr mixed_power(const Tuple& operands) {
   const Expr& base = operands[0];
   const Expr& exponent = operands[1];
   const Expr rounded = cast(base.dtype(), pow(cast(DType::f64, base), cast(DType::f64, exponent)));
   if (is_float(base.dtype()) || is_float(exponent.dtype())) return rounded;
-  // A double has too few digits for the large powers of integers.
+  // A double has too few digits for the large powers of integers, so those are taken by repeated squaring. An
+  // exponent of 64 or more overflows for any base but -1, 0 and 1.
   Expr exact = cast(base.dtype(), 1);
   Expr square = base;
   for (int bit = 1; bit < 64; bit *= 2, square = square * square) {
@@ -55,6 +59,7 @@ Expr mixed_power(const Tuple& operands) {
 }
 
 Tensor power(const op::Input& base, const op::Input& exponent, Location where) {
+  // Exporters write a square as a power, which would cost many times a multiply.
   const Array known = exponent.tensor.rank() == 0 ? values_of(exponent.tensor) : Array();
   if (known.defined() && known.dtype() == DType::f32 && known.values<float>()[0] == 2) {
     return op::multiply(base, base, where);
@@ -72,6 +77,7 @@ Tensors convert_type(const Node& node) {
 Tensors where(const Node& node) { return {op::where(node.input(0), node.input(1), node.input(2))}; }
 Tensors leaky_relu(const Node& node) { return {op::leaky_relu(node.input(0), node.attribute<double>("alpha", 0.01))}; }
 
+// The bounds are attributes before opset 11, and optional inputs from then on.
 Tensors clip(const Node& node) {
   const Tensor x = node.input(0);
   const auto bound = [&](int k, const std::string& name, const Expr& otherwise) -> op::Input {
@@ -91,6 +97,7 @@ Converter reduction(Reduction function) {
   return {convert, {"axes", "keepdims", "noop_with_empty_axes"}, {1}};
 }
 
+// `op::reduce_mean` takes only floats. The mean of integers is rounded toward zero.
 Tensor mean(const Tensor& x, const Integers& axes, const op::ReductionOptions& options, Location where) {
   if (is_float(x.dtype())) return op::reduce_mean(x, axes, options, where);
   const Tensor total = op::reduce_sum(x, axes, options, where);
@@ -98,6 +105,7 @@ Tensor mean(const Tensor& x, const Integers& axes, const op::ReductionOptions& o
   return op::truncated_divide(total, count, where);
 }
 
+// ArgMax and ArgMin.
 Converter position_of(Tensor (*best)(const Tensor&, int64_t, const op::ArgOptions&, Location)) {
   const auto convert = [=](const Node& node) {
     const op::Ties ties = flag(node, "select_last_index") ? op::Ties::last : op::Ties::first;

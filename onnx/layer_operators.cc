@@ -21,6 +21,7 @@ Converter softmax(Tensor (*function)(const Tensor&, int64_t, Location)) {
   return {convert, {"axis"}};
 }
 
+// alpha * A * B + beta * C, where A and B may be transposed.
 Tensors gemm(const Node& node) {
   const auto factor = [&](int k, const std::string& transposed) {
     if (node.input(k).rank() != 2) throw Error(fmt::format("its input {} is not a matrix", k));
@@ -34,10 +35,12 @@ Tensors gemm(const Node& node) {
   };
   const Tensor product = scaled(op::matmul(factor(0, "transA"), factor(1, "transB")), "alpha");
   if (!node.has_input(2)) return {product};
+  // With a beta of 0 the shape of C is still checked, but not even a NaN in it reaches the result.
   const Tensor addend = op::broadcast_to(scaled(node.input(2), "beta"), product.shape());
   return {node.attribute<double>("beta", 1) == 0 ? product : op::add(product, addend)};
 }
 
+// For convolutions too. ONNX lists the padding before each axis, and then that after each.
 op::PoolOptions window_options(const Node& node) {
   using enum op::Padding;
   const auto padding = choice<op::Padding>(
@@ -74,7 +77,7 @@ Tensor positions_of_maxima(const Tensor& x, const Tensor& pooled, bool is_column
   const Attributes attributes = operation_of(pooled).attributes;
   const auto list = [&](const std::string& name) {
     if (const auto* known = std::get_if<Integers>(&attributes.at(name))) return *known;
-    throw Error("indices are not supported where the padding depends on a size");
+    throw detail::UnsupportedOnnx("indices are not supported where the padding depends on a size");
   };
   const auto first_tap = [&](const Tuple& i) {
     Tuple at{i[0], i[1]};
@@ -92,12 +95,14 @@ Tensor positions_of_maxima(const Tensor& x, const Tensor& pooled, bool is_column
   };
   const Tensor positions = compute(pooled.shape(), first_tap, "first");
   if (!is_column_major) return positions;
+  // The spatial coordinates are taken off the row-major position, last first, and put together in that order.
   return compute(pooled.shape(), [&](const Tuple& i) {
     Expr rest = positions(i);
     Expr within = 0;
     Expr area = 1;
-    for (int d = x.rank() - 1; d >= 2; rest = rest / x.shape()[d--]) {
+    for (int d = x.rank() - 1; d >= 2; --d) {
       within = (within * x.shape()[d]) + (rest % x.shape()[d]);
+      rest = rest / x.shape()[d];
       area = area * x.shape()[d];
     }
     return (rest * area) + within;
@@ -126,13 +131,14 @@ std::pair<Tensor, Tensor> moments(const Tensor& x, const Integers& axes) {
 }
 
 Tensors batch_normalization(const Node& node) {
-  if (!flag(node, "spatial", true)) throw Error("spatial = 0 is not supported");
+  if (!flag(node, "spatial", true)) throw detail::UnsupportedOnnx("spatial = 0 is not supported");
   const Tensor x = node.input(0);
   const auto normalized = [&](const Tensor& centre, const Tensor& variance) {
     return op::batch_norm(x, node.input(1), node.input(2), centre, variance,
                           {.epsilon = node.attribute<double>("epsilon", 1e-5)});
   };
   if (!flag(node, "training_mode")) return {normalized(node.input(3), node.input(4))};
+  // In training the statistics are those of this batch, and the given ones are moved toward them.
   Integers axes = axes_between(2, x.rank());
   axes.push_back(0);
   const auto [centre, variance] = moments(x, axes);
@@ -150,6 +156,7 @@ Tensors layer_normalization(const Node& node) {
   const op::LayerNormOptions options{axis_of(node, -1, x.rank()), node.attribute<double>("epsilon", 1e-5)};
   const Tensor y = op::layer_norm(x, node.input(1), node.has_input(2) ? op::Input(node.input(2)) : 0, options);
   if (node.output_count() == 1) return {y};
+  // The other outputs are the mean and the inverse of the standard deviation.
   const DType stash = detail::element_type(node.attribute<int64_t>("stash_type", 1));
   const auto [centre, variance] = moments(op::cast(x, stash), axes_between(options.axis, x.rank()));
   return {y, centre, op::divide(1, op::sqrt(op::add(variance, options.epsilon)))};
@@ -164,6 +171,7 @@ struct Quantization {
         options{node.attribute<int64_t>("axis", 1)} {
     const auto block = node.attribute<int64_t>("block_size", 0);
     if (block <= 0) return;
+    // All three are flattened, since the operators take parameters that run along one axis.
     const int axis = axis_of(node, 1, x.rank());
     for (Tensor* parameter : {&scale, &zero}) {
       const auto of_block = [&](Tuple i) {
@@ -180,6 +188,7 @@ struct Quantization {
   op::QuantizeOptions options;
 };
 
+// Undoes that flattening.
 Tensor shaped_like(const Tensor& x, const Tensor& like) {
   return x.rank() == like.rank() ? x : op::reshape(x, like.shape());
 }

@@ -9,15 +9,18 @@
 #include <string>
 #include <vector>
 
+#include "onnx/fault.h"
+
 namespace onnx {
 class TensorProto;
 }
 
 namespace taut::detail {
 
+// It has a number, a name, or neither.
 struct OnnxDimension {
   std::optional<int64_t> extent;
-  std::string name;  // May be empty.
+  std::string name;
 };
 
 // What a model declares of an input or an output.
@@ -31,10 +34,10 @@ struct OnnxNode {
   std::string op;     // With its domain in front, if that is not ONNX's own.
   std::string label;  // `Relu node "act" (opset 13)`
   int64_t opset = 0;
-  bool is_standard = true;
+  bool is_standard = true;                             // Whether it is of ONNX's own domain.
   std::vector<std::string> inputs = {}, outputs = {};  // One that is left out is empty.
   std::map<std::string, importer::Node::Attribute, std::less<>> attributes = {};
-  std::map<std::string, std::string> unreadable = {};  // The other attributes, each with the reason.
+  std::vector<OnnxFault> unreadable_attributes = {};
 };
 
 struct OnnxModel {
@@ -44,8 +47,10 @@ struct OnnxModel {
   std::vector<OnnxNode> nodes = {};  // Producers first.
 };
 
-// Throws "path: cause", with the hint on a line of its own.
-[[noreturn]] void refuse_model(const std::string& path, const std::string& cause, const std::string& hint = {});
+// How errors name a part of a model: `the input "x"`.
+inline std::string label_of(const std::string& role, const std::string& name) {
+  return "the " + role + " \"" + name + "\"";
+}
 
 // Puts the nodes in order. Refuses cycles, and names that are defined twice or never.
 void sort_nodes(OnnxModel& model);

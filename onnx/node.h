@@ -1,3 +1,4 @@
+// What an importer::Node holds.
 #pragma once
 
 #include "graph/known_elements.h"
@@ -6,11 +7,11 @@
 namespace taut::detail {
 
 // A node while it is being converted.
-struct OnnxStep {
+struct OnnxNodeContext {
   const OnnxNode& node;
-  std::vector<Tensor> inputs;
+  std::vector<Tensor> inputs;  // One that is left out is null.
   KnownElements& known;
-  std::vector<bool> is_read = std::vector<bool>(inputs.size());
+  std::vector<bool> is_read = std::vector<bool>(inputs.size());  // Which of them the converter has asked for.
 };
 
 }  // namespace taut::detail

@@ -6,14 +6,11 @@
 
 namespace taut::importer {
 
-const Operators& standard_operators() {
-  static const Operators all = [] {
-    Operators table = shape_operators();
-    table.merge(arithmetic_operators());
-    table.merge(layer_operators());
-    return table;
-  }();
-  return all;
+Operators standard_operators() {
+  Operators table = shape_operators();
+  table.merge(arithmetic_operators());
+  table.merge(layer_operators());
+  return table;
 }
 
 std::vector<Expr> sizes_from(const Node& node, const std::string& attribute, int k) {

@@ -1,4 +1,7 @@
-// The built-in converters.
+// The built-in converters. Each reads a node's inputs and attributes, and composes its outputs from `op::`. A table
+// gives it its operator's name, the attributes that it knows, and the inputs that decide shapes:
+//
+//   {"Reshape", {reshape, {"allowzero"}, {1}}}
 #pragma once
 
 #include <taut/importer.h>
@@ -8,20 +11,22 @@
 #include <string>
 #include <vector>
 
+#include "onnx/fault.h"
+
 namespace taut::importer {
 
 using Tensors = std::vector<Tensor>;
 using Integers = std::vector<int64_t>;
 using Operators = std::map<std::string, Converter>;
 
-const Operators& standard_operators();
+Operators standard_operators();
 
 // Its parts: what works on shapes and indices, plain arithmetic, and the layers of neural networks.
 Operators shape_operators();
 Operators arithmetic_operators();
 Operators layer_operators();
 
-// For operators that are called through a pointer, which has no default argument.
+// For operators that are called through a pointer, which has no default argument. The importer gives the place.
 inline constexpr Location nowhere;
 
 // A list that early opsets give as an attribute, and later ones as input k. Empty if it is neither.
@@ -35,8 +40,10 @@ inline int axis_of(const Node& node, int64_t otherwise, int rank) {
   return counted_from_0(node.attribute<int64_t>("axis", otherwise), rank);
 }
 
+// begin, begin + 1, ... up to but without `end`.
 Integers axes_between(int64_t begin, int64_t end);
-// So that it broadcasts against the axes of `whole` from `axis` on.
+// Adds trailing axes, so that `part` broadcasts against those of `whole` from `axis` on: a bias (C) beside an image
+// (N, C, H, W) becomes (C, 1, 1).
 Tensor aligned(const Tensor& part, const Tensor& whole, int64_t axis);
 
 inline bool flag(const Node& node, const std::string& name, bool otherwise = false) {
@@ -50,7 +57,7 @@ T choice(const Node& node, const std::string& name, const std::vector<std::pair<
   for (const auto& [text, value] : choices) {
     if (text == given) return value;
   }
-  throw Error("the value \"" + given + "\" of the attribute \"" + name + "\" is not supported");
+  throw detail::UnsupportedOnnx("the value \"" + given + "\" of the attribute \"" + name + "\" is not supported");
 }
 
 }  // namespace taut::importer

@@ -1,4 +1,4 @@
-// From protobuf to plain data.
+// From protobuf to plain data. All that a file claims is checked here, so the rest of the importer can trust it.
 #include <fmt/format.h>
 #include <onnx/onnx_pb.h>
 
@@ -8,9 +8,9 @@
 #include <cstring>
 #include <fstream>
 
-#include "onnx/cause.h"
 #include "onnx/data_file.h"
 #include "onnx/model.h"
+#include "runtime/float_settings.h"
 
 namespace taut {
 
@@ -19,6 +19,7 @@ namespace fs = std::filesystem;
 
 namespace {
 
+// The tensor has the entries "location", and perhaps "offset" and "length", all as text.
 void read_external(const onnx::TensorProto& tensor, const fs::path& model, std::span<char> bytes) {
   std::map<std::string, std::string> entries;
   for (const auto& entry : tensor.external_data()) entries[entry.key()] = entry.value();
@@ -47,6 +48,25 @@ void copy_field(const Field& field, const Array& array) {
   }
 }
 
+// Which list a tensor uses depends on its type.
+void copy_list(const onnx::TensorProto& tensor, const Array& array) {
+  switch (array.dtype()) {
+    case DType::f32: return copy_field(tensor.float_data(), array);
+    case DType::f64: return copy_field(tensor.double_data(), array);
+    case DType::i64: return copy_field(tensor.int64_data(), array);
+    case DType::u32:
+    case DType::u64: return copy_field(tensor.uint64_data(), array);
+    case DType::boolean:
+    case DType::i8:
+    case DType::i16:
+    case DType::i32:
+    case DType::u8:
+    case DType::u16:
+    case DType::f16:
+    case DType::bf16: return copy_field(tensor.int32_data(), array);
+  }
+}
+
 importer::Node::Attribute attribute_of(const onnx::AttributeProto& attribute, const std::string& path) {
   using Proto = onnx::AttributeProto;
   switch (attribute.type()) {
@@ -56,22 +76,25 @@ importer::Node::Attribute attribute_of(const onnx::AttributeProto& attribute, co
     case Proto::INTS: return std::vector<int64_t>(attribute.ints().begin(), attribute.ints().end());
     case Proto::FLOATS: return std::vector<double>(attribute.floats().begin(), attribute.floats().end());
     case Proto::TENSOR: return array_of(attribute.t(), path);
-    default: throw Error(fmt::format("the kind {} is not supported", Proto::AttributeType_Name(attribute.type())));
+    default:
+      throw UnsupportedOnnx(fmt::format("the kind {} is not supported", Proto::AttributeType_Name(attribute.type())));
   }
 }
 
+// ONNX's own domain has two spellings.
 std::string domain_of(const std::string& written) { return written == "ai.onnx" ? "" : written; }
 
 OnnxNode node_of(const onnx::NodeProto& proto, const onnx::ModelProto& model, const std::string& path) {
   const std::string domain = domain_of(proto.domain());
   const std::string op = domain.empty() ? proto.op_type() : domain + "." + proto.op_type();
+  // A node without a name goes by that of its first output.
   const std::string& name = proto.name().empty() && proto.output_size() > 0 ? proto.output(0) : proto.name();
   const auto set = std::ranges::find_if(model.opset_import(), [&](const onnx::OperatorSetIdProto& candidate) {
     return domain_of(candidate.domain()) == domain;
   });
   if (set == model.opset_import().end()) {
-    refuse_model(path, fmt::format("the model names no opset for its {} node \"{}\"", op, name),
-                 "it may be cut short: copy or export it again");
+    refuse_model(path, {.cause = fmt::format("the model names no opset for its {} node \"{}\"", op, name),
+                        .hint = "it may be cut short: copy or export it again"});
   }
   OnnxNode node{.op = op,
                 .label = fmt::format("{} node \"{}\" (opset {})", op, name, set->version()),
@@ -83,7 +106,8 @@ OnnxNode node_of(const onnx::NodeProto& proto, const onnx::ModelProto& model, co
     try {
       node.attributes[attribute.name()] = attribute_of(attribute, path);
     } catch (const Error& error) {
-      node.unreadable[attribute.name()] = cause_of(error);
+      // It is reported at import, together with what is wrong with other nodes.
+      node.unreadable_attributes.push_back(fault_in(label_of("attribute", attribute.name()), error));
     }
   }
   return node;
@@ -107,27 +131,42 @@ OnnxValue value_of(const onnx::ValueInfoProto& proto) {
 onnx::ModelProto parse(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
   const int first = file.peek();
-  if (file.fail()) refuse_model(path, fmt::format("cannot be read: {}", std::strerror(errno)));
-  if (first == EOF) refuse_model(path, "the file is empty", "copy or export it again");
+  if (file.fail()) refuse_model(path, {fmt::format("cannot be read: {}", std::strerror(errno))});
+  if (first == EOF) refuse_model(path, {.cause = "the file is empty", .hint = "copy or export it again"});
   onnx::ModelProto proto;
   if (proto.ParseFromIstream(&file) && proto.has_graph()) return proto;
   // No model starts with a "v", and the stand-in that a checkout without Git LFS leaves does.
-  refuse_model(path, "this is not an ONNX model, or it is damaged or cut short",
-               first == 'v' ? "if it is a Git LFS pointer, run git lfs pull" : "copy or export it again");
+  refuse_model(path,
+               {.cause = "this is not an ONNX model, or it is damaged or cut short",
+                .hint = first == 'v' ? "if it is a Git LFS pointer, run git lfs pull" : "copy or export it again"});
 }
 
 }  // namespace
 
 DType detail::element_type(int64_t onnx_type) {
-  using enum DType;
-  static const std::map<int64_t, DType> types{{1, f32},  {2, u8},   {3, i8},      {4, u16},  {5, i16},
-                                              {6, i32},  {7, i64},  {9, boolean}, {10, f16}, {11, f64},
-                                              {12, u32}, {13, u64}, {16, bf16}};
-  if (const auto found = types.find(onnx_type); found != types.end()) return found->second;
-  const std::string& name = onnx::TensorProto::DataType_Name(static_cast<int>(onnx_type));
-  throw Error(fmt::format("the element type {} is not supported", name.empty() ? std::to_string(onnx_type) : name));
+  using Proto = onnx::TensorProto;
+  switch (onnx_type) {
+    case Proto::BOOL: return DType::boolean;
+    case Proto::INT8: return DType::i8;
+    case Proto::INT16: return DType::i16;
+    case Proto::INT32: return DType::i32;
+    case Proto::INT64: return DType::i64;
+    case Proto::UINT8: return DType::u8;
+    case Proto::UINT16: return DType::u16;
+    case Proto::UINT32: return DType::u32;
+    case Proto::UINT64: return DType::u64;
+    case Proto::FLOAT16: return DType::f16;
+    case Proto::BFLOAT16: return DType::bf16;
+    case Proto::FLOAT: return DType::f32;
+    case Proto::DOUBLE: return DType::f64;
+    default: break;
+  }
+  const std::string& name = Proto::DataType_Name(static_cast<int>(onnx_type));
+  throw UnsupportedOnnx(
+      fmt::format("the element type {} is not supported", name.empty() ? std::to_string(onnx_type) : name));
 }
 
+// A tensor has its elements in one of three places: another file, raw bytes, or a list of numbers.
 Array detail::array_of(const onnx::TensorProto& tensor, const fs::path& model_path) {
   const Array array(std::vector<int64_t>(tensor.dims().begin(), tensor.dims().end()), element_type(tensor.data_type()));
   const std::span bytes(static_cast<char*>(array.data()), array.size() * byte_size(array.dtype()));
@@ -139,42 +178,38 @@ Array detail::array_of(const onnx::TensorProto& tensor, const fs::path& model_pa
     }
     std::ranges::copy(raw, bytes.begin());
   } else {
-    switch (array.dtype()) {
-      case DType::f32: copy_field(tensor.float_data(), array); break;
-      case DType::f64: copy_field(tensor.double_data(), array); break;
-      case DType::i64: copy_field(tensor.int64_data(), array); break;
-      case DType::u32:
-      case DType::u64: copy_field(tensor.uint64_data(), array); break;
-      default: copy_field(tensor.int32_data(), array);
-    }
+    copy_list(tensor, array);
   }
+  // Any byte but 0 is true, and a kernel takes only 1 for that.
   if (array.dtype() == DType::boolean) std::ranges::replace_if(bytes, std::identity(), 1);
   return array;
 }
 
 importer::Model importer::read_onnx(const std::string& path) {
+  const DefaultFloatSettings default_floats;
   onnx::ModelProto proto = parse(path);
   onnx::GraphProto& graph = *proto.mutable_graph();
   const auto model = std::make_shared<OnnxModel>(OnnxModel{path});
-  const auto read_each = [&](std::string_view role, auto& protos, const auto& read) {
+  const auto read_each = [&](const std::string& role, auto& protos, const auto& read) {
     for (auto& one : protos) {
       try {
         read(one);
       } catch (const Error& error) {
-        refuse_model(path, fmt::format("the {} \"{}\": {}", role, one.name(), cause_of(error)));
+        refuse_model(path, {fault_in(label_of(role, one.name()), error).text});
       }
     }
   };
   if (graph.sparse_initializer_size() > 0) {
-    refuse_model(path, "sparse initializers are not supported", "make them dense");
+    refuse_model(path, {.cause = "sparse initializers are not supported", .hint = "make them dense"});
   }
-  if (graph.output_size() == 0) refuse_model(path, "the model has no outputs");
+  if (graph.output_size() == 0) refuse_model(path, {"the model has no outputs"});
   read_each("output", graph.output(), [&](const auto& output) { model->outputs.push_back(value_of(output)); });
   read_each("input", graph.input(), [&](const auto& input) {
     if (!model->inputs.emplace_back(value_of(input)).type) throw Error("it has no element type");
   });
   read_each("initializer", *graph.mutable_initializer(), [&](onnx::TensorProto& tensor) {
-    const Tensor values = constant(array_of(tensor, path), tensor.name());
+    const Location place = Location::named(label_of("initializer", tensor.name()));
+    const Tensor values = constant(array_of(tensor, path), tensor.name(), place);
     if (!model->initializers.emplace(tensor.name(), values).second) throw Error("there are two of that name");
     std::string().swap(*tensor.mutable_raw_data());  // So that the weights are never all held twice.
   });

@@ -21,6 +21,7 @@ Expr only_element(const Node& node, int k) {
   return elements[0];
 }
 
+// A Constant has its value in one of five attributes.
 Tensors literal(const Node& node) {
   if (node.has_attribute("value_int")) {
     return {constant_of<int64_t>(Integers{node.attribute<int64_t>("value_int")}, {})};
@@ -54,6 +55,7 @@ Tensors shape(const Node& node) {
   return {op::slice(all, {{0, node.attribute<int64_t>("start", 0), node.attribute<int64_t>("end", INT64_MAX)}})};
 }
 
+// An extent of 0 stands for that of the input, unless `allowzero` is set.
 Tensors reshape(const Node& node) {
   const Tensor x = node.input(0);
   std::vector<Expr> extents = node.elements(1);
@@ -81,6 +83,7 @@ Tensors flatten(const Node& node) { return {op::batch_flatten(node.input(0), nod
 Tensors transpose(const Node& node) { return {op::transpose(node.input(0), node.attribute<Integers>("perm", {}))}; }
 Tensors tile(const Node& node) { return {op::tile(node.input(0), node.elements(1))}; }
 
+// Both sides broadcast: an extent of 1 in the given shape keeps that of the input.
 Tensors expand(const Node& node) {
   return {op::broadcast_to(node.input(0), op::broadcast_shapes(node.input(0).shape(), node.elements(1)))};
 }
@@ -100,6 +103,7 @@ Tensors split(const Node& node) {
     throw Error(fmt::format("it has {} outputs, and asks for another number of parts", parts));
   }
   if (extents.empty()) {
+    // Equal parts. From opset 18 on the last may be shorter: 7 into 3 gives 3, 3 and 1.
     const Expr whole = x.shape()[axis];
     extents.assign(parts, (whole + (parts - 1)) / parts);
     if (node.opset() >= 18) extents.back() = whole - (extents[0] * (parts - 1));
@@ -139,6 +143,7 @@ Tensors pad(const Node& node) {
   const std::vector<Expr> pads = sizes_from(node, "pads", 1);
   const Integers axes = axes_for(node, 3, node.has_input(3) ? pads.size() / 2 : x.rank());
   if (pads.size() != 2 * axes.size()) throw Error(fmt::format("it has {} pads for {} axes", pads.size(), axes.size()));
+  // `pads` has the count before each of the axes, and then the count after each.
   std::vector<Expr> before(x.rank(), 0);
   std::vector<Expr> after(x.rank(), 0);
   for (size_t k = 0; k < axes.size(); ++k) {
@@ -149,9 +154,10 @@ Tensors pad(const Node& node) {
       choice<op::PadMode>(node, "mode", {{"constant", constant}, {"edge", edge}, {"reflect", reflect}, {"wrap", wrap}});
   const Tensor value =
       node.has_input(2) ? op::reshape(node.input(2), {}) : op::full({}, node.attribute<double>("value", 0), x.dtype());
-  const auto is_negative = [](const Expr& count) { return count.as_int().value_or(-1) < 0; };
-  if (mode == constant || std::ranges::none_of(pads, is_negative)) return {op::pad(x, before, after, {mode, value})};
-  // What a negative count takes away is not repeated either.
+  const auto may_be_negative = [](const Expr& count) { return count.as_int().value_or(-1) < 0; };
+  if (mode == constant || std::ranges::none_of(pads, may_be_negative))
+    return {op::pad(x, before, after, {mode, value})};
+  // What a negative count takes away must not be repeated, so the tensor is cropped first and padded then.
   const auto clamped = [](std::vector<Expr> counts, Expr (*limit)(const Operand&, const Operand&)) {
     for (Expr& count : counts) count = limit(count, 0);
     return counts;

@@ -3,7 +3,7 @@
 cmake_minimum_required(VERSION 3.25)
 
 # What the public headers call, and then what libtaut_importer does.
-set(seam refuse_null_handle "Handle<.*" KnownElements::of shape_at rename_if_new name_new_stages)
+set(seam refuse_null_handle "Handle<.*" KnownElements::of shape_at define_named)
 list(JOIN seam "|" seam)
 
 file(GLOB headers ${ROOT}/include/taut/*.h ${ROOT}/runtime/abi.h ${ROOT}/runtime/exported.h)

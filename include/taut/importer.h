@@ -14,7 +14,7 @@
 
 namespace taut::detail {
 struct OnnxModel;
-struct OnnxStep;
+struct OnnxNodeContext;
 }  // namespace taut::detail
 
 #pragma GCC visibility push(default)
@@ -41,7 +41,7 @@ class Model : public detail::Handle<const detail::OnnxModel> {
 Model read_onnx(const std::string& path);
 
 /// One node of a model, as a Converter sees it. Whatever is asked for and is not there is an Error.
-class Node : public detail::Handle<detail::OnnxStep> {
+class Node : public detail::Handle<detail::OnnxNodeContext> {
  public:
   using Handle::Handle;
   /// The kinds of value that an attribute can have.
@@ -78,7 +78,7 @@ class Node : public detail::Handle<detail::OnnxStep> {
 
 /// How one ONNX operator becomes tensors.
 struct Converter {
-  /// Gives the node's outputs, or throws an Error that says why not.
+  /// Gives the node's outputs, or throws an Error that says why not. All that it defines has the node as its place.
   std::function<std::vector<Tensor>(const Node&)> convert = {};
   /// The attributes that it knows. A node with any other is refused.
   std::vector<std::string> attributes = {};

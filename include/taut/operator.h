@@ -32,6 +32,9 @@ struct Operation {
 /// The operator that gave a tensor.
 Operation operation_of(const Tensor& tensor);
 
+/// A numeric attribute of that operator as expressions, one for each entry, so that a symbolic size can be used.
+std::vector<Expr> attribute_exprs(const Tensor& tensor, std::string_view name, Location where = Location::current());
+
 /// The stages between a tensor's inputs and itself, producers first and itself last: what there is to schedule.
 std::vector<Tensor> stages_of(const Tensor& tensor);
 
@@ -39,6 +42,7 @@ std::vector<Tensor> stages_of(const Tensor& tensor);
 Array values_of(const Tensor& tensor);
 
 /// Calls `body` once, and makes all that it defines one operator. It may read only `inputs` and what it defines.
+/// Its results get their names when it returns, so no other thread may use them before then.
 Tensor define_operator(std::string_view name, const std::vector<Tensor>& inputs, const Attributes& attributes,
                        const std::function<Tensor()>& body, Location where = Location::current());
 /// The same for an operator with several results.

@@ -14,6 +14,7 @@ Call::Call(std::string_view name, const std::vector<Tensor>& inputs, Location wh
 Tensor Call::add_input(const Input& input, DType like) {
   if (input.tensor.defined()) return inputs_.emplace_back(input.tensor);
   if (!input.scalar.defined()) refuse("an input is null", "assign to it first");
+  // The two sides of a select get one type by the usual rules, which refuse 300 beside a u8, say.
   const bool is_flag = input.scalar.dtype() == DType::boolean;
   const Expr value = is_flag ? input.scalar : select(Operand(true, where_), input.scalar, taut::cast(like, 0));
   return inputs_.emplace_back(full({}, value, value.dtype(), where_));
@@ -86,12 +87,13 @@ void Call::expect(const Expr& condition, const std::string& message, const Tuple
 Expr Call::same_extent(const Expr& a, const Expr& b, std::string_view what) {
   if (a.same_as(b)) return a;
   expect(a == b, fmt::format("{} are {{}} and {{}}", what), {a, b}, "make them equal");
-  return b.as_int() ? b : a;
+  return b.as_int() ? b : a;  // Later operators can do more with a constant.
 }
 
 Tuple Call::broadcast(const Tuple& a, const Tuple& b) {
   if (a.size() < b.size()) return broadcast(joined({Tuple(b.size() - a.size(), integer(1)), a}), b);
   Tuple shape = a;
+  // The last axes line up. Only the constant 1 stretches, and not a size that happens to be 1.
   for (size_t d = 0; d < b.size(); ++d) {
     Expr& extent = shape[a.size() - b.size() + d];
     if (b[d].as_int() == 1) continue;
@@ -116,6 +118,7 @@ Expr Call::require(const Expr& condition, const Expr& value, const std::string& 
 }
 
 Expr Call::checked(Expr value) const {
+  // The first expectation ends up outermost, and so is the first to be tested.
   for (const auto& [condition, message, details] : std::views::reverse(undecided_)) {
     value = require(condition, value, message, details);
   }
@@ -126,12 +129,17 @@ Tensor Call::compute(const Tuple& shape, const Element& element, std::string_vie
   return taut::compute(shape, element, part.empty() ? name_ : fmt::format("{}.{}", name_, part), where_);
 }
 
-Tensor Call::define(const Attributes& attributes, const std::function<Tensor()>& body) const {
-  return define_operator(name_, inputs_, attributes, body, where_);
+Tensor Call::define(const TypedAttributes& attributes, const std::function<Tensor()>& body) const {
+  return define_results(attributes, [&] { return std::vector{body()}; })[0];
 }
 
-Tensor Call::define(const Attributes& attributes, const Tuple& shape, const Element& element) const {
+Tensor Call::define(const TypedAttributes& attributes, const Tuple& shape, const Element& element) const {
   return define(attributes, [&] { return compute(shape, [&](const Tuple& i) { return checked(element(i)); }); });
+}
+
+std::vector<Tensor> Call::define_results(const TypedAttributes& attributes,
+                                         const std::function<std::vector<Tensor>()>& body) const {
+  return detail::define_typed_operator({name_, inputs_, attributes}, body, where_);
 }
 
 void expect_index_type(Call& call, DType type, const Expr& extent) {
@@ -165,58 +173,16 @@ Tensor reduction(const Call& call, const Tuple& shape, const std::vector<bool>& 
     Tuple index;
     std::vector<Axis> axes;
     for (size_t d = 0; d < shape.size(); ++d) {
-      if (reduced[d]) axes.push_back(reduce_axis(shape[d], fmt::format("k{}", d)));
-      index.push_back(reduced[d] ? Expr(axes.back()) : i[options.keep_dims ? d : d - axes.size()]);
+      if (reduced[d]) {
+        axes.push_back(reduce_axis(shape[d], fmt::format("k{}", d)));
+        index.push_back(axes.back());
+      } else {
+        index.push_back(i[options.keep_dims ? d : d - axes.size()]);
+      }
     }
     return body(index, axes);
   };
   return call.compute(kept, element, part);
-}
-
-std::vector<int64_t> flagged(const std::vector<bool>& flags) {
-  std::vector<int64_t> axes;
-  for (int64_t d = 0; d < std::ssize(flags); ++d) {
-    if (flags[d]) axes.push_back(d);
-  }
-  return axes;
-}
-
-Tuple part_of(const Tuple& whole, size_t begin, size_t end) {
-  return {whole.begin() + static_cast<ptrdiff_t>(begin), whole.begin() + static_cast<ptrdiff_t>(end)};
-}
-
-Tuple joined(std::initializer_list<Tuple> parts) {
-  Tuple whole;
-  for (const Tuple& part : parts) whole.insert(whole.end(), part.begin(), part.end());
-  return whole;
-}
-
-Tuple replaced(Tuple whole, size_t position, const Expr& member) {
-  whole[position] = member;
-  return whole;
-}
-
-std::optional<double> as_number(const Expr& e) {
-  const Expr number = taut::cast(DType::f64, e);
-  return number->op == detail::Op::constant ? std::optional(detail::float_value(number)) : std::nullopt;
-}
-
-Attribute attribute_of(const Expr& e) {
-  if (const std::optional<int64_t> value = e.as_int()) return *value;
-  if (const std::optional<double> value = as_number(e)) {
-    return e.dtype() == DType::boolean ? Attribute(*value != 0) : Attribute(*value);
-  }
-  return fmt::to_string(e);
-}
-
-Attribute attribute_of(const Tuple& integers) {
-  std::vector<int64_t> values;
-  for (const Expr& e : integers) {
-    const std::optional<int64_t> value = e.as_int();
-    if (!value) return detail::shape_text(integers);
-    values.push_back(*value);
-  }
-  return values;
 }
 
 }  // namespace taut::op

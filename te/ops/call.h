@@ -1,4 +1,8 @@
-// What the operators have in common: checking their arguments, and naming their stages.
+// What the operators have in common: checking their arguments, and naming their stages. Each has this outline:
+//
+//   Call call("tile", {x}, where);                        the name and the inputs
+//   call.expect(count >= 0, "...", {count}, "...");       refused now, or else checked by the kernel
+//   return call.define(attributes, shape, element);       one stage, which is the operator's result
 #pragma once
 
 #include <taut/operator.h>
@@ -12,15 +16,23 @@
 
 #include "te/expr/print.h"
 #include "te/expr/typing.h"
+#include "te/ops/tuples.h"
+#include "te/tensor/operation.h"
 
 namespace taut::op {
 
+using detail::as_number;
 using detail::ceil_div;
 using detail::product_of;
+using detail::typed_operation;
+using detail::TypedAttributes;
+using detail::TypedOperation;
 using detail::widens;
 
+// Gives the element of a stage at an index.
 using Element = std::function<Expr(const Tuple& index)>;
 
+// What an input's elements must be.
 enum class Kind : uint8_t { any, numbers, integers, floats, booleans };
 
 // One call of an operator. Its errors, now and when the kernel runs, name the operator and the caller's line.
@@ -31,6 +43,7 @@ class Call {
   // Adds an input. A number becomes a scalar tensor of the type `like`.
   Tensor add_input(const Input& input, DType like);
 
+  // The Error lists the inputs, with their types and shapes.
   [[noreturn]] void refuse(const std::string& cause, const std::string& hint) const;
   void expect(Kind kind, const Tensor& tensor) const;
   // The type to which both widen.
@@ -46,17 +59,22 @@ class Call {
   void expect(const Expr& condition, const std::string& message, const Tuple& details, const std::string& hint);
   // The extent that two extents are expected to be.
   Expr same_extent(const Expr& a, const Expr& b, std::string_view what);
+  // The shape to which two shapes broadcast, and the expectation that one stretches to the other.
   Tuple broadcast(const Tuple& a, const Tuple& b);
   void expect_broadcast(const Tuple& from, const Tuple& to);
 
+  // `taut::require`, in the operator's name.
   Expr require(const Expr& condition, const Expr& value, const std::string& message, const Tuple& details) const;
+  // `value`, behind a run-time check of each expectation that could not be decided.
   Expr checked(Expr value) const;
 
   // A stage, which is named after the operator and the part that it plays there.
   Tensor compute(const Tuple& shape, const Element& element, std::string_view part = {}) const;
   // The operator, as the stages that `body` defines or as one stage with `checked` elements.
-  Tensor define(const Attributes& attributes, const std::function<Tensor()>& body) const;
-  Tensor define(const Attributes& attributes, const Tuple& shape, const Element& element) const;
+  Tensor define(const TypedAttributes& attributes, const std::function<Tensor()>& body) const;
+  Tensor define(const TypedAttributes& attributes, const Tuple& shape, const Element& element) const;
+  std::vector<Tensor> define_results(const TypedAttributes& attributes,
+                                     const std::function<std::vector<Tensor>()>& body) const;
 
  private:
   struct Expectation {
@@ -71,7 +89,7 @@ class Call {
   std::vector<Expectation> undecided_;
 };
 
-// That the type holds every position along an axis of this extent.
+// Expects that the type holds every position along an axis of this extent.
 void expect_index_type(Call& call, DType type, const Expr& extent);
 
 // "x({}, {})": names an element in the message of a `require`.
@@ -91,16 +109,5 @@ Expr fits(const Expr& value, DType type);
 // The type to compute in: f32 for f16 and bf16.
 constexpr DType working_type(DType type) { return is_float(type) && type != DType::f64 ? DType::f32 : type; }
 inline Expr widened(const Expr& e) { return taut::cast(working_type(e.dtype()), e); }
-
-// The numbers of the flags that are set.
-std::vector<int64_t> flagged(const std::vector<bool>& flags);
-// The members from `begin` up to but without `end`.
-Tuple part_of(const Tuple& whole, size_t begin, size_t end);
-Tuple joined(std::initializer_list<Tuple> parts);
-Tuple replaced(Tuple whole, size_t position, const Expr& member);
-
-std::optional<double> as_number(const Expr& e);
-Attribute attribute_of(const Expr& e);
-Attribute attribute_of(const Tuple& integers);
 
 }  // namespace taut::op

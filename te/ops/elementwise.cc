@@ -1,4 +1,6 @@
-// Operators that work element by element.
+// Operators that work element by element. Each is one stage that reads its inputs through broadcasting:
+//
+//   add(a, b) of the shapes (3, 1) and (4)    is    compute({3, 4}, a(i, 0) + b(j))
 #include <numbers>
 
 #include "te/ops/call.h"
@@ -6,7 +8,7 @@
 namespace taut::op {
 namespace {
 
-// The type that the numbers among some inputs take.
+// The type that the numbers among some inputs take: that of the first tensor of numbers, or else of the first number.
 DType leading_type(const std::vector<Input>& inputs) {
   for (const Input& input : inputs) {
     if (input.tensor.defined() && input.tensor.dtype() != DType::boolean) return input.tensor.dtype();
@@ -22,6 +24,7 @@ std::vector<Tensor> add_inputs(Call& call, const std::vector<Input>& inputs) {
   return tensors;
 }
 
+// Expects that all are of this kind, and that their types mix.
 void expect_alike(const Call& call, Kind kind, const std::vector<Tensor>& tensors) {
   DType type = tensors[0].dtype();
   for (const Tensor& tensor : tensors) {
@@ -30,6 +33,7 @@ void expect_alike(const Call& call, Kind kind, const std::vector<Tensor>& tensor
   }
 }
 
+// Applies `function` to one element of each tensor.
 Tensor map(Call& call, const std::vector<Tensor>& tensors, const Element& function) {
   Tuple shape;
   for (const Tensor& tensor : tensors) shape = call.broadcast(shape, tensor.shape());
@@ -57,7 +61,7 @@ Tensor binary(std::string_view name, Kind kind, const Input& a, const Input& b,
   return map(name, kind, {a, b}, [&](const Tuple& v) { return function(v[0], v[1]); }, where);
 }
 
-// Whether rounding a / b toward zero differs from rounding it down.
+// Whether rounding a / b toward zero differs from rounding it down: -7 / 2 is -3 the one way, and -4 the other.
 Expr is_rounded_up(const Operand& a, const Operand& b) { return a % b != 0 && (a < 0) != (b < 0); }
 
 Expr truncated_quotient(const Operand& a, const Operand& b) {
@@ -66,6 +70,7 @@ Expr truncated_quotient(const Operand& a, const Operand& b) {
   return quotient + select(is_rounded_up(a, b), 1, 0);
 }
 
+// It has the sign of a, where `%` has that of b.
 Expr truncated_remainder(const Operand& a, const Operand& b) {
   if (is_integer(a.expr.dtype())) return (a % b) - select(is_rounded_up(a, b), b, 0);
   const Expr magnitude = taut::abs(a) % taut::abs(b);
@@ -80,6 +85,7 @@ Expr gaussian_error_unit(const Operand& x) {
 // Compares an integer of any type with i64 bounds.
 Expr lies_between(const Expr& value, const Expr& low, const Expr& high) {
   if (value.dtype() != DType::u64) return low <= value && value <= high;
+  // No type holds both, so the bounds become u64, and negative ones are dealt with first.
   return high >= 0 && taut::cast(DType::u64, max(low, 0)) <= value && value <= taut::cast(DType::u64, high);
 }
 
@@ -218,7 +224,7 @@ Tensor declare_range(const Tensor& x, const Expr& low, const Expr& high, Locatio
   const Tuple range = call.integers({low, high});
   call.expect(range[0] <= range[1], "the range from {} to {} is empty", range, "give the lower bound first");
   const std::string message = element_message(x) + " is {}, outside its declared range from {} to {}";
-  return call.define({{"low", attribute_of(low)}, {"high", attribute_of(high)}}, x.shape(), [&](const Tuple& i) {
+  return call.define({{"low", low}, {"high", high}}, x.shape(), [&](const Tuple& i) {
     return call.require(lies_between(x(i), range[0], range[1]), x(i), message, joined({i, {x(i)}, range}));
   });
 }

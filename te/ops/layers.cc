@@ -31,7 +31,7 @@ Element along_axis(Call& call, const Tensor& parameter, const Tensor& x, int64_t
   return [=](const Tuple& i) { return parameter(i[d]); };
 }
 
-Attributes axis_of(const Tensor& x, const QuantizeOptions& options) {
+TypedAttributes axis_attribute(const Tensor& x, const QuantizeOptions& options) {
   return {{"axis", options.axis < 0 ? options.axis + x.rank() : options.axis}};
 }
 
@@ -42,6 +42,7 @@ Tensor matmul(const Tensor& a, const Tensor& b, Location where) {
   call.expect(Kind::numbers, a);
   const DType type = call.common_type(a.dtype(), b.dtype());
   if (a.rank() == 0 || b.rank() == 0) call.refuse("a factor is a scalar", "use op::multiply");
+  // The result has the shape (batch..., rows, columns). A vector has no rows on the left, and no columns on the right.
   const auto batch_of = [](const Tensor& t) { return part_of(t.shape(), 0, std::max(t.rank() - 2, 0)); };
   const Tuple batch = call.broadcast(batch_of(a), batch_of(b));
   const Tuple rows = part_of(a.shape(), batch_of(a).size(), a.rank() - 1);
@@ -49,7 +50,8 @@ Tensor matmul(const Tensor& a, const Tensor& b, Location where) {
   const Tuple inner{a.shape().back(), b.shape()[batch_of(b).size()]};
   const Expr agreed = call.same_extent(inner[0], inner[1], "the inner extents");
   // The check is in the loop, which must run even if one of two sizes is 0.
-  const Expr depth = agreed.as_int() > 0 || inner[0].same_as(inner[1]) ? agreed : max(inner[0], inner[1]);
+  const bool is_reached = agreed.as_int() > 0 || inner[0].same_as(inner[1]);
+  const Expr depth = is_reached ? agreed : max(inner[0], inner[1]);
   return call.define({}, [&] {
     return call.compute(joined({batch, rows, columns}), [&](const Tuple& i) {
       const Axis k = reduce_axis(depth, "k");
@@ -104,6 +106,7 @@ Tensor layer_norm(const Tensor& x, const Input& scale, const Input& bias, const 
   const DType type = working_type(x.dtype());
   const Expr count = taut::cast(type, product_of(part_of(x.shape(), first, x.rank())));
   return call.define({{"axis", first}, {"epsilon", options.epsilon}}, [&] {
+    // Two passes, because the mean of the squares less the square of the mean loses the digits of a small variance.
     const Tensor total = sums(call, x, reduced, [&](const Tuple& i) { return widened(x(i)); }, "sum");
     const Tensor mean = call.compute(total.shape(), [&](const Tuple& i) { return total(i) / count; }, "mean");
     const auto centred = [&](const Tuple& i) { return widened(x(i)) - broadcast_read(mean, i); };
@@ -129,6 +132,7 @@ Tensor batch_norm(const Tensor& x, const Tensor& scale, const Tensor& bias, cons
   }
   const auto at = [&](const Tensor& tensor, const Expr& c) { return taut::cast(working_type(x.dtype()), tensor(c)); };
   return call.define({{"axis", d}, {"epsilon", options.epsilon}}, [&] {
+    // The root and the division are taken once for each channel, and not for each element.
     const auto combined = [&](const Tuple& c) {
       return call.checked(at(scale, c[0]) / taut::sqrt(at(variance, c[0]) + options.epsilon));
     };
@@ -151,8 +155,9 @@ Tensor quantize(const Tensor& x, const Input& scale, const Input& zero_point, DT
   call.expect(Kind::integers, zeros);
   const Element step = along_axis(call, steps, x, options.axis);
   const Element zero = along_axis(call, zeros, x, options.axis);
+  // A float that holds every value of the type. The cast from it saturates.
   const DType exact = byte_size(type) > 2 ? DType::f64 : real;
-  Attributes attributes = axis_of(x, options);
+  TypedAttributes attributes = axis_attribute(x, options);
   attributes["dtype"] = type;
   return call.define(attributes, x.shape(), [&](const Tuple& i) {
     const Expr level = taut::round(taut::cast(real, x(i)) / taut::cast(real, step(i)));
@@ -170,8 +175,9 @@ Tensor dequantize(const Tensor& x, const Input& scale, const Input& zero_point, 
   call.expect(Kind::integers, zeros);
   const Element step = along_axis(call, steps, x, options.axis);
   const Element zero = along_axis(call, zeros, x, options.axis);
+  // An integer in which the difference does not wrap.
   const DType exact = std::max(byte_size(x.dtype()), byte_size(zeros.dtype())) > 2 ? DType::i64 : DType::i32;
-  return call.define(axis_of(x, options), x.shape(), [&](const Tuple& i) {
+  return call.define(axis_attribute(x, options), x.shape(), [&](const Tuple& i) {
     const Expr level = taut::cast(exact, x(i)) - taut::cast(exact, zero(i));
     return taut::cast(steps.dtype(), taut::cast(working_type(steps.dtype()), level) * widened(step(i)));
   });

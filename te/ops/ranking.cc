@@ -9,15 +9,18 @@ namespace {
 
 // Keeps the better of two (value, position) pairs. Ties go by position, so that any order gives the same.
 Tuple better_pair(const Tuple& a, const Tuple& b, Order order, Ties ties) {
+  // NaN beats every number, in either order.
   const auto is_as_good = [&](const Expr& x, const Expr& y) {
     const Expr ranks = order == Order::descending ? x >= y : x <= y;
     return is_float(x.dtype()) ? ranks || x != x : ranks;
   };
+  // b needs only to be as good if it wins ties, and must be better if it does not.
   const Expr wins_ties = ties == Ties::first ? b[1] < a[1] : b[1] > a[1];
   const Expr wins = select(wins_ties, is_as_good(b[0], a[0]), !is_as_good(a[0], b[0]));
   return {select(wins, b[0], a[0]), select(wins, b[1], a[1])};
 }
 
+// One reduction over (value, position) pairs, of which the position is the result.
 Tensor position_of_best(std::string_view name, Order order, const Tensor& x, int64_t axis, const ArgOptions& options,
                         Location where) {
   Call call(name, {x}, where);
@@ -36,37 +39,46 @@ Tensor position_of_best(std::string_view name, Order order, const Tensor& x, int
   const auto body = [&](const Tuple& i, const std::vector<Axis>& k) {
     return reduce_tuple(best, {x(i), taut::cast(counter, k[0])}, k, {}, where)[0];
   };
-  const Attributes attributes{{"axis", along},
-                              {"keep_dims", options.keep_dims},
-                              {"ties", options.ties == Ties::first ? "first" : "last"},
-                              {"index_type", options.index_type}};
+  const TypedAttributes attributes{
+      {"axis", along}, {"keep_dims", options.keep_dims}, {"ties", options.ties}, {"index_type", options.index_type}};
   return call.define(attributes, [&] {
     return reduction(call, x.shape(), call.axes({along}, x.rank()), {.keep_dims = options.keep_dims}, body);
   });
 }
 
-// Fills `positions` with the start of the sorted order of each line of `keys` along an axis.
+// Fills `positions` with the start of the sorted order of each line of `keys` along an axis. NaN is the greatest key,
+// and equals keep their order.
 template <class Key>
 void sort_lines(const Array& keys, const Array& positions, int axis, Order order) {
   const std::vector<int64_t>& shape = keys.shape();
-  const int64_t stride = std::accumulate(shape.begin() + axis + 1, shape.end(), int64_t{1}, std::multiplies());
+  const int64_t length = shape[axis];
   const int64_t k = positions.shape()[axis];
+  const int64_t stride = std::accumulate(shape.begin() + axis + 1, shape.end(), int64_t{1}, std::multiplies());
+  // Where element j of a line lies, in an array whose lines have this extent.
+  const auto offset = [&](int64_t line, int64_t j, int64_t extent) {
+    return (((line / stride * extent) + j) * stride) + (line % stride);
+  };
+  const std::span<Key> in = keys.values<Key>();
   const std::span<int64_t> out = positions.values<int64_t>();
-  const std::span<Key> all = keys.values<Key>();
   const auto is_below = [](Key a, Key b) { return a < b || (std::isnan(b) && !std::isnan(a)); };
-  std::vector<int64_t> line(shape[axis]);
-  const int64_t sorted = std::min(k, shape[axis]);
-  for (int64_t n = 0; n * k < positions.size(); ++n) {
-    const auto key = [&](int64_t j) { return all[(((n / stride * shape[axis]) + j) * stride) + (n % stride)]; };
-    std::iota(line.begin(), line.end(), 0);
-    std::partial_sort(line.begin(), line.begin() + sorted, line.end(), [&](int64_t a, int64_t b) {
+  // A symbolic k may exceed the length. The stages that read the positions report that.
+  const int64_t sorted = std::min(k, length);
+
+  std::vector<int64_t> ranking;
+  for (int64_t line = 0; line * k < positions.size(); ++line) {
+    const auto key = [&](int64_t j) { return in[offset(line, j, length)]; };
+    ranking.resize(length);
+    std::iota(ranking.begin(), ranking.end(), 0);
+    std::partial_sort(ranking.begin(), ranking.begin() + sorted, ranking.end(), [&](int64_t a, int64_t b) {
       if (is_below(key(a), key(b))) return order == Order::ascending;
-      return is_below(key(b), key(a)) ? order == Order::descending : a < b;
+      if (is_below(key(b), key(a))) return order == Order::descending;
+      return a < b;
     });
-    for (int64_t j = 0; j < k; ++j) out[(((n / stride * k) + j) * stride) + (n % stride)] = j < sorted ? line[j] : 0;
+    for (int64_t j = 0; j < k; ++j) out[offset(line, j, k)] = j < sorted ? ranking[j] : 0;
   }
 }
 
+// The sort is an extern stage. Its keys are widened to one of three types, which hold the values of all others.
 Tensor sorted_positions(const Call& call, const Tensor& x, const Tuple& shape, int axis, Order order, Location where) {
   const DType key = is_float(x.dtype()) ? DType::f64 : x.dtype() == DType::u64 ? DType::u64 : DType::i64;
   const auto sort = key == DType::f64   ? sort_lines<double>
@@ -107,11 +119,9 @@ std::pair<Tensor, Tensor> topk(const Tensor& x, const Expr& k, int64_t axis, con
     const auto index = [&](const Tuple& i) { return call.checked(taut::cast(options.index_type, position(i))); };
     return std::vector{call.compute(shape, value, "values"), call.compute(shape, index, "indices")};
   };
-  const Attributes attributes{{"k", attribute_of(count)},
-                              {"axis", along},
-                              {"order", options.order == Order::descending ? "descending" : "ascending"},
-                              {"index_type", options.index_type}};
-  const std::vector<Tensor> results = define_operator("topk", {x}, attributes, body, where);
+  const TypedAttributes attributes{
+      {"k", count}, {"axis", along}, {"order", options.order}, {"index_type", options.index_type}};
+  const std::vector<Tensor> results = call.define_results(attributes, body);
   return {results[0], results[1]};
 }
 

@@ -1,5 +1,4 @@
 // Operators that reduce along axes.
-
 #include "te/ops/call.h"
 
 namespace taut::op {
@@ -12,22 +11,25 @@ class Reduce : public Call {
          const ReductionOptions& options, Location where)
       : Call(name, {x}, where), x_(x), options_(options), reduced_(axes(given, x.rank())) {
     expect(kind, x);
-    if (given.empty()) reduced_.flip();
+    if (given.empty()) reduced_.flip();  // No axes stand for all.
   }
 
-  using Combiner = std::function<Expr(const Expr& element, const std::vector<Axis>& axes)>;
-  Tensor stage(const Combiner& combiner, std::string_view part = {}) const {
-    const auto body = [&](const Tuple& i, const std::vector<Axis>& k) { return combiner(x_(i), k); };
+  // Gives the reduction of an element of x over the reduced axes.
+  using Body = std::function<Expr(const Expr& element, const std::vector<Axis>& axes)>;
+  Tensor stage(const Body& over_axes, std::string_view part = {}) const {
+    const auto body = [&](const Tuple& i, const std::vector<Axis>& k) { return over_axes(x_(i), k); };
     return reduction(*this, x_.shape(), reduced_, options_, body, part);
   }
 
+  // The operator, as the stages that `body` defines or as one reduction.
   Tensor define(const std::function<Tensor()>& body) const {
     return Call::define({{"axes", flagged(reduced_)}, {"keep_dims", options_.keep_dims}}, body);
   }
-  Tensor define(const Combiner& combiner) const {
-    return define([&] { return stage(combiner); });
+  Tensor define(const Body& over_axes) const {
+    return define([&] { return stage(over_axes); });
   }
 
+  // The number of elements that go into each result.
   Expr count() const {
     Tuple extents;
     for (const int64_t d : flagged(reduced_)) extents.push_back(x_.shape()[d]);

@@ -1,6 +1,7 @@
 // Operators that change only the shape, or that need nothing but sizes.
 #include <cmath>
 
+#include "runtime/float_settings.h"
 #include "te/ops/call.h"
 
 namespace taut::op {
@@ -20,19 +21,23 @@ Expr ratio(Tuple dividend, const Tuple& divisor) {
   return product_of(dividend) / product_of(rest);
 }
 
+// Reads x as if it had this shape, by way of an element's number in row-major order. From (2, 6) to (3, 4):
+//
+//   out(i, j) = x((i * 4 + j) / 6, (i * 4 + j) % 6)
 Element in_row_major_order(const Tensor& x, const Tuple& shape) {
   return [=](const Tuple& i) {
     Expr flat = taut::cast(DType::i64, 0);
     for (size_t d = 0; d < shape.size(); ++d) flat = (flat * shape[d]) + i[d];
     Tuple index;
     for (int d = 0; d < x.rank(); ++d) {
-      const Expr steps = flat / product_of(part_of(x.shape(), d + 1, x.rank()));
-      index.push_back(d == 0 ? steps : steps % x.shape()[d]);
+      const Expr stride = product_of(part_of(x.shape(), d + 1, x.rank()));
+      index.push_back(d == 0 ? flat / stride : flat / stride % x.shape()[d]);
     }
     return x(index);
   };
 }
 
+// without({a, b, c}, {false, true, false}) is {a, c}.
 Tuple without(const Tuple& whole, const std::vector<bool>& dropped) {
   Tuple rest;
   for (size_t d = 0; d < whole.size(); ++d) {
@@ -52,6 +57,7 @@ Tuple spread(const Tuple& rest, const std::vector<bool>& added, const Expr& fill
 // How many steps of a range there are, if one of its numbers is a float.
 Expr count_of_floats(const Call& call, const Expr& begin, const Expr& end, const Expr& step) {
   const auto number = [](const Expr& e) { return as_number(e).value_or(NAN); };
+  const detail::DefaultFloatSettings default_floats;
   const double count = std::ceil((number(end) - number(begin)) / number(step));
   if (!(std::abs(count) < 0x1p62)) {
     call.refuse("a range with floats needs finite constants, and a step other than 0", "scale a range of integers");
@@ -64,7 +70,7 @@ Expr count_of_floats(const Call& call, const Expr& begin, const Expr& end, const
 Tensor full(const Shape& shape, const Expr& value, DType type, Location where) {
   const Call call("full", {}, where);
   const Expr element = taut::cast(type, Operand(value, where));
-  return call.define({{"value", attribute_of(element)}, {"dtype", type}}, shape.extents,
+  return call.define({{"value", element}, {"dtype", type}}, shape.extents,
                      [&](const Tuple& /*index*/) { return element; });
 }
 
@@ -75,8 +81,7 @@ Tensor arange(const Expr& begin, const Expr& end, const Expr& step, DType type, 
   const Expr count = has_float ? count_of_floats(call, begin, end, step)
                                : -((call.integer(begin) - call.integer(end)) / call.integer(step));
   if (step.as_int() == 0) call.refuse("the step is 0", "give a positive or a negative one");
-  const Attributes attributes{
-      {"begin", attribute_of(begin)}, {"end", attribute_of(end)}, {"step", attribute_of(step)}, {"dtype", type}};
+  const TypedAttributes attributes{{"begin", begin}, {"end", end}, {"step", step}, {"dtype", type}};
   const auto exact = [&](const Expr& e) { return taut::cast(has_float ? DType::f64 : DType::i64, e); };
   return call.define(attributes, {max(count, 0)},
                      [&](const Tuple& i) { return taut::cast(type, exact(begin) + (exact(i[0]) * exact(step))); });
@@ -100,6 +105,7 @@ Tensor shape_of(const Tensor& x, Location where) {
 Tensor reshape(const Tensor& x, const Shape& shape, Location where) {
   Call call("reshape", {x}, where);
   Tuple extents = call.integers(shape);
+  // An extent of -1 is open: it takes what the others leave.
   const auto is_open = [](const Expr& extent) { return extent.as_int() == -1; };
   const auto is_zero = [](const Expr& extent) { return extent.as_int() == 0; };
   if (const auto open = std::ranges::find_if(extents, is_open); open != extents.end()) {
@@ -116,7 +122,7 @@ Tensor reshape(const Tensor& x, const Shape& shape, Location where) {
     call.expect(wanted == present, "{} elements do not fill the shape " + target, {present},
                 "keep the number of elements, or write -1 for one extent");
   }
-  return call.define({{"shape", attribute_of(shape.extents)}}, extents, in_row_major_order(x, extents));
+  return call.define({{"shape", shape.extents}}, extents, in_row_major_order(x, extents));
 }
 
 Tensor flatten(const Tensor& x, Location where) {
@@ -173,7 +179,7 @@ Tensor broadcast_to(const Tensor& x, const Shape& shape, Location where) {
   Call call("broadcast_to", {x}, where);
   const Tuple extents = call.integers(shape);
   call.expect_broadcast(x.shape(), extents);
-  return call.define({{"shape", attribute_of(extents)}}, extents, [&](const Tuple& i) { return broadcast_read(x, i); });
+  return call.define({{"shape", extents}}, extents, [&](const Tuple& i) { return broadcast_read(x, i); });
 }
 
 std::vector<Expr> broadcast_shapes(const Shape& a, const Shape& b, Location where) {

@@ -1,6 +1,5 @@
 // Operators that cut tensors up, put them together, or extend them.
-#include <array>
-
+#include "runtime/refuse.h"
 #include "te/ops/call.h"
 
 namespace taut::op {
@@ -9,11 +8,17 @@ namespace {
 // Callers write the greatest integer for "to the end". This is as good, and nothing overflows with it.
 constexpr int64_t beyond_any_extent = int64_t{1} << 50;
 
-struct Run {
+// The positions first, first + step, ... that a slice takes from an axis.
+struct Taken {
   Expr first, count;
 };
 
-Run run_of(const Call& call, const Slice& slice, const Expr& extent, int64_t step) {
+// Python's rules. Along an axis of 5:
+//
+//   [1:-1]      a negative bound counts from the end       takes 1, 2, 3
+//   [-100:100]  a bound is clamped, to 0 .. 5              takes 0, 1, 2, 3, 4
+//   [::-2]      going backwards, it is clamped to -1 .. 4  takes 4, 2, 0
+Taken taken_by(const Call& call, const Slice& slice, const Expr& extent, int64_t step) {
   const Expr low = call.integer(step > 0 ? 0 : -1);
   const Expr high = extent + low;
   const auto position = [&](const Expr& given, const Expr& otherwise) {
@@ -24,6 +29,7 @@ Run run_of(const Call& call, const Slice& slice, const Expr& extent, int64_t ste
   };
   const Expr first = position(slice.begin, step > 0 ? low : high);
   const Expr end = position(slice.end, step > 0 ? high : low);
+  // Division rounds down, so this is (end - first) / step rounded up.
   return {first, max(-((first - end) / step), 0)};
 }
 
@@ -35,12 +41,18 @@ Tuple one_per_axis(const Call& call, const Tensor& x, const Shape& given, std::s
   return call.integers(given);
 }
 
-// Where a position that may lie outside an axis takes its value from.
-Expr folded_in(const Expr& position, const Expr& extent, PadMode mode) {
-  if (mode == PadMode::edge) return clamp(position, 0, extent - 1);
-  if (mode == PadMode::wrap) return position % extent;
-  const Expr period = 2 * (extent - 1);
-  return min(position % period, period - (position % period));
+// The position from which a padded element takes its value. It may lie outside the axis only for a constant.
+Expr source_of_padding(const Expr& position, const Expr& extent, PadMode mode) {
+  switch (mode) {
+    case PadMode::constant: return position;
+    case PadMode::edge: return clamp(position, 0, extent - 1);
+    case PadMode::wrap: return position % extent;
+    case PadMode::reflect: {
+      const Expr period = 2 * (extent - 1);  // a b c b | a b c b | ...
+      return min(position % period, period - (position % period));
+    }
+  }
+  detail::internal_error("there is no such PadMode");
 }
 
 // A balanced choice among the parts from `begin` to `end`, of which part k starts at starts[k].
@@ -62,7 +74,7 @@ Tensor tile(const Tensor& x, const Shape& repeats, Location where) {
     call.expect(counts[d] >= 0, "the count {} is negative", {counts[d]}, "repeat 0 times or more");
     shape.push_back(x.shape()[d] * counts[d]);
   }
-  return call.define({{"repeats", attribute_of(counts)}}, shape, [&](Tuple i) {
+  return call.define({{"repeats", counts}}, shape, [&](Tuple i) {
     for (int d = 0; d < x.rank(); ++d) i[d] = i[d] % x.shape()[d];
     return x(i);
   });
@@ -104,14 +116,14 @@ std::vector<Tensor> split(const Tensor& x, const Shape& extents, int64_t axis, L
     }
     return parts;
   };
-  return define_operator("split", {x}, {{"axis", along}}, body, where);
+  return call.define_results({{"axis", along}}, body);
 }
 
 Tensor slice(const Tensor& x, const std::vector<Slice>& slices, Location where) {
   const Call call("slice", {x}, where);
   std::vector<int64_t> axes;
   for (const Slice& one : slices) axes.push_back(one.axis);
-  call.axes(axes, x.rank());
+  call.axes(axes, x.rank());  // Refuses an axis that is named twice.
   Tuple shape = x.shape();
   Tuple begin(x.rank(), call.integer(0));
   std::vector<int64_t> steps(x.rank(), 1);
@@ -119,11 +131,11 @@ Tensor slice(const Tensor& x, const std::vector<Slice>& slices, Location where) 
     if (one.step == 0) call.refuse("a step is 0", "give a positive or a negative one");
     const int d = call.axis(one.axis, x.rank());
     steps[d] = std::clamp(one.step, -beyond_any_extent, beyond_any_extent);
-    const Run run = run_of(call, one, shape[d], steps[d]);
-    begin[d] = run.first;
-    shape[d] = run.count;
+    const Taken taken = taken_by(call, one, shape[d], steps[d]);
+    begin[d] = taken.first;
+    shape[d] = taken.count;
   }
-  return call.define({{"begin", attribute_of(begin)}, {"steps", steps}}, shape, [&](Tuple i) {
+  return call.define({{"begin", begin}, {"steps", steps}}, shape, [&](Tuple i) {
     for (int d = 0; d < x.rank(); ++d) i[d] = begin[d] + (i[d] * steps[d]);
     return x(i);
   });
@@ -145,17 +157,14 @@ Tensor pad(const Tensor& x, const Shape& before, const Shape& after, const PadOp
     call.expect(x.shape()[d] > 0 || shape[d] <= 0, "axis {} is empty, so it has nothing to repeat", {d},
                 "use PadMode::constant");
   }
-  constexpr std::array modes{"constant", "edge", "reflect", "wrap"};
-  const Attributes attributes{{"before", attribute_of(leading)},
-                              {"after", attribute_of(trailing)},
-                              {"mode", modes.at(static_cast<size_t>(options.mode))}};
+  const TypedAttributes attributes{{"before", leading}, {"after", trailing}, {"mode", options.mode}};
   return call.define(attributes, shape, [&](Tuple i) {
     Expr is_inside = true;
     for (int d = 0; d < x.rank(); ++d) {
       if (leading[d].as_int() == 0 && trailing[d].as_int() == 0) continue;
       i[d] = i[d] - leading[d];
       is_inside = is_inside && i[d] >= 0 && i[d] < x.shape()[d];
-      if (!fills) i[d] = folded_in(i[d], x.shape()[d], options.mode);
+      i[d] = source_of_padding(i[d], x.shape()[d], options.mode);
     }
     return fills ? select(is_inside, x(i), value()) : x(i);
   });

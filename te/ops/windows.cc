@@ -1,4 +1,7 @@
-// Convolution and pooling: operators that slide a window over the spatial axes of an image.
+// Convolution and pooling: operators that slide a window over the spatial axes of an image. Along one axis:
+//
+//   padded(p) = p - before is inside the image ? x(p - before) : fill
+//   out(i)    = a reduction over the taps w of padded(i * stride + w * dilation)
 #include "te/ops/call.h"
 
 namespace taut::op {
@@ -8,16 +11,22 @@ constexpr int leading_axes = 2;  // The batch and the channels.
 
 // How a window moves along one axis.
 struct Slide {
-  Expr extent, window, before, after, steps;
+  Expr extent;         // Of the image.
+  Expr window;         // The number of taps.
+  Expr before, after;  // The padding.
   int64_t stride, dilation;
+  Expr results = {};  // The number of places that the window takes.
 
-  // The taps of a step's window that lie from `begin` up to `end`, in the image's own positions.
-  Expr taps_within(const Expr& step, const Expr& begin, const Expr& end) const {
-    const Expr start = (step * stride) - before;
-    return max(min(ceil_div(end - start, dilation), window) - max(ceil_div(begin - start, dilation), 0), 0);
+  // How many taps of a result's window lie from `begin` up to `end`, in the image's own positions.
+  Expr taps_within(const Expr& result, const Expr& begin, const Expr& end) const {
+    const Expr start = (result * stride) - before;
+    const Expr first_tap = max(ceil_div(begin - start, dilation), 0);
+    const Expr end_tap = min(ceil_div(end - start, dilation), window);
+    return max(end_tap - first_tap, 0);
   }
 };
 
+// All the windows of one call. The constructor checks the options, and works out the padding and the result's shape.
 class Windows {
  public:
   Windows(Call& call, const Tensor& x, const Tuple& window, const PoolOptions& options)
@@ -42,30 +51,32 @@ class Windows {
     const std::vector<int64_t> before = list("pad_before", options.pad_before, 0);
     const std::vector<int64_t> after = list("pad_after", options.pad_after, 0);
     for (size_t d = 0; d < window.size(); ++d) {
-      const Slide slide{x.shape()[leading_axes + d],
-                        window[d],
-                        call.integer(before[d]),
-                        call.integer(after[d]),
-                        {},
-                        strides[d],
-                        dilations[d]};
-      slides_.push_back(completed(slide, options.padding));
+      const Slide slide{.extent = x.shape()[leading_axes + d],
+                        .window = window[d],
+                        .before = call.integer(before[d]),
+                        .after = call.integer(after[d]),
+                        .stride = strides[d],
+                        .dilation = dilations[d]};
+      call.expect(slide.window > 0, "the window has extent {}", {slide.window}, "make it at least 1");
+      slides_.push_back(options.padding == Padding::given ? with_given_padding(slide)
+                                                          : with_same_padding(slide, options.padding));
     }
-    attributes = {{"window", attribute_of(window)},
+    attributes = {{"window", window},
                   {"strides", strides},
                   {"dilations", dilations},
-                  {"pad_before", attribute_of(each(&Slide::before))},
-                  {"pad_after", attribute_of(each(&Slide::after))}};
+                  {"pad_before", each(&Slide::before)},
+                  {"pad_after", each(&Slide::after)}};
   }
 
   const std::vector<Slide>& slides() const { return slides_; }
-  Tuple result_shape(const Expr& channels) const { return joined({{x_.shape()[0], channels}, each(&Slide::steps)}); }
+  Tuple result_shape(const Expr& channels) const { return joined({{x_.shape()[0], channels}, each(&Slide::results)}); }
 
   // The image with `fill` around it: a stage of its own, so that the loops over a window have no conditions.
   Tensor padded(const Expr& fill) const {
     Tuple shape = part_of(x_.shape(), 0, leading_axes);
     bool is_needed = overhangs_;
     for (const Slide& slide : slides_) {
+      // A partial window hangs over the end of the padding by less than a stride.
       shape.push_back(slide.before + slide.extent + slide.after + (overhangs_ ? slide.stride - 1 : 0));
       is_needed = is_needed || (slide.before + slide.after).as_int() != 0;
     }
@@ -96,24 +107,32 @@ class Windows {
     return i;
   }
 
-  Attributes attributes;
+  TypedAttributes attributes;
 
  private:
-  Slide completed(Slide slide, Padding padding) {
-    call_.expect(slide.window > 0, "the window has extent {}", {slide.window}, "make it at least 1");
-    const Expr span = ((slide.window - 1) * slide.dilation) + 1;
-    if (padding != Padding::given) {
-      slide.steps = ceil_div(slide.extent, slide.stride);
-      const Expr total = max(((slide.steps - 1) * slide.stride) + span - slide.extent, 0);
-      slide.before = (total + (padding == Padding::same_lower ? 1 : 0)) / 2;
-      slide.after = total - slide.before;
-      return slide;
+  // From the first tap to the last: 3 taps at a dilation of 2 span 5 positions.
+  Expr span_of(const Slide& slide) const { return ((slide.window - 1) * slide.dilation) + 1; }
+
+  // There is one result for each stride of the image, and as much padding as that takes.
+  Slide with_same_padding(Slide slide, Padding padding) const {
+    slide.results = ceil_div(slide.extent, slide.stride);
+    const Expr total = max(((slide.results - 1) * slide.stride) + span_of(slide) - slide.extent, 0);
+    slide.before = (total + (padding == Padding::same_lower ? 1 : 0)) / 2;
+    slide.after = total - slide.before;
+    return slide;
+  }
+
+  // There are as many results as fit.
+  Slide with_given_padding(Slide slide) const {
+    const Expr span = span_of(slide);
+    const Expr room = slide.before + slide.extent + slide.after - span;  // How far the first window can move.
+    if (overhangs_) {
+      // A last, partial window counts only if it starts before the padding at the end.
+      slide.results = min(ceil_div(room, slide.stride) + 1, ceil_div(slide.before + slide.extent, slide.stride));
+    } else {
+      slide.results = (room / slide.stride) + 1;
     }
-    const Expr room = slide.before + slide.extent + slide.after - span;
-    slide.steps = overhangs_
-                      ? min(ceil_div(room, slide.stride) + 1, ceil_div(slide.before + slide.extent, slide.stride))
-                      : (room / slide.stride) + 1;
-    if (slide.steps.as_int().value_or(1) <= 0 && slide.extent.as_int() != 0) {
+    if (slide.results.as_int().value_or(1) <= 0 && slide.extent.as_int() != 0) {
       call_.refuse(fmt::format("a window that spans {} does not fit in a padded axis of {}", span, room + span),
                    "pad more, or use a smaller window");
     }
@@ -154,6 +173,7 @@ Tensor conv(const Tensor& x, const Tensor& weights, const ConvOptions& options, 
     return call.compute(windows.result_shape(filters), [&](const Tuple& i) {
       const Axis channel = reduce_axis(depth, "c");
       std::vector<Axis> axes = windows.taps();
+      // Each group of filters sees `depth` channels of its own.
       const Expr group = groups == 1 ? 0 : i[1] / (filters / groups);
       const Expr pixel = image(replaced(windows.under(i, axes), 1, (group * depth) + channel));
       axes.insert(axes.begin(), channel);
@@ -190,11 +210,11 @@ Tensor average_pool(const Tensor& x, const Shape& window, const PoolOptions& opt
     };
     const Tensor total = call.compute(windows.result_shape(x.shape()[1]), add_up, "sum");
     return call.compute(total.shape(), [&](const Tuple& i) {
-      Tuple counts;
+      Tuple counts;  // Of the taps that the mean is over, along each axis.
       for (const Slide& slide : windows.slides()) {
-        const Expr& step = i[leading_axes + counts.size()];
-        counts.push_back(options.count_padding ? slide.taps_within(step, -slide.before, slide.extent + slide.after)
-                                               : slide.taps_within(step, 0, slide.extent));
+        const Expr& result = i[leading_axes + counts.size()];
+        counts.push_back(options.count_padding ? slide.taps_within(result, -slide.before, slide.extent + slide.after)
+                                               : slide.taps_within(result, 0, slide.extent));
       }
       return call.checked(taut::cast(x.dtype(), total(i) / taut::cast(total.dtype(), product_of(counts))));
     });

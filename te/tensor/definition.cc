@@ -9,6 +9,7 @@
 #include "te/arith/facts.h"
 #include "te/expr/print.h"
 #include "te/expr/typing.h"
+#include "te/tensor/drafts.h"
 #include "te/tensor/known_range.h"
 
 namespace taut::detail {
@@ -216,7 +217,7 @@ std::vector<Expr> checked_shape(const std::string& name, const std::vector<Expr>
 }
 
 std::vector<Tensor> define(std::string name, const std::vector<Expr>& shape, std::vector<DType> types, Formula formula,
-                           Location where) {
+                           Location where, Operations operations) {
   if (types.empty()) refuse(where, {.cause = name + " has no results", .hint = "give it at least one"});
   check_variables(name, formula, where);
   check_combiner(name, formula.combiner(), where);
@@ -227,6 +228,8 @@ std::vector<Tensor> define(std::string name, const std::vector<Expr>& shape, std
   definition->types = std::move(types);
   definition->formula = std::move(formula);
   definition->where = where;
+  definition->operations = std::move(operations);
+  Drafts::admit(*definition);
   std::vector<Tensor> tensors;
   for (int k = 0; k < std::ssize(definition->types); ++k) {
     const bool is_alone = definition->types.size() == 1;

@@ -123,6 +123,10 @@ struct ReduceSymbol : Symbol {
   Formula::Reduction reduction;
 };
 
+struct TypedOperation;
+// By result, for those that an operator gives.
+using Operations = std::map<int, std::shared_ptr<const TypedOperation>>;
+
 // One or more tensors of one shape that are computed together.
 struct Definition : Symbol {
   using Symbol::Symbol;
@@ -132,8 +136,8 @@ struct Definition : Symbol {
   std::vector<std::string> names;  // Likewise.
   Formula formula;
   Location where;
-  std::vector<KnownRange> known;        // One per result.
-  std::map<int, Operation> operations;  // By result, for those that an operator gives.
+  std::vector<KnownRange> known;  // One per result.
+  Operations operations;
 
   // Of all its results together.
   int bytes_per_element() const;
@@ -144,7 +148,7 @@ std::vector<Expr> checked_shape(const std::string& name, const std::vector<Expr>
 
 // Checks the shape and the formula's variables, and gives one tensor per type.
 std::vector<Tensor> define(std::string name, const std::vector<Expr>& shape, std::vector<DType> types, Formula formula,
-                           Location where);
+                           Location where, Operations operations = {});
 
 // An unchecked read with i64 indices, and the tensor that such a node reads.
 Expr read(const Tensor& tensor, std::vector<Expr> indices);

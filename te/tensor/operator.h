@@ -15,9 +15,6 @@ std::vector<Tensor> producers_first(const std::vector<Tensor>& roots,
                                     const std::function<std::vector<Tensor>(const Tensor&)>& inputs_of,
                                     std::unordered_set<Tensor> seen = {});
 
-// The definition of a tensor that was just made, and that nobody else has yet.
-Definition& unfinished(const Tensor& tensor);
-
 // "f32(2, n)"
 std::string type_text(const Tensor& tensor);
 

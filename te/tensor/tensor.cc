@@ -5,6 +5,7 @@
 #include "te/expr/print.h"
 #include "te/expr/typing.h"
 #include "te/tensor/definition.h"
+#include "te/tensor/drafts.h"
 
 namespace taut {
 
@@ -12,9 +13,8 @@ using namespace detail;
 
 namespace {
 
-// Its line tells one unnamed tensor from another in errors and reports.
 std::string name_or(const Name& name, std::string_view kind, Location where) {
-  return name.text.empty() ? fmt::format("{}@{}", kind, where.line()) : name.text;
+  return name.text.empty() ? default_name(kind, where) : name.text;
 }
 
 template <class Result>

@@ -94,7 +94,8 @@ TEST_F(TautProgram, SaysWhatIsWrongAndWritesNothing) {
            {"-i at=none.npy", "taut: none.npy cannot be read"},
            {"-i at=x.npy", "taut: x.npy holds f32, where i32 is wanted"},
            {"-i at=wide.npy", "does not fit in i32"},
-           {"-i at=far.npy", "taut: gather: at(0) is 3, out of range for an axis of extent 3"}}) {
+           {"-i at=far.npy",
+            "taut: Gather node \"y\" (opset 17): gather: at(0) is 3, out of range for an axis of extent 3"}}) {
     EXPECT_EQ(taut(run_ + more), 1) << more;
     EXPECT_THAT(error_, HasSubstr(message));
     EXPECT_THAT(files_in("out"), IsEmpty());
@@ -106,6 +107,14 @@ TEST_F(TautProgram, NamesTheInputOfABadIndexThatWasNarrowed) {
   save_npy(path("at.npy"), vector_of(i64, {0, 7}));
   EXPECT_EQ(taut(run_ + "-i at=at.npy"), 1);
   EXPECT_THAT(error_, HasSubstr("at(1) is 7, out of range"));
+}
+
+TEST_F(TautProgram, QuotesNoLineOfItsOwnSourceAndLeavesAFilesNameWhole) {
+  save_npy(path("far.npy"), vector_of(i32, {3}));
+  EXPECT_EQ(taut(run_ + "-i at=far.npy"), 1);
+  EXPECT_THAT(error_, Not(HasSubstr(".cc:")));
+  EXPECT_EQ(taut("show 'odd.cc:12: name.onnx'"), 1);
+  EXPECT_THAT(error_, testing::StartsWith("taut: odd.cc:12: name.onnx: cannot be read"));
 }
 
 TEST_F(TautProgram, LeavesNoOutputIfOneCannotBeWritten) {

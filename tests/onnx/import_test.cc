@@ -172,6 +172,62 @@ TEST_F(Importer, TakesTheUsersOperatorsFirst) {
   EXPECT_THAT(numbers_of(outputs_of(graph, {vector_of(f32, {-1, 2})})[0]), ElementsAre(-30, 60));
 }
 
+// The place of the Error that a run on these inputs throws.
+std::string place_of_failure(const Graph& graph, const std::vector<Array>& inputs) {
+  try {
+    outputs_of(graph, inputs);
+  } catch (const Error& error) {
+    return error.place().text();
+  }
+  return "nothing failed";
+}
+
+TEST_F(Importer, ACheckThatFailsAtRunTimeNamesItsNode) {
+  const Array two({2}, f32), three({3}, f32);
+  EXPECT_EQ(place_of_failure(imported("(float[n] a, float[m] b) => (float[n] y) { s = Add(a, b)  y = Relu(s) }"),
+                             {two, three}),
+            "Add node \"s\" (opset 17)");
+  const Graph gather = imported("(float[n] x, int64[1] at) => (float[1] y) { g = Gather(x, at)  y = Neg(g) }");
+  for (const double index : {2.0, 0x1p40}) {  // Out of range, and too large for the i32 that it is narrowed to.
+    EXPECT_EQ(place_of_failure(gather, {two, vector_of(i64, {index})}), "Gather node \"g\" (opset 17)");
+  }
+  const Graph crop =
+      imported("(float[n] x) => (float[1] y) <int64[2] pads = {-3, 0}> { p = Pad(x, pads)  y = ReduceMax(p) }");
+  EXPECT_EQ(place_of_failure(crop, {two}), "Pad node \"p\" (opset 17)");
+}
+
+TEST_F(Importer, WhatAUsersConverterDefinesHasTheNodesNameAndPlace) {
+  Tensor checked;
+  const Converter pick{[&](const Node& node) {
+    const Tensor x = node.input(0), at = node.input(1);
+    checked = compute({1}, [&](Expr i) { return require(at(i) >= 0, at(i), "{} is negative", {at(i)}); }, "checked");
+    return std::vector{compute({1}, [&](Expr i) { return x(checked(i)); })};
+  }};
+  const Graph graph = imported("(float[2] x, int32[1] at) => (float[1] y) { y = my.Pick(x, at) }", 17,
+                               {.operators = {{"my.Pick", pick}}});
+  EXPECT_EQ(checked.name(), "y.checked");
+  EXPECT_TRUE(operation_of(graph.outputs[0]).inputs.at(0).same_as(checked));
+  for (const double index : {-1, 2}) {  // The check that it wrote, and the one that its read implies.
+    EXPECT_EQ(place_of_failure(graph, {Array({2}, f32), vector_of(i32, {index})}), "my.Pick node \"y\" (opset 1)");
+  }
+}
+
+TEST_F(Importer, AnErrorHasTheModelAsItsPlaceAndAHintOnlyForWhatTautLacks) {
+  const auto error_of = [&](const std::string& graph) {
+    try {
+      imported(graph);
+    } catch (const Error& error) {
+      return error;
+    }
+    return Error("nothing failed");
+  };
+  const Error wrong = error_of("(float[2] supported, float[3] z) => (float[2] y) { y = Add(supported, z) }");
+  EXPECT_EQ(wrong.place().text(), path("models/model.onnx"));
+  EXPECT_THAT(wrong.state(), testing::StartsWith("Add node \"y\" (opset 17): add: the shapes do not broadcast"));
+  EXPECT_EQ(wrong.hint(), "");
+  EXPECT_THAT(error_of("(float[2] x) => (float[2] y) { y = Elu(x) }").hint(), HasSubstr("add a Converter"));
+}
+
 TEST_F(Importer, RefusesInconsistentModels) {
   const auto with_nodes = [&](const std::string& nodes) {
     imported("(float[2] x, float[3] z) => (float[2] y) {" + nodes + "}");

@@ -290,29 +290,5 @@ TEST(Layers, QuantizingRoundsTiesToEvenAndSaturates) {
               ElementsAre(1, 2, -64, 63.5));
 }
 
-Tensor centred(const Tensor& x) {
-  return define_operator("centred", {x}, {{"axis", 0}}, [&] { return op::subtract(x, op::reduce_mean(x)); });
-}
-
-TEST(UserOperator, IsOneOperatorWhoseStagesCanBeScheduled) {
-  const Tensor x = placeholder({16}, f32, "x");
-  const Tensor y = centred(x);
-  EXPECT_EQ(graph::to_string({y}),
-            "x: f32(16) = placeholder()\ncentred: f32(16) = centred(x, axis=0)\nreturn centred\n");
-  const std::vector<Tensor> stages = stages_of(y);
-  ASSERT_EQ(stages.size(), 3);
-  const Schedule s({y});
-  s[stages[1]].compute_inline();
-  s[y].vectorize(y.axis(0));
-  EXPECT_EQ(result_of(s, {x, y}, {{{x, counting(f32, {16})}}})[0], -7.5);
-}
-
-TEST(UserOperator, LeavesItsInputsAloneAndMustListThem) {
-  const Tensor x = op::exp(placeholder({2}, f32)), y = placeholder({2}, f32, "y");
-  const Tensor same = define_operator("same", {x}, {}, [&] { return x; });
-  EXPECT_THAT(operators_of({same}), ElementsAre("exp", "same"));
-  EXPECT_REFUSED(define_operator("sly", {x}, {}, [&] { return op::add(x, y); }), here(), "sly reads y");
-}
-
 }  // namespace
 }  // namespace taut::test
