@@ -10,6 +10,7 @@
 
 #include <cstring>
 
+#include "te/arith/sum.h"
 #include "te/expr/print.h"
 #include "te/tensor/definition.h"
 #include "te/tensor/operator.h"
@@ -72,6 +73,17 @@ std::vector<Expr> compile_and_run(const Tensor& tensor) {
 Expr as_constant(const Expr& e) {
   if (e->op == Op::constant || !e->variables.empty()) return e;
   return compile_and_run(compute({}, [&] { return e; }, {}, Location()))[0];
+}
+
+// Whether a sum, a difference, a product or a negation of constants leaves i64.
+bool overflows(Op op, const std::vector<Expr>& operands) {
+  const Wide a = operands.front().as_int().value_or(0);
+  const Wide b = operands.back().as_int().value_or(0);
+  Wide exact = -a;
+  if (op == Op::add) exact = a + b;
+  if (op == Op::sub) exact = a - b;
+  if (op == Op::mul) exact = a * b;
+  return exact < INT64_MIN || exact > INT64_MAX;
 }
 
 std::vector<Tensor> sources_of(const Tensor& tensor) { return tensor->formula.sources(); }
@@ -170,13 +182,21 @@ std::vector<int64_t> shape_at(const Tensor& tensor, const std::vector<std::pair<
   for (const auto& [size, value] : sizes) {
     if (size->op == Op::variable) values.emplace(size, integer(value));
   }
+  const auto fail = [&](const std::string& what) {
+    throw Error(tensor->where, fmt::format("inputs of these sizes give \"{}\" of shape {} {}", tensor.name(),
+                                           shape_text(tensor.shape()), what));
+  };
+  Rewriter at_sizes = substitution(values);
+  for (const Expr& e : post_order(tensor.shape())) {
+    if (!is_arithmetic(e)) continue;
+    std::vector<Expr> operands = at_sizes(e->operands);
+    std::ranges::transform(operands, operands.begin(), as_constant);
+    if (overflows(e->op, operands)) fail("an extent that does not fit in i64");
+  }
   std::vector<int64_t> shape;
-  for (const Expr& extent : substitution(values)(tensor.shape())) {
+  for (const Expr& extent : at_sizes(tensor.shape())) {
     const int64_t value = as_constant(extent).as_int().value_or(-1);
-    if (value < 0) {
-      throw Error(tensor->where, fmt::format("inputs of these sizes give \"{}\" of shape {} the extent {}",
-                                             tensor.name(), shape_text(tensor.shape()), extent));
-    }
+    if (value < 0) fail(fmt::format("the extent {}", extent));
     shape.push_back(value);
   }
   return shape;

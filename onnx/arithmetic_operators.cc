@@ -101,8 +101,10 @@ Converter reduction(Reduction function) {
 Tensor mean(const Tensor& x, const Integers& axes, const op::ReductionOptions& options, Location where) {
   if (is_float(x.dtype())) return op::reduce_mean(x, axes, options, where);
   const Tensor total = op::reduce_sum(x, axes, options, where);
-  const Tensor count = op::cast(op::divide(op::size(x), op::size(total)), x.dtype());
-  return op::truncated_divide(total, count, where);
+  // The count need not fit in the type of the elements.
+  const DType wide = is_unsigned(x.dtype()) ? DType::u64 : DType::i64;
+  const Tensor count = op::cast(op::divide(op::size(x), op::size(total)), wide);
+  return op::cast(op::truncated_divide(total, count, where), x.dtype());
 }
 
 // ArgMax and ArgMin.

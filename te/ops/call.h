@@ -51,7 +51,7 @@ class Call {
   // An axis counted from 0, and a set of them as one flag per axis.
   int axis(int64_t axis, int rank) const;
   std::vector<bool> axes(const std::vector<int64_t>& axes, int rank) const;
-  // As i64.
+  // As i64. A constant that does not fit is refused.
   Expr integer(const Expr& e) const;
   Tuple integers(const Shape& shape) const;
 

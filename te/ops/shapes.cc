@@ -3,6 +3,7 @@
 
 #include "runtime/float_settings.h"
 #include "te/ops/call.h"
+#include "te/ops/extents.h"
 
 namespace taut::op {
 namespace {
@@ -62,7 +63,7 @@ Expr count_of_floats(const Call& call, const Expr& begin, const Expr& end, const
   if (!(std::abs(count) < 0x1p62)) {
     call.refuse("a range with floats needs finite constants, and a step other than 0", "scale a range of integers");
   }
-  return static_cast<int64_t>(count);
+  return static_cast<int64_t>(std::max(count, 0.0));
 }
 
 }  // namespace
@@ -78,12 +79,13 @@ Tensor arange(const Expr& begin, const Expr& end, const Expr& step, DType type, 
   const Call call("arange", {}, where);
   const Tuple range{begin, end, step};
   const bool has_float = std::ranges::any_of(range, [](const Expr& e) { return e.defined() && is_float(e.dtype()); });
+  if (!has_float && call.integer(step).as_int() == 0) call.refuse("the step is 0", "give a positive or a negative one");
   const Expr count = has_float ? count_of_floats(call, begin, end, step)
-                               : -((call.integer(begin) - call.integer(end)) / call.integer(step));
-  if (step.as_int() == 0) call.refuse("the step is 0", "give a positive or a negative one");
+                               : length_of_range(call, call.integer(begin), call.integer(end), call.integer(step));
   const TypedAttributes attributes{{"begin", begin}, {"end", end}, {"step", step}, {"dtype", type}};
-  const auto exact = [&](const Expr& e) { return taut::cast(has_float ? DType::f64 : DType::i64, e); };
-  return call.define(attributes, {max(count, 0)},
+  const auto exact = [&](const Expr& e) { return has_float ? taut::cast(DType::f64, e) : call.integer(e); };
+  // The product may wrap, but the sum lies in the range, and so comes out right.
+  return call.define(attributes, {count},
                      [&](const Tuple& i) { return taut::cast(type, exact(begin) + (exact(i[0]) * exact(step))); });
 }
 

@@ -1,12 +1,14 @@
 // Operators that cut tensors up, put them together, or extend them.
+#include "runtime/limits.h"
 #include "runtime/refuse.h"
 #include "te/ops/call.h"
+#include "te/ops/extents.h"
 
 namespace taut::op {
 namespace {
 
 // Callers write the greatest integer for "to the end". This is as good, and nothing overflows with it.
-constexpr int64_t beyond_any_extent = int64_t{1} << 50;
+constexpr int64_t beyond_any_extent = detail::max_tensor_elements + 1;
 
 // The positions first, first + step, ... that a slice takes from an axis.
 struct Taken {
@@ -72,7 +74,7 @@ Tensor tile(const Tensor& x, const Shape& repeats, Location where) {
   Tuple shape;
   for (int d = 0; d < x.rank(); ++d) {
     call.expect(counts[d] >= 0, "the count {} is negative", {counts[d]}, "repeat 0 times or more");
-    shape.push_back(x.shape()[d] * counts[d]);
+    shape.push_back(product_of_extents(call, x.shape()[d], counts[d]));
   }
   return call.define({{"repeats", counts}}, shape, [&](Tuple i) {
     for (int d = 0; d < x.rank(); ++d) i[d] = i[d] % x.shape()[d];
@@ -86,17 +88,20 @@ Tensor concat(const std::vector<Tensor>& parts, int64_t axis, Location where) {
   const int along = call.axis(axis, parts[0].rank());
   Tuple shape = replaced(parts[0].shape(), along, call.integer(0));
   Tuple starts;
+  Tuple lengths;
   for (const Tensor& part : parts) {
     if (part.rank() != parts[0].rank() || part.dtype() != parts[0].dtype()) {
       call.refuse("the parts differ in rank or in type", "use op::expand_dims or op::cast");
     }
     starts.push_back(shape[along]);
+    lengths.push_back(part.shape()[along]);
     for (int d = 0; d < part.rank(); ++d) {
       const Expr& extent = part.shape()[d];
       shape[d] =
           d == along ? shape[d] + extent : call.same_extent(shape[d], extent, fmt::format("extents of axis {}", d));
     }
   }
+  shape[along] = sum_of_extents(call, lengths);
   return call.define({{"axis", along}}, shape,
                      [&](const Tuple& i) { return element_of_parts(parts, starts, 0, parts.size(), along, i); });
 }
@@ -107,7 +112,7 @@ std::vector<Tensor> split(const Tensor& x, const Shape& extents, int64_t axis, L
   const Tuple lengths = call.integers(extents);
   Tuple starts{call.integer(0)};
   for (const Expr& length : lengths) starts.push_back(starts.back() + length);
-  call.same_extent(starts.back(), x.shape()[along], "the sum of the parts and the extent of the axis");
+  call.same_extent(sum_of_extents(call, lengths), x.shape()[along], "the sum of the parts and the extent of the axis");
   const auto body = [&] {
     std::vector<Tensor> parts;
     for (size_t k = 0; k < lengths.size(); ++k) {
@@ -152,7 +157,7 @@ Tensor pad(const Tensor& x, const Shape& before, const Shape& after, const PadOp
   const Tuple trailing = one_per_axis(call, x, after, "after");
   Tuple shape;
   for (int d = 0; d < x.rank(); ++d) {
-    shape.push_back(leading[d] + x.shape()[d] + trailing[d]);
+    shape.push_back(sum_of_extents(call, {leading[d], x.shape()[d], trailing[d]}));
     if (fills) continue;
     call.expect(x.shape()[d] > 0 || shape[d] <= 0, "axis {} is empty, so it has nothing to repeat", {d},
                 "use PadMode::constant");

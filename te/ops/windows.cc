@@ -3,6 +3,7 @@
 //   padded(p) = p - before is inside the image ? x(p - before) : fill
 //   out(i)    = a reduction over the taps w of padded(i * stride + w * dilation)
 #include "te/ops/call.h"
+#include "te/ops/extents.h"
 
 namespace taut::op {
 namespace {
@@ -111,7 +112,9 @@ class Windows {
 
  private:
   // From the first tap to the last: 3 taps at a dilation of 2 span 5 positions.
-  Expr span_of(const Slide& slide) const { return ((slide.window - 1) * slide.dilation) + 1; }
+  Expr span_of(const Slide& slide) const {
+    return product_of_extents(call_, slide.window - 1, call_.integer(slide.dilation)) + 1;
+  }
 
   // There is one result for each stride of the image, and as much padding as that takes.
   Slide with_same_padding(Slide slide, Padding padding) const {
@@ -166,7 +169,8 @@ Tensor conv(const Tensor& x, const Tensor& weights, const ConvOptions& options, 
   const Expr depth = weights.shape()[1];
   call.expect(filters % groups == 0, "{} output channels do not make {} equal groups", {filters, groups},
               "use a multiple of the groups");
-  call.same_extent(x.shape()[1], depth * groups, "the channels of the image and those that the weights take");
+  call.same_extent(x.shape()[1], product_of_extents(call, depth, call.integer(groups)),
+                   "the channels of the image and those that the weights take");
   windows.attributes["groups"] = groups;
   return call.define(windows.attributes, [&] {
     const Tensor image = windows.padded(0);

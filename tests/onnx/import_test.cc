@@ -149,6 +149,28 @@ TEST_F(Importer, KeepsToTheSpecificationAtItsEdges) {
   EXPECT_EQ(outputs_of(power, {filled(i64, {1}, 3)})[0].values<int64_t>()[0], 4052555153018976267);
 }
 
+TEST_F(Importer, ArithmeticOnExtentsNeverWraps) {
+  EXPECT_REFUSED(
+      imported("(float[2, 3] x) => (float[a, b] y) <int64[2] by = {1, 6148914691236517206}> { y = Tile(x, by) }"),
+      "Tile node \"y\"", "beyond the limit");
+  EXPECT_REFUSED(imported("(float[2, 3] x) => (float[a, b] y)"
+                          " <int64[4] by = {0, 9223372036854775807, 0, 9223372036854775807}> { y = Pad(x, by) }"),
+                 "Pad node \"y\"", "beyond the limit");
+  EXPECT_THAT(result("() => (int64[n] y) <int64 low = {-9223372036854775807}, int64 high = {9223372036854775807}> {"
+                     " y = Range(low, high, high) }",
+                     17, {}),
+              ElementsAre(-0x1p63, 0));
+
+  const Graph tiled =
+      imported("(float[n, 0] x) => (float[a, b] y) <int64[2] by = {4294967296, 1}> { y = Tile(x, by) }");
+  EXPECT_REFUSED(tiled.with_outputs({Array({int64_t{1} << 32, 0}, f32)}), "does not fit in i64");
+
+  // The sum fits in the type, and the count does not.
+  const Array sparse({257}, u8);
+  sparse.values<uint8_t>()[0] = 255;
+  EXPECT_THAT(result("(uint8[257] x) => (uint8[1] y) { y = ReduceMean(x) }", 17, {sparse}), ElementsAre(0));
+}
+
 TEST_F(Importer, NamesAllThatIsUnsupportedAtOnce) {
   EXPECT_REFUSED(imported(R"((float[2] x) => (float[2] e) <int64[2] pads = {0, 0}> {
                    a = Elu(x)  b = my.Swish(a)  c = Relu<slope = 1>(b)  d = Cast<to = 8>(x)  e = Pad<mode = "mirror">(x, pads)
