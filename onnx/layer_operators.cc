@@ -74,11 +74,7 @@ Tensors conv(const Node& node) {
 
 // For each of the pooled values, the flat position in x of the first tap that has it.
 Tensor positions_of_maxima(const Tensor& x, const Tensor& pooled, bool is_column_major) {
-  const Attributes attributes = operation_of(pooled).attributes;
-  const auto list = [&](const std::string& name) {
-    if (const auto* known = std::get_if<Integers>(&attributes.at(name))) return *known;
-    throw detail::UnsupportedOnnx("indices are not supported where the padding depends on a size");
-  };
+  const auto list = [&](std::string_view name) { return attribute_exprs(pooled, name); };
   const auto first_tap = [&](const Tuple& i) {
     Tuple at{i[0], i[1]};
     std::vector<Axis> taps;

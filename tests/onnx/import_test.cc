@@ -149,6 +149,13 @@ TEST_F(Importer, KeepsToTheSpecificationAtItsEdges) {
   EXPECT_EQ(outputs_of(power, {filled(i64, {1}, 3)})[0].values<int64_t>()[0], 4052555153018976267);
 }
 
+TEST_F(Importer, GivesAMaxPoolsIndicesWhereItsPaddingDependsOnASize) {
+  const std::string text = R"((float[1, 1, n] x) => (int64[1, 1, m] at) {
+    y, at = MaxPool<kernel_shape = [2], strides = [2], auto_pad = "SAME_LOWER">(x) })";
+  EXPECT_THAT(result(text, 17, {array_of(f32, {1, 1, 4}, {1, 5, 7, 2})}), ElementsAre(1, 2));
+  EXPECT_THAT(result(text, 17, {array_of(f32, {1, 1, 5}, {1, 5, 7, 2, 3})}), ElementsAre(0, 2, 4));
+}
+
 TEST_F(Importer, ArithmeticOnExtentsNeverWraps) {
   EXPECT_REFUSED(
       imported("(float[2, 3] x) => (float[a, b] y) <int64[2] by = {1, 6148914691236517206}> { y = Tile(x, by) }"),
