@@ -77,7 +77,7 @@ class LoopBuilder {
       const Leaf& leaf = stage_.leaves[k];
       const Loop::Role role = leaf.reduces ? reducing_role : plain_role;
       variables.push_back(new_variable(leaf.axis.name()));
-      result_.loops.push_back({variables.back(), {}, leaf.kind, role, leaf.axis, role == Loop::Role::reduction});
+      result_.loops.push_back({variables.back(), {}, leaf.kind, role, leaf.axis});
     }
     meaning_ = interpret_loops(stage_, extents_, variables);
     auto extent = meaning_.extents.begin();

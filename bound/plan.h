@@ -34,8 +34,9 @@ struct Loop {
   Expr variable, extent;
   LoopKind kind = LoopKind::serial;
   Role role = Role::spatial;
-  Axis axis = {};        // The loop as directives name it. Null for a slot loop.
-  bool reduces = false;  // The same as role == Role::reduction.
+  Axis axis = {};  // The loop as directives name it. Null for a slot loop.
+
+  bool reduces() const { return role == Role::reduction; }
 };
 
 // The loops around a point of the program, outermost first, and the conditions under which it is reached.

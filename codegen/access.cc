@@ -78,7 +78,7 @@ class VectorAccess {
     const Pattern& pattern = *pattern_;
     if (pattern.lanes.empty()) return;
     // A mask beats a store for each lane only where masks have registers of their own.
-    if (has_constant_guard() && (access_.private_range || is_dense(pattern) || !b_.features().has_mask_registers())) {
+    if (has_constant_guard() && (access_.private_range || is_dense(pattern) || !b_.has_mask_registers())) {
       return store_all(pattern, values);
     }
     if (access_.private_range && is_dense(pattern)) {
@@ -117,7 +117,7 @@ class VectorAccess {
 
   // The same for an instruction with a mask, if the target has one.
   std::vector<int> masked_order(const Pattern& pattern) const {
-    if (byte_size(access_.type) < b_.features().narrowest_masked_element) return {};
+    if (byte_size(access_.type) < b_.instructions().narrowest_masked_element) return {};
     std::vector<int> order = order_in_memory(pattern);
     // LLVM 19 pads such a mask with a move that it takes for a plain copy, and drops when it spills the mask.
     if (byte_size(access_.type) == 1 && order.size() <= 8) return {};
@@ -166,7 +166,7 @@ class VectorAccess {
   }
 
   Value* gather() {
-    if (access_.is_indexed && b_.features().gather && byte_size(access_.type) >= 4) return gather_by_instruction();
+    if (access_.is_indexed && b_.instructions().gather && byte_size(access_.type) >= 4) return gather_by_instruction();
     return has_constant_guard() ? load_each_lane() : gather_in_loop();
   }
 

@@ -29,6 +29,25 @@ llvm::Constant* int_like(const Value* model, int64_t value) {
   return llvm::ConstantInt::get(type, llvm::APInt(64, value).trunc(type->getScalarSizeInBits()));
 }
 
+llvm::Function* declare_function(llvm::Module& module, const std::string& name, std::vector<llvm::Type*> parameters) {
+  if (llvm::Function* known = module.getFunction(name)) return known;
+  parameters.insert(parameters.begin(), llvm::PointerType::getUnqual(module.getContext()));
+  auto* type = llvm::FunctionType::get(llvm::Type::getInt32Ty(module.getContext()), parameters, false);
+  llvm::Function* function = llvm::Function::Create(type, llvm::Function::ExternalLinkage, name, module);
+  function->setDoesNotThrow();
+  // A large frame then meets the guard page of a stack that is too small, and does not step over it.
+  function->addFnAttr("probe-stack", "inline-asm");
+  return function;
+}
+
+llvm::GlobalVariable* add_data(llvm::Module& module, llvm::Constant* value) {
+  auto* data = llvm::cast<llvm::GlobalVariable>(module.getOrInsertGlobal("", value->getType()));
+  data->setInitializer(value);
+  data->setConstant(true);
+  data->setLinkage(llvm::GlobalValue::PrivateLinkage);
+  return data;
+}
+
 void skip_optimization(llvm::Function* function) {
   function->addFnAttr(llvm::Attribute::OptimizeNone);
   function->addFnAttr(llvm::Attribute::NoInline);
@@ -127,16 +146,24 @@ llvm::AllocaInst* Builder::stack_memory(int64_t bytes, int64_t alignment) {
   return memory;
 }
 
-Value* Builder::pass_words(const Values& words) {
-  Value* array = stack_memory(8 * std::ssize(words), 8);
-  for (size_t i = 0; i < words.size(); ++i) CreateStore(words[i], CreateConstGEP1_64(getInt64Ty(), array, i));
-  return array;
+llvm::AllocaInst* Builder::reused_memory(Reuse use, int64_t bytes, size_t number) {
+  llvm::AllocaInst*& memory = reused_[{use, number}];
+  if (memory == nullptr) memory = stack_memory(bytes, use == Reuse::spill ? cache_line_bytes : 8);
+  if (std::cmp_less(memory->getAllocatedType()->getArrayNumElements(), bytes)) {
+    memory->setAllocatedType(llvm::ArrayType::get(getInt8Ty(), bytes));
+  }
+  return memory;
+}
+
+Value* Builder::write_words(Value* table, const Values& words) {
+  for (size_t i = 0; i < words.size(); ++i) CreateStore(words[i], word_address(table, i));
+  return table;
 }
 
 Value* Builder::spill(Value* vector, size_t slot) {
-  while (spill_slots_.size() <= slot) spill_slots_.push_back(stack_memory(max_lanes * 8, cache_line_bytes));
-  CreateAlignedStore(vector, spill_slots_[slot], spill_slots_[slot]->getAlign());
-  return spill_slots_[slot];
+  llvm::AllocaInst* memory = reused_memory(Reuse::spill, max_lanes * 8, slot);
+  CreateAlignedStore(vector, memory, memory->getAlign());
+  return memory;
 }
 
 Value* Builder::branch(Value* condition, llvm::function_ref<Value*()> then, llvm::function_ref<Value*()> otherwise) {

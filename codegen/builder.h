@@ -6,14 +6,13 @@
 
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
-#include <taut/dtype.h>
+#include <taut/target.h>
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <unordered_map>
 #include <vector>
-
-#include "codegen/target.h"
 
 namespace taut::detail {
 
@@ -31,22 +30,34 @@ llvm::Type* shaped_like(const Value* model, llvm::Type* element);
 // An integer constant of the same type as `model`.
 llvm::Constant* int_like(const Value* model, int64_t value);
 
-// For a function on which LLVM should spend no time.
+// A function that takes the TautCall and then these, and returns a TautStatus. The module may have it already.
+llvm::Function* declare_function(llvm::Module& module, const std::string& name, std::vector<llvm::Type*> parameters);
+
+// Constant data that only this module can see.
+llvm::GlobalVariable* add_data(llvm::Module& module, llvm::Constant* value);
+
+// For a function that only passes arguments on, on which LLVM should spend no time.
 void skip_optimization(llvm::Function* function);
 
 // What the functions of one module share.
 struct ModuleState {
   llvm::Module& module;
-  Features features;
+  const Target& target;
+  bool is_exported = false;
   std::unordered_map<std::string, llvm::Constant*> texts = {};
 };
+
+// The uses of stack memory that last only for a moment, so that a function needs one piece for each.
+enum class Reuse : uint8_t { closure, buffer_table, spill };
 
 // Builds one function, which takes the TautCall first and returns a TautStatus.
 class Builder : public llvm::IRBuilder<> {
  public:
   Builder(ModuleState& shared, llvm::Function* function);
 
-  const Features& features() const { return shared_.features; }
+  const Instructions& instructions() const { return shared_.target.instructions; }
+  bool has_mask_registers() const { return instructions().narrowest_masked_element == 1; }
+  bool is_exported() const { return shared_.is_exported; }
   llvm::Function* function() const { return function_; }
   Value* call_state() const { return function_->getArg(0); }
 
@@ -76,8 +87,14 @@ class Builder : public llvm::IRBuilder<> {
 
   // Lasts as long as the function's frame.
   llvm::AllocaInst* stack_memory(int64_t bytes, int64_t alignment);
-  // An array on the stack of these pointers and i64s, for a function to read.
-  Value* pass_words(const Values& words);
+  // The same memory for each such use in the function.
+  llvm::AllocaInst* reused_memory(Reuse use, int64_t bytes, size_t number = 0);
+  // A table is an array of words: pointers and i64s.
+  Value* word_address(Value* table, size_t index) { return CreateConstGEP1_64(getInt64Ty(), table, index); }
+  Value* word_at(llvm::Type* type, Value* table, size_t index) { return CreateLoad(type, word_address(table, index)); }
+  Value* write_words(Value* table, const Values& words);
+  // A new table on the stack, for a function to read.
+  Value* pass_words(const Values& words) { return write_words(stack_memory(8 * std::ssize(words), 8), words); }
   // Puts a vector where `lane_address` can index it. Each `slot` holds one at a time.
   Value* spill(Value* vector, size_t slot);
   Value* lane_address(Value* spilled, llvm::Type* element, Value* lane) { return CreateGEP(element, spilled, lane); }
@@ -98,7 +115,7 @@ class Builder : public llvm::IRBuilder<> {
  private:
   ModuleState& shared_;
   llvm::Function* function_;
-  std::vector<llvm::AllocaInst*> spill_slots_;
+  std::map<std::pair<Reuse, size_t>, llvm::AllocaInst*> reused_;
 };
 
 }  // namespace taut::detail

@@ -39,7 +39,7 @@ Value* polynomial(Builder& b, Value* x, std::initializer_list<double> coefficien
 }  // namespace
 
 Value* emit_multiply_add(Builder& b, Value* x, Value* y, Value* z) {
-  if (b.features().fma) return b.CreateIntrinsic(llvm::Intrinsic::fma, {x->getType()}, {x, y, z});
+  if (b.instructions().fma) return b.CreateIntrinsic(llvm::Intrinsic::fma, {x->getType()}, {x, y, z});
   return b.CreateFAdd(b.CreateFMul(x, y), z);
 }
 

@@ -11,7 +11,6 @@
 #include "runtime/refuse.h"
 #include "te/arith/interval.h"
 #include "te/arith/sum.h"
-#include "te/expr/print.h"
 
 namespace taut::detail {
 namespace {
@@ -108,8 +107,8 @@ Value* ExpressionEmitter::emit(const Expr& e, const Values& inputs) {
 
 // The constant is added last, where it folds into the addressing mode and leaves the rest to share and to hoist.
 MemoryAccess ExpressionEmitter::make_access(const Expr& load, const Values& inputs) {
-  const Place& place = bound_to(scope_.buffers, load->symbol.get(), load);
-  MemoryAccess access{.type = load->type, .base = place.pointer, .offsets = nullptr, .guard = inputs[0]};
+  const BufferAddress& place = bound_to(scope_.buffers, load->symbol.get(), load);
+  MemoryAccess access{.type = load->type, .base = place.get(b_), .offsets = nullptr, .guard = inputs[0]};
   access.is_indexed = parts_of(load->operands[1]).varying->has_data;
   Value* start = b_.getInt64(0);
   for (Value* term : inputs | std::views::drop(1)) {
@@ -140,7 +139,7 @@ Value* ExpressionEmitter::emit_lane_comparison(const Expr& e, const Values& inpu
     return emit_operation(b_, e, {add(b_, inputs[1], x_shared), add(b_, inputs[4], y_shared)});
   }
   // Narrower lanes take fewer comparisons, but other masks would have to be widened again.
-  const bool is_short = b_.features().has_mask_registers() && scope_.lanes > 16 && lanes_within(tiny);
+  const bool is_short = b_.has_mask_registers() && scope_.lanes > 16 && lanes_within(tiny);
   const int64_t most = (2 * (is_short ? tiny : small)) - 1;
   Value* limit = !e->has_data && is_tame(Sum::of(e->operands[1]) - Sum::of(e->operands[0]))
                      ? b_.CreateSub(y_shared, x_shared)
@@ -161,15 +160,11 @@ Value* ExpressionEmitter::emit_check(const Expr& check, const Values& inputs) {
       details.push_back(is_vector(inputs[i]) ? b_.CreateExtractElement(inputs[i], first_lane) : inputs[i]);
       kinds += is_unsigned(check->operands[i]->type) ? 'u' : 'i';
     }
-    const auto& [where, parts, is_internal] = check->as<Check>().failure;
-    const std::string start = is_internal        ? "internal error, please report it: "
-                              : where.is_known() ? where.text() + ": "
-                                                 : "";
-    const std::string message =
-        escape_braces(start) + Error({}, parts.cause, parts.state, escape_braces(parts.hint)).what();
-    details.insert(details.begin(), {b_.call_state(), b_.text(message), b_.text(kinds)});
-    auto* type = llvm::FunctionType::get(b_.getVoidTy(), {b_.getPtrTy(), b_.getPtrTy(), b_.getPtrTy()}, true);
-    b_.call_c("taut_fail", type, details)->addFnAttr(llvm::Attribute::Cold);
+    // An exported kernel has its messages as text. In this process the parts of an Error stay apart.
+    llvm::Type* label_type = b_.is_exported() ? static_cast<llvm::Type*>(b_.getPtrTy()) : b_.getInt64Ty();
+    details.insert(details.begin(), {b_.call_state(), scope_.label_of(b_, *check->symbol, label_type), b_.text(kinds)});
+    auto* type = llvm::FunctionType::get(b_.getVoidTy(), {b_.getPtrTy(), label_type, b_.getPtrTy()}, true);
+    b_.call_c(b_.is_exported() ? "taut_fail" : "taut_fail_by_number", type, details)->addFnAttr(llvm::Attribute::Cold);
   });
   return b_.getTrue();
 }

@@ -1,28 +1,12 @@
 #pragma once
 
-#include <optional>
 #include <unordered_map>
 #include <vector>
 
 #include "codegen/access.h"
-#include "codegen/builder.h"
-#include "lower/ir.h"
+#include "codegen/scope.h"
 
 namespace taut::detail {
-
-// Where a buffer is.
-struct Place {
-  Value* pointer = nullptr;
-  std::optional<int64_t> private_elements = {};  // Its size, if it is this function's own and may fit in registers.
-};
-
-// What names stand for, at a point in a function.
-struct Scope {
-  std::unordered_map<const Node*, Value*> variables;
-  std::unordered_map<const Symbol*, Place> buffers;
-  std::vector<Expr> lane;  // The variable of the vector loop, inside one.
-  unsigned lanes = 1;
-};
 
 // Emits the expressions of one statement: each node once, and without recursion.
 class ExpressionEmitter {

@@ -1,24 +1,15 @@
-#include "codegen/kernel.h"
-
-#include <dlfcn.h>
-#include <fmt/format.h>
+// The public face of the compiler: lowering, building, and calling a Kernel.
 #include <llvm/ADT/SmallVector.h>
-#include <llvm/IR/LLVMContext.h>
-#include <llvm/IR/Module.h>
-#include <llvm/Support/ScopedPrinter.h>
 
 #include <chrono>
 
-#include "codegen/backend.h"
-#include "codegen/machine_pool.h"
-#include "codegen/statements.h"
-#include "codegen/symbols.h"
+#include "codegen/build.h"
+#include "codegen/cpu/jit.h"
+#include "lower/visit.h"
 #include "runtime/array.h"
 #include "runtime/call.h"
 #include "runtime/parallel.h"
-#include "runtime/refuse.h"
 #include "runtime/signature.h"
-#include "te/expr/print.h"
 
 namespace taut {
 namespace detail {
@@ -33,110 +24,91 @@ struct CompiledKernel {
 
 namespace {
 
-// A program as optimized LLVM IR. It is large, so a Kernel makes it again when asked for its text.
-struct Translation {
-  explicit Translation(const Program& program, Location where = Location::current())
-      : machine(borrow_machine(program->options.cpu, where)),
-        module(new_module(context, machine)),
-        extern_stages(emit_program(*program.shared(), machine.features, *module)) {
-    optimize(*module, machine);
-  }
-
-  llvm::LLVMContext context;
-  Machine machine;
-  std::unique_ptr<llvm::Module> module;
-  std::vector<ExternStage> extern_stages;
-};
-
-void* find_extern_function(const std::string& name, Location where) {
-  void* address = name.find('\0') == std::string::npos ? dlsym(RTLD_DEFAULT, name.c_str()) : nullptr;
-  if (address == nullptr) {
-    refuse(where, {.cause = fmt::format("call_extern names \"{}\", and this process has no such function", name),
-                   .hint = "define it as extern \"C\", not static or hidden, and link with -rdynamic"});
-  }
-  return address;
-}
-
-SymbolTable imports_of(const llvm::Module& module, Location where) {
-  SymbolTable imports;
-  for (const auto& [name, address] : runtime_functions()) imports.emplace_back(name, address);
-  for (const llvm::Function& function : module) {
-    if (llvm::StringRef name = function.getName(); name.consume_front(extern_prefix)) {
-      imports.emplace_back(function.getName(), find_extern_function(name.str(), where));
-    }
-  }
-  return imports;
+// What the runtime must know of the extern stages and of the checks, which compiled code names by number.
+void describe_to_runtime(const LoopProgram& program, KernelState& state) {
+  const auto operands_of = [](const std::vector<ShapedBuffer>& buffers) {
+    std::vector<ExternStage::Operand> operands;
+    for (const auto& [buffer, shape] : buffers) operands.push_back({.type = buffer->type, .rank = shape.size()});
+    return operands;
+  };
+  visit(program.body, [&](const Stmt& stmt) {
+    const auto* call = stmt.as<CallExtern>();
+    if (call == nullptr) return;
+    state.extern_stages[call->stage] = {program.stages.at(call->stage), call->function, operands_of(call->inputs),
+                                        operands_of(call->outputs)};
+  });
+  for (const Label& label : program.labels) state.failures.push_back(std::get_if<Failure>(&label));
+  if (program.is_checked) state.counters = std::vector<StageCounters>(program.stages.size());
 }
 
 }  // namespace
 
-ArgumentRule rule_of(const Parameter& parameter) {
-  std::vector<int64_t> shape;
-  for (const Expr& extent : parameter.shape) shape.push_back(extent.as_int().value_or(ArgumentRule::any_extent));
-  return {.name = parameter.buffer->name,
-          .type = parameter.buffer->type,
-          .shape = shape,
-          .shape_text = parameter.shape_text,
-          .is_output = parameter.is_output};
-}
-
 Kernel compile(const Program& program, Location where) {
   auto kernel = std::make_shared<CompiledKernel>();
   kernel->program = program;
-  for (const Parameter& parameter : program->parameters) kernel->signature.push_back(rule_of(parameter));
+  for (const Parameter& parameter : program->parameters) kernel->signature.push_back(parameter.rule());
   for (const Constant& constant : program->constants) {
     kernel->constants.push_back({.data = constant.data.data(), .shape = constant.data.shape().data()});
   }
-  kernel->state.max_threads = max_threads_from_environment(where);
-  if (program->options.checked) kernel->state.counters = std::vector<StageCounters>(program->stages.size());
-
-  require_runnable(program->options.cpu, where);
-  Translation translation(program, where);
-  kernel->state.extern_stages = std::move(translation.extern_stages);
-  const SymbolTable imports = imports_of(*translation.module, where);
-  kernel->entry = load_object(compile_to_object(*translation.module, translation.machine), imports, entry_symbol);
+  const int max_threads = kernel->state.max_threads = max_threads_from_environment(where);
+  describe_to_runtime(*program.shared(), kernel->state);
+  kernel->entry = run_compiler(where, [&] {
+    switch (program->target.device) {
+      case Device::cpu: return compile_in_process(*program.shared(), max_threads, where);
+    }
+    unreachable();
+  });
   return Kernel(kernel);
-}
-
-std::string assembly_of(const Program& program) {
-  Translation translation(program);
-  return compile_to_assembly(*translation.module, translation.machine);
 }
 
 }  // namespace detail
 
+using namespace detail;
+
+Program lower(const Schedule& schedule, const std::vector<Tensor>& arguments, const BuildOptions& options,
+              Location where) {
+  return run_compiler(
+      where, [&] { return Program(lower_for(find_target(options.cpu, where), schedule, arguments, options, where)); });
+}
+
 Kernel build(const Schedule& schedule, const std::vector<Tensor>& arguments, const BuildOptions& options,
              Location where) {
-  return detail::compile(lower(schedule, arguments, options, where), where);
+  return compile(lower(schedule, arguments, options, where), where);
 }
 
 void Kernel::call(std::span<const Array* const> arrays, Location where) const {
-  const detail::CompiledKernel& kernel = *shared();
-  llvm::SmallVector<TautArray, detail::usual_arguments> arguments;
+  const CompiledKernel& kernel = *shared();
+  llvm::SmallVector<TautArray, usual_arguments> arguments;
   arguments.resize_for_overwrite(arrays.size());
-  llvm::SmallVector<const detail::View*, detail::usual_arguments> views;
+  llvm::SmallVector<const View*, usual_arguments> views;
   for (const Array* array : arrays) views.push_back(array->defined() ? array->shared().get() : nullptr);
-  detail::pass_arguments(kernel.signature, views, arguments.data(), where);
+  pass_arguments(kernel.signature, views, arguments.data(), where);
+  const DefaultFloatSettings default_floats;
   TautCall call{.kernel = kernel.state};
   if (reinterpret_cast<TautEntry>(kernel.entry.get())(&call, arguments.data(), kernel.constants.data()) != 0) {
-    detail::refuse(where, {.cause = call.failure});
+    call.raise(where);
   }
 }
 
 void Kernel::run(const std::vector<Array>& arrays, Location where) const {
-  llvm::SmallVector<const Array*, detail::usual_arguments> pointers;
+  llvm::SmallVector<const Array*, usual_arguments> pointers;
   for (const Array& array : arrays) pointers.push_back(&array);
   call(pointers, where);
 }
 
-std::string Kernel::llvm_ir() const { return llvm::to_string(*detail::Translation(shared()->program).module); }
+// The IR is large, so a Kernel does not keep it, but makes it again.
+std::string Kernel::llvm_ir() const {
+  return run_compiler({}, [&] { return llvm_ir_of(*shared()->program.shared()); });
+}
 
-std::string Kernel::assembly() const { return detail::assembly_of(shared()->program); }
+std::string Kernel::assembly() const {
+  return run_compiler({}, [&] { return assembly_of(*shared()->program.shared()); });
+}
 
 std::vector<StageProfile> Kernel::profile(Location where) const {
-  const detail::CompiledKernel& kernel = *shared();
-  if (!kernel.program->options.checked) {
-    detail::refuse(where, {.cause = "this kernel keeps no profile", .hint = "build it with {.checked = true}"});
+  const CompiledKernel& kernel = *shared();
+  if (!kernel.program->is_checked) {
+    refuse(where, {.cause = "this kernel keeps no profile", .hint = "build it with {.checked = true}"});
   }
   std::vector<StageProfile> stages;
   for (const auto& [evaluations, nanoseconds] : kernel.state.counters) {

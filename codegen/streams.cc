@@ -3,8 +3,9 @@
 #include <llvm/ADT/SmallSet.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicsX86.h>
+#include <llvm/TargetParser/Triple.h>
 
-#include "lower/ir.h"
+#include "lower/buffer.h"
 
 namespace taut::detail {
 namespace {
@@ -15,8 +16,8 @@ int64_t alignment_to_stream(const Write& write) {
 
 bool returns_or_calls_runtime(const llvm::Instruction& instruction) {
   const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
-  return call != nullptr ? call->getCalledOperand()->getName().starts_with("taut_")
-                         : llvm::isa<llvm::ReturnInst>(instruction);
+  if (call == nullptr) return llvm::isa<llvm::ReturnInst>(instruction);
+  return call->getCalledOperand()->getName().starts_with("taut_");
 }
 
 }  // namespace
@@ -56,7 +57,9 @@ void emit_streams(Builder& b, const std::vector<Write>& writes) {
 
 void fence_streams(Builder& b) {
   const auto streams = [](const llvm::Instruction& i) { return i.hasMetadata(llvm::LLVMContext::MD_nontemporal); };
-  if (!b.features().streams_need_fence || llvm::none_of(llvm::instructions(b.function()), streams)) return;
+  // On x86 alone, such stores are not ordered with the others.
+  const bool needs_fence = llvm::Triple(b.function()->getParent()->getTargetTriple()).isX86();
+  if (!needs_fence || llvm::none_of(llvm::instructions(b.function()), streams)) return;
   for (llvm::Instruction& instruction : llvm::instructions(b.function())) {
     if (!returns_or_calls_runtime(instruction)) continue;
     b.SetInsertPoint(&instruction);

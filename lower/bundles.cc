@@ -20,7 +20,7 @@ int64_t bundle_size(int64_t available, const Expr& stride, int64_t lanes) {
 }  // namespace
 
 std::optional<Strided> as_strided(const Expr& access, const Expr& lane) {
-  const Expr& offset = access->operands[1];
+  const Expr& offset = offset_of(access);
   if (!is_true(guard_of(access)) || !uses(offset, lane)) return std::nullopt;
   const Sum sum = Sum::of(offset);
   auto [moving, start] = sum.partition({lane});

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "lower/ir.h"
+#include "lower/visit.h"
 
 namespace taut::detail {
 

@@ -4,6 +4,7 @@
 
 #include <unordered_set>
 
+#include "lower/visit.h"
 #include "runtime/limits.h"
 #include "runtime/refuse.h"
 #include "te/expr/print.h"
@@ -32,7 +33,7 @@ std::string way_to_shrink(const Realization& realization) {
 
 class CapacityChecker {
  public:
-  CapacityChecker(const Plan& plan, const Memory& memory) : plan_(plan), memory_(memory) {}
+  CapacityChecker(const Plan& plan, const BufferMap& buffers) : plan_(plan), buffers_(buffers) {}
 
   void check_shape(const Definition& definition) {
     for (const Expr& extent : definition.shape) {
@@ -81,7 +82,7 @@ class CapacityChecker {
       checks_.push_back(check(condition, failure, details));
       return;
     }
-    failure.raise(Printer()(details));
+    throw failure.error(Printer()(details));
   }
 
   // The simplifier takes it that no product of sizes overflows.
@@ -97,7 +98,7 @@ class CapacityChecker {
   }
 
   void check_buffer(const BufferRef& buffer) {
-    const Realization* owner = memory_.owner(buffer);
+    const Realization* owner = buffers_.owner(buffer);
     const Location where = owner ? owner->stage->computed.where : plan_.schedule.outputs[0]->where;
     const std::string needs = escape_braces(buffer->name) + " needs {} elements";
     check_products(buffer->elements, buffer->name, where);
@@ -122,7 +123,7 @@ class CapacityChecker {
     Wide most = -1;
     for (const BufferRef& buffer : live_) {
       if (buffer->scope != name) continue;
-      const Realization& owner = *memory_.owner(buffer);
+      const Realization& owner = *buffers_.owner(buffer);
       bytes.push_back(facts_.simplify(ceil_div(buffer->elements * byte_size(buffer->type), alignment) * alignment));
       bytes[0] = bytes[0] + bytes.back();
       lines.push_back(escape_braces(fmt::format("{} at {}", buffer->name, level_name(owner.stored))) + ": {} bytes");
@@ -139,7 +140,7 @@ class CapacityChecker {
   }
 
   const Plan& plan_;
-  const Memory& memory_;
+  const BufferMap& buffers_;
   Facts facts_;
   std::vector<BufferRef> live_;
   std::unordered_set<Expr> required_;
@@ -148,8 +149,8 @@ class CapacityChecker {
 
 }  // namespace
 
-std::vector<Expr> check_capacities(const Plan& plan, const Memory& memory, const Stmt& body) {
-  CapacityChecker checker(plan, memory);
+std::vector<Expr> check_capacities(const Plan& plan, const BufferMap& buffers, const Stmt& body) {
+  CapacityChecker checker(plan, buffers);
   for (const StageData* stage : plan.order) checker.check_shape(*stage->definition);
   checker.walk(body);
   return checker.take_checks();

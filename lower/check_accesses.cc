@@ -47,7 +47,7 @@ class AccessChecker {
 
   static Expr guard_inside(const Expr& access, std::string_view verb) {
     const BufferRef buffer = buffer_of(access);
-    const Expr& offset = access->operands[1];
+    const Expr& offset = offset_of(access);
     const std::string message =
         fmt::format("element {{}} of {}, which has {{}}, is {}", escape_braces(buffer->name), verb);
     const Expr is_inside = check(offset >= 0 && offset < buffer->elements,
@@ -58,7 +58,7 @@ class AccessChecker {
   Expr checked_load(const Expr& access) const {
     Expr guard = guard_inside(access, "read");
     if (const auto flags = written_.find(buffer_of(access)); flags != written_.end()) {
-      const Expr& offset = access->operands[1];
+      const Expr& offset = offset_of(access);
       const std::string message =
           fmt::format("element {{}} of {} is read before it is written", escape_braces(access->symbol->name));
       guard = guard && guarded_check(check(load(flags->second, offset, guard),
@@ -79,7 +79,7 @@ class AccessChecker {
     for (size_t k = 0; k < write.targets.size(); ++k) {
       const auto flags = written_.find(buffer_of(write.targets[k]));
       if (flags == written_.end()) continue;
-      result.targets.push_back(load(flags->second, result.targets[k]->operands[1], guard_of(result.targets[k])));
+      result.targets.push_back(load(flags->second, offset_of(result.targets[k]), guard_of(result.targets[k])));
       result.values.push_back(boolean(true));
     }
     return result;

@@ -1,55 +1,73 @@
-// The pipeline from a schedule to the loop IR.
-#include <taut/kernel.h>
-
+// The pipeline from a schedule to a host plan and units. lower/passes.h says what each pass does.
 #include "lower/capacity.h"
 #include "lower/passes.h"
+#include "lower/program.h"
 #include "lower/signature.h"
 #include "lower/statements.h"
 
-namespace taut {
-
-using namespace detail;
-
+namespace taut::detail {
 namespace {
 
-Stmt simplify(const Stmt& root) { return simplify_statement(root, Facts()); }
+// An extern stage or a scatter may have an effect even if it has no elements.
+Expr has_work(const std::vector<Tensor>& outputs) {
+  Expr any = boolean(false);
+  for (const Tensor& output : outputs) {
+    if (!output->formula.is_per_element()) return boolean(true);
+    Expr has_elements = boolean(true);
+    for (const Expr& extent : output.shape()) has_elements = has_elements && 0 < extent;
+    any = any || has_elements;
+  }
+  return any;
+}
 
+// The first form of the program: each nest of the plan as plain loops, with an If for each guard.
 void write_statements(const Plan& plan, const std::vector<Tensor>& arguments, LoopProgram& program, Location where) {
   std::vector<Expr> checks;
-  const Memory memory(plan, bind_arguments(plan, arguments, program, checks, where));
-  program.body = StatementBuilder(plan, memory, program).whole_program();
-  std::ranges::copy(check_capacities(plan, memory, program.body), std::back_inserter(checks));
+  const BufferMap buffers(plan, bind_arguments(plan, arguments, program, checks, where));
+  program.body = StatementBuilder(plan, buffers, program).whole_program();
+  std::ranges::copy(check_capacities(plan, buffers, program.body), std::back_inserter(checks));
   std::vector<Stmt> preconditions;
   for (const Expr& check : checks) preconditions.emplace_back(Evaluate{check});
   program.preconditions = block(std::move(preconditions));
+  program.has_work = has_work(plan.schedule.outputs);
+}
+
+void run_passes(LoopProgram& program) {
+  const auto run = [&](auto pass, const auto&... arguments) {
+    const Stmt before = std::exchange(program.body, pass(program.body, arguments...));
+    if (!program.body.same_as(before)) verify(program);
+  };
+  verify(program);
+
+  // Shape the loops, so that most iterations need no guard.
+  run(limit_lanes);
+  run(peel_streams);
+  run(trim_loops);
+  run(simplify_statement, Facts());
+  run(partition_loops);
+  run(cut_at_wraps);
+
+  // Write the bodies out as they will be emitted.
+  run(unroll_loops);
+  run(branch_on_selects);
+  run(simplify_statement, Facts());
+  run(merge_prefetches, program.target);
+  run(mask_lanes);
+  run(program.is_checked ? check_accesses : unmask_safe_loads);
+  run(fuse_bundles);
 }
 
 }  // namespace
 
-Program lower(const Schedule& schedule, const std::vector<Tensor>& arguments, const BuildOptions& options,
-              Location where) {
-  const auto program = std::make_shared<LoopProgram>();
-  program->options = options;
-  write_statements(*infer_bound(schedule).shared(), arguments, *program, where);
-  for (const auto pass : {
-           limit_lanes,
-           peel_streams,
-           trim_loops,
-           simplify,
-           partition_loops,
-           cut_at_wraps,
-           unroll_loops,
-           branch_on_selects,
-           simplify,
-           merge_prefetches,
-           mask_lanes,
-           options.checked ? check_accesses : unmask_safe_loads,
-           fuse_bundles,
-       }) {
-    const Stmt before = std::exchange(program->body, pass(program->body));
-    if (!program->body.same_as(before)) verify(*program);
-  }
-  return Program(program);
+std::shared_ptr<LoopProgram> lower_for(const Target& target, const Schedule& schedule,
+                                       const std::vector<Tensor>& arguments, const BuildOptions& options,
+                                       Location where) {
+  const auto program = std::make_shared<LoopProgram>(LoopProgram{.target = target, .is_checked = options.checked});
+  if (options.strict_floats) program->target.instructions.fma = false;
+  write_statements(*infer_bound(schedule, options.bounds).shared(), arguments, *program, where);
+  run_passes(*program);
+  outline_units(*program, where);
+  return program;
 }
 
-}  // namespace taut
+}  // namespace taut::detail

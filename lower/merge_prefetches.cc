@@ -2,12 +2,11 @@
 #include <set>
 
 #include "lower/passes.h"
-#include "runtime/array.h"
 
 namespace taut::detail {
 
-Stmt merge_prefetches(const Stmt& root) {
-  return rewrite_bottom_up(root, [](const Stmt& stmt) {
+Stmt merge_prefetches(const Stmt& root, const Target& target) {
+  return rewrite_bottom_up(root, [&](const Stmt& stmt) {
     const auto* list = stmt.as<Block>();
     if (!list) return stmt;
     std::map<BufferRef, std::unordered_map<Expr, std::set<int64_t>>> fetched;  // The constants of each sum of terms.
@@ -20,7 +19,7 @@ Stmt merge_prefetches(const Stmt& root) {
       std::set<int64_t>& constants = fetched[hint->buffer][terms.expr()];
       const auto is_near = [&](int64_t other) {
         const Wide apart = Wide{other} - at;
-        return std::max(apart, -apart) * byte_size(hint->buffer->type) < cache_line_bytes;
+        return std::max(apart, -apart) * byte_size(hint->buffer->type) < target.caches.line_bytes;
       };
       return std::ranges::none_of(constants, is_near) && constants.insert(at).second;
     });

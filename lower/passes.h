@@ -1,8 +1,9 @@
 // The passes over the loop IR, in the order that lower.cc runs them. None changes what a program computes.
 #pragma once
 
-#include "lower/ir.h"
-#include "te/arith/facts.h"
+#include <taut/target.h>
+
+#include "lower/visit.h"
 
 namespace taut::detail {
 
@@ -31,7 +32,7 @@ Stmt unroll_loops(const Stmt& root);
 Stmt branch_on_selects(const Stmt& root);
 
 // Drops each prefetch that is less than a cache line from an earlier one in its block.
-Stmt merge_prefetches(const Stmt& root);
+Stmt merge_prefetches(const Stmt& root, const Target& target);
 
 // Turns each If inside a vectorized loop into guards of the effects under it.
 Stmt mask_lanes(const Stmt& root);
@@ -44,8 +45,5 @@ Stmt check_accesses(const Stmt& root);
 
 // Joins consecutive vector loops whose strided accesses lie side by side into one Store, where they form bundles.
 Stmt fuse_bundles(const Stmt& root);
-
-// Throws an internal error if a pass has left a variable or a buffer unbound, or a tensor unresolved.
-void verify(const LoopProgram& program);
 
 }  // namespace taut::detail

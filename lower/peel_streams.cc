@@ -43,7 +43,7 @@ struct Walk {
 
 std::optional<Walk> walk_of(const StreamingNest& nest) {
   const Expr& target = nest.write.targets[0];
-  const Sum offset = Sum::of(target->operands[1]);
+  const Sum offset = Sum::of(offset_of(target));
   const auto step_of = [&](const For& loop) { return offset.coefficient_of(loop.variable); };
   Walk walk;
   for (auto loop = std::ranges::find(nest.loops, LoopKind::vectorized, &For::kind); loop != nest.loops.end();
@@ -86,7 +86,7 @@ Stmt moved_to_lines(const StreamingNest& nest) {
   // Other rows of the nest follow the first, which suits them if they are whole lines apart.
   ExprMap first;
   for (const For& loop : nest.loops) first[loop.variable] = integer(0);
-  const Expr skew = Facts().simplify((substitute(target->operands[1], first) + buffer_of(target)->skew) % line);
+  const Expr skew = Facts().simplify((substitute(offset_of(target), first) + buffer_of(target)->skew) % line);
   if (skew.as_int() == 0 || skew->has_effect) return {};
 
   const Expr& lane = walk->variables[0];

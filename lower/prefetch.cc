@@ -17,7 +17,7 @@ Expr harmless(const Expr& offset) {
     if (e->op != original->op || !is_effect(e->op)) return e;
     if (e->op == Op::check) return boolean(true);
     const Expr& elements = buffer_of(e)->elements;
-    return load(buffer_of(e), max(min(e->operands[1], elements - 1), 0), 0 < elements);
+    return load(buffer_of(e), max(min(offset_of(e), elements - 1), 0), 0 < elements);
   };
   return Rewriter{rule, [](const Expr& e) { return !e->has_effect; }}(offset);
 }
@@ -48,7 +48,7 @@ class Prefetcher {
  private:
   // What lives inside the loop says nothing of a later iteration.
   bool can_look_ahead(const Expr& access) const {
-    const Expr& offset = access->operands[1];
+    const Expr& offset = offset_of(access);
     const auto is_inner = [&](const Expr& e) { return inner_.contains(buffer_of(e)); };
     return std::ranges::count(buffers_, buffer_of(access)) > 0 && !is_inner(access) && uses(offset, variable_) &&
            !offset->has_call && std::ranges::none_of(find_all({offset}, Op::load), is_inner);
@@ -57,9 +57,9 @@ class Prefetcher {
   // One for each cache line that the lanes touch.
   Stmt prefetch(const Expr& access, const For* lanes) const {
     const BufferRef buffer = buffer_of(access);
-    const Expr offset = harmless(substitute(access->operands[1], {{variable_, variable_ + distance_}}));
+    const Expr offset = harmless(substitute(offset_of(access), {{variable_, variable_ + distance_}}));
     if (!lanes) return Prefetch{buffer, offset};
-    const Sum moving = Sum::of(Facts().simplify(access->operands[1])).partition({lanes->variable}).first;
+    const Sum moving = Sum::of(Facts().simplify(offset_of(access))).partition({lanes->variable}).first;
     int64_t step = moving.terms.empty() ? max_tensor_elements : 1;
     if (moving.terms.size() == 1 && moving.terms[0].atom.same_as(lanes->variable)) {
       step = std::max<int64_t>(cache_line_bytes / byte_size(buffer->type) / std::abs(moving.terms[0].coefficient), 1);

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "lower/ir.h"
+#include "lower/visit.h"
 
 namespace taut::detail {
 

@@ -3,7 +3,8 @@
 
 #include <ostream>
 
-#include "lower/ir.h"
+#include "lower/program.h"
+#include "lower/visit.h"
 #include "te/expr/print.h"
 
 namespace taut {
@@ -54,34 +55,40 @@ class ProgramPrinter {
   }
 
   void print(const Stmt& stmt) {
+    if (stmt.empty()) return;
     const std::vector<std::string> parts = text_(expressions_of(stmt));
-    if (const auto* loop = stmt.as<For>()) {
-      const std::string kind = loop->kind == LoopKind::serial ? "" : fmt::format("{} ", kind_name(loop->kind));
-      nested(fmt::format("{}for {} in {}..{}", kind, text_.name(*loop->variable->symbol), parts[0], parts[1]),
-             loop->body);
-      line("}");
-    } else if (const auto* branch = stmt.as<If>()) {
-      nested("if " + parts[0], branch->then);
-      if (!branch->otherwise.empty()) nested("} else", branch->otherwise);
-      line("}");
-    } else if (const auto* write = stmt.as<Store>()) {
-      const std::span<const std::string> all(parts);
-      line(fmt::format("{}{} = {}", write->streams ? "stream " : "", fmt::join(all.last(write->targets.size()), ", "),
-                       fmt::join(all.first(write->values.size()), ", ")));
-    } else if (const auto* hint = stmt.as<Prefetch>()) {
-      line(fmt::format("prefetch {}[{}]", text_.name(*hint->buffer), parts[0]));
-    } else if (const auto* list = stmt.as<Block>()) {
-      for (const BufferRef& buffer : list->buffers) line(declaration(*buffer));
-      for (const Stmt& statement : list->statements) print(statement);
-    } else if (const auto* produce = stmt.as<Produce>()) {
-      print(produce->body);
-    } else if (const auto* count = stmt.as<Count>()) {
-      line(fmt::format("count({}{})", program_.stages[count->stage], is_true(count->guard) ? "" : " if " + parts[0]));
-    } else if (const auto* call = stmt.as<CallExtern>()) {
-      line(fmt::format("{} = extern({})", names(call->outputs), names(call->inputs)));
-    } else if (stmt.as<Evaluate>()) {
-      line(parts[0]);
-    }
+    match(
+        stmt.node().kind,
+        [&](const For& loop) {
+          const std::string kind = loop.kind == LoopKind::serial ? "" : fmt::format("{} ", kind_name(loop.kind));
+          const std::string& variable = text_.name(*loop.variable->symbol);
+          nested(fmt::format("{}for {} in {}..{}", kind, variable, parts[0], parts[1]), loop.body);
+          line("}");
+        },
+        [&](const If& branch) {
+          nested("if " + parts[0], branch.then);
+          if (!branch.otherwise.empty()) nested("} else", branch.otherwise);
+          line("}");
+        },
+        [&](const Store& write) {
+          const auto values = std::span(parts).first(write.values.size());
+          const auto targets = std::span(parts).last(write.targets.size());
+          line(fmt::format("{}{} = {}", write.streams ? "stream " : "", fmt::join(targets, ", "),
+                           fmt::join(values, ", ")));
+        },
+        [&](const Prefetch& hint) { line(fmt::format("prefetch {}[{}]", text_.name(*hint.buffer), parts[0])); },
+        [&](const Evaluate&) { line(parts[0]); },
+        [&](const Block& list) {
+          for (const BufferRef& buffer : list.buffers) line(declaration(*buffer));
+          for (const Stmt& statement : list.statements) print(statement);
+        },
+        [&](const Produce& stage) { print(stage.body); },
+        [&](const Count& count) {
+          line(fmt::format("count({}{})", program_.stages[count.stage], is_true(count.guard) ? "" : " if " + parts[0]));
+        },
+        [&](const CallExtern& call) { line(fmt::format("{} = extern({})", names(call.outputs), names(call.inputs))); },
+        [&](const Allocate&) { internal_error("only units have this statement"); },
+        [&](const CallUnit&) { internal_error("only units have this statement"); });
   }
 
   const LoopProgram& program_;

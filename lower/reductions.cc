@@ -29,9 +29,9 @@ class ReductionBuilder {
   ReductionBuilder(const Nest& nest, const StatementBuilder& builder)
       : nest_(nest), loops_(nest.loops), combiner_(nest.combiner), builder_(builder), stage_(*nest.realization->stage) {
     // An rfactor may leave no reduction loop, and lanes need a state each even then.
-    const auto needs_states = [](const Loop& loop) { return loop.reduces || loop.kind == LoopKind::vectorized; };
+    const auto needs_states = [](const Loop& loop) { return loop.reduces() || loop.kind == LoopKind::vectorized; };
     first_ = std::ranges::find_if(loops_, needs_states) - loops_.begin();
-    has_lanes_ = !loops_.empty() && loops_.back().reduces && loops_.back().kind == LoopKind::vectorized;
+    has_lanes_ = !loops_.empty() && loops_.back().reduces() && loops_.back().kind == LoopKind::vectorized;
   }
 
   Stmt build() const {
@@ -46,8 +46,8 @@ class ReductionBuilder {
     for (size_t k = loops_.size(); k > first_; --k) {
       const Loop& loop = loops_[k - 1];
 
-      if (!loop.reduces && is_rolled(loop.kind) && loop.extent.as_int() != 1) break;
-      if (loop.reduces || k - 1 == first_) start = k - 1;
+      if (!loop.reduces() && is_rolled(loop.kind) && loop.extent.as_int() != 1) break;
+      if (loop.reduces() || k - 1 == first_) start = k - 1;
     }
     return start;
   }
@@ -56,7 +56,7 @@ class ReductionBuilder {
     Expr offset = integer(0);
     Expr count = integer(1);
     for (const Loop& loop : loops_ | std::views::drop(from)) {
-      if (loop.reduces) continue;
+      if (loop.reduces()) continue;
       offset = (offset * loop.extent) + loop.variable;
       count = count * loop.extent;
     }
@@ -113,7 +113,7 @@ class ReductionBuilder {
     std::vector<Expr> next = builder_.values(nest_);
     if (starts_afresh) next = without_tie_breaks(nest_, from, next);
     std::vector<Expr> places, steps;
-    for (const Loop& loop : loops_ | std::views::drop(from)) (loop.reduces ? steps : places).push_back(loop.variable);
+    for (const Loop& loop : loops_ | std::views::drop(from)) (loop.reduces() ? steps : places).push_back(loop.variable);
     const Stmt work = block({builder_.spatial_loops(nest_, from, start),
                              builder_.loops(nest_, from, loops_.size(), update(tile.at(lane), next))});
     return block({without_tail_guards(work, places, steps), builder_.spatial_loops(nest_, from, finish)}, tile.buffers);

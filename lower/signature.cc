@@ -51,7 +51,7 @@ void check_sizes_are_bound(const Plan& plan, const std::vector<Tensor>& argument
 
 // Each size is taken from the first extent that is just that size. Any other extent that is not constant becomes a
 // variable of its own, with a check that it agrees. Gives the sizes.
-std::vector<Expr> bind_extents(std::vector<Parameter>& parameters, std::vector<Expr>& checks, Location where) {
+std::vector<Expr> bind_extents(std::vector<Parameter>& parameters, std::vector<Expr>& checks) {
   const auto place = [](const Parameter& parameter, size_t axis) {
     return fmt::format("axis {} of the array for {}", axis, parameter.buffer->name);
   };
@@ -65,7 +65,7 @@ std::vector<Expr> bind_extents(std::vector<Parameter>& parameters, std::vector<E
         sizes.push_back(extent);
         const std::string message =
             fmt::format("{} has extent {{}}, above the limit of {}", escape_braces(place(parameter, d)), max_size_var);
-        checks.push_back(check(extent <= max_size_var, {where, {message}}, {extent}));
+        checks.push_back(check(extent <= max_size_var, {{}, {message}}, {extent}));
       } else if (extent->op != Op::constant) {
         others.emplace_back(&parameter, d);
       }
@@ -81,7 +81,7 @@ std::vector<Expr> bind_extents(std::vector<Parameter>& parameters, std::vector<E
     const std::string cause =
         fmt::format("{} has extent {{}}, but the kernel takes the shape {}, which makes that {{}}",
                     escape_braces(place(*parameter, d)), escape_braces(parameter->shape_text));
-    checks.push_back(check(extent == wanted, {where, {cause, escape_braces(state), "pass arrays whose sizes agree"}},
+    checks.push_back(check(extent == wanted, {{}, {cause, escape_braces(state), "pass arrays whose sizes agree"}},
                            {extent, wanted}));
   }
   return sizes;
@@ -97,7 +97,7 @@ std::unordered_map<Tensor, BufferRef> bind_arguments(const Plan& plan, const std
     program.parameters.push_back({buffers[argument] = buffer_for(argument), argument.shape(),
                                   shape_text(argument.shape()), contains(plan.schedule.outputs, argument)});
   }
-  const std::vector<Expr> sizes = bind_extents(program.parameters, checks, where);
+  const std::vector<Expr> sizes = bind_extents(program.parameters, checks);
 
   std::vector<Tensor> needed = plan.schedule.outputs;
   for (const StageData* stage : plan.order) {

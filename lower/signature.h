@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "bound/plan.h"
-#include "lower/ir.h"
+#include "lower/program.h"
 
 namespace taut::detail {
 

@@ -42,8 +42,8 @@ Stmt fill_padding(const Realization& realization, const std::vector<BufferRef>& 
 
 }  // namespace
 
-StatementBuilder::StatementBuilder(const Plan& plan, const Memory& memory, LoopProgram& program)
-    : plan_(plan), memory_(memory), is_checked_(program.options.checked) {
+StatementBuilder::StatementBuilder(const Plan& plan, const BufferMap& buffers, LoopProgram& program)
+    : plan_(plan), buffers_(buffers), is_checked_(program.is_checked) {
   for (const StageData* stage : plan.order) {
     if (stage->is_input() || stage->is_inlined()) continue;
     numbers_[stage] = static_cast<int>(program.stages.size());
@@ -64,15 +64,14 @@ Stmt StatementBuilder::at_level(const LoopLevel& level, const Stmt& rest) const 
   statements.push_back(rest);
   std::vector<BufferRef> buffers;
   for (const Realization* realization : tenants->second.stored) {
-    std::ranges::copy(memory_.own_buffers(*realization), std::back_inserter(buffers));
+    std::ranges::copy(buffers_.own_buffers(*realization), std::back_inserter(buffers));
   }
   return block(std::move(statements), std::move(buffers));
 }
 
 Stmt StatementBuilder::produce(const Realization& realization) const {
   const bool is_extern = realization.stage->formula.is<Formula::Extern>();
-  std::vector<Stmt> parts{is_extern ? call_extern(realization)
-                                    : fill_padding(realization, memory_.buffers(realization))};
+  std::vector<Stmt> parts{is_extern ? call_extern(realization) : fill_padding(realization, buffers_.of(realization))};
   for (const Nest& nest : realization.nests) parts.push_back(guarded(nest, 0, true, nest_body(nest)));
   const Stmt body = block(std::move(parts));
   return body.empty() ? body : Produce{numbers_.at(realization.stage), body};
@@ -93,9 +92,9 @@ Stmt StatementBuilder::call_extern(const Realization& realization) const {
     const Realization* source = *std::ranges::find_if(
         plan_.realized.at(input.shared().get()),
         [&](const Realization* candidate) { return candidate->computed.encloses(realization.computed); });
-    call.inputs.push_back({memory_.buffers(*source)[input.result()], input.shape()});
+    call.inputs.push_back({buffers_.of(*source)[input.result()], input.shape()});
   }
-  for (const BufferRef& buffer : memory_.buffers(realization)) {
+  for (const BufferRef& buffer : buffers_.of(realization)) {
     call.outputs.push_back({buffer, stage.definition->shape});
   }
   return call;
@@ -104,7 +103,7 @@ Stmt StatementBuilder::call_extern(const Realization& realization) const {
 Stmt StatementBuilder::guarded(const Nest& nest, size_t depth, bool with_reduction, Stmt body) const {
   for (const Guard& guard : std::views::reverse(nest.guards)) {
     if (guard.depth != depth || (guard.reduces && !with_reduction)) continue;
-    body = if_then(memory_.in_control(nest, guard.condition), body);
+    body = if_then(buffers_.in_control(nest, guard.condition), body);
   }
   return body;
 }
@@ -117,7 +116,7 @@ Stmt StatementBuilder::with_prefetches(const Nest& nest, const Loop& loop, Stmt 
     std::vector<BufferRef> buffers;
     if (const auto stored = plan_.realized.find(ahead.source.shared().get()); stored != plan_.realized.end()) {
       for (const Realization* source : stored->second) {
-        buffers.push_back(memory_.buffers(*source)[ahead.source.result()]);
+        buffers.push_back(buffers_.of(*source)[ahead.source.result()]);
       }
     }
     const Stmt fetching =
@@ -140,7 +139,7 @@ Stmt StatementBuilder::loops(const Nest& nest, size_t first, size_t end, Stmt bo
   for (size_t depth = end; depth > first; --depth) {
     const Loop& loop = nest.loops[depth - 1];
     body = guarded(nest, depth, true, with_prefetches(nest, loop, at_level({&nest, depth}, body)));
-    body = for_loop(loop.variable, integer(0), memory_.in_control(nest, loop.extent), loop.kind, body);
+    body = for_loop(loop.variable, integer(0), buffers_.in_control(nest, loop.extent), loop.kind, body);
   }
   return body;
 }
@@ -148,7 +147,7 @@ Stmt StatementBuilder::loops(const Nest& nest, size_t first, size_t end, Stmt bo
 Stmt StatementBuilder::spatial_loops(const Nest& nest, size_t first, Stmt body) const {
   for (size_t depth = nest.loops.size(); depth > first; --depth) {
     const Loop& loop = nest.loops[depth - 1];
-    if (!loop.reduces) {
+    if (!loop.reduces()) {
       body = for_loop(loop.variable, integer(0), loop.extent, loop.kind, guarded(nest, depth, false, body));
     }
   }
@@ -156,9 +155,9 @@ Stmt StatementBuilder::spatial_loops(const Nest& nest, size_t first, Stmt body) 
 }
 
 std::vector<Expr> StatementBuilder::elements(const Nest& nest) const {
-  const Expr offset = memory_.in_body(nest, {nest.offset})[0];
+  const Expr offset = buffers_.in_body(nest, {nest.offset})[0];
   std::vector<Expr> targets;
-  for (const BufferRef& buffer : memory_.buffers(*nest.realization)) targets.push_back(load(buffer, offset));
+  for (const BufferRef& buffer : buffers_.of(*nest.realization)) targets.push_back(load(buffer, offset));
   return targets;
 }
 

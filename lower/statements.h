@@ -4,14 +4,16 @@
 #include <map>
 #include <vector>
 
-#include "lower/memory.h"
+#include "lower/buffer_map.h"
+#include "lower/program.h"
+#include "lower/visit.h"
 
 namespace taut::detail {
 
 class StatementBuilder {
  public:
   // Appends the names of the stages to `program.stages`.
-  StatementBuilder(const Plan& plan, const Memory& memory, LoopProgram& program);
+  StatementBuilder(const Plan& plan, const BufferMap& buffers, LoopProgram& program);
 
   Stmt whole_program() const { return at_level({}, {}); }
 
@@ -22,7 +24,7 @@ class StatementBuilder {
 
   // The current element in each of the stage's buffers.
   std::vector<Expr> elements(const Nest& nest) const;
-  std::vector<Expr> values(const Nest& nest) const { return memory_.in_body(nest, nest.values); }
+  std::vector<Expr> values(const Nest& nest) const { return buffers_.in_body(nest, nest.values); }
   Stmt write_results(const Nest& nest, std::vector<Expr> results) const;
   // In a checked program, counts one element of the stage.
   Stmt count(const Nest& nest) const;
@@ -40,7 +42,7 @@ class StatementBuilder {
   };
 
   const Plan& plan_;
-  const Memory& memory_;
+  const BufferMap& buffers_;
   bool is_checked_;
   std::map<std::pair<const Nest*, size_t>, Tenants> tenants_;
   std::unordered_map<const StageData*, int> numbers_;

@@ -98,7 +98,7 @@ bool only_rises(const Expr& position, const Nest& nest, size_t first, const Fact
   Wide rewind = 0;  // How far it falls when the loops so far start again.
   for (const Loop& loop : nest.loops | std::views::drop(first) | std::views::reverse) {
     const bool is_lane = &loop == &nest.loops.back() && loop.kind == LoopKind::vectorized;
-    if (!loop.reduces || is_lane || loop.extent.as_int() == 1) continue;
+    if (!loop.reduces() || is_lane || loop.extent.as_int() == 1) continue;
     const int64_t step = sum.coefficient_of(loop.variable);
     if (sum.overflowed || step < rewind || uses(sum.without(loop.variable).expr(), loop.variable)) return false;
     rewind += Wide{step} * std::clamp<Wide>(facts.constant_bounds(loop.extent).max - 1, 0, INT64_MAX);

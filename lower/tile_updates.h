@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bound/plan.h"
-#include "lower/ir.h"
+#include "lower/visit.h"
 
 namespace taut::detail {
 

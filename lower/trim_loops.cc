@@ -10,17 +10,11 @@ struct Trimmed {
   std::vector<Expr> needs = {};
 };
 
-bool writes_only(const Stmt& root, const std::vector<BufferRef>& buffers) {
-  bool is_local = true;
-  std::vector<BufferRef> local = buffers;
-  visit(root, [&](const Stmt& stmt) {
-    if (const auto* list = stmt.as<Block>()) local.insert(local.end(), list->buffers.begin(), list->buffers.end());
-    if (stmt.as<CallExtern>()) is_local = false;
-    if (const auto* write = stmt.as<Store>()) {
-      for (const Expr& target : write->targets) is_local = is_local && std::ranges::count(local, buffer_of(target)) > 0;
-    }
-  });
-  return is_local;
+// Whether all that a statement does is to fill some of these buffers.
+bool only_fills(const Stmt& stmt, const std::vector<BufferRef>& buffers) {
+  const Effects& effects = effects_of(stmt);
+  const auto is_one_of_them = [&](const BufferRef& buffer) { return std::ranges::count(buffers, buffer) > 0; };
+  return !effects.runs_extern_stage && std::ranges::all_of(effects.writes, is_one_of_them);
 }
 
 // What a condition demands of the outer loops if it is to hold in some iteration of this one. Null if unknown.
@@ -65,7 +59,7 @@ Trimmed trim(const Stmt& stmt, bool is_in_loop) {
   const auto* list = stmt.as<Block>();
   result.needs = parts.back().needs;
   for (size_t k = 0; list && k + 1 < parts.size() && !result.needs.empty(); ++k) {
-    if (writes_only(parts[k].stmt, list->buffers)) continue;
+    if (only_fills(parts[k].stmt, list->buffers)) continue;
     std::erase_if(result.needs, [&](const Expr& need) { return !contains(parts[k].needs, need); });
   }
   for (const Expr& condition : branch ? conjuncts(branch->condition) : std::vector<Expr>()) {

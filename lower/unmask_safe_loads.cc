@@ -13,7 +13,7 @@ Stmt unmask(const Stmt& stmt, const Facts& facts, std::unordered_set<BufferRef>&
   if (!stmt.as<Store>()) return map_children(stmt, [&](const Stmt& child) { return unmask(child, facts, own); });
   // Only a value may come from memory that was never written: no address, guard or check depends on one.
   const auto rule = [&](const Expr& e) {
-    const Expr& offset = e->operands[1];
+    const Expr& offset = offset_of(e);
     const bool is_safe = !guard_of(e)->has_effect && own.contains(buffer_of(e)) && is_float(e->type) &&
                          facts.proves(offset >= 0 && offset < buffer_of(e)->elements);
     return is_safe ? with_guard(e, boolean(true)) : e;

@@ -1,52 +1,43 @@
+// Catches a faulty pass where it has run, and not later as a wrong result or a crash in LLVM.
 #include <unordered_set>
 
-#include "lower/passes.h"
-#include "runtime/refuse.h"
+#include "lower/program.h"
+#include "lower/visit.h"
 
 namespace taut::detail {
 namespace {
 
-class Verifier {
- public:
-  explicit Verifier(const LoopProgram& program) {
-    for (const Parameter& parameter : program.parameters) {
-      buffers_.insert(parameter.buffer.get());
-      variables_.insert(parameter.buffer->skew.shared().get());
-      for (const Expr& extent : parameter.shape) variables_.insert(extent.shared().get());
-    }
-    for (const Constant& constant : program.constants) buffers_.insert(constant.buffer.get());
+void verify_statement(const Stmt& stmt, std::unordered_set<Expr>& loops_around) {
+  for (const Expr& e : post_order(expressions_of(stmt))) {
+    if (e->op == Op::read || e->op == Op::reduce || e->untyped) internal_error("an expression was not lowered");
   }
-
-  void walk(const Stmt& stmt) {
-    for (const Expr& e : post_order(expressions_of(stmt))) {
-      if (e->op == Op::read || e->op == Op::reduce || e->untyped) internal_error("an expression was not lowered");
-      if (e->op == Op::variable && !variables_.contains(e.shared().get())) {
-        internal_error(e->symbol->name + " is unbound");
-      }
-      if (e->op == Op::load && !buffers_.contains(e->symbol.get())) {
-        internal_error(e->symbol->name + " is not allocated");
-      }
-    }
-    const auto* loop = stmt.as<For>();
-    const std::vector<BufferRef> declared = stmt.as<Block>() ? stmt.as<Block>()->buffers : std::vector<BufferRef>();
-    if (loop && !variables_.insert(loop->variable.shared().get()).second) internal_error("a loop hides another");
-    for (const BufferRef& buffer : declared) buffers_.insert(buffer.get());
-    for (const Stmt& child : children_of(stmt)) walk(child);
-    for (const BufferRef& buffer : declared) buffers_.erase(buffer.get());
-    if (loop) variables_.erase(loop->variable.shared().get());
-  }
-
- private:
-  std::unordered_set<const Node*> variables_;
-  std::unordered_set<const Symbol*> buffers_;
-};
+  const auto* loop = stmt.as<For>();
+  if (loop && !loops_around.insert(loop->variable).second) internal_error("a loop hides another");
+  for (const Stmt& child : children_of(stmt)) verify_statement(child, loops_around);
+  if (loop) loops_around.erase(loop->variable);
+}
 
 }  // namespace
 
 void verify(const LoopProgram& program) {
-  Verifier verifier(program);
-  verifier.walk(program.preconditions);
-  verifier.walk(program.body);
+  // All that the statements take from outside must come with the arguments or the constants.
+  std::unordered_set<const void*> given;
+  for (const Parameter& parameter : program.parameters) {
+    given.insert({parameter.buffer.get(), parameter.buffer->skew.shared().get()});
+    for (const Expr& extent : parameter.shape) given.insert(extent.shared().get());
+  }
+  for (const Constant& constant : program.constants) given.insert(constant.buffer.get());
+
+  for (const Stmt& root : {program.preconditions, program.body}) {
+    std::unordered_set<Expr> loops_around;
+    verify_statement(root, loops_around);
+    for (const Node* variable : effects_of(root).variables) {
+      if (!given.contains(variable)) internal_error(variable->symbol->name + " is unbound");
+    }
+    for (const BufferRef& buffer : effects_of(root).buffers()) {
+      if (!given.contains(buffer.get())) internal_error(buffer->name + " is not allocated");
+    }
+  }
 }
 
 }  // namespace taut::detail

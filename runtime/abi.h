@@ -43,6 +43,11 @@ void taut_add_evaluations(TautCall* call, int64_t stage, int64_t count) noexcept
 
 #pragma GCC visibility pop
 
-// Runs the kernel's extern stage of this index, on its inputs followed by its outputs. No exported kernel has one.
-TautStatus taut_run_extern_stage(TautCall* call, int64_t index, const TautArray* arrays) noexcept;
+// No exported kernel calls the rest.
+
+// As taut_fail, for a failure that the kernel keeps with its place, cause, state and hint apart.
+void taut_fail_by_number(TautCall* call, int64_t failure, const char* kinds, ...) noexcept;
+
+// Runs the function of an extern stage, on its inputs followed by its outputs.
+TautStatus taut_run_extern_stage(TautCall* call, int64_t stage, const TautArray* arrays) noexcept;
 }

@@ -1,11 +1,31 @@
 #include "runtime/call.h"
 
 #include <chrono>
-#include <cstdarg>
 #include <string_view>
 
 #include "runtime/parallel.h"
 #include "runtime/refuse.h"
+
+std::vector<std::string> taut::detail::details_in(const char* kinds, va_list numbers) {
+  std::vector<std::string> details;
+  for (const char kind : std::string_view(kinds)) {
+    details.push_back(kind == 'u' ? std::to_string(va_arg(numbers, uint64_t))
+                                  : std::to_string(va_arg(numbers, int64_t)));
+  }
+  return details;
+}
+
+// The place of a failed check is the definition that it belongs to, and the caller's line follows it.
+void TautCall::raise(taut::Location caller) const {
+  if (check == nullptr) taut::detail::refuse(caller, {.cause = failure});
+  taut::Error error = check->error(details);
+  if (check->is_internal) taut::detail::internal_error(error.cause());
+  if (!error.place().is_known()) throw taut::Error(caller, error.cause(), error.state(), error.hint());
+  if (!caller.is_known()) throw error;
+  const std::string state =
+      error.state() + (error.state().empty() ? "" : "\n  ") + caller.text() + ": calls the kernel";
+  throw taut::Error(error.place(), error.cause(), state, error.hint());
+}
 
 TautStatus taut_parallel_for(TautCall* call, TautTask task, void* closure, int64_t begin, int64_t end) noexcept {
   const auto run_range = [&](int64_t first, int64_t last) {
@@ -25,15 +45,10 @@ void* taut_acquire_scratch(TautCall* call, int64_t bytes, int64_t alignment, con
 void taut_release_scratch(TautCall* call, void* memory) noexcept { call->kernel.scratch.release(memory); }
 
 void taut_fail(TautCall* call, const char* message, const char* kinds, ...) noexcept {
-  std::vector<std::string> details;
   va_list numbers;
   va_start(numbers, kinds);
-  for (const char kind : std::string_view(kinds)) {
-    details.push_back(kind == 'u' ? std::to_string(va_arg(numbers, uint64_t))
-                                  : std::to_string(va_arg(numbers, int64_t)));
-  }
+  call->fail(taut::detail::fill_in(message, taut::detail::details_in(kinds, numbers)));
   va_end(numbers);
-  call->fail(taut::detail::fill_in(message, details));
 }
 
 int64_t taut_now() noexcept {

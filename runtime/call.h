@@ -4,13 +4,16 @@
 #include <taut/tensor.h>
 
 #include <atomic>
+#include <cstdarg>
 #include <cstdint>
 #include <exception>
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "runtime/abi.h"
+#include "runtime/refuse.h"
 #include "runtime/scratch.h"
 
 namespace taut::detail {
@@ -33,7 +36,8 @@ struct StageCounters {
 // What all the calls of one kernel share.
 struct KernelState {
   int max_threads = 1;
-  std::vector<ExternStage> extern_stages;
+  std::map<int64_t, ExternStage> extern_stages;  // By the number of the stage.
+  std::vector<const Failure*> failures;
   std::vector<StageCounters> counters;
   ScratchPool scratch;
 };
@@ -43,6 +47,9 @@ struct RuntimeFunction {
   void* address;
 };
 
+// The details of taut_fail, as text.
+std::vector<std::string> details_in(const char* kinds, va_list numbers);
+
 // The functions of runtime/abi.h, for a linker in this process.
 std::span<const RuntimeFunction> runtime_functions();
 
@@ -51,13 +58,19 @@ std::span<const RuntimeFunction> runtime_functions();
 struct TautCall {
   taut::detail::KernelState& kernel;
   std::atomic<bool> failed = false;
-  std::string failure = {};  // Written by the thread that set `failed`, and read once all threads are done.
+  // Written by the thread that set `failed`, and read once all threads are done. Either `failure` is the reason, or
+  // `check` is, with these details.
+  std::string failure = {};
+  const taut::detail::Failure* check = nullptr;
+  std::vector<std::string> details = {};
 
   // Keeps the first reason.
   void fail(std::string reason) {
     if (!failed.exchange(true)) failure = std::move(reason);
   }
   TautStatus status() const { return failed ? 1 : 0; }
+  // Throws the Error of a call that has failed.
+  [[noreturn]] void raise(taut::Location caller) const;
 
   // Turns an exception into a failure of the call.
   template <class Action>

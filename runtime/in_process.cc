@@ -24,6 +24,7 @@ std::span<const RuntimeFunction> runtime_functions() {
       {"taut_acquire_scratch", reinterpret_cast<void*>(taut_acquire_scratch)},
       {"taut_release_scratch", reinterpret_cast<void*>(taut_release_scratch)},
       {"taut_fail", reinterpret_cast<void*>(taut_fail)},
+      {"taut_fail_by_number", reinterpret_cast<void*>(taut_fail_by_number)},
       {"taut_run_extern_stage", reinterpret_cast<void*>(taut_run_extern_stage)},
       {"taut_now", reinterpret_cast<void*>(taut_now)},
       {"taut_add_time", reinterpret_cast<void*>(taut_add_time)},
@@ -34,10 +35,19 @@ std::span<const RuntimeFunction> runtime_functions() {
 
 }  // namespace taut::detail
 
-TautStatus taut_run_extern_stage(TautCall* call, int64_t index, const TautArray* arrays) noexcept {
+void taut_fail_by_number(TautCall* call, int64_t failure, const char* kinds, ...) noexcept {
+  if (call->failed.exchange(true)) return;
+  va_list numbers;
+  va_start(numbers, kinds);
+  call->check = call->kernel.failures[failure];
+  call->details = taut::detail::details_in(kinds, numbers);
+  va_end(numbers);
+}
+
+TautStatus taut_run_extern_stage(TautCall* call, int64_t stage, const TautArray* arrays) noexcept {
   using taut::detail::wrap_all;
-  const taut::detail::ExternStage& stage = call->kernel.extern_stages[index];
-  return call->contain_exceptions("the extern stage ", stage.name, [&] {
-    stage.function(wrap_all(stage.inputs, arrays), wrap_all(stage.outputs, arrays + stage.inputs.size()));
+  const taut::detail::ExternStage& callee = call->kernel.extern_stages.at(stage);
+  return call->contain_exceptions("the extern stage ", callee.name, [&] {
+    callee.function(wrap_all(callee.inputs, arrays), wrap_all(callee.outputs, arrays + callee.inputs.size()));
   });
 }

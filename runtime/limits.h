@@ -10,6 +10,7 @@ inline constexpr int max_loops_per_stage = 128;
 inline constexpr int max_loop_depth = 512;  // Through all the stages that are attached inside one another.
 inline constexpr int max_expression_depth = 100'000;
 inline constexpr int64_t max_expression_nodes = 250'000;  // Of one stage, after inlining.
+inline constexpr int64_t max_unit_nodes = 1'000'000;      // Of a stage at root with all inside it, after unrolling.
 inline constexpr int64_t max_unrolled_statements = 4'096;
 inline constexpr int64_t max_prefetch_distance = 65'536;
 inline constexpr int64_t max_size_var = int64_t{1} << 40;

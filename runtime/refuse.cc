@@ -22,13 +22,12 @@ std::string filled(std::string_view message, const std::vector<std::string>& det
 
 void refuse(Location where, const Refusal& refusal) { throw refusal.at(where); }
 
-void internal_error(const std::string& what) { throw InternalError("internal error, please report it: " + what); }
+void internal_error(const std::string& what) { throw InternalError(internal_prefix + what); }
 
-void Failure::raise(const std::vector<std::string>& details) const {
+Error Failure::error(const std::vector<std::string>& details) const {
   size_t next = 0;
   const std::string cause = filled(message.cause, details, next);
-  if (is_internal) internal_error(cause);
-  refuse(where, {cause, filled(message.state, details, next), message.hint});
+  return {where, cause, filled(message.state, details, next), message.hint};
 }
 
 std::string fill_in(std::string_view message, const std::vector<std::string>& details) {

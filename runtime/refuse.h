@@ -22,6 +22,7 @@ struct Refusal {
 
 // Throws for a broken invariant: a fault of Taut's, not of its user's.
 [[noreturn]] void internal_error(const std::string& what);
+inline constexpr const char* internal_prefix = "internal error, please report it: ";
 
 // An error that waits for numbers which only a running kernel has. Each {} in its cause and then in its state stands
 // for the next number, and {{ and }} there stand for braces. The hint is plain text.
@@ -30,7 +31,7 @@ struct Failure {
   Refusal message;
   bool is_internal = false;
 
-  [[noreturn]] void raise(const std::vector<std::string>& details) const;
+  Error error(const std::vector<std::string>& details) const;
 };
 
 // Each {} in the message stands for the next detail, and {{ and }} for braces. A stray brace stays as it is.

@@ -35,7 +35,7 @@ endwhile()
 
 confine("tests/|\\.\\./" "$")
 confine("llvm/" "codegen/")
-confine("llvm/ExecutionEngine/|llvm/Passes/" "codegen/backend.cc")
+confine("llvm/ExecutionEngine/|llvm/Passes/" "codegen/cpu/(backend|linker).cc")
 confine("isl/" "bound/")
 confine("onnx/onnx|google/" "onnx/read.cc")
 confine("taut/importer.h" "onnx/|cli/")

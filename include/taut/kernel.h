@@ -2,6 +2,7 @@
 #pragma once
 
 #include <taut/array.h>
+#include <taut/bounds.h>
 #include <taut/schedule.h>
 
 #include <array>
@@ -23,6 +24,8 @@ struct BuildOptions {
   bool strict_floats = false;
   /// LLVM's name of the CPU to compile for, such as "x86-64" or "haswell". By default this one.
   std::string cpu = {};
+  /// As for `infer_bound`.
+  BoundOptions bounds = {};
 };
 
 /// The loops that a schedule lowers to.

@@ -1,4 +1,4 @@
-// What a schedule needs to know of a CPU to choose its tile sizes.
+// What a kernel is compiled for. Lowering, code generation and `auto_schedule` all read the same description.
 #pragma once
 
 #include <taut/dtype.h>
@@ -11,6 +11,28 @@
 #pragma GCC visibility push(default)
 namespace taut {
 
+/// The kind of processor that runs a kernel's loops.
+enum class Device : uint8_t { cpu };
+
+/// The instructions that change which code is best.
+struct Instructions {
+  /// A multiply and an add that round once.
+  bool fma = false;
+  /// A gather of 4- and 8-byte elements that is faster than a load for each lane.
+  bool gather = false;
+  /// In bytes. Masked loads and stores of narrower elements are emulated.
+  int64_t narrowest_masked_element = 16;
+};
+
+/// The data caches, in bytes. For a CPU other than this one they are typical values.
+struct Caches {
+  int64_t line_bytes = 64;
+  int64_t l1_bytes = int64_t{32} << 10;
+  int64_t l2_bytes = int64_t{512} << 10;
+  /// Other cores share it.
+  int64_t l3_bytes = int64_t{16} << 20;
+};
+
 /// A CPU, as `find_target` describes it.
 struct Target {
   /// As given to `find_target`, and as `BuildOptions::cpu` takes it.
@@ -19,6 +41,9 @@ struct Target {
   int64_t vector_bytes = 16;
   /// How many of them there are. A tile of accumulators must leave a few for its operands.
   int64_t vector_registers = 16;
+  Instructions instructions = {};
+  Caches caches = {};
+  Device device = Device::cpu;
 
   /// The elements that fill one vector register.
   int64_t lanes(DType type) const { return vector_bytes / byte_size(type); }

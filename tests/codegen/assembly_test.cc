@@ -5,7 +5,7 @@
 #include "bench/kernels/embedding_bag.h"
 #include "bench/kernels/sgemm.h"
 #include "bench/kernels/softmax.h"
-#include "codegen/kernel.h"
+#include "codegen/cpu/jit.h"
 #include "tests/support/testing.h"
 
 namespace taut::test {
@@ -18,7 +18,7 @@ using enum DType;
 
 // Assembly can be made for a CPU on which it could not run.
 std::string assembly_for(const std::string& cpu, const Schedule& s, const std::vector<Tensor>& arguments) {
-  return detail::assembly_of(lower(s, arguments, {.cpu = cpu}));
+  return detail::assembly_of(*lower(s, arguments, {.cpu = cpu}).shared());
 }
 
 template <class Definition>

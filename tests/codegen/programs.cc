@@ -1,6 +1,7 @@
 #include "tests/codegen/programs.h"
 
-#include "codegen/kernel.h"
+#include "codegen/build.h"
+#include "lower/program.h"
 
 namespace taut::test {
 namespace {
@@ -40,12 +41,14 @@ Stmt vectorized(int64_t extent, int64_t lanes, const std::function<Stmt(const Ex
 
 Kernel kernel_of(const std::vector<BufferRef>& inputs, const std::vector<BufferRef>& outputs, const Stmt& body,
                  const BuildOptions& options) {
-  auto program = std::make_shared<detail::LoopProgram>();
+  auto program = std::make_shared<detail::LoopProgram>(
+      detail::LoopProgram{.target = find_target(options.cpu), .is_checked = options.checked});
+  if (options.strict_floats) program->target.instructions.fma = false;
   for (const BufferRef& input : inputs) program->parameters.push_back({input, {input->elements}, "(n)", false});
   for (const BufferRef& output : outputs) program->parameters.push_back({output, {output->elements}, "(n)", true});
   program->stages = {"first", "second"};
   program->body = body;
-  program->options = options;
+  detail::outline_units(*program, {});
   return detail::compile(Program(program));
 }
 

@@ -3,7 +3,8 @@
 #include <ostream>
 #include <stdexcept>
 
-#include "lower/ir.h"
+#include "lower/program.h"
+#include "lower/visit.h"
 #include "te/arith/facts.h"
 
 namespace taut::test {

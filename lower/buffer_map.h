@@ -6,17 +6,17 @@
 #include <vector>
 
 #include "bound/plan.h"
-#include "lower/ir.h"
+#include "lower/buffer.h"
 
 namespace taut::detail {
 
-class Memory {
+class BufferMap {
  public:
   // `given` has the buffers of the inputs and outputs.
-  Memory(const Plan& plan, const std::unordered_map<Tensor, BufferRef>& given);
+  BufferMap(const Plan& plan, const std::unordered_map<Tensor, BufferRef>& given);
 
   // One per result.
-  const std::vector<BufferRef>& buffers(const Realization& realization) const { return buffers_.at(&realization); }
+  const std::vector<BufferRef>& of(const Realization& realization) const { return buffers_.at(&realization); }
   // Those of them that the program allocates.
   std::vector<BufferRef> own_buffers(const Realization& realization) const;
   // The realization whose buffer it is. Null for any other buffer.

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "codegen/target.h"
+#include "codegen/cpu/machine.h"
 
 namespace taut::detail {
 

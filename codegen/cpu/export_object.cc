@@ -1,19 +1,18 @@
 // Around the code that `build` would compile go a TautExport, which describes it, and a C function that hands that to
 // the runtime. Only the code inside may use more than the oldest CPU has, so the runtime gets to check the CPU first.
-#include "codegen/export_object.h"
+#include "codegen/cpu/export_object.h"
 
 #include <llvm/ADT/StringExtras.h>
-#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Support/Regex.h>
 #include <llvm/Transforms/Utils/ModuleUtils.h>
 #include <taut/runtime.h>
 
-#include "codegen/backend.h"
-#include "codegen/kernel.h"
-#include "codegen/statements.h"
+#include "codegen/cpu/backend.h"
+#include "codegen/cpu/functions.h"
 #include "codegen/symbols.h"
+#include "lower/visit.h"
 #include "runtime/array.h"
 #include "runtime/limits.h"
 #include "runtime/refuse.h"
@@ -31,23 +30,6 @@ class Packager {
         b_(module.getContext()),
         function_(std::move(function)),
         entry_(module.getFunction(entry_symbol)) {}
-
-  // A shipped kernel should not quote the source lines of whoever built it.
-  void drop_locations() {
-    llvm::Function* fail = module_.getFunction("taut_fail");
-    if (fail == nullptr) return;
-    const llvm::Regex location("^[^\n]*\\.[a-z+]+:[0-9]+: ");
-    llvm::SmallPtrSet<const llvm::Value*, 8> done;
-    for (llvm::User* call : fail->users()) {
-      auto* old = llvm::cast<llvm::GlobalVariable>(call->getOperand(1));
-      llvm::StringRef message;
-      if (done.contains(old) || !llvm::getConstantStringInfo(old, message)) continue;
-      llvm::Constant* bare = text(location.sub("", message));
-      old->replaceAllUsesWith(bare);
-      old->eraseFromParent();
-      done.insert(bare);
-    }
-  }
 
   // Makes all its functions private to the object, and lets them use what the CPU has.
   void enclose(const PortableMachine& machine) {
@@ -101,7 +83,7 @@ class Packager {
   llvm::GlobalVariable* describe(const LoopProgram& program, const PortableMachine& machine) {
     Words parameters, constants;
     for (const Parameter& parameter : program.parameters) {
-      const ArgumentRule rule = rule_of(parameter);
+      const ArgumentRule rule = parameter.rule();
       parameters.insert(parameters.end(),
                         {text(rule.name), word(static_cast<int64_t>(rule.type)), word(std::ssize(rule.shape)),
                          numbers(rule.shape), text(rule.shape_text), word(rule.is_output ? 1 : 0)});
@@ -115,16 +97,12 @@ class Packager {
     llvm::GlobalVariable* description =
         record({word(TAUT_INTERFACE_VERSION), text(function_), text(llvm::join(machine.extensions, " ")), entry_,
                 word(std::ssize(program.parameters)), record(parameters), record(constants),
-                word(program.options.checked ? std::ssize(program.stages) : 0), word(0)});
+                word(program.is_checked ? std::ssize(program.stages) : 0), word(0)});
     description->setConstant(false);
     return description;
   }
 
-  llvm::GlobalVariable* global(llvm::Constant* value) {
-    auto* variable = new llvm::GlobalVariable(value->getType(), true, llvm::GlobalValue::PrivateLinkage, value);
-    module_.insertGlobalVariable(variable);
-    return variable;
-  }
+  llvm::GlobalVariable* global(llvm::Constant* value) { return add_data(module_, value); }
   llvm::Constant* word(int64_t value) { return b_.getInt64(value); }
   llvm::Constant* text(const std::string& characters) {
     return global(llvm::ConstantDataArray::getString(b_.getContext(), characters));
@@ -178,16 +156,16 @@ void require_exportable(const LoopProgram& program, Location where) {
 ObjectFile export_object(const std::string& function, const LoopProgram& program, const PortableMachine& machine,
                          Location where) {
   require_exportable(program, where);
-  llvm::LLVMContext context;
-  const std::unique_ptr<llvm::Module> module = new_module(context, machine);
-  emit_program(program, machine.features, *module);
-  Packager packager(*module, function);
-  packager.drop_locations();
+  require_memory_to_compile(program.size(), where);
+  Translation translation(machine.oldest);
+  ModuleState module{.module = translation.module(), .target = program.target, .is_exported = true};
+  emit_program(module, program);
+  Packager packager(translation.module(), function);
   packager.enclose(machine);
   const bool calls_host = packager.name_imports(where);
   packager.add_interface(program, machine);
-  optimize(*module, machine);
-  return {.bytes = compile_to_object(*module, machine), .calls_host = calls_host};
+  translation.optimize();
+  return {.bytes = translation.object(), .calls_host = calls_host};
 }
 
 }  // namespace taut::detail

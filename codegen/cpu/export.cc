@@ -3,8 +3,9 @@
 
 #include <fstream>
 
-#include "codegen/export_header.h"
-#include "codegen/export_object.h"
+#include "codegen/build.h"
+#include "codegen/cpu/export_header.h"
+#include "codegen/cpu/export_object.h"
 #include "runtime/files.h"
 #include "runtime/refuse.h"
 #include "runtime/scratch_folder.h"
@@ -62,8 +63,9 @@ void link_library(const std::string& object, const std::string& library, bool ca
   command.insert(command.end(), {"-ltaut_runtime", "-lm"});
   const std::string hint = fmt::format("set CC to a C compiler for {}, or export an object file", machine.architecture);
   if (run_tool(command, hint)) return;
-  throw Error(fmt::format("{} could not link {}\n  hint: put a libtaut_runtime.so for {} in that folder, or {}",
-                          command[0], final_path.string(), machine.architecture, hint));
+  refuse({},
+         {.cause = fmt::format("{} could not link {}", command[0], final_path.string()),
+          .hint = fmt::format("put a libtaut_runtime.so for {} in that folder, or {}", machine.architecture, hint)});
 }
 
 // Neither file gets its name until both are written.
@@ -86,15 +88,17 @@ void export_kernel(const Schedule& schedule, const std::vector<Tensor>& argument
                    const ExportOptions& options, Location where) {
   using namespace detail;
   const Destination files = destination_of(path, where);
-  const PortableMachine machine = find_portable_machine(options.build.cpu, where);
+  const PortableMachine machine = run_compiler(where, [&] { return find_portable_machine(options.build.cpu, where); });
   const Program lowered = lower(schedule, arguments, options.build, where);
   const LoopProgram& program = *lowered.shared();
   const std::string function = function_name(options.name.empty() ? files.header.stem().string() : options.name);
-  const ObjectFile object = export_object(function, program, machine, where);
+  const ObjectFile object = run_compiler(where, [&] { return export_object(function, program, machine, where); });
   try {
     write_files(files, object, c_header(function, program, machine), machine);
-  } catch (const std::runtime_error& error) {
-    refuse(where, {.cause = error.what()});
+  } catch (const Error& error) {
+    refuse(where, {error.cause(), error.state(), error.hint()});
+  } catch (const fs::filesystem_error& error) {
+    refuse(where, {.cause = fmt::format("cannot write {}: {}", path, error.code().message())});
   }
 }
 

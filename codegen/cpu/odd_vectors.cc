@@ -1,4 +1,4 @@
-#include "codegen/odd_vectors.h"
+#include "codegen/cpu/odd_vectors.h"
 
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/InstIterator.h>

@@ -10,7 +10,7 @@
 #include "bench/kernels/sgemm.h"
 #include "bench/kernels/softmax.h"
 #include "bench/kernels/transpose.h"
-#include "codegen/kernel.h"
+#include "codegen/cpu/jit.h"
 #include "tests/codegen/programs.h"
 
 namespace taut::test {
@@ -234,7 +234,7 @@ TEST(Masks, OfEightBytesSurviveBeingSpilled) {
   s[b].vectorize(s[b].split(b.axis(2), 8).second);
   expect_right(s, {a, c}, {.sizes = {{n, 3}, {m, 19}}});
 #ifdef __x86_64__
-  const std::string assembly = detail::assembly_of(lower(s, {a, c}, {.cpu = "x86-64-v4"}));
+  const std::string assembly = detail::assembly_of(*lower(s, {a, c}, {.cpu = "x86-64-v4"}).shared());
   EXPECT_THAT(assembly, Not(::testing::ContainsRegex("vmovdqu8\t%xmm[0-9]+, [^\n]*%k")));
 #endif
 }

@@ -1,4 +1,4 @@
-#include "codegen/target.h"
+#include "codegen/cpu/machine.h"
 
 #include <fmt/format.h>
 #include <llvm/ADT/StringMap.h>
@@ -10,6 +10,7 @@
 #include <llvm/TargetParser/Host.h>
 #include <llvm/TargetParser/SubtargetFeature.h>
 #include <taut/target.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -17,6 +18,7 @@
 #include <string_view>
 #include <vector>
 
+#include "codegen/build.h"
 #include "runtime/cpu.h"
 #include "runtime/refuse.h"
 
@@ -108,27 +110,43 @@ Cpu find_cpu(const std::string& name, Location where) {
           .hint = "give the likes of haswell, cortex-a72 or aarch64-linux-gnu; `llc -mcpu=help` lists the names"});
 }
 
-Features features_of(const Cpu& cpu) {
-  if (cpu.triple.isAArch64()) return {.fma = true};
-  const FeatureSet has = cpu.features();
-  Features features{.vector_registers = 16,
-                    .fma = has.contains("fma"),
-                    .streams_need_fence = true,
-                    .gather = has.contains("avx512f") || (has.contains("avx2") && has.contains("fast-gather"))};
-  if (has.contains("avx")) features.narrowest_masked_element = has.contains("avx512bw") ? 1 : 4;
-  if (has.contains("avx2")) features.vector_bytes = 32;
-  if (has.contains("avx512f")) {
-    features.vector_bytes = 64;
-    features.vector_registers = 32;
-  }
-  return features;
+Caches caches_of_host() {
+  const auto ask = [](int name, int64_t typical) { return sysconf(name) > 0 ? int64_t{sysconf(name)} : typical; };
+  const Caches typical;
+  return {.line_bytes = ask(_SC_LEVEL1_DCACHE_LINESIZE, typical.line_bytes),
+          .l1_bytes = ask(_SC_LEVEL1_DCACHE_SIZE, typical.l1_bytes),
+          .l2_bytes = ask(_SC_LEVEL2_CACHE_SIZE, typical.l2_bytes),
+          .l3_bytes = ask(_SC_LEVEL3_CACHE_SIZE, typical.l3_bytes)};
 }
 
-std::shared_ptr<llvm::TargetMachine> backend_for(const Cpu& cpu) {
+Target target_of(const std::string& name, Location where) {
+  const Cpu cpu = find_cpu(name, where);
+  Target target{.cpu = name, .caches = name.empty() ? caches_of_host() : Caches()};
+  if (cpu.triple.isAArch64()) {
+    target.vector_registers = 32;
+    target.instructions.fma = true;
+    return target;
+  }
+  const FeatureSet has = cpu.features();
+  target.instructions.fma = has.contains("fma");
+  if (has.contains("avx")) target.instructions.narrowest_masked_element = has.contains("avx512bw") ? 1 : 4;
+  if (has.contains("avx2")) {
+    target.vector_bytes = 32;
+    target.instructions.gather = has.contains("fast-gather");
+  }
+  if (has.contains("avx512f")) {
+    target.vector_bytes = 64;
+    target.vector_registers = 32;
+    target.instructions.gather = true;
+  }
+  return target;
+}
+
+Machine backend_for(const Cpu& cpu) {
   llvm::TargetOptions options;
   options.UseInitArray = true;
-  return std::shared_ptr<llvm::TargetMachine>(cpu.backend().createTargetMachine(
-      cpu.system(), cpu.name, cpu.extras, options, llvm::Reloc::PIC_, llvm::CodeModel::Small));
+  return Machine(cpu.backend().createTargetMachine(cpu.system(), cpu.name, cpu.extras, options, llvm::Reloc::PIC_,
+                                                   llvm::CodeModel::Small));
 }
 
 }  // namespace
@@ -150,16 +168,12 @@ void require_runnable(const std::string& name, Location where) {
   if (!missing.empty()) refuse_cpu(fmt::format("it lacks {}", fmt::join(missing, ", ")));
 }
 
-Machine find_machine(const std::string& name, Location where) {
-  const Cpu cpu = find_cpu(name, where);
-  return {.llvm = backend_for(cpu), .features = features_of(cpu)};
-}
+Machine find_machine(const std::string& name, Location where) { return backend_for(find_cpu(name, where)); }
 
 PortableMachine find_portable_machine(const std::string& name, Location where) {
   const Cpu cpu = find_cpu(name, where);
   const FeatureSet has = cpu.features();
-  PortableMachine machine{{.llvm = backend_for(oldest_cpu(cpu.triple)), .features = features_of(cpu)},
-                          cpu.name,
+  PortableMachine machine{backend_for(oldest_cpu(cpu.triple)), cpu.name,
                           cpu.triple.getArchTypeName(cpu.triple.getArch()).str(),
                           cpu.triple.getArch() == host().triple.getArch()};
   for (const std::string_view feature : checked_features) {
@@ -171,7 +185,9 @@ PortableMachine find_portable_machine(const std::string& name, Location where) {
 }  // namespace taut::detail
 
 taut::Target taut::find_target(std::string_view cpu, Location where) {
-  const detail::Features features = detail::features_of(detail::find_cpu(std::string(cpu), where));
-  return {
-      .cpu = std::string(cpu), .vector_bytes = features.vector_bytes, .vector_registers = features.vector_registers};
+  return detail::run_compiler(where, [&] {
+    if (!cpu.empty()) return detail::target_of(std::string(cpu), where);
+    static const Target& this_cpu = *new Target(detail::target_of("", where));  // It is asked for in every build.
+    return this_cpu;
+  });
 }

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "codegen/target.h"
-#include "lower/ir.h"
+#include "codegen/cpu/machine.h"
+#include "lower/program.h"
 
 namespace taut::detail {
 

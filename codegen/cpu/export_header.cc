@@ -1,4 +1,4 @@
-#include "codegen/export_header.h"
+#include "codegen/cpu/export_header.h"
 
 #include <llvm/ADT/StringExtras.h>
 #include <taut/runtime.h>

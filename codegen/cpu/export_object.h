@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "codegen/target.h"
-#include "lower/ir.h"
+#include "codegen/cpu/machine.h"
+#include "lower/program.h"
 
 namespace taut::detail {
 

@@ -1,4 +1,4 @@
-#include "lower/memory.h"
+#include "lower/buffer_map.h"
 
 namespace taut::detail {
 namespace {
@@ -14,7 +14,7 @@ BufferRef new_stage_buffer(const Realization& realization, const Tensor& tensor,
 
 }  // namespace
 
-Memory::Memory(const Plan& plan, const std::unordered_map<Tensor, BufferRef>& given) {
+BufferMap::BufferMap(const Plan& plan, const std::unordered_map<Tensor, BufferRef>& given) {
   for (const Realization& realization : plan.realizations) {
     const auto& definition = realization.stage->definition;
     std::vector<BufferRef>& buffers = buffers_[&realization];
@@ -40,18 +40,18 @@ Memory::Memory(const Plan& plan, const std::unordered_map<Tensor, BufferRef>& gi
   }
 }
 
-std::vector<BufferRef> Memory::own_buffers(const Realization& realization) const {
-  std::vector<BufferRef> own = buffers(realization);
+std::vector<BufferRef> BufferMap::own_buffers(const Realization& realization) const {
+  std::vector<BufferRef> own = of(realization);
   std::erase_if(own, [&](const BufferRef& buffer) { return !owner(buffer); });
   return own;
 }
 
-const Realization* Memory::owner(const BufferRef& buffer) const {
+const Realization* BufferMap::owner(const BufferRef& buffer) const {
   const auto found = owners_.find(buffer);
   return found == owners_.end() ? nullptr : found->second;
 }
 
-std::vector<Expr> Memory::to_loads(const Nest& nest, const Expr& within, const std::vector<Expr>& exprs) const {
+std::vector<Expr> BufferMap::to_loads(const Nest& nest, const Expr& within, const std::vector<Expr>& exprs) const {
   ExprMap loads;
   for (const Access& access : nest.accesses) {
     if (access.within.same_as(within)) loads.emplace(access.read, loads_.at(&access));

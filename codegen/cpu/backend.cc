@@ -1,0 +1,95 @@
+#include "codegen/cpu/backend.h"
+
+#include <fmt/format.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/Verifier.h>
+#include <llvm/Passes/PassBuilder.h>
+#include <llvm/Target/TargetMachine.h>
+#include <sys/mman.h>
+
+#include "codegen/cpu/long_blocks.h"
+#include "codegen/cpu/odd_vectors.h"
+#include "runtime/refuse.h"
+
+namespace taut::detail {
+namespace {
+
+// The schedule has done the work of LLVM's loop passes. What is left is to clean up, and to hoist invariants.
+constexpr const char* pipeline =
+    "sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa(licm),early-cse<memssa>,simplifycfg";
+
+std::string generate(llvm::Module& module, const Machine& machine, llvm::CodeGenFileType type) {
+  llvm::SmallString<0> bytes;
+  llvm::raw_svector_ostream out(bytes);
+  llvm::legacy::PassManager passes;
+  if (machine->addPassesToEmitFile(passes, out, nullptr, type)) internal_error("LLVM cannot emit this code");
+  passes.run(module);
+  return std::string(bytes);
+}
+
+// Generous, since an operation on 64 lanes may become hundreds of instructions.
+int64_t bytes_to_compile(int64_t size) {
+  constexpr int64_t at_any_size = int64_t{32} << 20;
+  constexpr int64_t for_each_operation = int64_t{8} << 10;
+  return at_any_size + (size * for_each_operation);
+}
+
+}  // namespace
+
+Translation::Translation(Machine machine)
+    : machine_(std::move(machine)),
+      context_(std::make_unique<llvm::LLVMContext>()),
+      module_(std::make_unique<llvm::Module>("kernel", *context_)) {
+#if LLVM_VERSION_MAJOR >= 21
+  module_->setTargetTriple(machine_->getTargetTriple());
+#else
+  module_->setTargetTriple(machine_->getTargetTriple().str());
+#endif
+  module_->setDataLayout(machine_->createDataLayout());
+}
+
+Translation::~Translation() = default;
+
+void Translation::optimize() {
+  std::string faults;
+  if (llvm::raw_string_ostream out(faults); llvm::verifyModule(*module_, &out)) internal_error(faults);
+
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager call_graphs;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(machine_.get());
+  builder.registerLoopAnalyses(loops);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerCGSCCAnalyses(call_graphs);
+  builder.registerModuleAnalyses(modules);
+  builder.crossRegisterProxies(loops, functions, call_graphs, modules);
+  llvm::FunctionPassManager passes;
+  if (llvm::Error error = builder.parsePassPipeline(passes, pipeline)) internal_error(llvm::toString(std::move(error)));
+  for (llvm::Function& function : *module_) {
+    if (function.isDeclaration()) continue;
+    if (!function.hasOptNone()) passes.run(function, functions);
+    cut_long_blocks(function);
+    pad_odd_vectors(function);
+  }
+}
+
+std::string Translation::object() { return generate(*module_, machine_, llvm::CodeGenFileType::ObjectFile); }
+std::string Translation::assembly() { return generate(*module_, machine_, llvm::CodeGenFileType::AssemblyFile); }
+
+// Maps that much without touching it, which fails under a limit on the address space or on committed memory.
+bool has_memory_to_compile(int64_t size, int threads) {
+  constexpr int64_t for_a_new_thread = int64_t{160} << 20;  // Its stack, and the arena that malloc reserves for it.
+  const int64_t bytes = (threads * bytes_to_compile(size)) + ((threads - 1) * for_a_new_thread);
+  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return memory != MAP_FAILED && munmap(memory, bytes) == 0;
+}
+
+void require_memory_to_compile(int64_t size, Location where) {
+  if (has_memory_to_compile(size, 1)) return;
+  refuse(where, {.cause = fmt::format("out of memory: compiling may take {} MiB more", bytes_to_compile(size) >> 20),
+                 .hint = "raise the limit on this process's memory, or unroll and inline less"});
+}
+
+}  // namespace taut::detail

@@ -1,0 +1,45 @@
+// From LLVM IR to machine code.
+#pragma once
+
+#include <taut/error.h>
+
+#include <memory>
+#include <string>
+
+#include "codegen/cpu/machine.h"
+
+namespace llvm {
+class LLVMContext;
+class Module;
+}  // namespace llvm
+
+namespace taut::detail {
+
+// One module on its way through LLVM. Several may be under way at once, on different threads.
+class Translation {
+ public:
+  explicit Translation(Machine machine);
+  ~Translation();
+
+  // It starts empty.
+  llvm::Module& module() { return *module_; }
+
+  // Verifies the module, and then improves it. Vectors and unrolling are the schedule's business, and not done here.
+  void optimize();
+
+  // Either of these spends the module.
+  std::string object();
+  std::string assembly();
+
+ private:
+  Machine machine_;
+  std::unique_ptr<llvm::LLVMContext> context_;
+  std::unique_ptr<llvm::Module> module_;
+};
+
+// LLVM ends the process when it runs out of memory, so ask first. `size` is that of the units in a module, and the
+// threads each have such a module under way.
+bool has_memory_to_compile(int64_t size, int threads);
+void require_memory_to_compile(int64_t size, Location where);
+
+}  // namespace taut::detail

@@ -1,0 +1,29 @@
+// How units call one another. A unit's function is
+//
+//   TautStatus unit(TautCall*, [begin, end,] variables..., buffers..., [table of further buffers,] labels)
+//
+// The symbol of a task is a TautTask instead, which takes all after the range from its closure and calls that function.
+#pragma once
+
+#include <string>
+
+#include "codegen/scope.h"
+
+namespace taut::detail {
+
+// A user's name as part of the name of a function or a register, where it is only for people to read.
+std::string identifier(std::string name);
+
+// The function that callers name, which is declared if the module does not have it yet.
+llvm::Function* function_of(llvm::Module& module, const Unit& unit);
+
+// The function for a unit's statements. For a task, this also defines the TautTask that calls it.
+llvm::Function* function_for_body(ModuleState& module, const Unit& unit);
+
+// What the parameters of that function stand for.
+Scope bind_parameters(llvm::Function* function, const Unit& unit);
+
+// Fails if the unit does.
+void emit_call(Builder& b, const Scope& scope, const CallUnit& call);
+
+}  // namespace taut::detail

@@ -1,0 +1,105 @@
+// A program's units are dealt into batches. Each batch becomes an LLVM module and then an object file, on a thread of
+// its own, and the linker joins the objects.
+#include "codegen/cpu/jit.h"
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+#include <llvm/Support/ScopedPrinter.h>
+
+#include <map>
+
+#include "codegen/cpu/backend.h"
+#include "codegen/cpu/functions.h"
+#include "codegen/cpu/linker.h"
+#include "codegen/cpu/machine_pool.h"
+#include "codegen/symbols.h"
+#include "lower/visit.h"
+#include "runtime/call.h"
+#include "runtime/parallel.h"
+
+namespace taut::detail {
+namespace {
+
+// A module costs about a millisecond however small it is, so small units share one.
+constexpr int64_t least_batch_size = 1'000;
+
+struct Batch {
+  std::vector<const Unit*> units = {};
+  bool has_host = false;
+  int64_t size = 0;
+};
+
+// The largest come first, so that the threads finish together. The batches do not depend on the number of threads.
+std::vector<Batch> batches_of(const LoopProgram& program) {
+  std::vector<Batch> batches{{.has_host = true, .size = program.host.size}};
+  for (const auto& unit : program.units) {
+    if (batches.back().size >= least_batch_size) batches.emplace_back();
+    batches.back().units.push_back(unit.get());
+    batches.back().size += unit->size;
+  }
+  std::ranges::stable_sort(batches, std::greater(), &Batch::size);
+  return batches;
+}
+
+std::string compile_batch(const Batch& batch, const LoopProgram& program, Location where) {
+  Translation translation(borrow_machine(program.target.cpu, where));
+  ModuleState module{translation.module(), program.target};
+  for (const Unit* unit : batch.units) emit_unit(module, *unit);
+  if (batch.has_host) emit_host(module, program);
+  translation.optimize();
+  return translation.object();
+}
+
+void* find_extern_function(const std::string& name, Location where) {
+  void* address = name.find('\0') == std::string::npos ? dlsym(RTLD_DEFAULT, name.c_str()) : nullptr;
+  if (address == nullptr) {
+    refuse(where, {.cause = fmt::format("call_extern names \"{}\", and this process has no such function", name),
+                   .hint = "define it as extern \"C\", not static or hidden, and link with -rdynamic"});
+  }
+  return address;
+}
+
+SymbolTable imports_of(const LoopProgram& program, Location where) {
+  SymbolTable imports;
+  for (const auto& [name, address] : runtime_functions()) imports.emplace(name, address);
+  if (!effects_of(program.body).calls_functions) return imports;
+  for (const Expr& call : find_all(all_expressions(program.body), Op::call)) {
+    imports.emplace(std::string(extern_prefix) + call->symbol->name, find_extern_function(call->symbol->name, where));
+  }
+  return imports;
+}
+
+std::unique_ptr<Translation> whole_translation(const LoopProgram& program) {
+  require_memory_to_compile(program.size(), {});
+  auto translation = std::make_unique<Translation>(borrow_machine(program.target.cpu, {}));
+  ModuleState module{translation->module(), program.target};
+  emit_program(module, program);
+  translation->optimize();
+  return translation;
+}
+
+}  // namespace
+
+std::shared_ptr<void> compile_in_process(const LoopProgram& program, int max_threads, Location where) {
+  require_runnable(program.target.cpu, where);
+  const SymbolTable imports = imports_of(program, where);
+  const std::vector<Batch> batches = batches_of(program);
+
+  int threads = std::min(max_threads, static_cast<int>(batches.size()));
+  while (threads > 1 && !has_memory_to_compile(batches[0].size, threads)) threads /= 2;
+  require_memory_to_compile(batches[0].size, where);
+
+  // Each thread takes the next batch when it is free.
+  std::vector<std::string> objects(batches.size());
+  std::atomic<size_t> next = 0;
+  parallel_for(0, threads, threads, [&](int64_t /*begin*/, int64_t /*end*/) {
+    for (size_t k = next++; k < batches.size(); k = next++) objects[k] = compile_batch(batches[k], program, where);
+  });
+  return link_objects(objects, imports, entry_symbol);
+}
+
+std::string llvm_ir_of(const LoopProgram& program) { return llvm::to_string(whole_translation(program)->module()); }
+
+std::string assembly_of(const LoopProgram& program) { return whole_translation(program)->assembly(); }
+
+}  // namespace taut::detail

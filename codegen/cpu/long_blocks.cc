@@ -1,0 +1,40 @@
+//   a; b; c; d      becomes      a; b; if (call == null) return;  c; d
+//
+// The TautCall is never null, but LLVM does not know that. It would join two blocks with a plain jump between them.
+#include "codegen/cpu/long_blocks.h"
+
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/MDBuilder.h>
+
+namespace taut::detail {
+
+void cut_long_blocks(llvm::Function& function) {
+  constexpr size_t longest_block = 2'000;  // Well above that of any register tile.
+  constexpr size_t piece_length = 500;
+
+  std::vector<llvm::Instruction*> cuts;
+  for (llvm::BasicBlock& block : function) {
+    if (block.size() <= longest_block) continue;
+    size_t length = 0;
+    for (llvm::Instruction& instruction : block) {
+      const bool must_lead = llvm::isa<llvm::PHINode>(instruction) || llvm::isa<llvm::AllocaInst>(instruction);
+      length = must_lead ? 0 : length + 1;
+      if (length > 0 && length % piece_length == 0) cuts.push_back(&instruction);
+    }
+  }
+  if (cuts.empty()) return;
+
+  llvm::BasicBlock* never = llvm::BasicBlock::Create(function.getContext(), "never", &function);
+  llvm::IRBuilder<> b(never);
+  b.CreateRet(b.getInt32(1));
+  for (llvm::Instruction* cut : llvm::reverse(cuts)) {  // From the end, so that each instruction moves once.
+    llvm::BasicBlock* head = cut->getParent();
+    llvm::BasicBlock* tail = head->splitBasicBlock(cut, "piece");
+    head->getTerminator()->eraseFromParent();
+    b.SetInsertPoint(head);
+    b.CreateCondBr(b.CreateIsNull(function.getArg(0)), never, tail,
+                   llvm::MDBuilder(b.getContext()).createUnlikelyBranchWeights());
+  }
+}
+
+}  // namespace taut::detail

@@ -1,0 +1,129 @@
+// From statements to LLVM IR, one kind at a time. Nothing is decided here: lowering has chosen the units and the
+// memory.
+#include "codegen/cpu/statements.h"
+
+#include <numeric>
+
+#include "codegen/cpu/convention.h"
+#include "codegen/expressions.h"
+#include "codegen/stores.h"
+
+namespace taut::detail {
+namespace {
+
+class StatementEmitter {
+ public:
+  StatementEmitter(Builder& b, Scope& scope, const std::vector<BufferAddress>& slots)
+      : b_(b), scope_(scope), slots_(slots) {}
+
+  // It does not compile unless there is an `emit_kind` for every kind.
+  void emit(const Stmt& stmt) {
+    if (!stmt.empty()) std::visit([this](const auto& kind) { emit_kind(kind); }, stmt.node().kind);
+  }
+
+ private:
+  Value* evaluate(const Expr& e) { return ExpressionEmitter(b_, scope_)(e); }
+
+  void emit_with(const Expr& variable, Value* value, const Stmt& body) {
+    scope_.variables[variable.shared().get()] = value;
+    emit(body);
+    scope_.variables.erase(variable.shared().get());
+  }
+
+  void emit_kind(const For& loop) {
+    switch (loop.kind) {
+      case LoopKind::serial: return emit_serial_loop(loop);
+      case LoopKind::vectorized: return emit_vector_loop(loop);
+      case LoopKind::parallel:
+      case LoopKind::unrolled: internal_error("a loop was not lowered");
+    }
+  }
+
+  void emit_serial_loop(const For& loop) {
+    ExpressionEmitter emit_bound(b_, scope_);
+    Value* begin = emit_bound(loop.begin);
+    Value* end = emit_bound(loop.end);
+    b_.loop(begin, end, identifier(loop.variable->symbol->name),
+            [&](Value* counter) { emit_with(loop.variable, counter, loop.body); });
+  }
+
+  // The body is emitted once, with the vector <0, 1, 2, ...> for the loop's variable.
+  void emit_vector_loop(const For& loop) {
+    const int64_t lanes = loop.end.as_int().value_or(0);
+    if (lanes <= 0) return;
+    if (lanes == 1) return emit_with(loop.variable, b_.getInt64(0), loop.body);
+    std::vector<uint64_t> indices(lanes);
+    std::iota(indices.begin(), indices.end(), 0);
+    scope_.lane = {loop.variable};
+    scope_.lanes = lanes;
+    emit_with(loop.variable, llvm::ConstantDataVector::get(b_.getContext(), indices), loop.body);
+    scope_.lane = {};
+    scope_.lanes = 1;
+  }
+
+  void emit_kind(const If& choice) {
+    b_.when(evaluate(choice.condition), [&] { emit(choice.then); }, [&] { emit(choice.otherwise); });
+  }
+
+  void emit_kind(const Store& store) { emit_store(b_, scope_, store); }
+
+  void emit_kind(const Prefetch& hint) {
+    Value* address = ExpressionEmitter(b_, scope_).access(load(hint.buffer, hint.offset)).base;
+    Value *to_read = b_.getInt32(0), *nearest_cache = b_.getInt32(3), *of_data = b_.getInt32(1);
+    b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {address->getType()}, {address, to_read, nearest_cache, of_data});
+  }
+
+  void emit_kind(const Evaluate& statement) { evaluate(statement.value); }
+
+  void emit_kind(const Block& list) {
+    for (const Stmt& statement : list.statements) emit(statement);
+  }
+
+  void emit_kind(const Produce& stage) {
+    Value* start = b_.call_c("taut_now", b_.getInt64Ty(), {});
+    emit(stage.body);
+    b_.call_c("taut_add_time", b_.getVoidTy(), {b_.call_state(), b_.getInt64(stage.stage), start});
+  }
+
+  void emit_kind(const Count& count) {
+    Value* live = b_.lane_bits(b_.broadcast(evaluate(count.guard), scope_.lanes));
+    b_.call_c("taut_add_evaluations", b_.getVoidTy(),
+              {b_.call_state(), b_.getInt64(count.stage), b_.CreateUnaryIntrinsic(llvm::Intrinsic::ctpop, live)});
+  }
+
+  // Each operand is passed as a TautArray: its data, and its shape.
+  void emit_kind(const CallExtern& call) {
+    Values arrays;
+    for (const ShapedBuffer& operand : llvm::concat<const ShapedBuffer>(call.inputs, call.outputs)) {
+      Values shape;
+      for (const Expr& extent : operand.shape) shape.push_back(evaluate(extent));
+      arrays.insert(arrays.end(), {scope_.buffers.at(operand.buffer.get()).get(b_), b_.pass_words(shape)});
+    }
+    b_.propagate_failure(b_.call_c("taut_run_extern_stage", b_.getInt32Ty(),
+                                   {b_.call_state(), b_.getInt64(call.stage), b_.pass_words(arrays)}));
+  }
+
+  void emit_kind(const Allocate& allocate) {
+    BufferAddress& address = scope_.buffers[allocate.buffer.get()] = slots_[allocate.slot];
+    const MemorySlot& slot = scope_.unit.slots[allocate.slot];
+    if (slot.kind != MemorySlot::Kind::registers) return;
+    address.private_elements = allocate.buffer->elements.as_int();
+    // This costs nothing, and tells LLVM that no value survives from the last iteration.
+    b_.CreateMemSet(address.pointer, llvm::UndefValue::get(b_.getInt8Ty()), slot.bytes->payload,
+                    llvm::Align(slot.alignment));
+  }
+
+  void emit_kind(const CallUnit& call) { emit_call(b_, scope_, call); }
+
+  Builder& b_;
+  Scope& scope_;
+  const std::vector<BufferAddress>& slots_;
+};
+
+}  // namespace
+
+void emit_statement(Builder& b, Scope& scope, const std::vector<BufferAddress>& slots, const Stmt& stmt) {
+  StatementEmitter(b, scope, slots).emit(stmt);
+}
+
+}  // namespace taut::detail

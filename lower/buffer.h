@@ -1,0 +1,41 @@
+// The memory that a lowered program reads and writes.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "te/expr/node.h"
+
+namespace taut::detail {
+
+// A flat array of elements. A tensor's axes are gone by now: each access has one offset.
+struct Buffer : Symbol {
+  using Symbol::Symbol;
+
+  DType type = DType::f32;
+  Expr elements;          // Over the program's sizes alone, and never negative.
+  int64_t alignment = 1;  // In bytes, of one that a Block declares; at least a cache line is given anyway.
+  std::string scope;
+  Expr skew = integer(0);  // The elements before it in its first cache line. A variable, if the caller owns it.
+};
+using BufferRef = std::shared_ptr<const Buffer>;
+
+// A dense row-major buffer with its shape.
+struct ShapedBuffer {
+  BufferRef buffer;
+  std::vector<Expr> shape;
+};
+
+std::shared_ptr<Buffer> new_buffer(std::string name, DType type, Expr elements);
+Expr load(const BufferRef& buffer, const Expr& offset, const Expr& guard = boolean(true));
+BufferRef buffer_of(const Expr& load);
+inline const Expr& offset_of(const Expr& load) { return load->operands[1]; }
+
+// Whether it is so small that LLVM may turn it into registers, as it should a tile of accumulators.
+bool may_fit_in_registers(const Buffer& buffer);
+
+// The alignment at which a vector of this size can be stored past the caches, or 0 if it cannot.
+int64_t stream_alignment(int64_t vector_bytes);
+
+}  // namespace taut::detail

@@ -1,0 +1,136 @@
+// The structural hash of a unit. The unit is written out as a list of numbers in which each variable, buffer and check
+// is numbered by its first appearance, so that units which differ only in names give the same list:
+//
+//   for i in 0..n: B[i] = A[i] + 1     and     for j in 0..m: D[j] = C[j] + 1
+//   are both                                   for v1 in 0..v0: b0[v1] = b1[v1] + 1
+//
+// Units with one hash share their code, so the list must hold everything that code generation looks at.
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "lower/unit.h"
+#include "lower/visit.h"
+
+namespace taut::detail {
+namespace {
+
+class UnitWriter {
+ public:
+  UnitWriter(Unit& unit, std::vector<Label>& labels) : unit_(unit), labels_(labels) {}
+
+  std::vector<int64_t> words() && {
+    write_parameters(unit_.variables, unit_.buffers);
+    write(unit_.is_task());
+    if (unit_.is_task()) write_expressions({unit_.begin, unit_.end});
+    write(unit_.slots.size());
+    for (const MemorySlot& slot : unit_.slots) {
+      write(slot.kind, slot.alignment);
+      write_expressions({slot.bytes});
+      if (slot.kind == MemorySlot::Kind::scratch) write_label(*slot.first_buffer, slot.first_buffer->name);
+    }
+    write_statement(unit_.body);
+    return std::move(words_);
+  }
+
+ private:
+  void write(auto... numbers) { (words_.push_back(static_cast<int64_t>(numbers)), ...); }
+
+  void write_symbol(const Symbol& symbol) { write(symbols_.try_emplace(&symbol, symbols_.size()).first->second); }
+
+  void write_buffer(const Buffer& buffer) {
+    write_symbol(buffer);
+    write(buffer.type);
+  }
+
+  void write_label(const Symbol& symbol, const auto& label) {
+    const auto [entry, is_new] = unit_.label_numbers.try_emplace(&symbol, labels_.size());
+    if (is_new) labels_.emplace_back(label);
+    write(entry->second);
+  }
+
+  void write_parameters(const std::vector<const Node*>& variables, const std::vector<BufferRef>& buffers) {
+    write(variables.size(), buffers.size());
+    for (const Node* variable : variables) write_symbol(*variable->symbol);
+    for (const BufferRef& buffer : buffers) write_buffer(*buffer);
+  }
+
+  // A node refers to its operands by their places in the list, so what is shared is written once.
+  void write_expressions(const std::vector<Expr>& roots) {
+    const std::vector<Expr> nodes = post_order(roots);
+    std::unordered_map<Expr, size_t> places;
+    write(nodes.size(), roots.size());
+    for (const Expr& e : nodes) {
+      places.emplace(e, places.size());
+      write(e->op, e->type, e->payload, e->operands.size());
+      for (const Expr& operand : e->operands) write(places.at(operand));
+      if (e->op == Op::check) {
+        write_label(*e->symbol, e->as<Check>().failure);
+      } else if (e->op == Op::call) {
+        write(e->symbol->name.size());
+        for (const char letter : e->symbol->name) write(letter);
+      } else if (e->symbol) {
+        write_symbol(*e->symbol);
+      }
+    }
+    for (const Expr& root : roots) write(places.at(root));
+    unit_.size += std::ssize(nodes);
+  }
+
+  void write_operands(const std::vector<ShapedBuffer>& operands) {
+    write(operands.size());
+    for (const ShapedBuffer& operand : operands) {
+      write_buffer(*operand.buffer);
+      write(operand.shape.size());
+    }
+  }
+
+  void write_statement(const Stmt& stmt) {
+    if (stmt.empty()) return write(-1);
+    ++unit_.size;
+    write(stmt.node().kind.index());
+    // What a kind has beside its expressions and its children.
+    match(
+        stmt.node().kind,
+        [&](const For& loop) {
+          write_symbol(*loop.variable->symbol);
+          write(loop.kind);
+        },
+        [](const If&) {},  //
+        [&](const Store& store) { write(store.streams); },
+        [&](const Prefetch& hint) { write_buffer(*hint.buffer); },  //
+        [](const Evaluate&) {},                                     //
+        [&](const Block& list) { write(list.statements.size()); },  //
+        [&](const Produce& stage) { write(stage.stage); },          //
+        [&](const Count& count) { write(count.stage); },
+        [&](const CallExtern& call) {
+          write(call.stage);
+          write_operands(call.inputs);
+          write_operands(call.outputs);
+        },
+        [&](const Allocate& allocate) {
+          write_buffer(*allocate.buffer);
+          write(allocate.slot);
+        },
+        [&](const CallUnit& call) {
+          write(call.unit->hash[0], call.unit->hash[1], call.first_label);
+          write_parameters(call.arguments.variables, call.arguments.buffers());
+        });
+    write_expressions(expressions_of(stmt));
+    for (const Stmt& child : children_of(stmt)) write_statement(child);
+  }
+
+  Unit& unit_;
+  std::vector<Label>& labels_;
+  std::unordered_map<const Symbol*, size_t> symbols_;
+  std::vector<int64_t> words_;
+};
+
+}  // namespace
+
+void hash_unit(Unit& unit, std::vector<Label>& labels) {
+  const std::vector<int64_t> words = UnitWriter(unit, labels).words();
+  const XXH128_hash_t hash = XXH3_128bits(words.data(), words.size() * sizeof(int64_t));
+  unit.hash = {hash.high64, hash.low64};
+}
+
+}  // namespace taut::detail
