@@ -46,8 +46,10 @@ target_link_libraries(taut PRIVATE taut_small_runtime)
 target_link_libraries(taut_internals PRIVATE taut_small_runtime)
 add_dependencies(taut taut_runtime_library) # Exported libraries are linked against it.
 add_layer(runtime)
-add_layer(te)
-add_layer(schedule)
+add_layer(te PkgConfig::isl)
+add_layer(schedule nlohmann_json::nlohmann_json)
+# The JSON library is slow to compile, and this file seldom needs it again.
+set_source_files_properties(schedule/trace_text.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_layer(bound PkgConfig::isl)
 add_layer(lower)
 add_layer(codegen taut_llvm ${CMAKE_DL_LIBS})

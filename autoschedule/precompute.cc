@@ -1,4 +1,8 @@
-// The one primitive that compiles and runs code, and so cannot stand with the others.
+// The one primitive that compiles and runs code, and so cannot stand with the others in schedule/.
+//
+//   W.packed(p, k, x) = W(k, p * 48 + x)     becomes     W.packed = a constant array
+//
+// Weights are then packed once, and not in each call.
 #include <taut/kernel.h>
 
 #include "autoschedule/plan.h"
@@ -11,11 +15,12 @@ using namespace detail;
 
 namespace {
 
+// `checked` has the stages that are known not to vary, so that many stages with one source look at it once.
 void check_precomputable(const Directive& directive, const Tensor& tensor, std::unordered_set<Tensor>& checked) {
   directive.require_intermediate();
   const StageData& stage = directive.stage;
   if (stage.definition->types.size() > 1) directive.refuse("it has several results", "precompute a copy of each");
-  if (stage.computed.value.kind != Placement::Kind::root || stage.storage_directive()) {
+  if (stage.computed.value.kind != Placement::Kind::root || stage.storage_changed) {
     directive.refuse("it is given a place or a layout", "leave it at root, and use pack for a layout");
   }
   const auto unchecked_sources = [&](const Tensor& t) {
@@ -28,34 +33,41 @@ void check_precomputable(const Directive& directive, const Tensor& tensor, std::
   }
 }
 
+// Builds and runs a copy of the schedule that has these stages as its outputs.
+std::vector<Array> values_as_scheduled(const Schedule& schedule, const std::vector<Tensor>& outputs, Location where) {
+  std::vector<Array> arrays;
+  for (const Tensor& output : outputs) arrays.emplace_back(output.shape(), output.dtype(), where);
+  const Schedule ahead = schedule;  // NOLINT(performance-unnecessary-copy-initialization): it is changed below.
+  ahead->outputs = outputs;
+  ahead->scopes.clear();  // A scope whose caches are not among these stages would be refused.
+  for (auto& [definition, stage] : ahead->stages) stage.is_output = false;
+  for (const Tensor& output : outputs) ahead->stage_of(output).is_output = true;
+  // Strict floats are right whichever way the schedule is built later.
+  build(ahead, outputs, {.strict_floats = true}, where).run(arrays, where);
+  return arrays;
+}
+
 }  // namespace
 
 void Schedule::precompute(const std::vector<Tensor>& stages, Location where) {
-  std::unordered_set<Tensor> checked;
-  std::unordered_set<Tensor> distinct;
-  std::vector<Tensor> outputs;
-  std::vector<Array> arrays;
+  ScheduleData& schedule = *shared();
+  std::unordered_set<Tensor> checked, seen;
+  std::vector<Tensor> distinct;
+  std::vector<TensorId> ids;
   for (const Tensor& tensor : stages) {
-    check_precomputable(Directive((*this)[{tensor, where}], "precompute()", where), tensor, checked);
-    if (!distinct.insert(tensor).second) continue;
-    outputs.push_back(tensor);
-    arrays.emplace_back(tensor.shape(), tensor.dtype(), where);
+    check_precomputable(Directive((*this)[{tensor, where}], Primitive::precompute, "", where), tensor, checked);
+    if (seen.insert(tensor).second) distinct.push_back(tensor);
+    ids.push_back(id_of(schedule, tensor));
   }
-  if (outputs.empty()) return;
-
-  const Schedule ahead = *this;  // NOLINT(performance-unnecessary-copy-initialization): it is changed below.
-  ahead->outputs = outputs;
-  ahead->scopes.clear();
-  for (auto& [definition, stage] : ahead->stages) stage.is_output = distinct.contains(stage.tensor());
-  // Strict floats are right whichever way the schedule is built later.
-  build(ahead, outputs, {.strict_floats = true}, where).run(arrays, where);
-
-  for (size_t k = 0; k < outputs.size(); ++k) {
-    StageData& stage = (*this)->stage_of(outputs[k]);
-    stage.formula = {stage.formula.axes, Formula::Constant{arrays[k]}};
+  const std::vector<Array> values =
+      distinct.empty() ? std::vector<Array>() : values_as_scheduled(*this, distinct, where);
+  for (size_t k = 0; k < distinct.size(); ++k) {
+    StageData& stage = schedule.stage_of(distinct[k]);
+    stage.replace_formula({stage.formula.axes, Formula::Constant{values[k]}});
     stage.relations.clear();
     stage.leaves.clear();
   }
+  append_instruction(schedule, Primitive::precompute, {ids});
 }
 
 }  // namespace taut

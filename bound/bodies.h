@@ -1,27 +1,23 @@
-// The formulas of the stages, made ready for loops.
+// The older interface of bound/inlining.h.
 #pragma once
 
-#include <unordered_map>
-
+#include "bound/inlining.h"
 #include "bound/plan.h"
 
 namespace taut::detail {
 
 class Bodies {
  public:
-  explicit Bodies(const Plan& plan) : plan_(plan) {}
+  explicit Bodies(const Plan& plan) : plan_(plan), inliner_(plan.schedule) {}
 
-  // The formula with overflow marked, multiply-adds fused, doubtful indices checked, and then the inlined stages
-  // written out. The order keeps a schedule from changing any of the first three.
-  Formula prepare(const Formula& formula, const Definition& definition);
+  Formula prepare(const Formula& formula, const Definition& definition) {
+    const StageData& stage = plan_.schedule.stages.at(&definition);
+    return &formula == &stage.formula ? inliner_.formula_of(stage) : inliner_.inline_into(formula, definition);
+  }
 
  private:
-  Formula before_inlining(const Formula& formula, const Definition& definition) const;
-  Expr inlined(const Expr& read);
-
   const Plan& plan_;
-  std::unordered_map<const StageData*, Formula> inlined_;
-  Facts no_facts_;
+  Inliner inliner_;
 };
 
 }  // namespace taut::detail

@@ -1,23 +1,17 @@
-// Questions that isl answers exactly. Each may spend `operation_limit` operations, and none throws for that.
+// The questions about regions that isl answers exactly, where interval arithmetic is loose.
 //
-// What is not quasi-affine (data, a product of variables, floats) counts as an unknown integer, the same one
-// wherever the same expression stands.
+//   for i in 0..4: ... A(i + 3 - min(i, 3))     intervals say that A(0..6) is read; isl finds that it is only A(3)
+//
+// te/arith/exact.h says what counts as an unknown, and what happens at `operation_limit`.
 #pragma once
 
 #include <span>
-#include <utility>
 #include <vector>
 
 #include "bound/plan.h"
+#include "te/arith/exact.h"
 
 namespace taut::detail {
-
-enum class Answer : uint8_t { yes, no, not_affine, out_of_operations };
-
-struct Decision {
-  Answer answer;
-  std::vector<std::pair<Expr, int64_t>> counterexample = {};  // For `no`: a value for each loop and size.
-};
 
 // Whether `claim` holds at every point of the context, for all sizes. `no` rests on no unknown.
 Decision decide(const Context& context, const Expr& claim, int64_t operation_limit);

@@ -2,19 +2,28 @@
 
 #include <fmt/ranges.h>
 
+#include <span>
+
 #include "runtime/limits.h"
 #include "runtime/refuse.h"
 #include "schedule/loops.h"
 
 namespace taut::detail {
 
-Directive::Directive(const Stage& handle, std::string call, Location where)
-    : schedule(*handle.shared()), stage(schedule.stage_of(handle.tensor())), call_(std::move(call)), where_(where) {}
+Directive::Directive(const Stage& handle, Primitive primitive, std::string arguments, Location where)
+    : schedule(*handle.shared()),
+      stage(schedule.stage_of(handle.tensor())),
+      where(where),
+      tensor_(handle.tensor()),
+      primitive_(primitive),
+      arguments_(std::move(arguments)) {}
 
 void Directive::refuse(const std::string& cause, const std::string& hint) const {
-  detail::refuse(where_, {fmt::format("{}.{}: {}", stage.name(), call_, cause), stage.describe_loops(), hint});
+  const std::string call = fmt::format("{}.{}({})", stage.name(), primitive_traits(primitive_).name, arguments_);
+  detail::refuse(where, {fmt::format("{}: {}", call, cause), stage.describe_loops(), hint});
 }
 
+// A loop that is not there was most often used up by a split, or is another stage's. The error says which.
 size_t Directive::loop_of(const StageData& owner, const Axis& axis) const {
   if (const std::optional<size_t> position = owner.position_of(axis)) return *position;
   if (!axis.defined()) refuse("the axis is null", "assign to it first");
@@ -61,6 +70,52 @@ void Directive::require_intermediate() const {
   if (stage.is_output) {
     refuse(stage.name() + " is an output, which the caller holds whole", "schedule a cache_write of it");
   }
+}
+
+void Directive::record(std::vector<Argument> others) const {
+  const PrimitiveTraits traits = primitive_traits(primitive_);
+  const auto note = [&](std::optional<Location>& first) { first = first.value_or(where); };
+  switch (traits.concern) {
+    case Concern::loops: note(stage.loops_changed); break;
+    case Concern::placement: note(stage.placement_changed); break;
+    case Concern::layout: note(stage.layout_changed); [[fallthrough]];
+    case Concern::storage: note(stage.storage_changed); break;
+    case Concern::schedule: break;
+  }
+  const bool is_of_stage = traits.parameters[0] == Parameter::stage;
+  others.insert(others.begin(), is_of_stage ? Argument(StageId{stage.number}) : Argument(id(tensor_)));
+  append_instruction(schedule, primitive_, std::move(others));
+}
+
+LoopId Directive::id_in(const StageData& owner, const Axis& axis) const {
+  const Formula& defined = owner.definition->formula;
+  for (size_t d = 0; d < defined.axes.size(); ++d) {
+    if (defined.axes[d].same_as(axis)) return {LoopId::Kind::axis, d, owner.number};
+  }
+  for (size_t d = 0; d < defined.ranges().size(); ++d) {
+    if (defined.ranges()[d].axis.same_as(axis)) return {LoopId::Kind::reduce_axis, d, owner.number};
+  }
+  // From the newest, which it nearly always is close to.
+  for (size_t k = schedule.made_loops.size(); k > 0; --k) {
+    if (schedule.made_loops[k - 1].same_as(axis)) return {LoopId::Kind::made, k - 1};
+  }
+  internal_error(fmt::format("the loop {} of {} has no number", axis.name(), owner.name()));
+}
+
+TensorId id_of(const ScheduleData& schedule, const Tensor& tensor) {
+  return {schedule.stage_of(tensor).number, static_cast<size_t>(tensor.result())};
+}
+
+void append_instruction(ScheduleData& schedule, Primitive primitive, std::vector<Argument> arguments) {
+  const PrimitiveTraits traits = primitive_traits(primitive);
+  Instruction instruction{primitive, std::move(arguments)};
+  for (const Axis& loop : std::span(schedule.made_loops).last(traits.new_loops)) {
+    instruction.new_loops.push_back(loop.name());
+  }
+  for (const Tensor& stage : std::span(schedule.by_number).last(traits.new_stages)) {
+    instruction.new_stages.push_back(stage->name);
+  }
+  schedule.instructions.push_back(std::make_shared<Instruction>(std::move(instruction)));
 }
 
 std::string name_of(const Axis& axis) { return axis.defined() ? axis.name() : "(null)"; }

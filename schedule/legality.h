@@ -1,3 +1,5 @@
+// The checks that need the finished schedule. A primitive makes those that one call can see, and leaves the rest to
+// these, so that the order of the calls does not matter.
 #pragma once
 
 #include <vector>
@@ -6,7 +8,7 @@
 
 namespace taut::detail {
 
-// Refuses a finished schedule that could change a result, or that has a directive which cannot be followed.
+// Refuses a schedule that could change a result, or that has a directive which cannot be followed.
 // `order` has its stages, producers first.
 void check_legality(const ScheduleData& schedule, const std::vector<const StageData*>& order);
 

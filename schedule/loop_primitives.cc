@@ -14,6 +14,7 @@ namespace {
 // Splitting and fusing by turns would double a name each time.
 constexpr size_t longest_fused_name = 48;
 
+// A mark would not say which of the new loops it is for, so only a loop without one can be split or fused.
 size_t unmarked_loop(const Directive& directive, const Axis& axis) {
   const size_t position = directive.loop(axis);
   if (const LoopKind kind = directive.stage.leaves[position].kind; kind != LoopKind::serial) {
@@ -25,8 +26,6 @@ size_t unmarked_loop(const Directive& directive, const Axis& axis) {
   }
   return position;
 }
-
-void note_change(StageData& stage, Location where) { stage.loops_changed = stage.loops_changed.value_or(where); }
 
 void check_split(const Directive& directive, const Axis& axis, int64_t count, std::string_view what, Tail tail) {
   const StageData& stage = directive.stage;
@@ -41,23 +40,76 @@ void check_split(const Directive& directive, const Axis& axis, int64_t count, st
   }
 }
 
-std::pair<Axis, Axis> apply_split(const Directive& directive, Split split, Location where) {
+// What is attached to the loop goes to the inner one, so that it still runs once for each of the old iterations.
+std::pair<Axis, Axis> apply_split(const Directive& directive, const Axis& axis, Split::By by, int64_t count,
+                                  Tail tail) {
   StageData& stage = directive.stage;
-  split.outer = new_axis(split.parent.name() + "_outer");
-  split.inner = new_axis(split.parent.name() + "_inner");
-  const auto leaf = std::next(stage.leaves.begin(), static_cast<ptrdiff_t>(directive.loop(split.parent)));
+  const Split split{axis, new_axis(axis.name() + "_outer"), new_axis(axis.name() + "_inner"), by, count, tail};
+  const auto leaf = std::next(stage.leaves.begin(), static_cast<ptrdiff_t>(directive.loop(axis)));
   Leaf outer = *leaf;
   outer.axis = split.outer;
   leaf->axis = split.inner;
   stage.leaves.insert(leaf, outer);
   stage.relations.emplace_back(split);
   directive.schedule.move_attachments(stage, split.parent, stage, split.inner);
-  note_change(stage, where);
   return {split.outer, split.inner};
 }
 
-Stage mark(const Stage& handle, std::string_view call, const Axis& axis, LoopKind kind, Location where) {
-  const Directive directive(handle, fmt::format("{}({})", call, name_of(axis)), where);
+std::pair<Axis, Axis> split_once(const Stage& handle, Split::By by, const Axis& axis, int64_t count,
+                                 const SplitOptions& options, Location where) {
+  const bool by_factor = by == Split::By::factor;
+  const Directive directive(handle, by_factor ? Primitive::split : Primitive::split_parts,
+                            fmt::format("{}, {}", name_of(axis), count), where);
+  check_split(directive, axis, count, by_factor ? "factor" : "number of parts", options.tail);
+  const auto [outer, inner] = apply_split(directive, axis, by, count, options.tail);
+  directive.number_loops({outer, inner});
+  directive.record({directive.id(axis), count, options});
+  return {outer, inner};
+}
+
+void check_fuse(const Directive& directive, const std::vector<Axis>& axes) {
+  if (axes.size() < 2) directive.refuse("it takes two or more loops", "name the loops to fuse, outermost first");
+  const std::vector<Leaf>& leaves = directive.stage.leaves;
+  const size_t first = unmarked_loop(directive, axes[0]);
+  for (size_t k = 1; k < axes.size(); ++k) {
+    if (unmarked_loop(directive, axes[k]) != first + k) {
+      directive.refuse(fmt::format("{} is not directly inside {}", axes[k].name(), axes[k - 1].name()),
+                       "reorder them first");
+    }
+    if (leaves[first + k].reduces != leaves[first].reduces) {
+      directive.refuse(fmt::format("only one of {} and {} is a reduction loop", axes[k - 1].name(), axes[k].name()),
+                       "fuse loops of one kind");
+    }
+  }
+}
+
+Axis fuse_neighbours(const Directive& directive, const Axis& outer, const Axis& inner) {
+  StageData& stage = directive.stage;
+  std::string name = fmt::format("{}_{}", outer.name(), inner.name());
+  if (name.size() > longest_fused_name) name = fmt::format("fused{}", stage.relations.size());
+  const Fuse fuse{outer, inner, new_axis(std::move(name))};
+  stage.leaves[directive.loop(outer)].axis = fuse.fused;
+  std::erase_if(stage.leaves, [&](const Leaf& leaf) { return leaf.axis.same_as(inner); });
+  stage.relations.emplace_back(fuse);
+  for (const Axis& part : {outer, inner}) directive.schedule.move_attachments(stage, part, stage, fuse.fused);
+  return fuse.fused;
+}
+
+void apply_reorder(const Directive& directive, const std::vector<Axis>& axes) {
+  std::vector<Leaf> named;
+  for (const Axis& axis : axes) named.push_back(directive.stage.leaves[directive.loop(axis)]);
+  directive.require_distinct(axes);
+  auto next = named.begin();
+  for (Leaf& leaf : directive.stage.leaves) {
+    if (!contains(axes, leaf.axis)) continue;
+    leaf = *next++;
+    leaf.moved = directive.where;
+  }
+}
+
+// Whether the loop may run that way depends on the loops around it, so `check_legality` judges that later.
+Stage mark(const Stage& handle, Primitive primitive, const Axis& axis, LoopKind kind, Location where) {
+  const Directive directive(handle, primitive, name_of(axis), where);
   Leaf& leaf = directive.stage.leaves[directive.loop(axis)];
   if (leaf.kind != LoopKind::serial && leaf.kind != kind) {
     directive.refuse(fmt::format("{} is already {}", axis.name(), kind_name(leaf.kind)),
@@ -65,7 +117,7 @@ Stage mark(const Stage& handle, std::string_view call, const Axis& axis, LoopKin
   }
   leaf.kind = kind;
   leaf.marked = where;
-  note_change(directive.stage, where);
+  directive.record({directive.id(axis)});
   return handle;
 }
 
@@ -88,96 +140,67 @@ std::vector<Axis> Stage::loops() const {
 // for i in 0..100    ->    for outer in 0..13: for inner in 0..8: if outer * 8 + inner < 100
 std::pair<Axis, Axis> Stage::split(const Axis& axis, int64_t factor, const SplitOptions& options,
                                    Location where) const {
-  const Directive directive(*this, fmt::format("split({}, {})", name_of(axis), factor), where);
-  check_split(directive, axis, factor, "factor", options.tail);
-  return apply_split(directive, {axis, {}, {}, Split::By::factor, factor, options.tail}, where);
+  return split_once(*this, Split::By::factor, axis, factor, options, where);
 }
 
 // for i in 0..100    ->    for outer in 0..4: for inner in 0..25
 std::pair<Axis, Axis> Stage::split_parts(const Axis& axis, int64_t parts, const SplitOptions& options,
                                          Location where) const {
-  const Directive directive(*this, fmt::format("split_parts({}, {})", name_of(axis), parts), where);
-  check_split(directive, axis, parts, "number of parts", options.tail);
-  return apply_split(directive, {axis, {}, {}, Split::By::parts, parts, options.tail}, where);
+  return split_once(*this, Split::By::parts, axis, parts, options, where);
 }
 
 // for i in 0..4: for j in 0..6    ->    for f in 0..24, with i = f / 6 and j = f % 6
 Axis Stage::fuse(const std::vector<Axis>& axes, Location where) const {
-  const Directive directive(*this, fmt::format("fuse({})", names_of(axes)), where);
-  StageData& stage = directive.stage;
-  if (axes.size() < 2) directive.refuse("it takes two or more loops", "name the loops to fuse, outermost first");
-  const size_t first = unmarked_loop(directive, axes[0]);
-  for (size_t k = 1; k < axes.size(); ++k) {
-    if (unmarked_loop(directive, axes[k]) != first + k) {
-      directive.refuse(fmt::format("{} is not directly inside {}", axes[k].name(), axes[k - 1].name()),
-                       "reorder them first");
-    }
-    if (stage.leaves[first + k].reduces != stage.leaves[first].reduces) {
-      directive.refuse(fmt::format("only one of {} and {} is a reduction loop", axes[k - 1].name(), axes[k].name()),
-                       "fuse loops of one kind");
-    }
-  }
+  const Directive directive(*this, Primitive::fuse, names_of(axes), where);
+  check_fuse(directive, axes);
   Axis fused = axes[0];
-  for (size_t k = 1; k < axes.size(); ++k) {
-    std::string name = fmt::format("{}_{}", fused.name(), axes[k].name());
-    if (name.size() > longest_fused_name) name = fmt::format("fused{}", stage.relations.size());
-    const Fuse fuse{fused, axes[k], new_axis(std::move(name))};
-    stage.relations.emplace_back(fuse);
-    for (const Axis& part : {fuse.outer, fuse.inner}) {
-      directive.schedule.move_attachments(stage, part, stage, fuse.fused);
-    }
-    std::erase_if(stage.leaves, [&](const Leaf& leaf) { return leaf.axis.same_as(fuse.inner); });
-    fused = fuse.fused;
-  }
-  stage.leaves[first].axis = fused;
-  note_change(stage, where);
+  for (size_t k = 1; k < axes.size(); ++k) fused = fuse_neighbours(directive, fused, axes[k]);
+  directive.number_loops({fused});
+  directive.record({directive.ids(axes)});
   return fused;
 }
 
 // for a: for b: for c    ->    reorder({c, a})    ->    for c: for b: for a
 Stage Stage::reorder(const std::vector<Axis>& axes, Location where) const {
-  const Directive directive(*this, fmt::format("reorder({})", names_of(axes)), where);
-  std::vector<Leaf> named;
-  for (const Axis& axis : axes) named.push_back(directive.stage.leaves[directive.loop(axis)]);
-  directive.require_distinct(axes);
-  auto next = named.begin();
-  for (Leaf& leaf : directive.stage.leaves) {
-    if (!contains(axes, leaf.axis)) continue;
-    leaf = *next++;
-    leaf.moved = where;
-  }
-  note_change(directive.stage, where);
+  const Directive directive(*this, Primitive::reorder, names_of(axes), where);
+  apply_reorder(directive, axes);
+  directive.record({directive.ids(axes)});
   return *this;
 }
 
+// for y: for x    ->    for y_outer: for x_outer: for y_inner: for x_inner
 std::array<Axis, 4> Stage::tile(const Axis& y, const Axis& x, int64_t y_factor, int64_t x_factor,
                                 const SplitOptions& options, Location where) const {
-  const Directive directive(*this, fmt::format("tile({}, {}, {})", names_of({y, x}), y_factor, x_factor), where);
+  const Directive directive(*this, Primitive::tile, fmt::format("{}, {}, {}", names_of({y, x}), y_factor, x_factor),
+                            where);
   check_split(directive, y, y_factor, "factor", options.tail);
   check_split(directive, x, x_factor, "factor", options.tail);
   directive.require_distinct({y, x});
-  const auto [y_outer, y_inner] = apply_split(directive, {y, {}, {}, Split::By::factor, y_factor, options.tail}, where);
-  const auto [x_outer, x_inner] = apply_split(directive, {x, {}, {}, Split::By::factor, x_factor, options.tail}, where);
-  reorder({y_outer, x_outer, y_inner, x_inner}, where);
+  const auto [y_outer, y_inner] = apply_split(directive, y, Split::By::factor, y_factor, options.tail);
+  const auto [x_outer, x_inner] = apply_split(directive, x, Split::By::factor, x_factor, options.tail);
+  apply_reorder(directive, {y_outer, x_outer, y_inner, x_inner});
+  directive.number_loops({y_outer, x_outer, y_inner, x_inner});
+  directive.record({directive.id(y), directive.id(x), y_factor, x_factor, options});
   return {y_outer, x_outer, y_inner, x_inner};
 }
 
 Stage Stage::vectorize(const Axis& axis, Location where) const {
-  return mark(*this, "vectorize", axis, LoopKind::vectorized, where);
+  return mark(*this, Primitive::vectorize, axis, LoopKind::vectorized, where);
 }
 
 Stage Stage::unroll(const Axis& axis, Location where) const {
-  return mark(*this, "unroll", axis, LoopKind::unrolled, where);
+  return mark(*this, Primitive::unroll, axis, LoopKind::unrolled, where);
 }
 
 Stage Stage::parallel(const Axis& axis, Location where) const {
-  return mark(*this, "parallel", axis, LoopKind::parallel, where);
+  return mark(*this, Primitive::parallel, axis, LoopKind::parallel, where);
 }
 
 // for i: B(i) = A(X(i))    ->    for i: prefetch A(X(i + distance)); B(i) = A(X(i))
 Stage Stage::prefetch(const Tensor& source, const Axis& axis, int64_t distance, Location where) const {
   const std::string source_name = source.defined() ? source.name() : "(null)";
-  const Directive directive(*this, fmt::format("prefetch({}, {}, {})", source_name, name_of(axis), distance), where);
+  const Directive directive(*this, Primitive::prefetch, fmt::format("{}, {}, {}", source_name, name_of(axis), distance),
+                            where);
   Leaf& leaf = directive.stage.leaves[directive.loop(axis)];
   directive.schedule.find(source, where);
   directive.require_positive(distance, "distance");
@@ -185,7 +208,7 @@ Stage Stage::prefetch(const Tensor& source, const Axis& axis, int64_t distance, 
     directive.refuse(fmt::format("the limit is a distance of {}", max_prefetch_distance), "name a loop further out");
   }
   leaf.prefetches.push_back({{source, distance}, where});
-  note_change(directive.stage, where);
+  directive.record({directive.id(source), directive.id(axis), distance});
   return *this;
 }
 

@@ -1,4 +1,8 @@
-// What a stage's splits and fuses mean.
+// What a stage's splits and fuses mean. Extents go down from the root axes to the leaves, and values go back up.
+//
+//   i in 0..100, split by 8     extents: i_outer 13, i_inner 8
+//                               value:   i = i_outer * 8 + i_inner
+//                               tail:    i_outer * 8 + i_inner < 100
 #pragma once
 
 #include <optional>

@@ -1,9 +1,12 @@
+// Making, copying and printing a Schedule.
 #include <fmt/ostream.h>
 #include <fmt/ranges.h>
 #include <taut/schedule.h>
 
+#include "runtime/exhaustive.h"
 #include "runtime/refuse.h"
-#include "schedule/stage_data.h"
+#include "schedule/directive.h"
+#include "te/tensor/operator.h"
 
 namespace taut {
 
@@ -12,10 +15,12 @@ using namespace detail;
 namespace {
 
 std::string placement_text(const Placement& placement) {
-  if (placement.kind == Placement::Kind::at) {
-    return fmt::format("at {}.{}", placement.stage->name, placement.loop.name());
+  switch (placement.kind) {
+    case Placement::Kind::root: return "at root";
+    case Placement::Kind::inlined: return "inline";
+    case Placement::Kind::at: return fmt::format("at {}.{}", placement.stage->name, placement.loop.name());
   }
-  return placement.kind == Placement::Kind::inlined ? "inline" : "at root";
+  unreachable();
 }
 
 std::vector<std::string> storage_text(const StageData& stage) {
@@ -37,13 +42,34 @@ std::vector<std::string> storage_text(const StageData& stage) {
 }
 
 std::string relation_text(const Relation& relation) {
-  if (const auto* fuse = std::get_if<Fuse>(&relation)) {
-    return fmt::format("fuse {}, {} -> {}", fuse->outer.name(), fuse->inner.name(), fuse->fused.name());
+  return match(
+      relation,
+      [](const Fuse& fuse) {
+        return fmt::format("fuse {}, {} -> {}", fuse.outer.name(), fuse.inner.name(), fuse.fused.name());
+      },
+      [](const Split& split) {
+        return fmt::format("split {} {} {} -> {}, {}{}", split.parent.name(),
+                           split.by == Split::By::factor ? "by" : "into", split.count, split.outer.name(),
+                           split.inner.name(), split.tail == Tail::shift ? " (last tile shifted)" : "");
+      });
+}
+
+std::string leaf_text(const Leaf& leaf) {
+  std::string text = leaf.axis.name();
+  if (leaf.kind != LoopKind::serial) text += fmt::format(" ({})", kind_name(leaf.kind));
+  for (const auto& [ahead, where] : leaf.prefetches) {
+    text += fmt::format(" (prefetch {} +{})", ahead.source.name(), ahead.distance);
   }
-  const auto& split = std::get<Split>(relation);
-  return fmt::format("split {} {} {} -> {}, {}{}", split.parent.name(), split.by == Split::By::factor ? "by" : "into",
-                     split.count, split.outer.name(), split.inner.name(),
-                     split.tail == Tail::shift ? " (last tile shifted)" : "");
+  return text;
+}
+
+// The first result of each stage that the outputs need, producers first, as `in_order` will list them.
+std::vector<Tensor> stages_of_graph(const std::vector<Tensor>& outputs) {
+  const auto first_results = [](std::vector<Tensor> tensors) {
+    for (Tensor& tensor : tensors) tensor = {tensor.shared(), 0};
+    return tensors;
+  };
+  return producers_first(first_results(outputs), [&](const Tensor& t) { return first_results(t->formula.sources()); });
 }
 
 }  // namespace
@@ -59,12 +85,8 @@ Schedule::Schedule(const std::vector<Tensor>& outputs, Location where) : Handle(
     }
     if (!contains(data.outputs, output)) data.outputs.push_back(output);
   }
-  for (std::vector<Tensor> pending = outputs; !pending.empty();) {
-    const Tensor next = std::move(pending.back());
-    pending.pop_back();
-    if (data.stages.contains(next.shared().get())) continue;
-    std::ranges::copy(data.add(next).formula.sources(), std::back_inserter(pending));
-  }
+  for (const Tensor& stage : stages_of_graph(outputs)) data.add(stage);
+  data.graph_stages = data.by_number.size();
   for (const Tensor& output : outputs) data.stage_of(output).is_output = true;
 }
 
@@ -92,6 +114,7 @@ void Schedule::declare_scope(std::string_view scope, const ScopeOptions& options
                    .hint = "use a power of two, up to 4096"});
   }
   (*this)->scopes[std::string(scope)] = {options, where};
+  append_instruction(*shared(), Primitive::declare_scope, {std::string(scope), options});
 }
 
 std::ostream& operator<<(std::ostream& out, const Schedule& schedule) {
@@ -101,13 +124,7 @@ std::ostream& operator<<(std::ostream& out, const Schedule& schedule) {
     fmt::print(out, "{}: {}\n", stage->name(), fmt::join(parts, ", "));
     for (const Relation& relation : stage->relations) fmt::print(out, "  {}\n", relation_text(relation));
     std::vector<std::string> loops;
-    for (const Leaf& leaf : stage->leaves) {
-      loops.push_back(leaf.axis.name() +
-                      (leaf.kind == LoopKind::serial ? "" : fmt::format(" ({})", kind_name(leaf.kind))));
-      for (const auto& [ahead, where] : leaf.prefetches) {
-        loops.back() += fmt::format(" (prefetch {} +{})", ahead.source.name(), ahead.distance);
-      }
-    }
+    for (const Leaf& leaf : stage->leaves) loops.push_back(leaf_text(leaf));
     if (!loops.empty()) fmt::print(out, "  loops: {}\n", fmt::join(loops, ", "));
   }
   return out;

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "runtime/refuse.h"
+#include "te/tensor/meaning.h"
 #include "te/tensor/operator.h"
 
 namespace taut::detail {
@@ -13,20 +14,6 @@ namespace taut::detail {
 bool StageData::writes_vectors() const {
   return std::ranges::any_of(leaves,
                              [](const Leaf& leaf) { return leaf.kind == LoopKind::vectorized && !leaf.reduces; });
-}
-
-std::optional<Location> StageData::layout_directive() const {
-  if (storage.order) return storage.order->where;
-  if (!storage.alignments.empty()) return storage.alignments.begin()->second.where;
-  if (!storage.paddings.empty()) return storage.paddings.begin()->second.where;
-  return std::nullopt;
-}
-
-std::optional<Location> StageData::storage_directive() const {
-  if (stored) return stored->where;
-  if (storage.capacity) return storage.capacity->where;
-  if (storage.keep_box) return storage.keep_box;
-  return storage.streamed ? storage.streamed : layout_directive();
 }
 
 std::optional<size_t> StageData::position_of(const Axis& loop) const {
@@ -47,6 +34,30 @@ std::string StageData::describe_loops() const {
   return names.empty() ? name() + " has no loops" : fmt::format("loops of {}: {}", name(), fmt::join(names, ", "));
 }
 
+Formula StageData::meaning() const {
+  if (!origin) return formula;
+  Formula derived = meaning_of(*origin);
+  for (const FormulaEdit& edit : edits) derived = edit(std::move(derived));
+  return derived;
+}
+
+void StageData::edit_formula(FormulaEdit edit) {
+  formula = edit(formula);
+  edits.push_back(std::move(edit));
+}
+
+void StageData::replace_formula(Formula plain) {
+  formula = std::move(plain);
+  origin = nullptr;
+  edits.clear();
+}
+
+void StageData::derive_from(const StageData& other, FormulaEdit edit) {
+  origin = other.origin;
+  edits = other.edits;
+  edits.push_back(std::move(edit));
+}
+
 StageData& ScheduleData::find(const Tensor& tensor, Location where) {
   if (!tensor.defined()) refuse(where, {.cause = "the tensor is null", .hint = "assign to it first"});
   if (!stages.contains(tensor.shared().get())) {
@@ -57,7 +68,9 @@ StageData& ScheduleData::find(const Tensor& tensor, Location where) {
 }
 
 StageData& ScheduleData::add(const Tensor& tensor) {
-  StageData stage{.definition = tensor.shared(), .formula = tensor->formula};
+  StageData stage{.definition = tensor.shared(), .formula = tensor->formula, .number = by_number.size()};
+  stage.origin = stage.definition.get();
+  by_number.push_back(stage.tensor());
   stage.computed.where = tensor->where;
   const Formula& formula = stage.formula;
   if (formula.is_per_element()) {
@@ -83,7 +96,23 @@ void ScheduleData::move_attachments(const StageData& from, const Axis& loop, Sta
   }
 }
 
+void ScheduleData::hand_over_reduction_loops(StageData& from, StageData& to) {
+  for (const Leaf& leaf : from.leaves) {
+    if (!leaf.reduces) continue;
+    Leaf& new_leaf = to.leaves[to.position_of(leaf.axis).value_or(0)];
+    const bool still_reduces = new_leaf.reduces;  // The loop that rfactor factors does not.
+    new_leaf = leaf;
+    new_leaf.reduces = still_reduces;
+    if (leaf.kind != LoopKind::serial) to.loops_changed = leaf.marked;
+    if (!leaf.prefetches.empty()) to.loops_changed = leaf.prefetches[0].where;
+    move_attachments(from, leaf.axis, to, leaf.axis);
+  }
+  std::erase_if(from.leaves, [](const Leaf& leaf) { return leaf.reduces; });
+  from.caches.push_back(to.definition.get());
+}
+
 std::vector<const StageData*> ScheduleData::in_order() const {
+  // The results of one stage are different tensors, so each stage goes by its first.
   const auto stages_of = [&](std::vector<Tensor> tensors) {
     for (Tensor& tensor : tensors) tensor = stage_of(tensor).tensor();
     return tensors;
@@ -92,6 +121,18 @@ std::vector<const StageData*> ScheduleData::in_order() const {
   std::vector<const StageData*> order;
   for (const Tensor& tensor : producers_first(stages_of(outputs), sources_of)) order.push_back(&stage_of(tensor));
   return order;
+}
+
+void change_all_or_nothing(Schedule& schedule, const std::function<void(Schedule& draft)>& change) {
+  Schedule draft = schedule;
+  change(draft);
+  *schedule.shared() = std::move(*draft.shared());
+}
+
+std::vector<Expr> reads_at(const std::vector<Tensor>& tensors, const std::vector<Axis>& axes) {
+  std::vector<Expr> reads;
+  for (const Tensor& tensor : tensors) reads.push_back(read(tensor, as_exprs(axes)));
+  return reads;
 }
 
 }  // namespace taut::detail

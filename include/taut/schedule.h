@@ -2,6 +2,7 @@
 #pragma once
 
 #include <taut/tensor.h>
+#include <taut/trace.h>
 
 #include <array>
 #include <cstdint>
@@ -142,6 +143,14 @@ class Schedule : public detail::Handle<detail::ScheduleData> {
 
   /// Gives the caches in a scope a capacity and an alignment.
   void declare_scope(std::string_view scope, const ScopeOptions& options, Location where = Location::current());
+
+  /// Every primitive that has succeeded on it, or on the schedule that it was copied from.
+  Trace trace() const;
+  /// Makes the calls of a trace that came from an equal graph. If one of them fails, nothing changes.
+  void replay(const Trace& trace, Location where = Location::current());
+  /// A tensor as a trace names it. The graph's stages are numbered as `tensors()` lists them in a new schedule, and
+  /// the stages that primitives add follow. `result` picks one of several tensors that are computed together.
+  Tensor tensor_by_number(int64_t stage, int64_t result = 0, Location where = Location::current()) const;
 };
 
 /// Prints each stage's place, storage and loops.

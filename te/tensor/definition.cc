@@ -1,9 +1,5 @@
 #include "te/tensor/definition.h"
 
-#include <span>
-#include <unordered_set>
-
-#include "runtime/exhaustive.h"
 #include "runtime/limits.h"
 #include "runtime/refuse.h"
 #include "te/arith/facts.h"
@@ -15,58 +11,7 @@
 namespace taut::detail {
 namespace {
 
-// Where a formula keeps each part, if its kind has it. `F` is Formula, const or not.
-template <class F>
-struct Parts {
-  template <class T>
-  using Like = std::conditional_t<std::is_const_v<F>, const T, T>;
-
-  Like<std::vector<ReduceRange>>* ranges = nullptr;
-  Like<Expr>* where = nullptr;
-  Like<std::vector<Expr>>* targets = nullptr;
-  Like<std::vector<Expr>>* values = nullptr;
-  Like<Combiner>* combiner = nullptr;
-  std::span<Like<Tensor>> whole_inputs = {};
-};
-
-template <class F, class P = Parts<F>>
-P parts_of(F& formula) {
-  return match(
-      formula.body, [](const Formula::Placeholder&) { return P{}; }, [](const Formula::Constant&) { return P{}; },
-      [](typename P::template Like<Formula::Map>& map) { return P{.values = &map.values}; },
-      [](typename P::template Like<Formula::Reduction>& r) {
-        return P{.ranges = &r.ranges, .where = &r.where, .values = &r.values, .combiner = &r.combiner};
-      },
-      [](typename P::template Like<Formula::Scatter>& s) {
-        return P{.ranges = &s.ranges,
-                 .targets = &s.targets,
-                 .values = &s.values,
-                 .combiner = &s.combiner,
-                 .whole_inputs = {&s.base, 1}};
-      },
-      [](typename P::template Like<Formula::Extern>& call) { return P{.whole_inputs = call.inputs}; });
-}
-
-template <class T>
-const T& or_none(const T* part) {
-  static const T& none = *new T;  // Never destroyed: a Tensor with static storage may outlive any other object.
-  return part ? *part : none;
-}
-
-template <class F, class Visit>
-void for_each_expression(const Parts<F>& parts, Visit visit) {
-  for (size_t k = 0; parts.ranges && k < parts.ranges->size(); ++k) {
-    visit((*parts.ranges)[k].begin);
-    visit((*parts.ranges)[k].end);
-  }
-  if (parts.where) visit(*parts.where);
-  if (parts.targets) std::ranges::for_each(*parts.targets, visit);
-  if (parts.values) std::ranges::for_each(*parts.values, visit);
-  if (!parts.combiner) return;
-  for (auto* exprs : {&parts.combiner->identity, &parts.combiner->combine, &parts.combiner->finish})
-    std::ranges::for_each(*exprs, visit);
-}
-
+// An axis that escapes from the function of another compute, or that no reduction names, would have no loop.
 void check_variables(const std::string& name, const std::vector<Expr>& exprs, const std::vector<Expr>& allowed,
                      Location where) {
   for (const Expr& e : exprs) {
@@ -79,6 +24,7 @@ void check_variables(const std::string& name, const std::vector<Expr>& exprs, co
   }
 }
 
+// A range may use the axes before it, and the values may use all.
 void check_variables(const std::string& name, const Formula& formula, Location where) {
   std::vector<Expr> allowed = as_exprs(formula.axes);
   for (const ReduceRange& range : formula.ranges()) {
@@ -110,77 +56,7 @@ void check_combiner(const std::string& name, const Combiner& combiner, Location 
   require_plain(combiner.combine, arguments);
 }
 
-void check_number(int64_t d, size_t count, const std::string& name, std::string_view what, Location where) {
-  if (d >= 0 && std::cmp_less(d, count)) return;
-  refuse(where, {.cause = fmt::format("{}.{}({}): {} has {} such axes", name, what, d, name, count),
-                 .hint = "they are numbered from 0"});
-}
-
 }  // namespace
-
-std::vector<Expr> Combiner::apply(const std::vector<Expr>& present, const std::vector<Expr>& values) const {
-  ExprMap arguments = pair_up(state, present);
-  arguments.merge(pair_up(incoming, values));
-  return substitution(std::move(arguments))(combine);
-}
-
-std::vector<Expr> Combiner::results(const std::vector<Expr>& last) const {
-  return substitution(pair_up(state, last))(finish);
-}
-
-Axis Formula::axis(int64_t d, const std::string& name, Location caller) const {
-  check_number(d, axes.size(), name, "axis", caller);
-  return axes[d];
-}
-
-Axis Formula::reduce_axis(int64_t d, const std::string& name, Location caller) const {
-  check_number(d, ranges().size(), name, "reduce_axis", caller);
-  return ranges()[d].axis;
-}
-
-const std::vector<ReduceRange>& Formula::ranges() const { return or_none(parts_of(*this).ranges); }
-const std::vector<Expr>& Formula::values() const { return or_none(parts_of(*this).values); }
-const std::vector<Expr>& Formula::targets() const { return or_none(parts_of(*this).targets); }
-const Combiner& Formula::combiner() const { return or_none(parts_of(*this).combiner); }
-
-Expr Formula::where() const {
-  const Expr* where = parts_of(*this).where;
-  return where ? *where : boolean(true);
-}
-
-std::vector<Tensor> Formula::whole_inputs() const {
-  const std::span<const Tensor> inputs = parts_of(*this).whole_inputs;
-  return {inputs.begin(), inputs.end()};
-}
-
-std::vector<Expr> Formula::expressions() const {
-  std::vector<Expr> all;
-  for_each_expression(parts_of(*this), [&](const Expr& e) { all.push_back(e); });
-  return all;
-}
-
-void Formula::transform(Rewriter rewriter) {
-  for_each_expression(parts_of(*this), [&](Expr& e) { e = rewriter(e); });
-}
-
-void Formula::transform_whole_inputs(const std::function<Tensor(const Tensor&)>& replace) {
-  for (Tensor& input : parts_of(*this).whole_inputs) input = replace(input);
-}
-
-Formula Formula::with_new_axes() const {
-  Formula copy = *this;
-  copy.axes = new_axes(axes.size());
-  copy.transform(substitution(pair_up(as_exprs(axes), as_exprs(copy.axes))));
-  return copy;
-}
-
-std::vector<Tensor> Formula::sources() const {
-  std::vector<Tensor> all = whole_inputs();
-  for (const Expr& e : find_all(expressions(), Op::read)) all.push_back(tensor_of(e));
-  std::unordered_set<Tensor> seen;
-  std::erase_if(all, [&](const Tensor& tensor) { return !seen.insert(tensor).second; });
-  return all;
-}
 
 int Definition::bytes_per_element() const {
   int bytes = 0;
@@ -206,7 +82,7 @@ std::vector<Expr> checked_shape(const std::string& name, const std::vector<Expr>
     if (known < 0) {
       refuse(where, {.cause = fmt::format("{} has the negative extent {}", name, known), .hint = "extents start at 0"});
     }
-    elements *= std::max<int64_t>(known, 1);
+    elements *= std::max<int64_t>(known, 1);  // Strides must not overflow, even if another extent is 0.
     if (elements > max_tensor_elements) {
       refuse(where, {.cause = fmt::format("{} of shape {} is above the limit of {} elements", name, shape_text(shape),
                                           max_tensor_elements),
@@ -221,6 +97,7 @@ std::vector<Tensor> define(std::string name, const std::vector<Expr>& shape, std
   if (types.empty()) refuse(where, {.cause = name + " has no results", .hint = "give it at least one"});
   check_variables(name, formula, where);
   check_combiner(name, formula.combiner(), where);
+  // A definition keeps its sources alive, so deleting a long chain by recursion would overflow the stack.
   const std::shared_ptr<Definition> definition(new Definition(std::move(name)), [](const Definition* dead) {
     delete_later(dead, [](const void* object) { delete static_cast<const Definition*>(object); });
   });
@@ -255,12 +132,6 @@ Expr lies_within(const std::vector<Expr>& indices, const std::vector<Expr>& shap
     conditions.insert(conditions.end(), {indices[d] >= 0, indices[d] < shape[d]});
   }
   return conjunction(conditions);
-}
-
-std::vector<Axis> new_axes(size_t rank) {
-  std::vector<Axis> axes;
-  for (size_t d = 0; d < rank; ++d) axes.push_back(new_axis(fmt::format("i{}", d)));
-  return axes;
 }
 
 }  // namespace taut::detail

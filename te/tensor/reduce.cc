@@ -1,3 +1,5 @@
+// Reducers, and the reductions made of them. `sum(...)` gives a leaf that holds the whole reduction, which `compute`
+// unpacks into its formula.
 #include <taut/reduce.h>
 
 #include "runtime/refuse.h"
@@ -9,6 +11,7 @@ namespace taut {
 
 using namespace detail;
 
+// It has no types yet. Each use calls its functions again, on variables of the types of that use.
 struct detail::ReducerData {
   std::string name;
   Tuple identity;
@@ -49,6 +52,7 @@ void check_count(std::string_view what, size_t count, size_t values, Location wh
                  .hint = "give each the same number, and at least one"});
 }
 
+// Calls the reducer's functions once, on variables, and so turns them into expressions.
 Combiner instantiate(const ReducerData& reducer, const std::vector<Expr>& values, Location where) {
   if (!reducer.combine) refuse(where, {.cause = "the reducer has no function to combine with"});
   check_count("identity", reducer.identity.size(), values.size(), where);
@@ -66,6 +70,7 @@ Combiner instantiate(const ReducerData& reducer, const std::vector<Expr>& values
   return combiner;
 }
 
+// One Op::reduce for each result. They share a symbol, which is how `compute_tuple` knows that they belong together.
 Tuple reduction(const ReducerData& reducer, const Tuple& values, const std::vector<Axis>& axes,
                 const ReduceOptions& options, Location where) {
   auto node = std::make_shared<ReduceSymbol>(reducer.name);
@@ -114,6 +119,7 @@ Reducer Reducer::of_tuples(Tuple identity, std::function<Tuple(const Tuple&, con
 }
 
 Expr sum(const Operand& value, const std::vector<Axis>& axes, const ReduceOptions& options) {
+  // An f16 sum of ones would stop growing at 2,048.
   ReduceOptions widened = options;
   if (const DType type = state_type(value, options); !options.accumulator && is_half(type)) {
     widened.accumulator = DType::f32;

@@ -1,3 +1,4 @@
+// The functions that define tensors. Each turns its arguments into a Formula, which `define` checks.
 #include <taut/tensor.h>
 
 #include "runtime/array.h"
@@ -17,6 +18,7 @@ std::string name_or(const Name& name, std::string_view kind, Location where) {
   return name.text.empty() ? default_name(kind, where) : name.text;
 }
 
+// Calls the user's function once, on variables, and so turns it into expressions.
 template <class Result>
 Result evaluate(const IndexFunction<Result>& function, const std::vector<Expr>& indices, const std::string& name,
                 Location where) {
@@ -42,6 +44,7 @@ std::vector<Expr> checked_indices(const Tensor& tensor, const std::vector<Expr>&
 
 bool is_reduction(const Expr& e) { return e.defined() && e->op == Op::reduce; }
 
+// A body is plain values, or some of the results of one reduction.
 Formula formula_of(const Tuple& body, const std::string& name, Location where) {
   if (std::ranges::none_of(body, is_reduction)) {
     Formula::Map map;
@@ -124,8 +127,12 @@ Tensor scatter(const Tensor& base, const Shape& domain, const IndexFunction<Upda
   const Expr present = new_variable("present", type);
   const Expr value = new_variable("value", type);
   const Expr next = options.combine ? coerced(options.combine(present, value), type, where) : value;
-  const Combiner combiner{{},     {present}, {value},
-                          {next}, {present}, options.combine ? options.algebra : Algebra::sequential};
+  // Without a function the last update of an element wins, so their order matters whatever the options say.
+  const Combiner combiner{.state = {present},
+                          .incoming = {value},
+                          .combine = {next},
+                          .finish = {present},
+                          .algebra = options.combine ? options.algebra : Algebra::sequential};
   return define(std::move(chosen), base.shape(), {type},
                 {std::move(axes), Formula::Scatter{base, ranges, targets, {written}, combiner}}, where)[0];
 }

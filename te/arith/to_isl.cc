@@ -1,7 +1,10 @@
-// From expressions to isl.
-#include "bound/exact_points.h"
+#include "te/arith/to_isl.h"
 
 #include <algorithm>
+#include <array>
+#include <limits>
+
+#include "te/arith/facts.h"
 
 namespace taut::detail {
 namespace {
@@ -9,19 +12,26 @@ namespace {
 // The translation recurses, and no question about a deeper expression would fit in an operation limit.
 constexpr int deepest_expression = 200;
 
-Expr at_most(const Expr& a, const Expr& b) { return make(Op::le, {a, b}); }
-Expr less(const Expr& a, const Expr& b) { return make(Op::lt, {a, b}); }
+Expr le_node(const Expr& a, const Expr& b) { return make(Op::le, {a, b}); }
+Expr lt_node(const Expr& a, const Expr& b) { return make(Op::lt, {a, b}); }
 
-isl::val number_of(isl::ctx context, Wide number) {
+// isl takes at most a long at a time.
+isl::val isl_number(isl::ctx context, Wide number) {
   const auto high = static_cast<long>(number >> 32);
   const auto low = static_cast<long>(number & 0xffffffff);
   return high == 0 ? isl::val(context, low) : isl::val(context, high).mul(1L << 32).add(low);
 }
 
-bool is_constant(const Expr& e) { return e->op == Op::constant; }
-bool never_wraps(const Expr& e) { return e->type == DType::i64 && e->payload != may_wrap; }
+bool is_literal(const Expr& e) { return e->op == Op::constant; }
+bool is_exact_i64(const Expr& e) { return e->type == DType::i64 && e->payload != may_wrap; }
 
 }  // namespace
+
+int64_t to_int64(const isl::val& number) {
+  // The margin leaves room for the sums that the number goes into.
+  if (!number.is_int() || number.abs().gt(std::numeric_limits<int64_t>::max() / 4)) throw TooLarge{};
+  return number.num_si();
+}
 
 Solver::Solver(int64_t operation_limit) : context_(isl_ctx_alloc(), isl_ctx_free), steps_left_(operation_limit) {
   if (!context_) throw std::bad_alloc();
@@ -50,17 +60,17 @@ void Solver::spend() {
   if (--steps_left_ < 0) throw TooLarge{};
 }
 
-Points::Points(Solver& solver, const Context& context) : solver_(solver), context_(context) {
+Points::Points(Solver& solver, const IterationDomain& domain) : solver_(solver), loops_(domain.loops) {
   isl::space space = isl::space::unit(solver.context());
-  for (const Loop& loop : context.loops) space = space.add_param(solver.parameter(loop.variable));
+  for (const auto& loop : loops_) space = space.add_param(solver.parameter(loop.variable));
   set_ = universe_ = isl::set::universe(space.add_unnamed_tuple(0));
 
-  for (const Loop& loop : context.loops) values_.emplace(loop.variable, parameter(loop.variable));
-  for (const Loop& loop : context.loops) {
-    assume(at_most(integer(0), loop.variable));
-    assume(less(loop.variable, loop.extent));
+  for (const auto& loop : loops_) values_.emplace(loop.variable, parameter(loop.variable));
+  for (const auto& loop : loops_) {
+    assume(le_node(integer(0), loop.variable));
+    assume(lt_node(loop.variable, loop.extent));
   }
-  for (const Expr& guard : context.guards) assume(guard);
+  for (const Expr& guard : domain.guards) assume(guard);
 }
 
 isl::pw_aff Points::value(const Expr& e) {
@@ -76,25 +86,26 @@ isl::set Points::violating(const Expr& condition) {
   return set_.intersect(violations);
 }
 
+// isl's integers never overflow, so arithmetic that may wrap is an unknown. So is any other operation, which is safe.
 isl::pw_aff Points::translate(const Expr& e) {
-  if (is_constant(e)) return constant(number_of(solver_.context(), integer_value(e)));
+  if (is_literal(e)) return constant(isl_number(solver_.context(), integer_value(e)));
   if (e->type == DType::boolean) return choose(e, value(integer(1)), value(integer(0)));
 
   // Braces fix the order of evaluation, and with it that of the parameters.
   const auto both = [&] { return std::array{value(e->operands[0]), value(e->operands[1])}; };
   switch (e->op) {
-    case Op::neg: return never_wraps(e) ? value(e->operands[0]).neg() : unknown(e);
+    case Op::neg: return is_exact_i64(e) ? value(e->operands[0]).neg() : unknown(e);
     case Op::add:
     case Op::sub:
     case Op::mul: {
-      if (!never_wraps(e)) return unknown(e);
-      if (e->op == Op::mul && std::ranges::none_of(e->operands, is_constant)) return polynomial(e);
+      if (!is_exact_i64(e)) return unknown(e);
+      if (e->op == Op::mul && std::ranges::none_of(e->operands, is_literal)) return polynomial(e);
       const auto [a, b] = both();
       return e->op == Op::add ? a.add(b) : e->op == Op::sub ? a.sub(b) : a.mul(b);
     }
     case Op::div:
     case Op::mod: {
-      if (!is_constant(e->operands[1]) || (e->type != DType::i64 && integer_value(e->operands[1]) < 0)) {
+      if (!is_literal(e->operands[1]) || (e->type != DType::i64 && integer_value(e->operands[1]) < 0)) {
         return unknown(e);
       }
       if (e->operands[1]->payload == 0) return value(integer(0));
@@ -124,7 +135,7 @@ isl::pw_aff Points::translate(const Expr& e) {
     case Op::variable: {
       if (!is_size(e)) return unknown(e);
       values_.emplace(e, parameter(e));
-      assume(at_most(integer(0), e));
+      assume(le_node(integer(0), e));
       return values_.at(e);
     }
     default: return unknown(e);
@@ -154,6 +165,7 @@ isl::pw_aff Points::polynomial(const Expr& e) {
   return result;
 }
 
+// A parameter that stands for the expression. X(i) and X(i + j / 8) share one where j / 8 is always 0.
 isl::pw_aff Points::unknown(const Expr& e) {
   if (contains(unknowns_, e)) return parameter(e);
   const std::vector<Expr> others = unknowns_;
@@ -167,8 +179,8 @@ isl::pw_aff Points::unknown(const Expr& e) {
   values_.emplace(e, result);
   if (e->type != DType::i64) {
     const ConstantInterval limits = bounds_of_type(e->type);
-    set_ = set_.intersect(result.ge_set(constant(number_of(solver_.context(), limits.min))))
-               .intersect(result.le_set(constant(number_of(solver_.context(), limits.max))));
+    set_ = set_.intersect(result.ge_set(constant(isl_number(solver_.context(), limits.min))))
+               .intersect(result.le_set(constant(isl_number(solver_.context(), limits.max))));
   }
   assume_what_is_known_of(e);
   return result;
@@ -231,7 +243,8 @@ bool Points::same_application(const Expr& a, const Expr& b) {
   return true;
 }
 
-// The linear part of what symbolic splits and fuses rest on.
+// The linear part of what symbolic splits and fuses rest on: for a >= 0 and b > 0, a / b lies in 0..a, a % b is
+// below b, and a / b * b + a % b == a.
 void Points::assume_what_is_known_of(const Expr& unknown) {
   if (unknown->type != DType::i64) return;
   if (is_arithmetic(unknown) && unknown->op == Op::mul) assume_what_is_known_of_product(unknown);
@@ -240,36 +253,37 @@ void Points::assume_what_is_known_of(const Expr& unknown) {
   const Expr& dividend = unknown->operands[0];
   const Expr& divisor = unknown->operands[1];
   if (unknown->op == Op::div) {
-    if (!always(at_most(integer(0), dividend)) || !always(at_most(integer(0), divisor))) return;
-    assume(at_most(integer(0), unknown));
-    assume(at_most(unknown, dividend));
-  } else if (always(less(integer(0), divisor))) {
-    assume(at_most(integer(0), unknown));
-    assume(less(unknown, divisor));
+    if (!always(le_node(integer(0), dividend)) || !always(le_node(integer(0), divisor))) return;
+    assume(le_node(integer(0), unknown));
+    assume(le_node(unknown, dividend));
+  } else if (always(lt_node(integer(0), divisor))) {
+    assume(le_node(integer(0), unknown));
+    assume(lt_node(unknown, divisor));
     const Sum whole = Sum::of(make(Op::div, {dividend, divisor})) * Sum::of(divisor) + Sum::of(unknown);
     if (!whole.overflowed) assume(make(Op::eq, {whole.expr(), dividend}));
   }
 }
 
+// A product of natural numbers is 0, or is at least each of its factors.
 void Points::assume_what_is_known_of_product(const Expr& product) {
   const std::vector<Expr> factors = factors_of(product);
-  const auto is_natural = [&](const Expr& factor) { return always(at_most(integer(0), factor)); };
+  const auto is_natural = [&](const Expr& factor) { return always(le_node(integer(0), factor)); };
   if (factors.size() < 2 || !std::ranges::all_of(factors, is_natural)) return;
 
   std::vector<Expr> positive;
   for (const Expr& factor : factors) {
-    positive.insert(positive.end(), {less(integer(0), factor), at_most(factor, product)});
+    positive.insert(positive.end(), {lt_node(integer(0), factor), le_node(factor, product)});
   }
   assume(make(Op::logical_or, {make(Op::eq, {product, integer(0)}), conjunction(positive)}));
 
   // i * n <= (extent - 1) * n
-  for (const Loop& loop : context_.loops) {
+  for (const auto& loop : loops_) {
     std::vector<Expr> others = factors;
     const auto found = std::ranges::find_if(others, [&](const Expr& factor) { return factor.same_as(loop.variable); });
     if (found == others.end()) continue;
     others.erase(found);
     const Sum most = (Sum::of(loop.extent) + -1) * detail::product(others);
-    if (!most.overflowed) assume(at_most(product, most.expr()));
+    if (!most.overflowed) assume(le_node(product, most.expr()));
   }
 }
 

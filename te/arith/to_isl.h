@@ -1,15 +1,17 @@
-// Between expressions and isl. Every loop, size and unknown is a parameter of isl's, so sets have no dimensions
-// until a question gives them some.
+// From expressions to isl's sets and functions.
+//
+//   for i in 0..n: if X(i) < i     becomes     [p0, p1, p2] -> { [] : 0 <= p0 < p1 and p2 < p0 }
+//
+// Every loop, size and unknown is a parameter of isl's, so a set has no dimensions until a question gives it some.
 #pragma once
 
 #include <isl/cpp.h>
 
 #include <memory>
-#include <span>
 #include <unordered_map>
 #include <vector>
 
-#include "bound/plan.h"
+#include "te/arith/exact.h"
 
 namespace taut::detail {
 
@@ -35,10 +37,24 @@ class Solver {
   int64_t steps_left_;
 };
 
-// The points at which a context is reached, and expressions as functions of them.
+// Calls `question` with a Solver of its own. If that runs out of operations, the result says so.
+template <class Result, class Question>
+Result ask_isl(int64_t operation_limit, const Question& question) {
+  Solver solver(operation_limit);
+  try {
+    Result result = question(solver);
+    // A few of isl's functions carry on after an error.
+    if (isl_ctx_last_error(solver.context().get()) == isl_error_none) return result;
+  } catch (const isl::exception&) {  // NOLINT(bugprone-empty-catch): past the limit, isl fails in many ways.
+  } catch (const TooLarge&) {        // NOLINT(bugprone-empty-catch)
+  }
+  return {Answer::out_of_operations};
+}
+
+// The points of a domain, and expressions as functions of them.
 class Points {
  public:
-  Points(Solver& solver, const Context& context);
+  Points(Solver& solver, const IterationDomain& domain);
 
   // Translating an expression may add what is known of its unknowns, so ask for this afterwards.
   const isl::set& set() const { return set_; }
@@ -67,18 +83,14 @@ class Points {
   void assume_what_is_known_of_product(const Expr& product);
 
   Solver& solver_;
-  const Context& context_;
+  std::vector<IterationDomain::Dimension> loops_;
   isl::set universe_, set_;
   std::vector<Expr> unknowns_;
   std::unordered_map<Expr, isl::pw_aff> values_;
   std::unordered_map<Expr, isl::set> where_true_, where_false_;
 };
 
-// Back to expressions. `dimensions` has one variable per dimension of the set.
-std::vector<Expr> conditions_of(const Solver& solver, const isl::basic_set& set, std::span<const Expr> dimensions = {});
-Expr condition_of(const Solver& solver, const isl::set& set);
-// Outside the function's domain the expression has some value too.
-Expr expression_of(const Solver& solver, const isl::pw_aff& function);
+// Throws TooLarge for a number that is near the ends of i64.
 int64_t to_int64(const isl::val& number);
 
 }  // namespace taut::detail

@@ -1,9 +1,8 @@
-// From isl back to expressions.
+#include "bound/from_isl.h"
+
 #include <isl/constraint.h>
 
-#include <limits>
-
-#include "bound/exact_points.h"
+#include "te/arith/sum.h"
 
 namespace taut::detail {
 namespace {
@@ -18,6 +17,7 @@ int64_t denominator_of(const isl::aff& function) {
 
 Expr floor_of(const Solver& solver, const isl::aff& function, std::span<const Expr> dimensions);
 
+// isl has three kinds of term: parameters, dimensions, and floors of other such functions.
 Sum numerator_of(const Solver& solver, const isl::aff& function, std::span<const Expr> dimensions) {
   const isl::aff whole = function.scale(denominator_of(function));
   Sum sum{.constant = to_int64(whole.constant_val())};
@@ -49,12 +49,6 @@ Expr comparison_of(Op op, const Sum& sum) {
 
 }  // namespace
 
-int64_t to_int64(const isl::val& number) {
-  // The margin leaves room for the sums that the number goes into.
-  if (!number.is_int() || number.abs().gt(std::numeric_limits<int64_t>::max() / 4)) throw TooLarge{};
-  return number.num_si();
-}
-
 std::vector<Expr> conditions_of(const Solver& solver, const isl::basic_set& set, std::span<const Expr> dimensions) {
   const std::unique_ptr<isl_constraint_list, decltype(&isl_constraint_list_free)> constraints(
       isl_basic_set_get_constraint_list(set.get()), isl_constraint_list_free);
@@ -84,6 +78,7 @@ Expr expression_of(const Solver& solver, const isl::pw_aff& function) {
   if (function.n_piece() > most_pieces) throw TooLarge{};
   Expr result;
   isl::set covered;
+  // The first piece is the last else. Each later one is tested only for what tells it from the pieces so far.
   function.foreach_piece([&](const isl::set& domain, const isl::multi_aff& piece) {
     const Expr value = floor_of(solver, piece.at(0), {});
     covered = result.defined() ? covered.unite(domain).coalesce() : domain;

@@ -1,0 +1,100 @@
+// Moves stages inside the loops of their readers, where that repeats no work. What they pass on then stays in the
+// cache.
+//
+//   for i: M(i) = max of A(i, k)                     for i:
+//   for i: for j: E(i, j) = exp(A(i, j) - M(i))        M = max of A(i, k)
+//   for i: S(i) = sum of E(i, k)          becomes      for j: E(j) = exp(A(i, j) - M)
+//   for i: for j: Y(i, j) = E(i, j) / S(i)             S = sum of E(k)
+//                                                      for j: Y(i, j) = E(j) / S
+//
+// Both rules look at a stage's readers, so they go consumers first.
+#include <ranges>
+
+#include "autoschedule/estimates.h"
+#include "autoschedule/lanes.h"
+#include "autoschedule/plan.h"
+
+namespace taut::detail {
+namespace {
+
+// This keeps one loop's body small, however long a chain is.
+constexpr size_t most_attached_stages = 32;
+// With fewer iterations than this inside it, a row is not worth its own loops.
+constexpr double shortest_row = 16;
+
+// How many of the first indices of a read are the reader's own axes, over the same extents: 1 for S(i) in Y(i, j).
+int shared_axes(const StagePlan& stage, const StagePlan::Use& use) {
+  const std::vector<Expr> indices = indices_of(use.read);
+  const Tensor& reader = use.reader->tensor;
+  const auto is_shared = [&](int d) {
+    return stage.tensor.shape()[d].same_as(reader.shape()[d]) &&
+           (indices[d].same_as(use.reader->formula.axes[d]) || reader.shape()[d].as_int() == 1);
+  };
+  int d = 0;
+  while (d < std::min(stage.tensor.rank(), reader.rank()) && is_shared(d)) ++d;
+  return d;
+}
+
+bool may_attach(const StagePlan& stage) {
+  return stage.is_free && !stage.is_pinned && stage.place == StagePlan::Place::root && !stage.uses.empty();
+}
+
+void attach_to(StagePlan& host, StagePlan& stage, StagePlan::Place place) {
+  stage.place = place;
+  stage.host = &host;
+  host.attached.push_back(&stage);
+}
+
+// A contraction that one map reads, element for element, is computed in the tiles of that map.
+void attach_in_tiles(StagePlan& contraction) {
+  if (!may_attach(contraction) || contraction.uses.size() != 1) return;
+  StagePlan& reader = *contraction.uses[0].reader;
+  if (!reader.is_free || reader.reduces() || reader.tile || reader.calls_extern()) return;
+  const int rank = contraction.tensor.rank();
+  if (reader.tensor.rank() != rank || shared_axes(contraction, contraction.uses[0]) != rank) return;
+  reader.tile = contraction.tile;
+  attach_to(reader, contraction, StagePlan::Place::in_tiles);
+}
+
+// How many of a stage's first axes its vectors leave as they are.
+int axes_outside_vectors(const StagePlan& stage, const Target& target) {
+  if (reduces_in_lanes(stage, target)) return stage.tensor.rank();
+  return transposed_axis(stage, target).value_or(std::max(last_long_axis(stage.tensor), 0));
+}
+
+// A stage whose readers all go row by row with one root stage does so too, and then holds only a row.
+void attach_in_rows(StagePlan& stage, const Target& target) {
+  const int outer_axes = axes_outside_vectors(stage, target);
+  stage.depth = outer_axes;
+  while (stage.depth > 0 && stage.iterations(stage.depth) < shortest_row) --stage.depth;
+  if (!may_attach(stage)) return;
+
+  // A plain map may give up its vectors and compute one element for each row, as the 1 / variance of a layer norm does.
+  const bool is_plain_map = !stage.reduces() && !transposed_axis(stage, target);
+  int depth = is_plain_map ? stage.tensor.rank() : outer_axes;
+  const auto root_of = [](StagePlan* reader) { return reader->host ? reader->host : reader; };
+  StagePlan& root = *root_of(stage.uses[0].reader);
+  for (const StagePlan::Use& use : stage.uses) {
+    if (root_of(use.reader) != &root) return;
+    depth = std::min({depth, use.reader->depth, shared_axes(stage, use)});
+  }
+  const bool has_several_rows = stage.iterations() > stage.iterations(depth);
+  if (!has_several_rows || root.attached.size() >= most_attached_stages) return;
+  stage.depth = depth;
+  attach_to(root, stage, StagePlan::Place::in_rows);
+}
+
+}  // namespace
+
+void choose_attached_stages(GraphPlan& plan, const Target& target) {
+  for (StagePlan& stage : std::views::reverse(plan.stages)) {
+    if (!is_contraction(stage)) continue;
+    stage.tile = choose_tile(stage, target);
+    attach_in_tiles(stage);
+  }
+  for (StagePlan& stage : std::views::reverse(plan.stages)) {
+    if (stage.is_free && !stage.tile && stage.place != StagePlan::Place::inlined) attach_in_rows(stage, target);
+  }
+}
+
+}  // namespace taut::detail

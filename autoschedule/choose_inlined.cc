@@ -1,0 +1,163 @@
+// Decides for each map whether it is computed again at each read or stored, and which constants are precomputed.
+//
+//   C(i) = B(i) * 2                       each element of B is read once, so B is inlined
+//   C(i) = B(i) + B(i + 1)                read twice: inlined if B is a few additions, and stored if it has an exp
+//   C(i, j) = sum of B(i, k) * W(k, j)    read once for each j: stored, unless it is a plain copy
+//
+// It goes consumers first, so a stage's readers are decided by its turn, and its uses are those of stages with loops.
+#include <ranges>
+#include <unordered_set>
+
+#include "autoschedule/estimates.h"
+#include "autoschedule/plan.h"
+
+namespace taut::detail {
+namespace {
+
+// The extra work, in additions per element, that is cheaper than storing the element and loading it again.
+constexpr double cost_of_storing = 12;
+// These keep what is inlined into one stage small, however long a chain is.
+constexpr size_t most_nodes = 1000;
+constexpr size_t most_copies = 16;
+
+// In additions. Reads and index arithmetic count for nothing.
+double cost_of_node(const Expr& e) {
+  if (e->op == Op::read || e->op == Op::constant || !(e->has_data || is_float(e->type))) return 0;
+  if (e->op == Op::div || e->op == Op::mod || e->op == Op::sqrt) return 4;
+  const bool is_one_instruction = e->op == Op::fma || e->op == Op::floor || e->op == Op::ceil || e->op == Op::round;
+  return op_traits(e->op).kind == OpClass::float_function && !is_one_instruction ? 16 : 1;
+}
+
+void measure_own_body(StagePlan& stage) {
+  for (const Expr& e : post_order(stage.formula.expressions())) {
+    stage.cost += cost_of_node(e);
+    ++stage.nodes;
+    if (is_comparison(e->op) && !e->has_data && !is_over_sizes(e)) stage.has_borders = true;
+  }
+}
+
+bool divides_an_index(const StagePlan::Use& use) {
+  return std::ranges::any_of(post_order({use.read}),
+                             [](const Expr& e) { return e->op == Op::div || e->op == Op::mod; });
+}
+
+// It is cheaper to compute than to load: a view of another tensor, or a few operations on its indices.
+bool is_trivial(const StagePlan& stage) { return stage.cost <= (stage.formula.sources().empty() ? 2 : 0); }
+
+class InliningPlanner {
+ public:
+  explicit InliningPlanner(GraphPlan& plan) : plan_(plan) {}
+
+  void decide(StagePlan& stage) {
+    measure_own_body(stage);
+    // A constant that only other constants read is computed with them, ahead of any call, and is not kept.
+    const bool may_precompute =
+        stage.is_free && stage.is_constant && !stage.data->is_output && stage.tensor->types.size() == 1;
+    const auto is_read_ahead = [&](const StagePlan::Use& use) { return computed_ahead_.contains(use.reader); };
+    const bool is_read_in_calls = stage.is_pinned || !std::ranges::all_of(stage.uses, is_read_ahead);
+    const bool would_precompute = may_precompute && is_read_in_calls;
+
+    const bool may_inline = stage.is_free && !stage.is_pinned && !stage.reduces();
+    if (stage.data->is_inlined() ||
+        (may_inline && (!would_precompute || is_trivial(stage)) && is_worth_inlining(stage))) {
+      inline_into_readers(stage);
+      return;
+    }
+    if (would_precompute) stage.place = StagePlan::Place::precomputed;
+    if (may_precompute) computed_ahead_.insert(&stage);
+    for (const StagePlan::Use& use : stage.uses) use.reader->reads.push_back(use.read);
+    for (const Expr& read : find_all(stage.formula.expressions(), Op::read)) {
+      if (const std::optional<StagePlan::Use> use = use_by(stage, read)) note(*use);
+    }
+  }
+
+ private:
+  bool is_worth_inlining(StagePlan& stage) {
+    if (stage.uses.size() > most_copies) return false;
+    const double elements = std::max(estimated_elements(stage.tensor), 1.0);
+    double evaluations = 0;  // Of each element, if it is inlined.
+    for (const StagePlan::Use& use : stage.uses) {
+      if (use.reader->nodes + (stage.nodes * stage.uses.size()) > most_nodes) return false;
+      evaluations += use.reader->iterations() / elements;
+    }
+    if (evaluations <= 1) return true;
+
+    // Borders and divisions would keep the reader's inner loops from being dense vectors.
+    if (stage.has_borders || std::ranges::any_of(uses_through_readers(stage), divides_an_index)) return false;
+    if (stage.cost == 0) return true;
+    if (stage.is_epilogue) return false;
+    // With two large sources, each evaluation would load twice where the stored stage loads once.
+    const auto is_large = [&](const Tensor& source) { return 2 * estimated_elements(source) > elements; };
+    if (std::ranges::count_if(stage.formula.sources(), is_large) > 1) return false;
+    return stage.cost * (evaluations - 1) <= cost_of_storing;
+  }
+
+  void inline_into_readers(StagePlan& stage) {
+    stage.place = StagePlan::Place::inlined;
+    for (const StagePlan::Use& use : stage.uses) {
+      use.reader->cost += stage.cost;
+      use.reader->nodes += stage.nodes;
+      use.reader->has_borders = use.reader->has_borders || stage.has_borders;
+    }
+    // The user may inline more copies than are worth following. Not all the uses of its sources are known then, so
+    // those stay whole.
+    if (stage.uses.size() > most_copies) stage.uses.resize(most_copies);
+    const bool may_miss_uses = !stage.is_free && stage.uses.size() == most_copies;
+    for (const StagePlan::Use& use : uses_through_readers(stage)) {
+      if (note(use) && may_miss_uses) plan_.of(tensor_of(use.read)).is_pinned = true;
+    }
+  }
+
+  // The uses that a stage's readers make of its sources if it is inlined.
+  std::vector<StagePlan::Use> uses_through_readers(const StagePlan& stage) {
+    const std::vector<Expr> reads = find_all(stage.formula.expressions(), Op::read);
+    std::vector<StagePlan::Use> uses;
+    for (const auto& [reader, at] : stage.uses) {
+      for (const Expr& read : substitution(pair_up(as_exprs(stage.formula.axes), indices_of(at)))(reads)) {
+        if (const std::optional<StagePlan::Use> use = use_by(*reader, read)) uses.push_back(*use);
+      }
+    }
+    return uses;
+  }
+
+  // With its indices in normal form, so that a reshape that is undone leaves no division. Nothing if it folded away.
+  std::optional<StagePlan::Use> use_by(StagePlan& reader, const Expr& e) {
+    if (e->op != Op::read) return {};
+    std::vector<Expr> indices = indices_of(e);
+    for (Expr& index : indices) index = facts_in(reader).simplify_around_effects(index);
+    return StagePlan::Use{&reader, read(tensor_of(e), indices)};
+  }
+
+  // Adds a use to its source. False if the reader makes that read already.
+  bool note(const StagePlan::Use& use) {
+    if (!reads_made_[use.reader].insert(use.read).second) return false;
+    plan_.of(tensor_of(use.read)).uses.push_back(use);
+    return true;
+  }
+
+  const Facts& facts_in(const StagePlan& stage) {
+    const auto [entry, is_new] = facts_.try_emplace(&stage);
+    Facts& facts = entry->second;
+    if (!is_new) return facts;
+    for (int d = 0; d < stage.tensor.rank(); ++d)
+      facts.bind(stage.formula.axes[d], integer(0), stage.tensor.shape()[d]);
+    for (const ReduceRange& range : stage.formula.ranges()) {
+      if (is_fixed_range(range)) facts.bind(range.axis, range.begin, range.end);
+    }
+    return facts;
+  }
+
+  GraphPlan& plan_;
+  std::unordered_map<const StagePlan*, Facts> facts_;
+  std::unordered_map<const StagePlan*, std::unordered_set<Expr>> reads_made_;
+  std::unordered_set<const StagePlan*> computed_ahead_;  // What is precomputed, or needed only for that.
+};
+
+}  // namespace
+
+void choose_inlined_stages(GraphPlan& plan) {
+  InliningPlanner planner(plan);
+  for (StagePlan& stage : std::views::reverse(plan.stages)) planner.decide(stage);
+}
+
+}  // namespace taut::detail

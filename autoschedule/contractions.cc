@@ -1,0 +1,136 @@
+// The loops of a contraction, and of the map in whose tiles it is computed. For relu(matmul(A, B)):
+//
+//   for panel:                       a run of columns
+//     B.panel = B(all k, panel)      copied so that each step of k is contiguous; ahead of time if B is constant
+//     for strip:                     a run of rows, all of which reuse the panel
+//       for k: unrolled for row: vectorized for column: matmul += A * B.panel
+//       for row: vectorized for column: relu = max(matmul, 0)
+#include "autoschedule/estimates.h"
+#include "autoschedule/scheduler.h"
+
+namespace taut::detail {
+namespace {
+
+// The taps that are unrolled around a tile: one row of a 3 x 3 window.
+constexpr int64_t longest_window_row = 3;
+// A panel that is contiguous already is worth copying if this many tiles read it.
+constexpr int64_t least_panel_reuse = 4;
+
+struct TileLoops {
+  SizedLoops outer;  // What the panel depends on, then the panel, then what reuses it, with the strip last.
+  Axis panel, row, column;
+};
+
+class ContractionScheduler {
+ public:
+  ContractionScheduler(Scheduler& scheduler, const StagePlan& sums, const RegisterTile& tile)
+      : scheduler_(scheduler), s_(scheduler.s), where_(scheduler.where), sums_(sums), tile_(tile) {}
+
+  TileLoops schedule_sums() const {
+    const Tensor& sums = sums_.tensor;
+    TileLoops loops = cut_into_tiles(sums);
+    s_[sums].reorder(axes_of(loops.outer, axes_of(reduction_loops(sums_), {loops.row, loops.column})), where_);
+    scheduler_.unroll_window(sums_, longest_window_row);
+    s_[sums].unroll(loops.row, where_).vectorize(loops.column, where_);
+    return loops;
+  }
+
+  TileLoops schedule_epilogue(const Tensor& epilogue) const {
+    TileLoops loops = cut_into_tiles(epilogue);
+    s_[epilogue].reorder(axes_of(loops.outer, {loops.row, loops.column}), where_).vectorize(loops.column, where_);
+    s_[sums_.tensor].compute_at(s_[epilogue], loops.outer.back().axis, where_);
+    store_innermost(sums_.tensor, tile_.column_axis);
+    return loops;
+  }
+
+  // `loops` are those of `host`, which is the epilogue if there is one.
+  void pack_panels(const Tensor& host, const TileLoops& loops) const {
+    if (!tile_.packed_axis || tile_.panel_reads[0]->payload != 0) return;
+    const int d = *tile_.packed_axis;
+    const Tensor source = tensor_of(tile_.panel_reads[0]);
+    const bool is_dense = is_dense_along(sums_.reads, sums_.tensor.axis(tile_.column_axis));
+    if (is_dense && estimate(source.shape()[d]) <= tile_.columns()) return;  // It is one panel as it is.
+    // In A times its own transpose, the copy would serve both reads, and so hold far more than a panel.
+    const auto reads_source = [&](const Expr& read) { return tensor_of(read).same_as(source); };
+    if (std::ranges::count_if(find_all(sums_.formula.expressions(), Op::read), reads_source) > 1) return;
+
+    if (scheduler_.plan.of(source).is_constant) {
+      const Tensor packed = s_.pack(source, source.axis(d), tile_.columns(), {sums_.tensor}, where_);
+      s_[packed].vectorize(packed.axis(packed.rank() - 1), where_);
+      scheduler_.precomputed.push_back(packed);
+    } else if (!is_dense || loops.outer.back().extent >= least_panel_reuse) {
+      const Tensor panel = s_.cache_read(source, "panel", {sums_.tensor}, where_);
+      s_[panel].compute_at(s_[host], loops.panel, where_);
+      store_innermost(panel, d);
+      vectorize_copy(panel, d, is_dense ? std::nullopt : dense_axis_of_source());
+    }
+  }
+
+ private:
+  // The contraction and its epilogue have the same shape, and are cut alike.
+  TileLoops cut_into_tiles(const Tensor& tensor) const {
+    const SizedLoops loops = own_loops(tensor);
+    const auto [strip, row] = scheduler_.split(tensor, loops[tile_.row_axis], tile_.rows);
+    const auto [panel, column] = scheduler_.split(tensor, loops[tile_.column_axis], tile_.columns());
+    SizedLoops outer;
+    SizedLoops reusing{panel};
+    for (int d = 0; d < tensor.rank(); ++d) {
+      if (d == tile_.row_axis || d == tile_.column_axis) continue;
+      (any_uses(tile_.panel_reads, sums_.tensor.axis(d)) ? outer : reusing).push_back(loops[d]);
+    }
+    outer.insert(outer.end(), reusing.begin(), reusing.end());
+    outer.push_back(strip);
+    return {outer, panel.axis, row, column};
+  }
+
+  void store_innermost(const Tensor& tensor, int d) const {
+    std::vector<Axis> axes(tensor->formula.axes.begin() + d, tensor->formula.axes.end());
+    if (axes.size() == 1) return;
+    std::ranges::rotate(axes, axes.begin() + 1);
+    s_[tensor].reorder_storage(axes, where_);
+  }
+
+  // The axis of the panel's source that a reduction axis walks densely: 1 for B(j, k).
+  std::optional<int> dense_axis_of_source() const {
+    const std::vector<Expr> indices = indices_of(tile_.panel_reads[0]);
+    for (int d = 0; d < std::ssize(indices); ++d) {
+      for (const ReduceRange& range : sums_.formula.ranges()) {
+        if (indices[d].same_as(range.axis) && is_dense_along(sums_.reads, range.axis)) return d;
+      }
+    }
+    return {};
+  }
+
+  // The copy writes vectors along axis d. If its source is dense along another axis instead, it is a transpose.
+  void vectorize_copy(const Tensor& panel, int d, std::optional<int> dense_axis) const {
+    if (dense_axis) {
+      scheduler_.transpose_in_tiles(panel, *dense_axis, d, tile_.lanes);
+      return;
+    }
+    SizedLoops loops = own_loops(panel);
+    const auto [outer, lane] = scheduler_.split(panel, loops[d], tile_.columns());
+    loops[d] = outer;
+    if (d + 1 < panel.rank()) s_[panel].reorder(axes_of(loops, {lane}), where_);
+    s_[panel].vectorize(lane, where_);
+  }
+
+  Scheduler& scheduler_;
+  Schedule& s_;
+  Location where_;
+  const StagePlan& sums_;
+  const RegisterTile& tile_;
+};
+
+}  // namespace
+
+// `root` is the contraction itself, or its epilogue.
+SizedLoops schedule_in_tiles(Scheduler& scheduler, const StagePlan& root) {
+  const bool has_epilogue = !root.attached.empty();
+  const ContractionScheduler contraction(scheduler, has_epilogue ? *root.attached[0] : root, root.tile.value());
+  TileLoops loops = contraction.schedule_sums();
+  if (has_epilogue) loops = contraction.schedule_epilogue(root.tensor);
+  contraction.pack_panels(root.tensor, loops);
+  return loops.outer;
+}
+
+}  // namespace taut::detail

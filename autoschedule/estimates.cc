@@ -1,0 +1,52 @@
+#include "autoschedule/estimates.h"
+
+namespace taut::detail {
+namespace {
+
+// A prime, so that no tile is favoured for dividing it.
+constexpr int64_t usual_size = 1009;
+// For a range that depends on data, such as the length of a bag of words.
+constexpr int64_t usual_ragged_extent = 16;
+
+}  // namespace
+
+int64_t estimate(const Expr& extent) {
+  if (extent->op == Op::constant) return extent->payload;
+  const Expr value = rewrite(extent, [](const Expr& e) { return is_size(e) ? integer(usual_size) : e; });
+  return std::max<int64_t>(value.as_int().value_or(usual_ragged_extent), 1);
+}
+
+double estimated_elements(const Tensor& tensor) {
+  double count = 1;
+  for (const Expr& extent : tensor.shape()) count *= static_cast<double>(estimate(extent));
+  return count;
+}
+
+bool is_fixed_range(const ReduceRange& range) { return is_over_sizes(range.begin) && is_over_sizes(range.end); }
+
+// It goes by the offset in a row-major array, in which the divisions of a reshape cancel.
+std::optional<int64_t> stride_of(const Expr& read, const Axis& axis) {
+  if (!uses(read, axis)) return 0;
+  const std::vector<Expr> indices = indices_of(read);
+  Expr offset = integer(0);
+  for (size_t d = 0; d < indices.size(); ++d) offset = (offset * estimate(tensor_of(read).shape()[d])) + indices[d];
+  const Sum moving = Sum::of(Facts().simplify_around_effects(offset)).partition({axis}).first;
+  if (moving.terms.size() != 1 || !moving.terms[0].atom.same_as(axis)) return {};
+  return moving.terms[0].coefficient;
+}
+
+bool is_dense_along(const std::vector<Expr>& reads, const Axis& axis) {
+  const auto is_dense_or_still = [&](const Expr& read) {
+    const std::optional<int64_t> stride = stride_of(read, axis);
+    return stride && *stride >= -1 && *stride <= 1;
+  };
+  return any_uses(reads, axis) && std::ranges::all_of(reads, is_dense_or_still);
+}
+
+int last_long_axis(const Tensor& tensor) {
+  int d = tensor.rank() - 1;
+  while (d >= 0 && tensor.shape()[d].as_int() == 1) --d;
+  return d;
+}
+
+}  // namespace taut::detail

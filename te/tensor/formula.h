@@ -1,0 +1,137 @@
+// How the elements of a tensor come about.
+//
+//   compute({n}, [&](Expr i) { return sum(a(i, k), {k}); })
+//
+// has the axis i, and as its body a Reduction of the value a(i, k) over the range of k, by the combiner state + value.
+#pragma once
+
+#include <taut/tensor.h>
+
+#include <functional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "te/expr/node.h"
+#include "te/expr/walk.h"
+
+namespace taut::detail {
+
+// A reducer at given types. Vectors other than `finish` have one entry per member of the state.
+struct Combiner {
+  std::vector<Expr> identity = {};  // Empty for a scatter.
+  std::vector<Expr> state = {};     // Variables.
+  std::vector<Expr> incoming = {};  // Variables.
+  std::vector<Expr> combine = {};   // The next state, over `state` and `incoming`.
+  std::vector<Expr> finish = {};    // The results, over `state`.
+  Algebra algebra = Algebra::sequential;
+  // Set in a definition's meaning, where `combine` may take in a product as two factors, at the end of `incoming`.
+  std::vector<Expr> combine_states = {};
+
+  // The combiner whose incoming values are another state: that of another lane, or a partial result.
+  Combiner of_states() const;
+  // `combine` and `finish`, with these in the place of their variables.
+  std::vector<Expr> apply(const std::vector<Expr>& present, const std::vector<Expr>& values) const;
+  std::vector<Expr> results(const std::vector<Expr>& last) const;
+};
+
+// A reduction axis, which runs from `begin` up to `end`.
+struct ReduceRange {
+  Axis axis;
+  Expr begin, end;  // May use data, the tensor's axes and earlier reduction axes.
+
+  // Not max(end - begin, 0): for data that difference could wrap round to a large count.
+  Expr extent() const { return max(end, begin) - begin; }
+};
+
+// A schedule keeps a copy of its own, which caches and rfactor edit.
+struct Formula {
+  // The caller gives them.
+  struct Placeholder {};
+  struct Constant {
+    Array data;
+  };
+  // values[r] is result r at `axes`.
+  struct Map {
+    std::vector<Expr> values;
+  };
+  // At `axes`, `combiner` takes in `values` for each point of `ranges` at which `where` holds.
+  struct Reduction {
+    std::vector<ReduceRange> ranges;
+    std::vector<Expr> values;
+    Expr where;
+    Combiner combiner;
+  };
+  // A copy of `base`. Then for each point of `ranges`, `combiner` takes `values` into the element at `targets`.
+  struct Scatter {
+    Tensor base;
+    std::vector<ReduceRange> ranges;
+    std::vector<Expr> targets;
+    std::vector<Expr> values;
+    Combiner combiner;
+  };
+  // `function` computes all the elements from the whole of `inputs`.
+  struct Extern {
+    std::vector<Tensor> inputs;
+    ExternFunction function;
+  };
+
+  std::vector<Axis> axes = {};
+  std::variant<Placeholder, Constant, Map, Reduction, Scatter, Extern> body = {};
+
+  // Null if the body is of another kind.
+  template <class Body>
+  const Body* as() const {
+    return std::get_if<Body>(&body);
+  }
+  template <class Body>
+  Body* as() {
+    return std::get_if<Body>(&body);
+  }
+  template <class Body>
+  bool is() const {
+    return std::holds_alternative<Body>(body);
+  }
+  // Whether there is nothing to compute.
+  bool is_input() const { return is<Placeholder>() || is<Constant>(); }
+  // Whether it comes from `compute`, and so has a loop for each axis.
+  bool is_per_element() const { return is<Map>() || is<Reduction>(); }
+
+  // The parts that several kinds have. A kind without one gives none, `true` or an empty Combiner.
+  const std::vector<ReduceRange>& ranges() const;
+  const std::vector<Expr>& values() const;
+  const std::vector<Expr>& targets() const;
+  Expr where() const;
+  const Combiner& combiner() const;
+  // The tensors that it takes whole, and not through reads.
+  std::vector<Tensor> whole_inputs() const;
+
+  // These refuse a number out of range, in the name of the tensor or stage that asks.
+  Axis axis(int64_t d, const std::string& name, Location caller) const;
+  Axis reduce_axis(int64_t d, const std::string& name, Location caller) const;
+
+  // All its expressions that may read a tensor or use a size.
+  std::vector<Expr> expressions() const;
+  // Replaces each of them.
+  void transform(Rewriter rewriter);
+  // Replaces each of its whole inputs.
+  void transform_whole_inputs(const std::function<Tensor(const Tensor&)>& replace);
+  // The same formula over other axes. Two stages of one schedule must not share theirs.
+  Formula with_axes(std::vector<Axis> others) const;
+  Formula with_new_axes() const;
+  // The tensors that it reads, each once. One that is part of an index comes before the one it indexes.
+  std::vector<Tensor> sources() const;
+};
+
+// The payload of Op::reduce, until `compute` unpacks it.
+struct ReduceSymbol : Symbol {
+  using Symbol::Symbol;
+
+  Formula::Reduction reduction;
+};
+
+// Named i0, i1 and so on.
+std::vector<Axis> new_axes(size_t rank);
+inline std::vector<Expr> as_exprs(const std::vector<Axis>& axes) { return {axes.begin(), axes.end()}; }
+
+}  // namespace taut::detail
