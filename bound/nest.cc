@@ -66,6 +66,7 @@ class NestBuilder {
 
   void build() {
     loops_ = make_loops(stage_, formula_, *nest_.run);
+    nest_.axes = loops_.axes;
     descend();
     nest_.combiner = formula_.combiner();
     nest_.combiner.finish = guard_effects(nest_.combiner.finish, where()).roots;

@@ -27,6 +27,11 @@ ExprMap written_forms(const GuardedExprs& guarded, const Facts& facts) {
   return written;
 }
 
+std::vector<Expr> without_reads(const std::vector<Expr>& exprs) {
+  const auto rule = [](const Expr& e) { return e->op == Op::read ? zero(e->type) : e; };
+  return bottom_up(rule, [](const Expr& e) { return !e->has_data; })(exprs);
+}
+
 }  // namespace
 
 NestCursor::NestCursor(Nest& nest, const ScheduleData& schedule)
@@ -38,11 +43,13 @@ NestCursor::NestCursor(Nest& nest, const ScheduleData& schedule)
 void NestCursor::enter(const Loop& loop) {
   context_.loops.push_back(loop);
   facts_.bind(loop.variable, integer(0), loop.extent);
+  is_never_reached_ = is_never_reached_ || loop.extent.as_int() == 0;
 }
 
 void NestCursor::assume(const Guard& guard) {
-  std::ranges::copy(conjuncts(guard.condition), std::back_inserter(context_.guards));
-  facts_.assume(guard.condition);
+  std::vector<Expr>& guards = guard.is_from_window ? context_.window_guards : context_.guards;
+  std::ranges::copy(conjuncts(guard.condition), std::back_inserter(guards));
+  if (!guard.is_from_window) facts_.assume(guard.condition);
 }
 
 Expr NestCursor::finish_control(const Expr& lazy, size_t depth) { return finish({lazy}, depth, true)[0]; }
@@ -52,7 +59,8 @@ std::vector<Expr> NestCursor::finish_body(const std::vector<Expr>& lazy) {
 }
 
 std::vector<Expr> NestCursor::finish(const std::vector<Expr>& lazy, size_t depth, bool is_control) {
-  const GuardedExprs guarded = guard_effects(lazy, nest_.realization->stage->definition->where);
+  const GuardedExprs guarded =
+      guard_effects(is_never_reached_ ? without_reads(lazy) : lazy, nest_.realization->stage->definition->where);
   std::vector<Expr> finished = facts_.simplify(guarded.roots);
   const ExprMap written = written_forms(guarded, facts_);
   for (const Expr& read : find_all(finished, Op::read)) {

@@ -31,6 +31,7 @@ class NestCursor {
   const ScheduleData& schedule_;
   Context context_;
   Facts facts_;
+  bool is_never_reached_ = false;  // Inside a loop of extent 0 nothing is read, so no producer need hold anything.
 };
 
 }  // namespace taut::detail

@@ -26,7 +26,13 @@ namespace {
 class LoopBuilder {
  public:
   LoopBuilder(const StageData& stage, const Formula& formula, const Run& run)
-      : stage_(stage), formula_(formula), run_(run) {}
+      : stage_(stage), formula_(formula), run_(run), ranges_(formula.ranges()) {
+    for (size_t k = 0; run.updates && k < ranges_.size(); ++k) {
+      const Dim& dim = run.updates->dims[k];
+      ranges_[k].begin = dim.origin;
+      ranges_[k].end = dim.origin + dim.size;
+    }
+  }
 
   // A map or a reduction has loops over the points of the run.
   NestLoops over_points() && {
@@ -42,6 +48,7 @@ class LoopBuilder {
   NestLoops over_updates() && {
     add_loops(Loop::Role::update, Loop::Role::update);
     bind_ranges();
+    if (run_.updates) guard_updates(*run_.updates);
     return finish();
   }
 
@@ -70,7 +77,7 @@ class LoopBuilder {
   }
 
   void add_loops(Loop::Role plain_role, Loop::Role reducing_role) {
-    for (const ReduceRange& range : formula_.ranges()) extents_[range.axis] = extent_of(range);
+    for (const ReduceRange& range : ranges_) extents_[range.axis] = extent_of(range);
     std::vector<Expr> variables;
     for (size_t k = 0; k < stage_.leaves.size(); ++k) {
       for (auto [entry, end] = slot_dims_.equal_range(k); entry != end; ++entry) add_slot_loop(*entry->second);
@@ -112,7 +119,7 @@ class LoopBuilder {
     for (size_t d = 0; d < formula_.axes.size(); ++d) {
       all.push_back({formula_.axes[d], integer(0), stage_.definition->shape[d]});
     }
-    std::ranges::copy(formula_.ranges(), std::back_inserter(all));
+    std::ranges::copy(ranges_, std::back_inserter(all));
 
     Facts facts;
     std::vector<Expr> late;
@@ -151,16 +158,34 @@ class LoopBuilder {
     for (const LoopMeaning::Tail& tail : meaning_.tails) {
       if (!reduces(stage_, tail.axis)) add_guard(tail.condition);
     }
-    for (const Dim& dim : run_.dims) guard_edges(dim);
+    for (const Dim& dim : run_.dims) guard_edges(dim, result_.coordinates.at(dim.coordinate));
     Rewriter to_loops = substitution(result_.coordinates);
-    for (const Expr& guard : to_loops(run_.fresh)) add_guard(guard);
     for (const Expr& guard : to_loops(run_.guards)) add_guard(guard);
     for (const Expr& guard : conjuncts(lies_within(to_loops(run_.indices), stage_.definition->shape))) add_guard(guard);
+    for (const Reuse& reuse : run_.reuses) add_guard(to_loops(reuse.fresh)).is_from_window = true;
+    for (const Expr& guard : to_loops(run_.window_guards)) add_guard(guard).is_from_window = true;
+  }
+
+  // An update must belong to the domain, and land on an element that the run holds.
+  void guard_updates(const UpdateRegion& updates) {
+    for (size_t k = 0; k < updates.dims.size(); ++k) {
+      const ReduceRange& whole = formula_.ranges()[k];
+      const Expr& position = result_.axes.at(whole.axis);
+      add_guard(whole.begin <= position);
+      add_guard(position < whole.end);
+      guard_edges(updates.dims[k], position);
+    }
+    for (const Dim& dim : run_.dims) {
+      if (!updates.targets[dim.axis].defined()) continue;
+      const Expr target = substitute(updates.targets[dim.axis], result_.axes);
+      add_guard(dim.origin <= target);
+      add_guard(target < dim.origin + dim.size);
+      guard_edges(dim, target);
+    }
   }
 
   // An edge such as max(8 * o - 1, 0) gives a guard for each choice, since the prover does best with linear ones.
-  void guard_edges(const Dim& dim) {
-    const Expr& coordinate = result_.coordinates.at(dim.coordinate);
+  void guard_edges(const Dim& dim, const Expr& coordinate) {
     if (dim.first.defined()) {
       for (const Expr& first : choices_of(dim.first, Op::max)) add_guard(first <= coordinate);
     }
@@ -171,7 +196,7 @@ class LoopBuilder {
 
   // The guards of a range stay inside its first loop, so that an empty range still leaves the identity as the result.
   void bind_ranges() {
-    for (const ReduceRange& range : formula_.ranges()) {
+    for (const ReduceRange& range : ranges_) {
       const size_t depth = depth_of(stage_.leaves[first_loop_of(stage_, range.axis)].axis);
       const bool is_reduction = result_.loops[depth - 1].role == Loop::Role::reduction;
       const auto guard = [&](const Expr& condition) {
@@ -192,15 +217,16 @@ class LoopBuilder {
   }
 
   // A guard goes as far out as its variables allow.
-  void add_guard(const Expr& condition, size_t least_depth = 0, bool is_reduction = false) {
+  Guard& add_guard(const Expr& condition, size_t least_depth = 0, bool is_reduction = false) {
     size_t depth = result_.loops.size();
     while (depth > least_depth && !uses(condition, result_.loops[depth - 1].variable)) --depth;
-    result_.guards.push_back({condition, depth, is_reduction});
+    return result_.guards.emplace_back(Guard{condition, depth, is_reduction});
   }
 
   const StageData& stage_;
   const Formula& formula_;
   const Run& run_;
+  std::vector<ReduceRange> ranges_;              // The formula's, or for a scatter the part of them that the run needs.
   ExprMap extents_;                              // Of the axes and reduction axes, before any split or fuse.
   ExprMap true_extents_;                         // Of the ranges whose loops run further than they do.
   std::multimap<size_t, const Dim*> slot_dims_;  // By the position of the leaf that their loops come before.

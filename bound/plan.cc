@@ -4,6 +4,12 @@
 
 namespace taut::detail {
 
+Context Context::with_window_guards() const {
+  Context all{loops, guards};
+  std::ranges::copy(window_guards, std::back_inserter(all.guards));
+  return all;
+}
+
 Facts Context::facts() const {
   Facts facts;
   for (const Loop& loop : loops) facts.bind(loop.variable, integer(0), loop.extent);
@@ -22,7 +28,8 @@ Context LoopLevel::context() const {
   Context context = nest->realization->around;
   std::copy_n(nest->loops.begin(), depth, std::back_inserter(context.loops));
   for (const Guard& guard : nest->guards) {
-    if (guard.depth <= depth) context.guards.push_back(guard.condition);
+    if (guard.depth <= depth)
+      (guard.is_from_window ? context.window_guards : context.guards).push_back(guard.condition);
   }
   return context;
 }
@@ -39,7 +46,8 @@ bool LoopLevel::encloses(const LoopLevel& other) const {
 
 std::string level_name(const LoopLevel& level) {
   if (!level.nest) return "root";
-  return fmt::format("{}.{}", level.nest->realization->stage->name(), level.nest->loops[level.depth - 1].axis.name());
+  const Loop& loop = level.nest->loops[level.depth - 1];
+  return fmt::format("{}.{}", level.nest->realization->stage->name(), loop.variable->symbol->name);
 }
 
 }  // namespace taut::detail

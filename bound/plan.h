@@ -13,6 +13,7 @@
 
 #include <deque>
 #include <memory>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -43,7 +44,12 @@ struct Loop {
 struct Context {
   std::vector<Loop> loops = {};
   std::vector<Expr> guards = {};
+  // More such conditions, which are there only because some window slides. They are kept out of `guards` and of all
+  // Facts, so that a region is chosen just as it would be without the windows, and can only shrink from there.
+  std::vector<Expr> window_guards = {};
 
+  // The same, with the window guards among the others.
+  Context with_window_guards() const;
   // Gathers them afresh. LoopLevel::facts has those of a nest ready.
   Facts facts() const;
   // The variables of the loops from this one inwards.
@@ -85,6 +91,19 @@ struct Dim {
   Expr first = {}, last = {};  // The coordinates that are needed in this iteration. Null if not known.
 };
 
+// What a sliding window saves along one loop: the points that an earlier iteration has left in the buffer.
+struct Reuse {
+  size_t loop;      // Its position among the loops around the stage.
+  ExprMap earlier;  // That iteration: a value for each loop in which it differs from this one.
+  Expr fresh;       // Over the coordinates and the outer loops. It holds for the points that it did not leave.
+};
+
+// The part of a scatter's domain whose updates can land in a run.
+struct UpdateRegion {
+  std::vector<Dim> dims;      // One per axis of the domain, which is its coordinate.
+  std::vector<Expr> targets;  // One per axis of the tensor. Null where the run has all of that axis.
+};
+
 // A rectangle of coordinates, and the element that each point of it stands for. A box is one run whose
 // indices are its coordinates; slots are any other.
 struct Run {
@@ -98,7 +117,13 @@ struct Run {
     std::vector<Expr> coordinates;
   };
   std::vector<Use> uses = {};
-  std::vector<Expr> fresh = {};  // Of a sliding window: a point is not in the buffer yet where all of these hold.
+
+  // Of a sliding window. A point is computed only if it is fresh along each of these loops.
+  std::vector<Reuse> reuses = {};
+  // Like `guards`, but they hold because the readers are windows, which skip what would read the other points.
+  std::vector<Expr> window_guards = {};
+  // Of a scatter that is not computed whole.
+  std::optional<UpdateRegion> updates = {};
 };
 
 // What a stage holds in one iteration of the loop at which it is computed.
@@ -118,7 +143,8 @@ struct Realization;
 struct Guard {
   Expr condition;
   size_t depth;
-  bool reduces = false;  // It concerns the reduction loops, so initial values and results do not wait on it.
+  bool reduces = false;         // It concerns the reduction loops, so initial values and results do not wait on it.
+  bool is_from_window = false;  // See Context::window_guards.
 };
 
 // The loops that compute one run. All expressions are over these loops and those around them, with inlined
@@ -133,6 +159,7 @@ struct Nest {
   std::vector<Guard> guards = {};
   std::vector<Expr> indices = {};  // The element that an iteration computes.
   Expr offset = {};                // Its place in the buffer.
+  ExprMap axes = {};               // The axes and reduction axes of the stage's formula.
   // For a map the results; else the next state, over the combiner's state variables.
   std::vector<Expr> values = {};
   Combiner combiner = {};  // Its `finish` is guarded.
@@ -143,8 +170,8 @@ struct Nest {
 // A stage at one loop level. A stage that is attached to one with several runs has a realization in each of them.
 struct Realization {
   const StageData* stage = nullptr;
-  LoopLevel computed = {}, stored = {};
-  Context around = {};  // That of `computed`.
+  LoopLevel computed = {}, stored = {};  // Either may be further out than the schedule says: see placement.h.
+  Context around = {};                   // That of `computed`.
   RegionData region = {};
   std::deque<Nest> nests = {};
 };

@@ -1,25 +1,24 @@
 // Proves a plan's regions with isl. Nothing here asks the simplifier or the intervals that made them.
+//
+// For C(8 * o + k) = P(8 * o + k + 1), where P has one dim with origin 8 * o + 1 and size 8, the claims are:
+//
+//   for all o, and k < 8:  the read's coordinate is in 8 * o + 1..8 * o + 9, and in the tensor, and passes each guard
+//   for all o, and each point of the run:  its offset is in the buffer
+//
+// Claims are built with `make`, which does no reasoning. verify_windows.cc adds those about what a window skips.
 #include <fmt/ranges.h>
 #include <taut/explain.h>
 
 #include <ostream>
 #include <unordered_set>
 
+#include "bound/claims.h"
 #include "bound/exact.h"
 #include "te/expr/print.h"
 
 namespace taut {
 namespace detail {
 namespace {
-
-struct Claim {
-  Expr condition;
-  std::string failure;  // What it would mean for the condition to be false.
-};
-
-Expr within(const Expr& e, const Expr& begin, const Expr& end) {
-  return make(Op::logical_and, {make(Op::le, {begin, e}), make(Op::lt, {e, end})});
-}
 
 std::string read_text(const Access& access) {
   return fmt::format("{}({}) in {}", tensor_of(access.read).name(), fmt::join(indices_of(access.read), ", "),
@@ -35,27 +34,14 @@ std::string point_text(const std::vector<std::pair<Expr, int64_t>>& point) {
   return text;
 }
 
-// What a point of a run must meet for the stage to compute it. Over the run's coordinates.
-std::vector<Claim> claims_to_be_computed(const Run& run, const StageData& stage) {
-  std::vector<Claim> claims;
-  for (const Dim& dim : run.dims) {
-    claims.push_back({within(dim.coordinate, dim.origin, make(Op::add, {dim.origin, dim.size})),
-                      fmt::format("leaves the region on axis {}", dim.axis)});
-    const std::string skipped = fmt::format("leaves the computed part of axis {}", dim.axis);
-    if (dim.first.defined()) claims.push_back({make(Op::le, {dim.first, dim.coordinate}), skipped});
-    if (dim.last.defined()) claims.push_back({make(Op::le, {dim.coordinate, dim.last}), skipped});
-  }
-  for (size_t axis = 0; axis < run.indices.size(); ++axis) {
-    claims.push_back({within(run.indices[axis], integer(0), stage.definition->shape[axis]),
-                      fmt::format("leaves the tensor on axis {}", axis)});
-  }
-  for (const Expr& guard : run.guards) claims.push_back({guard, fmt::format("is skipped by the guard {}", guard)});
-  return claims;
-}
-
-std::vector<Claim> claims_of(const Run::Use& use, const Run& run, const StageData& stage) {
-  std::vector<Claim> claims;
-  const std::vector<Expr> written = indices_of(use.access->written);
+// The read finds its element at the use's coordinates, and the stage computes that point.
+Obligation obligation_of(const Run::Use& use, const Run& run, const StageData& stage) {
+  const Access& access = *use.access;
+  // Fewer conditions make a cheaper question, and only the run's window guards rest on those of the read.
+  Obligation obligation{read_text(access),
+                        run.window_guards.empty() ? access.context : access.context.with_window_guards()};
+  std::vector<Claim>& claims = obligation.claims;
+  const std::vector<Expr> written = indices_of(access.written);
   for (size_t axis = 0; axis < written.size(); ++axis) {
     claims.push_back(
         {make(Op::eq, {run.indices[axis], written[axis]}), fmt::format("finds another element on axis {}", axis)});
@@ -66,7 +52,31 @@ std::vector<Claim> claims_of(const Run::Use& use, const Run& run, const StageDat
   for (size_t d = 0; d < run.dims.size(); ++d) coordinates.emplace(run.dims[d].coordinate, use.coordinates[d]);
   Rewriter at_use = substitution(std::move(coordinates));
   for (Claim& claim : claims) claim.condition = at_use(claim.condition);
-  return claims;
+  return obligation;
+}
+
+Obligation obligation_of_offset(const Realization& realization, const Run& run, const Expr& offset) {
+  Obligation obligation{"an element of " + realization.stage->name(), realization.around};
+  const ExprMap point = add_points_of(run, *realization.stage, {}, obligation.context);
+  obligation.claims = {
+      {within(substitute(offset, point), integer(0), realization.region.elements), "leaves its buffer"}};
+  return obligation;
+}
+
+// Each update of a scatter that lands in the run is among those that it makes.
+Obligation obligation_of_updates(const Realization& realization, const Run& run, const UpdateRegion& updates) {
+  const StageData& stage = *realization.stage;
+  Obligation obligation{"an update of " + stage.name(), realization.around};
+  for (size_t k = 0; k < updates.dims.size(); ++k) {
+    const Dim& dim = updates.dims[k];
+    obligation.context.loops.push_back({dim.coordinate, stage.formula.ranges()[k].end});
+    obligation.claims.push_back({is_needed(dim.coordinate, dim), "lands in the region, but is skipped"});
+  }
+  for (const Dim& dim : run.dims) {
+    const Expr& target = updates.targets[dim.axis];
+    if (target.defined()) obligation.context.guards.push_back(is_needed(target, dim));
+  }
+  return obligation;
 }
 
 class Verifier {
@@ -95,48 +105,39 @@ class Verifier {
       const Run& run = region.runs[r];
       for (const Run::Use& use : run.uses) {
         served_.insert(use.access);
-        const std::vector<Claim> claims = claims_of(use, run, *realization.stage);
-        if (prove(use.access->context, claims, read_text(*use.access))) ++result_.proved_reads;
+        if (prove(obligation_of(use, run, *realization.stage))) ++result_.proved_reads;
       }
-      verify_offset(realization, run, region.offsets[r]);
+      prove(obligation_of_offset(realization, run, region.offsets[r]));
+      if (run.updates) prove(obligation_of_updates(realization, run, *run.updates));
+      for (const Obligation& obligation : obligations_of_window(realization, run, region.offsets[r])) prove(obligation);
     }
   }
 
-  void verify_offset(const Realization& realization, const Run& run, const Expr& offset) {
-    Context context = realization.computed.context();
-    ExprMap coordinates;
-    for (const Dim& dim : run.dims) {
-      const Expr step = new_variable(dim.coordinate->symbol->name);
-      context.loops.push_back({step, dim.size});
-      coordinates.emplace(dim.coordinate, make(Op::add, {dim.origin, step}));
-    }
-    Rewriter at_step = substitution(std::move(coordinates));
-    for (const auto& [condition, failure] : claims_to_be_computed(run, *realization.stage)) {
-      if (!condition->has_effect) context.guards.push_back(at_step(condition));
-    }
-    prove(context, {{within(at_step(offset), integer(0), realization.region.elements), "leaves its buffer"}},
-          "an element of " + realization.stage->name());
-  }
-
-  // Notes the first claim that fails, or else the first that is undecided.
-  bool prove(const Context& context, const std::vector<Claim>& claims, const std::string& subject) {
+  // All the claims are tried as one first. If that fails, it notes the first that is false, or else the first that is
+  // undecided.
+  bool prove(const Obligation& obligation) {
+    const auto& [subject, context, claims] = obligation;
     std::vector<Expr> conditions;
     for (const Claim& claim : claims) conditions.push_back(claim.condition);
-    if (decide(context, conjunction(conditions), operation_limit_).answer == Answer::yes) return true;
+    const Expr all = conjunction(conditions);
+    if (is_true(all) || decide(context, all, operation_limit_).answer == Answer::yes) return true;
 
     std::string doubt;
+    bool ran_out = false;
     for (const auto& [condition, failure] : claims) {
       const auto [answer, counterexample] = decide(context, condition, operation_limit_);
       if (answer == Answer::no) {
         result_.counterexamples.push_back(fmt::format("{} {}{}", subject, failure, point_text(counterexample)));
         return false;
       }
+      ran_out = ran_out || answer == Answer::out_of_operations;
       if (answer == Answer::yes || !doubt.empty()) continue;
       doubt = fmt::format(
           "whether {} {}: {}", subject, failure,
           answer == Answer::not_affine ? "it depends on data or is not affine" : "isl ran out of operations");
     }
     if (!doubt.empty()) result_.undecided.push_back(doubt);
+    if (ran_out) ++result_.out_of_operations;
     return doubt.empty();
   }
 

@@ -1,13 +1,20 @@
+// Sliding windows: what a stage may skip when it is stored outside some of the loops in which it is computed.
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "bound/plan.h"
 
 namespace taut::detail {
 
-// For a box that is stored outside some of the loops in which it is computed: makes it skip what earlier iterations
-// left in the buffer, and returns the dims that the buffer must hold.
-std::vector<Dim> slide_window(Realization& realization);
+struct Window {
+  std::vector<Reuse> reuses;  // Outermost loop first. With none, the window does not slide.
+  std::vector<Dim> stored;    // What the buffer must hold, as `lay_out` takes it.
+  std::string note;           // How it slides, or why it does not.
+};
+
+// For one run of a realization. It only ever takes points away from those that the run computes.
+Window slide_window(const Run& run, const Realization& realization);
 
 }  // namespace taut::detail

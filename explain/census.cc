@@ -81,8 +81,8 @@ int64_t Elements::merge() {
 Census::Census(const Realization& realization, const Sizes& sizes)
     : shape_(sizes.values_of(realization.stage->definition->shape)),
       capacity_(std::min(volume(), static_cast<double>(sizes.value_of(realization.region.elements)))),
-      iterations_({realization.around}, sizes) {
-  const Context& around = realization.around;
+      iterations_({realization.around.with_window_guards()}, sizes) {
+  const Context around = realization.around.with_window_guards();
   const size_t outer = around.loops.size();
 
   for (const Run& run : realization.region.runs) {
@@ -90,8 +90,9 @@ Census::Census(const Realization& realization, const Sizes& sizes)
     if (realization.stage->is_output) continue;
     for (const Run::Use& use : run.uses) {
       const Access& access = *use.access;
-      reading_.emplace_back(
-          Scan::Subject{access.context, outer, indices_of(access.read), shape_, Scan::Visits::every_element}, sizes);
+      reading_.emplace_back(Scan::Subject{access.context.with_window_guards(), outer, indices_of(access.read), shape_,
+                                          Scan::Visits::every_element},
+                            sizes);
     }
   }
   if (realization.stage->is_output) reading_.emplace_back(whole_tensor(shape_), sizes);

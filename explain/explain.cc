@@ -9,6 +9,7 @@
 
 #include "explain/census.h"
 #include "explain/reasons.h"
+#include "explain/warnings.h"
 #include "runtime/refuse.h"
 
 namespace taut {
@@ -21,6 +22,7 @@ StageExplanation explain_stage(const Plan& plan, const StageData& stage, const S
   StageExplanation result{.tensor = stage.tensor()};
   Counts total;
   double volume = 0;
+  size_t depth = 0;
   for (const Realization* realization : plan.realized.at(stage.definition.get())) {
     Census census(*realization, sizes);
     const Counts counts = census.count(work_limit);
@@ -31,7 +33,9 @@ StageExplanation explain_stage(const Plan& plan, const StageData& stage, const S
     total.ever_read.add(counts.ever_read);
     volume = census.volume();
 
-    result.computed_at = level_name(realization->computed);
+    // A stage that follows one reader out of its loop, and stays for another, is named by the innermost place.
+    if (realization->around.loops.size() >= depth) result.computed_at = level_name(realization->computed);
+    depth = std::max(depth, realization->around.loops.size());
     result.held = std::max(result.held, sizes.value_of(realization->region.elements));
     result.sampled |= counts.sampled;
     result.depends_on_data |= census.depends_on_data();
@@ -56,6 +60,7 @@ Explanation explain(const Plan& plan, const Sizes& sizes, int64_t work_limit) {
     if (stage->is_input() || stage->is_inlined()) continue;
     explanation.stages.push_back(explain_stage(plan, *stage, sizes, work_limit));
   }
+  explanation.warnings = warnings_for(explanation, plan, sizes, work_limit);
   return explanation;
 }
 
@@ -71,6 +76,12 @@ std::string extents_text(const std::vector<int64_t>& extents) {
 
 std::string element_text(const std::string& tensor, const std::vector<std::string>& indices) {
   return fmt::format("{}({})", tensor, fmt::join(indices, ", "));
+}
+
+std::string warning_text(const WorkWarning& warning) {
+  const std::string place = warning.place.is_known() ? warning.place.text() + ": " : "";
+  return fmt::format("{}{} computes {:.1f} times what is read: {}", place, warning.tensor.name(), warning.factor,
+                     warning.cause);
 }
 
 std::vector<std::string> caveats_of(const StageExplanation& stage) {
@@ -102,6 +113,9 @@ const StageExplanation& Explanation::stage(const Tensor& tensor, Location where)
 
 std::ostream& operator<<(std::ostream& out, const Explanation& explanation) {
   using detail::with_commas;
+  for (const WorkWarning& warning : explanation.warnings) {
+    out << fmt::format("warning: {}\n  hint: {}\n", detail::warning_text(warning), warning.hint);
+  }
   for (const StageExplanation& stage : explanation.stages) {
     out << fmt::format("{} at {}", stage.tensor.name(), stage.computed_at);
     if (stage.iterations != 1) out << fmt::format(", {} iterations", with_commas(stage.iterations));

@@ -17,6 +17,8 @@ std::string with_commas(int64_t number);
 std::string extents_text(const std::vector<int64_t>& extents);
 // "P(i + 1, j)"
 std::string element_text(const std::string& tensor, const std::vector<std::string>& indices);
+// "file.cc:12: P computes 64.0 times what is read: ..."
+std::string warning_text(const WorkWarning& warning);
 // Sentences that say how far to trust the figures.
 std::vector<std::string> caveats_of(const StageExplanation& stage);
 

@@ -22,6 +22,7 @@ body { font: 15px/1.5 system-ui, sans-serif; color: var(--ink); background: var(
 h1 { font-size: 24px; } h2 { font-size: 18px; margin: 32px 0 8px; } a { color: var(--read); text-decoration: none; }
 h2 small, figcaption small, .note, .remark, th { color: var(--faint); font-weight: 400; }
 h2 small, .note, th, figcaption, .legend { font-size: 13px; }
+.warning { border-left: 4px solid var(--computed); padding: 4px 12px; overflow-wrap: anywhere; }
 .scrolls, pre { overflow-x: auto; } table { border-collapse: collapse; width: 100%; }
 th, td { padding: 5px 10px; border-bottom: 1px solid var(--line); text-align: right; white-space: nowrap;
   font-variant-numeric: tabular-nums; }
@@ -117,6 +118,15 @@ class Outline {
   std::string html_;
 };
 
+std::string warnings_of(const Explanation& explanation) {
+  std::string html;
+  for (const WorkWarning& warning : explanation.warnings) {
+    html += fmt::format("<p class=\"warning\"><b>Warning</b> {}<br><b>Hint</b> {}</p>\n",
+                        escaped(warning_text(warning)), escaped(warning.hint));
+  }
+  return html;
+}
+
 std::string table_of(const Explanation& explanation) {
   std::string html =
       "<div class=\"scrolls\"><table>\n<tr><th>Stage<th>Computed at<th>Iterations<th>Held<th>Most read at once"
@@ -206,7 +216,8 @@ std::string explain_as_html(const Schedule& schedule, const ExplainOptions& opti
       "<meta name=\"viewport\" content=\"width=device-width\">\n"
       "<title>The schedule of {0}</title>\n<style>{1}</style>\n<h1>The schedule of {0}</h1>\n{2}"
       "<h2>Loops</h2>\n<pre>{3}</pre>\n",
-      fmt::join(outputs, ", "), detail::style, detail::table_of(explanation), detail::Outline(plan).html());
+      fmt::join(outputs, ", "), detail::style, detail::warnings_of(explanation) + detail::table_of(explanation),
+      detail::Outline(plan).html());
   for (size_t s = 0; s < explanation.stages.size(); ++s) {
     html += detail::section_of(s, explanation.stages[s], plan, sizes, options.work_limit);
   }

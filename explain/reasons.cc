@@ -71,6 +71,7 @@ std::vector<std::string> reasons_for_one(const Realization& realization, const S
   const std::vector<int64_t> extents = sizes.values_of(region.extents);
   const std::vector<int64_t> shape = sizes.values_of(realization.stage->definition->shape);
   std::vector<std::string> reasons;
+  if (region.runs.empty()) return {"nothing reads it, so it is not computed"};
   if (realization.stage->is_output) return {"an output, held whole: " + extents_text(shape)};
 
   reasons.push_back(fmt::format("{} {}, from a tensor of {}", region.is_box ? "a box of" : "slots,",
@@ -91,7 +92,6 @@ std::vector<std::string> reasons_for_one(const Realization& realization, const S
   if (const int64_t elements = sizes.value_of(region.elements); static_cast<double>(elements) > places) {
     reasons.push_back(fmt::format("padding adds {}", with_commas(elements - std::llround(places))));
   }
-  reasons.insert(reasons.end(), region.notes.begin(), region.notes.end());
   return reasons;
 }
 
@@ -101,6 +101,14 @@ std::vector<std::string> reasons_for(const std::vector<const Realization*>& real
   std::vector<std::string> reasons;
   for (const Realization* realization : realizations) {
     for (const std::string& reason : reasons_for_one(*realization, sizes)) add_once(reasons, reason);
+  }
+  // One realization may slide where another does not, so a note that they do not all have says whose it is.
+  for (size_t k = 0; k < realizations.size(); ++k) {
+    for (const std::string& note : realizations[k]->region.notes) {
+      const auto has_it = [&](const Realization* other) { return std::ranges::count(other->region.notes, note) > 0; };
+      const bool is_shared = std::ranges::all_of(realizations, has_it);
+      add_once(reasons, is_shared ? note : fmt::format("in copy {} of {}: {}", k + 1, realizations.size(), note));
+    }
   }
   return reasons;
 }

@@ -26,6 +26,8 @@ struct Verification {
   std::vector<std::string> counterexamples = {};
   /// One line per claim that was neither proved nor refuted, with the reason.
   std::vector<std::string> undecided = {};
+  /// How many of those a larger `operation_limit` might decide.
+  int64_t out_of_operations = 0;
 
   /// Whether every claim is proved.
   bool proved() const { return counterexamples.empty() && undecided.empty(); }
@@ -34,7 +36,8 @@ struct Verification {
 /// Prints a report.
 std::ostream& operator<<(std::ostream& out, const Verification& verification);
 
-/// Proves, with isl and none of the reasoning that found the regions, that every read lies in its region.
+/// Proves, with isl and none of the reasoning that found the regions, that every read lies in its region, and that
+/// what a sliding window skips is still in its buffer.
 Verification verify_bounds(const Schedule& schedule, const VerifyOptions& options = {});
 Verification verify_bounds(const Bounds& bounds, const VerifyOptions& options = {});
 
@@ -74,10 +77,25 @@ struct StageExplanation {
   std::vector<std::string> reasons = {};
 };
 
+/// A stage that computes many times what is read of it.
+struct WorkWarning {
+  Tensor tensor = {};
+  /// The elements that it computes, over the distinct ones that the whole run reads. It is at least 4.
+  double factor = 0;
+  /// The line of the directive at fault, or of the stage's definition if no directive is.
+  Location place = {};
+  /// That directive, and why it multiplies the work.
+  std::string cause = {};
+  /// A way out.
+  std::string hint = {};
+};
+
 /// What a whole schedule costs.
 struct Explanation {
   /// Every stage that is neither an input nor inlined, producers first.
   std::vector<StageExplanation> stages = {};
+  /// The stages, inlined ones too, whose work the schedule multiplies. The largest factor comes first.
+  std::vector<WorkWarning> warnings = {};
 
   /// The entry of one tensor.
   const StageExplanation& stage(const Tensor& tensor, Location where = Location::current()) const;
