@@ -8,7 +8,7 @@ set_tests_properties(Package.remove_old_install PROPERTIES FIXTURES_SETUP free_p
 add_test(NAME Package.install COMMAND ${check} install ${prefix} ${PROJECT_BINARY_DIR})
 set_tests_properties(Package.install PROPERTIES FIXTURES_REQUIRED free_prefix FIXTURES_SETUP installed)
 
-foreach(name pkg-config find_package export importer api)
+foreach(name pkg-config find_package plugin export importer api)
   add_test(NAME Package.${name} COMMAND ${check} ${name} ${prefix} ${relu_model})
   set_tests_properties(Package.${name} PROPERTIES FIXTURES_REQUIRED installed
     ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER};CMAKE_GENERATOR=${CMAKE_GENERATOR}")

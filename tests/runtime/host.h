@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sys/wait.h>
+#include <taut/runtime.h>
 #include <taut/taut.h>
 #include <unistd.h>
 
@@ -9,6 +10,7 @@
 #include <array>
 #include <cerrno>
 #include <cfenv>
+#include <cstdlib>
 #include <cstring>
 #include <functional>
 #include <vector>
@@ -57,11 +59,27 @@ inline constexpr auto float_modes = std::to_array<FloatMode>({
     default_mode,
 });
 
+// ThreadSanitizer ends a child that starts a thread, if the parent had several.
+#ifdef __SANITIZE_THREAD__
+inline constexpr bool children_may_start_threads = false;
+#else
+inline constexpr bool children_may_start_threads = true;
+#endif
+
+// Keeps this process's kernels and builds on the calling thread.
+inline void do_without_workers() {
+  setenv("TAUT_NUM_THREADS", "1", 1);
+  taut_set_parallel_for(
+      [](void* /*host*/, int64_t begin, int64_t end, TautLoopBody body, void* closure) { body(closure, begin, end); },
+      nullptr);
+}
+
 // Starts a child that runs `check`. A child that hangs is ended by an alarm.
 inline pid_t fork_to(const std::function<bool()>& check) {
   const pid_t child = fork();
   if (child != 0) return child;
   alarm(60);
+  if (!children_may_start_threads) do_without_workers();
   try {
     _exit(check() ? 0 : 1);
   } catch (...) {

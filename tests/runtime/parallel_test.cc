@@ -165,6 +165,7 @@ bool allow_new_threads(bool is_allowed) {
 }
 
 TEST(ParallelFor, RunsOnFewerThreadsWhileNoMoreCanBeMade) {
+  if (!children_may_start_threads) GTEST_SKIP();
   EXPECT_TRUE(has_passed(fork_to([] {
     if (!allow_new_threads(false) || threads_used_by_a_loop(4) != 1) return false;
     const bool is_right = Thirds(0).is_computed_by(Thirds::build(Thirds::Loops::nested));
@@ -175,6 +176,7 @@ TEST(ParallelFor, RunsOnFewerThreadsWhileNoMoreCanBeMade) {
 }
 
 TEST(ThreadCount, FollowsTheAffinityOfTheProcessAndNotOfAPinnedCaller) {
+  if (!children_may_start_threads) GTEST_SKIP();
   const auto pin_this_thread = [] {
     cpu_set_t one;
     CPU_ZERO(&one);

@@ -2,6 +2,8 @@
 add_executable(soak ${CMAKE_CURRENT_LIST_DIR}/soak/soak.cc)
 target_include_directories(soak PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(soak PRIVATE taut::taut)
+add_test(NAME Soak.Short COMMAND soak 5000 100)
+set_tests_properties(Soak.Short PROPERTIES TIMEOUT 600)
 
 # ThreadSanitizer cannot see into oneTBB.
 if(NOT TAUT_SANITIZE MATCHES thread)

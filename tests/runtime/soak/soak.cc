@@ -6,6 +6,7 @@
 // of a TBB arena, if the program has oneTBB. There is a round for each fork. In it one thread forks while the others
 // keep calling, and the child runs an old kernel and builds a new one. In some rounds a thread builds meanwhile, and in
 // some the loops go to a hook. The soak fails on a wrong bit, on a hang, or if memory grows.
+#include <malloc.h>
 #include <taut/runtime.h>
 
 #include <atomic>
@@ -13,9 +14,6 @@
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
-#include <mutex>
-#include <shared_mutex>
-#include <string>
 #include <thread>
 
 #include "tests/runtime/host.h"
@@ -25,15 +23,29 @@
 #include <tbb/task_arena.h>
 #endif
 
+extern "C" size_t __sanitizer_get_current_allocated_bytes();  // GCC has the function, but not its header.
+
 namespace taut::test {
 namespace {
 
 constexpr int host_threads = 8, threads_in_arena = 4;
 
-double resident_megabytes() {
+// In megabytes.
+struct MemoryUse {
+  double heap = 0, resident = 0;
+};
+
+MemoryUse memory_in_use() {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  // The resident pages would mostly be the sanitizer's own records, which do grow.
+  return {.heap = static_cast<double>(__sanitizer_get_current_allocated_bytes()) / 1e6};
+#else
   int64_t mapped_pages = 0, resident_pages = 0;
   std::ifstream("/proc/self/statm") >> mapped_pages >> resident_pages;
-  return static_cast<double>(resident_pages * getpagesize()) / 1e6;
+  const struct mallinfo2 heap = mallinfo2();
+  return {.heap = static_cast<double>(heap.uordblks + heap.hblkhd) / 1e6,
+          .resident = static_cast<double>(resident_pages * getpagesize()) / 1e6};
+#endif
 }
 
 // A host's own way of running a loop: backwards, and with settings that no kernel wants.
@@ -58,6 +70,7 @@ class Soak {
           next_round.arrive_and_wait();
           take_turn(host);
         }
+        next_round.arrive_and_wait();  // Memory is measured while the threads still hold theirs.
       });
     }
     hosts.clear();
@@ -70,7 +83,8 @@ class Soak {
     alarm(300);  // It ends the process if the round hangs.
     has_forked_ = false;
     taut_set_parallel_for(round_ % 7 == 6 ? run_backwards : nullptr, nullptr);
-    if (round_ == rounds_ / 2) megabytes_halfway_ = resident_megabytes();
+    if (round_ == rounds_ / 2) halfway_ = memory_in_use();
+    if (round_ == rounds_) end_ = memory_in_use();
   }
 
   void take_turn(int host) {
@@ -123,12 +137,13 @@ class Soak {
 
   // The first half fills the pools and the allocator's caches. After that memory may only wobble.
   bool report() const {
-    constexpr double most_growth = 1.05;
-    const double megabytes = resident_megabytes();
+    const bool is_flat = end_.heap <= halfway_.heap + 0.5 && end_.resident <= halfway_.resident * 1.1;
     std::printf("%ld calls and %ld builds: %ld wrong\n", calls_.load(), builds_.load(), wrong_.load());
     std::printf("%ld forks: %ld children failed or hung\n", rounds_, failed_children_.load());
-    std::printf("resident memory: %.1f MB halfway, %.1f MB at the end\n", megabytes_halfway_, megabytes);
-    return wrong_ == 0 && failed_children_ == 0 && megabytes <= most_growth * megabytes_halfway_;
+    std::printf("heap: %.2f MB halfway, %.2f MB at the end\n", halfway_.heap, end_.heap);
+    if (end_.resident > 0)
+      std::printf("resident: %.1f MB halfway, %.1f MB at the end\n", halfway_.resident, end_.resident);
+    return wrong_ == 0 && failed_children_ == 0 && is_flat;
   }
 
   const int64_t rounds_, calls_per_turn_;
@@ -138,7 +153,7 @@ class Soak {
   tbb::task_arena arena_{threads_in_arena + 1, threads_in_arena};
 #endif
   int64_t round_ = -1;
-  double megabytes_halfway_ = 0;
+  MemoryUse halfway_, end_;
   std::atomic<bool> has_forked_ = false;
   std::atomic<int64_t> calls_ = 0, builds_ = 0, wrong_ = 0, failed_children_ = 0;
 };

@@ -1,0 +1,106 @@
+// Kernels and builds on a thread with a small stack, as musl and many thread pools give.
+#include <pthread.h>
+
+#include "tests/runtime/host.h"
+#include "tests/support/testing.h"
+
+namespace taut::test {
+namespace {
+
+// In a child, so that an overflow fails one test. The guard is wide, so that no frame can leap over it.
+bool holds_on_a_small_stack(std::function<bool()> check) {
+  return has_passed(fork_to([&] {
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 128 << 10);
+    pthread_attr_setguardsize(&attributes, 16 << 20);
+    const auto run = [](void* function) {
+      return (*static_cast<std::function<bool()>*>(function))() ? function : nullptr;
+    };
+    pthread_t thread;
+    void* result = nullptr;
+    return pthread_create(&thread, &attributes, run, &check) == 0 && pthread_join(thread, &result) == 0 &&
+           result != nullptr;
+  }));
+}
+
+// Each stage is the one before it, backwards and plus 1, and holds one row. The output reads them all.
+struct RowBuffers {
+  RowBuffers(int stages, int64_t row_bytes, bool is_parallel) : columns(row_bytes / 4) {
+    const Tensor a = placeholder({4, columns}, DType::i32, "A");
+    std::vector<Tensor> chain{a};
+    for (int stage = 0; stage < stages; ++stage) {
+      chain.push_back(compute({4, columns}, [&](Expr i, Expr j) { return chain.back()(i, columns - 1 - j) + 1; }));
+      total += stage + 1;
+    }
+    const Tensor out = compute({4, columns}, [&](Expr i, Expr j) {
+      Expr all = a(i, j);
+      for (int stage = 1; stage <= stages; ++stage) all = all + chain[stage](i, j);
+      return all;
+    });
+    const Schedule s({out});
+    for (int stage = 1; stage <= stages; ++stage) s[chain[stage]].compute_at(s[out], out.axis(0));
+    if (is_parallel) s[out].parallel(out.axis(0));
+    kernel = build(s, {a, out});
+  }
+
+  bool is_right() const {
+    const Array out({4, columns}, DType::i32);
+    kernel(Array({4, columns}, DType::i32), out);
+    return std::ranges::count(out.values<int32_t>(), total) == out.size();
+  }
+
+  int64_t columns;
+  int32_t total = 0;
+  Kernel kernel;
+};
+
+// ThreadSanitizer keeps most of a megabyte of its own on each stack.
+#ifndef __SANITIZE_THREAD__
+TEST(SmallStack, AKernelRunsWhetherItsBuffersAreLargeOrMany) {
+  for (const auto& [stages, row_bytes] : {std::pair{2, 64 << 10}, {12, 16 << 10}, {48, 4 << 10}}) {
+    for (const bool is_parallel : {false, true}) {
+      const RowBuffers program(stages, row_bytes, is_parallel);
+      EXPECT_TRUE(holds_on_a_small_stack([&] { return program.is_right(); })) << stages << " of " << row_bytes;
+    }
+  }
+}
+
+TEST(SmallStack, AKernelIsBuiltThere) {
+  EXPECT_TRUE(holds_on_a_small_stack([] { return RowBuffers(12, 16 << 10, true).is_right(); }));
+}
+
+TEST(SmallStack, ADeepExpressionIsBuiltThere) {
+  EXPECT_TRUE(holds_on_a_small_stack([] {
+    const Tensor a = placeholder({8}, DType::u32, "A");
+    uint32_t expected = 0;
+    const Tensor b = compute({8}, [&](Expr i) {
+      Expr value = a(i);
+      for (uint32_t step = 1; step <= 2'000; ++step) {
+        value = (value * value) + step;
+        expected = (expected * expected) + step;
+      }
+      return value;
+    });
+    const Array out({8}, DType::u32);
+    build(Schedule({b}), {a, b})(Array({8}, DType::u32), out);
+    return out.values<uint32_t>()[7] == expected;
+  }));
+}
+
+TEST(SmallStack, ALongChainOfAttachedStagesIsBuiltThere) {
+  EXPECT_TRUE(holds_on_a_small_stack([] {
+    std::vector<Tensor> chain{placeholder({8}, DType::i32, "A")};
+    for (int stage = 0; stage < 150; ++stage)
+      chain.push_back(compute({8}, [&](Expr i) { return chain.back()(i) + 1; }));
+    const Schedule s({chain.back()});
+    for (size_t k = 1; k + 1 < chain.size(); ++k) s[chain[k]].compute_at(s[chain[k + 1]], chain[k + 1].axis(0));
+    const Array out({8}, DType::i32);
+    build(s, {chain.front(), chain.back()})(Array({8}, DType::i32), out);
+    return out.values<int32_t>()[7] == 150;
+  }));
+}
+#endif
+
+}  // namespace
+}  // namespace taut::test
