@@ -7,6 +7,9 @@ foreach(source ${sources})
   add_test(NAME Example.${name} COMMAND example_${name})
 endforeach()
 
+add_test(NAME Tutorial.ShowsTheCodeAndTheOutputOfTheExamples
+  COMMAND /usr/bin/python3 ${PROJECT_SOURCE_DIR}/tests/check_tutorial.py ${CMAKE_CURRENT_BINARY_DIR})
+
 # An ordinary program cannot load a library that was built with a sanitizer.
 if(NOT TAUT_SANITIZE)
   add_subdirectory(export)

@@ -1,4 +1,4 @@
-// Tutorial 3: a sum, spread over vector lanes and then over threads.
+// Tutorial 3: a sum of any length, spread over threads and over vector lanes.
 #include <taut/taut.h>
 
 #include <algorithm>
@@ -6,22 +6,20 @@
 using namespace taut;
 
 int main() {
-  Tensor x = placeholder({100'000}, DType::f32, "x");
-  Axis k = reduce_axis(100'000, "k");
+  Expr n = size_var("n");
+  Tensor x = placeholder({n}, DType::f32, "x");
+  Axis k = reduce_axis(n, "k");
   Tensor squares = compute({}, [&] { return sum(x(k) * x(k), {k}); }, "squares");
 
   Schedule s({squares});
   auto [chunk, within] = s[squares].split(k, 8192);
-  // Threads cannot share one accumulator, so parallel(chunk) would be refused. rfactor gives each chunk its own.
   Tensor partial = s.rfactor(squares, chunk);
   s[partial].parallel(partial.axis(0));
-  // Lanes get their accumulators without asking.
   s[partial].vectorize(s[partial].split(within, 16).second);
   std::cout << s;
 
   Array in({100'000}, DType::f32), out({}, DType::f32);
   std::ranges::fill(in.values<float>(), 2);
-  // A checked build tests every access, and counts the work.
   Kernel kernel = build(s, {x, squares}, {.checked = true});
   kernel(in, out);
   for (const StageProfile& stage : kernel.profile()) std::cout << stage.name << ": " << stage.evaluations << '\n';

@@ -3,11 +3,12 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <iostream>
 using namespace taut;
 
 int main() {
-  const int64_t n = 500;  // No tile divides it.
+  const int64_t n = 500;
   Tensor a = placeholder({n, n}, DType::f32, "A"), b = placeholder({n, n}, DType::f32, "B");
   Axis k = reduce_axis(n, "k");
   Tensor c = compute({n, n}, [&](Expr i, Expr j) { return sum(a(i, k) * b(k, j), {k}); }, "C");
@@ -22,29 +23,30 @@ int main() {
   const auto measure = [&](const char* step) {
     Kernel kernel = build(s, {a, b, c});
     Array out({n, n}, DType::f32);
-    kernel(left, right, out);
-    const auto start = std::chrono::steady_clock::now();
-    kernel(left, right, out);
-    const std::chrono::duration<double, std::nano> time = std::chrono::steady_clock::now() - start;
-    std::cout << step << ": " << 2 * n * n * n / time.count() << " GFLOP/s\n";
+    double best = HUGE_VAL;
+    for (int run = 0; run < 5; ++run) {
+      const auto start = std::chrono::steady_clock::now();
+      kernel(left, right, out);
+      best = std::min(best, std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count());
+    }
+    std::cout << step << ": " << std::lround(2 * n * n * n / best) << " GFLOP/s\n";
     is_right = is_right && std::ranges::equal(out.values<float>(), expected.values<float>());
   };
   measure("as written");
 
-  // 1. With only unrolled and vectorized loops inside k, a tile of C stays in registers. Six rows of this width fill
-  // three quarters of them.
+  // 1. Keep a tile of C in registers.
   const Target target = find_target();
   const int64_t width = target.vector_registers / 8 * target.lanes(DType::f32);
   auto [strip, panel, row, lane] = s[c].tile(c.axis(0), c.axis(1), 6, width);
   s[c].reorder({panel, strip, k, row, lane}).unroll(row).vectorize(lane);
   measure("a tile in registers");
 
-  // 2. All the strips of a panel read the same columns of B. Copied together once, they stay in the cache.
+  // 2. Copy the columns of B that a panel reads, so that they lie together.
   Tensor packed = s.cache_read(b, "packed", {c});
   s[packed].compute_at(s[c], panel).vectorize(packed.axis(1));
   measure("B packed");
 
-  // 3. Panels are independent, and each thread gets a packed buffer of its own.
+  // 3. Share the panels among threads.
   s[c].parallel(panel);
   measure("on all threads");
   return is_right ? 0 : 1;

@@ -108,6 +108,7 @@ struct Tally {
   void expect_that_much_was_tried() const {
     EXPECT_GT(accepted, 2 * refused);
     EXPECT_GT(counts.inexact_programs, accepted / 50);
+    EXPECT_GT(counts.sliding_programs, accepted / 50);
     EXPECT_LT(counts.undecided_programs, accepted / 10);
   }
 };

@@ -59,6 +59,16 @@ bool has_precomputed_stage(const Schedule& schedule) {
   });
 }
 
+std::optional<Schedule> without_windows(const Schedule& schedule) {
+  Schedule copy = schedule;
+  bool had_one = false;
+  for (auto& [definition, stage] : copy->stages) {
+    had_one = had_one || stage.stored.has_value();
+    stage.stored.reset();
+  }
+  return had_one ? std::optional(std::move(copy)) : std::nullopt;
+}
+
 class Judge {
  public:
   Judge(const RandomProgram& program, Outcome& outcome)
@@ -85,6 +95,7 @@ class Judge {
 
     check_bounds();
     check_values(checked, checked_options, {Fence::after});
+    check_windows(checked, checked_options);
     check_values(plain, plain_options, {Fence::before, Fence::after});
   }
 
@@ -145,6 +156,27 @@ class Judge {
     outcome_.counts.proved_reads = verification.proved_reads;
     outcome_.counts.undecided_programs = verification.proved() ? 0 : 1;
     outcome_.counts.not_affine_claims = std::ssize(verification.undecided);
+  }
+
+  // `sliding` has run once.
+  void check_windows(const Kernel& sliding, const BuildOptions& options) {
+    const std::optional<Schedule> schedule = without_windows(program_.schedule);
+    if (!schedule || reference_.may_fail) return;
+    Kernel recomputing;
+    try {
+      recomputing = build(*schedule, arguments_, options);
+      recomputing.run(test::arrays_for(arguments_, program_.given));
+    } catch (const Error& error) {
+      if (test::is_internal(error)) throw;
+      return;  // It may exceed a capacity, for one.
+    }
+    outcome_.counts.sliding_programs = 1;
+    const std::vector<StageProfile> with = sliding.profile(), without = recomputing.profile();
+    for (size_t k = 0; k < with.size(); ++k) {
+      if (with[k].evaluations <= without.at(k).evaluations) continue;
+      throw Fault(fmt::format("{} is evaluated {} times, but only {} without sliding windows", with[k].name,
+                              with[k].evaluations, without[k].evaluations));
+    }
   }
 
   const RandomProgram& program_;

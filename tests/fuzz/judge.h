@@ -33,6 +33,7 @@ struct Outcome {
 //
 // - A checked kernel with strict floats, and a plain one in the default mode, give the right values.
 // - verify_bounds finds no counterexample, and leaves undecided only what is not affine.
+// - No stage computes more elements than it would without the sliding windows.
 Outcome judge(const RandomProgram& program);
 
 // For the way from a child process.
