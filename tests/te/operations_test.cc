@@ -35,7 +35,8 @@ struct Signature {
     std::vector<const Scalar*> places;
     for (const Scalar& one : values) places.push_back(&one);
     Scalar outcome;
-    EXPECT_NO_THROW(outcome = operate(node(variables()), places)) << "the reference evaluator lacks it";
+    Inexactness seen;
+    EXPECT_NO_THROW(outcome = operate(node(variables()), places, seen)) << "the reference evaluator lacks it";
     return outcome;
   }
 };
