@@ -146,9 +146,9 @@ llvm::AllocaInst* Builder::stack_memory(int64_t bytes, int64_t alignment) {
   return memory;
 }
 
-llvm::AllocaInst* Builder::reused_memory(Reuse use, int64_t bytes, size_t number) {
+llvm::AllocaInst* Builder::reused_memory(StackUse use, int64_t bytes, size_t number) {
   llvm::AllocaInst*& memory = reused_[{use, number}];
-  if (memory == nullptr) memory = stack_memory(bytes, use == Reuse::spill ? cache_line_bytes : 8);
+  if (memory == nullptr) memory = stack_memory(bytes, use == StackUse::spill ? cache_line_bytes : 8);
   if (std::cmp_less(memory->getAllocatedType()->getArrayNumElements(), bytes)) {
     memory->setAllocatedType(llvm::ArrayType::get(getInt8Ty(), bytes));
   }
@@ -161,7 +161,7 @@ Value* Builder::write_words(Value* table, const Values& words) {
 }
 
 Value* Builder::spill(Value* vector, size_t slot) {
-  llvm::AllocaInst* memory = reused_memory(Reuse::spill, max_lanes * 8, slot);
+  llvm::AllocaInst* memory = reused_memory(StackUse::spill, max_lanes * 8, slot);
   CreateAlignedStore(vector, memory, memory->getAlign());
   return memory;
 }

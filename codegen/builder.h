@@ -48,7 +48,7 @@ struct ModuleState {
 };
 
 // The uses of stack memory that last only for a moment, so that a function needs one piece for each.
-enum class Reuse : uint8_t { closure, buffer_table, spill };
+enum class StackUse : uint8_t { closure, buffer_table, spill };
 
 // Builds one function, which takes the TautCall first and returns a TautStatus.
 class Builder : public llvm::IRBuilder<> {
@@ -88,7 +88,7 @@ class Builder : public llvm::IRBuilder<> {
   // Lasts as long as the function's frame.
   llvm::AllocaInst* stack_memory(int64_t bytes, int64_t alignment);
   // The same memory for each such use in the function.
-  llvm::AllocaInst* reused_memory(Reuse use, int64_t bytes, size_t number = 0);
+  llvm::AllocaInst* reused_memory(StackUse use, int64_t bytes, size_t number = 0);
   // A table is an array of words: pointers and i64s.
   Value* word_address(Value* table, size_t index) { return CreateConstGEP1_64(getInt64Ty(), table, index); }
   Value* word_at(llvm::Type* type, Value* table, size_t index) { return CreateLoad(type, word_address(table, index)); }
@@ -115,7 +115,7 @@ class Builder : public llvm::IRBuilder<> {
  private:
   ModuleState& shared_;
   llvm::Function* function_;
-  std::map<std::pair<Reuse, size_t>, llvm::AllocaInst*> reused_;
+  std::map<std::pair<StackUse, size_t>, llvm::AllocaInst*> reused_;
 };
 
 }  // namespace taut::detail

@@ -82,7 +82,7 @@ void Directive::record(std::vector<Argument> others) const {
     case Concern::storage: note(stage.storage_changed); break;
     case Concern::schedule: break;
   }
-  const bool is_of_stage = traits.parameters[0] == Parameter::stage;
+  const bool is_of_stage = traits.parameters[0] == ParameterKind::stage;
   others.insert(others.begin(), is_of_stage ? Argument(StageId{stage.number}) : Argument(id(tensor_)));
   append_instruction(schedule, primitive_, std::move(others));
 }

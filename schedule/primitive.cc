@@ -3,7 +3,7 @@
 namespace taut::detail {
 
 PrimitiveTraits primitive_traits(Primitive primitive) {
-  using enum Parameter;
+  using enum ParameterKind;
   using P = Primitive;
   using C = Concern;
   switch (primitive) {

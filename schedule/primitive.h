@@ -28,7 +28,7 @@ enum class Concern : uint8_t {
 
 // The type of an argument. A primitive whose first parameter is a `stage` is a member of Stage, and any other is a
 // member of Schedule.
-enum class Parameter : uint8_t {
+enum class ParameterKind : uint8_t {
   stage,
   tensor,
   tensors,
@@ -44,7 +44,7 @@ enum class Parameter : uint8_t {
 struct PrimitiveTraits {
   std::string_view name;
   Concern concern;
-  std::vector<Parameter> parameters;
+  std::vector<ParameterKind> parameters;
   int new_loops = 0;   // How many it makes that a later call can name.
   int new_stages = 0;  // Likewise. It returns the last.
 };

@@ -44,7 +44,7 @@ struct Number {
   std::variant<int64_t, uint64_t, double> value;
 };
 
-// There is one alternative for each Parameter.
+// There is one alternative for each ParameterKind.
 using Argument = std::variant<StageId, TensorId, std::vector<TensorId>, LoopId, std::vector<LoopId>, int64_t,
                               std::string, Number, SplitOptions, ScopeOptions>;
 

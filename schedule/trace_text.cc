@@ -187,18 +187,18 @@ class TraceReader {
     damaged(fmt::format("this release of Taut has no primitive called \"{}\"", name));
   }
 
-  Argument argument(Parameter parameter, const Json& json) const {
+  Argument argument(ParameterKind parameter, const Json& json) const {
     switch (parameter) {
-      case Parameter::stage: return StageId{index(json, stages_, "stage")};
-      case Parameter::tensor: return tensor(json);
-      case Parameter::tensors: return list(json, &TraceReader::tensor);
-      case Parameter::loop: return loop(json);
-      case Parameter::loops: return list(json, &TraceReader::loop);
-      case Parameter::integer: return integer(json);
-      case Parameter::text: return text(json);
-      case Parameter::number: return number(json);
-      case Parameter::split_options: return split_options(json);
-      case Parameter::scope_options: return scope_options(json);
+      case ParameterKind::stage: return StageId{index(json, stages_, "stage")};
+      case ParameterKind::tensor: return tensor(json);
+      case ParameterKind::tensors: return list(json, &TraceReader::tensor);
+      case ParameterKind::loop: return loop(json);
+      case ParameterKind::loops: return list(json, &TraceReader::loop);
+      case ParameterKind::integer: return integer(json);
+      case ParameterKind::text: return text(json);
+      case ParameterKind::number: return number(json);
+      case ParameterKind::split_options: return split_options(json);
+      case ParameterKind::scope_options: return scope_options(json);
     }
     unreachable();
   }

@@ -89,7 +89,7 @@ void emit_call(Builder& b, const Scope& scope, const CallUnit& call) {
   const auto address_of = [&](size_t k) { return scope.buffers.at(buffers[k].get()).get(b); };
   for (size_t k = 0; k < std::min(buffers.size(), most_buffer_parameters); ++k) arguments.push_back(address_of(k));
   if (buffers.size() > most_buffer_parameters) {
-    Value* table = b.reused_memory(Reuse::buffer_table, 8 * std::ssize(buffers));
+    Value* table = b.reused_memory(StackUse::buffer_table, 8 * std::ssize(buffers));
     for (size_t k = most_buffer_parameters; k < buffers.size(); ++k) {
       b.CreateStore(address_of(k), b.word_address(table, k - most_buffer_parameters));
     }
@@ -105,7 +105,7 @@ void emit_call(Builder& b, const Scope& scope, const CallUnit& call) {
   ExpressionEmitter emit(b, scope);
   Value* begin = emit(call.begin);
   Value* end = emit(call.end);
-  Value* closure = b.write_words(b.reused_memory(Reuse::closure, 8 * std::ssize(arguments)), arguments);
+  Value* closure = b.write_words(b.reused_memory(StackUse::closure, 8 * std::ssize(arguments)), arguments);
   b.propagate_failure(b.call_c("taut_parallel_for", b.getInt32Ty(), {b.call_state(), callee, closure, begin, end}));
 }
 
