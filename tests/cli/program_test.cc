@@ -165,7 +165,8 @@ TEST_F(TautProgram, BuildsALibraryThatACProgramCalls) {
       "'-Wl,-rpath,{1}' && ./a.out >stdout",
       path(""), tree, *TAUT_SANITIZE ? "-fsanitize=" : "", TAUT_SANITIZE);
   ASSERT_EQ(std::system(command.c_str()), 0);
-  EXPECT_THAT(contents_of(path("stdout")), testing::StartsWith("30 400 pick_run: gather: at(0) is 2, out of range"));
+  EXPECT_THAT(contents_of(path("stdout")),
+              testing::StartsWith("30 400 pick_run: Gather node \"g\" (opset 17): gather: at(0) is 2, out of range"));
 
   EXPECT_EQ(taut("build models/model.onnx -o arm.o --cpu cortex-a72"), 0) << error_;
   EXPECT_THAT(contents_of(path("arm.h")), HasSubstr("aarch64"));
