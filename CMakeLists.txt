@@ -4,7 +4,7 @@ project(taut VERSION 0.1.0 DESCRIPTION "A tensor-expression compiler" LANGUAGES 
 option(BUILD_TESTING "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(TAUT_BENCHMARKS "Build the benchmarks" OFF)
 option(TAUT_RUNTIME_ONLY "Build only the library that exported kernels need" OFF)
-option(TAUT_USE_TBB "Run parallel loops on oneTBB, not on plain threads" ON)
+option(TAUT_USE_TBB "Also test Taut inside a host that uses oneTBB. The libraries never use it." ON)
 option(TAUT_WERROR "Treat warnings as errors" OFF)
 set(TAUT_SANITIZE "" CACHE STRING "What to pass to -fsanitize=, such as address,undefined")
 

@@ -10,6 +10,7 @@
 #include "bound/choose_region.h"
 #include "bound/nest.h"
 #include "bound/scatter.h"
+#include "runtime/run_compiler.h"
 #include "schedule/legality.h"
 
 namespace taut {
@@ -121,11 +122,7 @@ class Inference {
   std::unordered_map<const Definition*, Readers> readers_;
 };
 
-}  // namespace
-}  // namespace detail
-
-Bounds infer_bound(const Schedule& schedule, const BoundOptions& options) {
-  using namespace detail;
+Bounds bounds_of_schedule(const Schedule& schedule, const BoundOptions& options) {
   const auto plan = std::make_shared<Plan>(Plan{*schedule.shared(), {}, {}, options});
   plan->order = plan->schedule.in_order();
   check_legality(plan->schedule, plan->order);
@@ -142,6 +139,13 @@ Bounds infer_bound(const Schedule& schedule, const BoundOptions& options) {
     Inference(*plan, false).run();
   }
   return Bounds(plan);
+}
+
+}  // namespace
+}  // namespace detail
+
+Bounds infer_bound(const Schedule& schedule, const BoundOptions& options) {
+  return detail::run_compiler({}, [&] { return detail::bounds_of_schedule(schedule, options); });
 }
 
 }  // namespace taut

@@ -14,6 +14,7 @@
 
 #include "bound/claims.h"
 #include "bound/exact.h"
+#include "runtime/run_compiler.h"
 #include "te/expr/print.h"
 
 namespace taut {
@@ -150,7 +151,7 @@ class Verifier {
 }  // namespace detail
 
 Verification verify_bounds(const Bounds& bounds, const VerifyOptions& options) {
-  return detail::Verifier(options)(*bounds.shared());
+  return detail::run_compiler({}, [&] { return detail::Verifier(options)(*bounds.shared()); });
 }
 
 Verification verify_bounds(const Schedule& schedule, const VerifyOptions& options) {

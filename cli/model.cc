@@ -102,7 +102,7 @@ std::string text_of(const importer::Graph& graph, View view, const std::string& 
     case View::graph: return graph::to_string(graph.outputs);
     case View::schedule: text << directives; break;
     case View::bounds: text << infer_bound(schedule); break;
-    case View::loops: text << lower(schedule, graph.arguments()); break;
+    case View::loops: text << lower(schedule, graph.arguments(), {.cpu = cpu}); break;
     case View::llvm: return build(schedule, graph.arguments(), {.cpu = cpu}).llvm_ir();
   }
   return text.str();

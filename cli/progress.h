@@ -8,6 +8,7 @@
 #include <condition_variable>
 #include <mutex>
 #include <string>
+#include <system_error>
 #include <thread>
 
 namespace taut::cli {
@@ -15,8 +16,13 @@ namespace taut::cli {
 // From its first second until it is destroyed, counts the seconds on stderr.
 class Progress {
  public:
-  explicit Progress(std::string step) {
-    if (isatty(STDERR_FILENO) != 0) ticker_ = std::jthread(tick, std::move(step));
+  explicit Progress(const std::string& step) {
+    if (isatty(STDERR_FILENO) == 0) return;
+    try {
+      ticker_ = std::jthread(tick, step);
+    } catch (const std::system_error&) {  // No more threads can be made, and the step itself needs none.
+      fmt::print(stderr, "taut: {}\n", step);
+    }
   }
 
  private:

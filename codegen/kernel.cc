@@ -9,6 +9,7 @@
 #include "runtime/array.h"
 #include "runtime/call.h"
 #include "runtime/parallel.h"
+#include "runtime/run_compiler.h"
 #include "runtime/signature.h"
 
 namespace taut {
@@ -41,24 +42,30 @@ void describe_to_runtime(const LoopProgram& program, KernelState& state) {
   if (program.is_checked) state.counters = std::vector<StageCounters>(program.stages.size());
 }
 
-}  // namespace
+std::shared_ptr<void> entry_of(const LoopProgram& program, int max_threads, Location where) {
+  switch (program.target.device) {
+    case Device::cpu: return compile_in_process(program, max_threads, where);
+  }
+  unreachable();
+}
 
-Kernel compile(const Program& program, Location where) {
+Kernel kernel_for(const Program& program, Location where) {
   auto kernel = std::make_shared<CompiledKernel>();
   kernel->program = program;
   for (const Parameter& parameter : program->parameters) kernel->signature.push_back(parameter.rule());
   for (const Constant& constant : program->constants) {
     kernel->constants.push_back({.data = constant.data.data(), .shape = constant.data.shape().data()});
   }
-  const int max_threads = kernel->state.max_threads = max_threads_from_environment(where);
+  kernel->state.max_threads = max_threads_from_environment(where);
   describe_to_runtime(*program.shared(), kernel->state);
-  kernel->entry = run_compiler(where, [&] {
-    switch (program->target.device) {
-      case Device::cpu: return compile_in_process(*program.shared(), max_threads, where);
-    }
-    unreachable();
-  });
+  kernel->entry = entry_of(*program.shared(), kernel->state.max_threads, where);
   return Kernel(kernel);
+}
+
+}  // namespace
+
+Kernel compile(const Program& program, Location where) {
+  return run_compiler(where, [&] { return kernel_for(program, where); });
 }
 
 }  // namespace detail

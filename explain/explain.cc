@@ -11,6 +11,7 @@
 #include "explain/reasons.h"
 #include "explain/warnings.h"
 #include "runtime/refuse.h"
+#include "runtime/run_compiler.h"
 
 namespace taut {
 namespace detail {
@@ -98,7 +99,9 @@ std::vector<std::string> caveats_of(const StageExplanation& stage) {
 
 Explanation explain(const Schedule& schedule, const ExplainOptions& options, Location where) {
   const detail::Sizes sizes(options.sizes, where);
-  return detail::explain(*infer_bound(schedule, options.bounds).shared(), sizes, options.work_limit);
+  return detail::run_compiler(where, [&] {
+    return detail::explain(*infer_bound(schedule, options.bounds).shared(), sizes, options.work_limit);
+  });
 }
 
 const StageExplanation& Explanation::stage(const Tensor& tensor, Location where) const {

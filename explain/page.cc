@@ -6,6 +6,7 @@
 
 #include "explain/explain.h"
 #include "explain/picture.h"
+#include "runtime/run_compiler.h"
 #include "te/expr/print.h"
 
 namespace taut {
@@ -200,28 +201,31 @@ std::string section_of(size_t number, const StageExplanation& stage, const Plan&
   return html + "</section>\n";
 }
 
-}  // namespace
-}  // namespace detail
-
-std::string explain_as_html(const Schedule& schedule, const ExplainOptions& options, Location where) {
-  const detail::Sizes sizes(options.sizes, where);
+std::string page_of(const Schedule& schedule, const ExplainOptions& options, Location where) {
+  const Sizes sizes(options.sizes, where);
   const Bounds bounds = infer_bound(schedule, options.bounds);
-  const detail::Plan& plan = *bounds.shared();
-  const Explanation explanation = detail::explain(plan, sizes, options.work_limit);
+  const Plan& plan = *bounds.shared();
+  const Explanation explanation = explain(plan, sizes, options.work_limit);
 
   std::vector<std::string> outputs;
-  for (const Tensor& output : plan.schedule.outputs) outputs.push_back(detail::escaped(output.name()));
+  for (const Tensor& output : plan.schedule.outputs) outputs.push_back(escaped(output.name()));
   std::string html = fmt::format(
       "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
       "<meta name=\"viewport\" content=\"width=device-width\">\n"
       "<title>The schedule of {0}</title>\n<style>{1}</style>\n<h1>The schedule of {0}</h1>\n{2}"
       "<h2>Loops</h2>\n<pre>{3}</pre>\n",
-      fmt::join(outputs, ", "), detail::style, detail::warnings_of(explanation) + detail::table_of(explanation),
-      detail::Outline(plan).html());
+      fmt::join(outputs, ", "), style, warnings_of(explanation) + table_of(explanation), Outline(plan).html());
   for (size_t s = 0; s < explanation.stages.size(); ++s) {
-    html += detail::section_of(s, explanation.stages[s], plan, sizes, options.work_limit);
+    html += section_of(s, explanation.stages[s], plan, sizes, options.work_limit);
   }
   return html + "</html>\n";
+}
+
+}  // namespace
+}  // namespace detail
+
+std::string explain_as_html(const Schedule& schedule, const ExplainOptions& options, Location where) {
+  return detail::run_compiler(where, [&] { return detail::page_of(schedule, options, where); });
 }
 
 }  // namespace taut

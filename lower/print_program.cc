@@ -5,6 +5,7 @@
 
 #include "lower/program.h"
 #include "lower/visit.h"
+#include "runtime/large_stack.h"
 #include "te/expr/print.h"
 
 namespace taut {
@@ -101,7 +102,7 @@ class ProgramPrinter {
 }  // namespace detail
 
 std::ostream& operator<<(std::ostream& out, const Program& program) {
-  detail::ProgramPrinter(*program.shared(), out).print_all();
+  detail::call_on_large_stack([&] { detail::ProgramPrinter(*program.shared(), out).print_all(); });
   return out;
 }
 

@@ -1,3 +1,4 @@
+// The parts of runtime/abi.h that every kernel needs, exported or not.
 #include "runtime/call.h"
 
 #include <chrono>
@@ -38,7 +39,9 @@ TautStatus taut_parallel_for(TautCall* call, TautTask task, void* closure, int64
 
 void* taut_acquire_scratch(TautCall* call, int64_t bytes, int64_t alignment, const char* name) noexcept {
   void* memory = call->kernel.scratch.acquire(bytes, alignment);
-  if (memory == nullptr) call->fail("out of memory for the " + std::to_string(bytes) + " bytes of " + name);
+  if (memory == nullptr) {
+    call->fail([&] { call->failure = "out of memory for the " + std::to_string(bytes) + " bytes of " + name; });
+  }
   return memory;
 }
 
@@ -47,7 +50,7 @@ void taut_release_scratch(TautCall* call, void* memory) noexcept { call->kernel.
 void taut_fail(TautCall* call, const char* message, const char* kinds, ...) noexcept {
   va_list numbers;
   va_start(numbers, kinds);
-  call->fail(taut::detail::fill_in(message, taut::detail::details_in(kinds, numbers)));
+  call->fail([&] { call->failure = taut::detail::fill_in(message, taut::detail::details_in(kinds, numbers)); });
   va_end(numbers);
 }
 

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <exception>
 #include <map>
+#include <new>
 #include <span>
 #include <string>
 #include <vector>
@@ -64,9 +65,15 @@ struct TautCall {
   const taut::detail::Failure* check = nullptr;
   std::vector<std::string> details = {};
 
-  // Keeps the first reason.
-  void fail(std::string reason) {
-    if (!failed.exchange(true)) failure = std::move(reason);
+  // If this is the first failure, `record` writes its reason. Should that run out of memory, the reason says so.
+  template <class Record>
+  void fail(const Record& record) noexcept {
+    if (failed.exchange(true)) return;
+    try {
+      record();
+    } catch (const std::bad_alloc&) {
+      failure = "out of memory";  // Short enough for a string to hold in place.
+    }
   }
   TautStatus status() const { return failed ? 1 : 0; }
   // Throws the Error of a call that has failed.
@@ -78,9 +85,9 @@ struct TautCall {
     try {
       action();
     } catch (const std::exception& error) {
-      fail(kind + name + " failed: " + error.what());
+      fail([&] { failure = kind + name + " failed: " + error.what(); });
     } catch (...) {
-      fail(kind + name + " threw something that is not a std::exception");
+      fail([&] { failure = kind + name + " threw something that is not a std::exception"; });
     }
     return status();
   }

@@ -93,6 +93,12 @@ void run(const TautExport& kernel, LoadedKernel& loaded, const DLTensor* const* 
   if (kernel.entry(&call, arguments.data(), kernel.constants) != 0) refuse(in_c, {.cause = call.failure});
 }
 
+void set_last_error(const TautExport& kernel, const std::exception& error) try {
+  last_error = kernel.name + std::string(": ") + error.what();
+} catch (const std::bad_alloc&) {
+  last_error = "out of memory";  // Short enough for a string to hold in place.
+}
+
 }  // namespace
 }  // namespace taut::detail
 
@@ -101,7 +107,7 @@ int taut_call_export(TautExport* kernel, const DLTensor* const* tensors) noexcep
   taut::detail::run(*kernel, loaded != nullptr ? *loaded : taut::detail::load(*kernel), tensors);
   return TAUT_OK;
 } catch (const std::exception& error) {
-  taut::detail::last_error = kernel->name + std::string(": ") + error.what();
+  taut::detail::set_last_error(*kernel, error);
   return dynamic_cast<const taut::detail::Unsupported*>(&error) != nullptr ? TAUT_UNSUPPORTED : TAUT_FAILED;
 }
 

@@ -36,11 +36,12 @@ std::span<const RuntimeFunction> runtime_functions() {
 }  // namespace taut::detail
 
 void taut_fail_by_number(TautCall* call, int64_t failure, const char* kinds, ...) noexcept {
-  if (call->failed.exchange(true)) return;
   va_list numbers;
   va_start(numbers, kinds);
-  call->check = call->kernel.failures[failure];
-  call->details = taut::detail::details_in(kinds, numbers);
+  call->fail([&] {
+    call->details = taut::detail::details_in(kinds, numbers);
+    call->check = call->kernel.failures[failure];
+  });
   va_end(numbers);
 }
 

@@ -1,6 +1,7 @@
 #include "runtime/scratch.h"
 
 #include <algorithm>
+#include <new>
 
 #include "runtime/fork.h"
 
@@ -8,7 +9,7 @@ namespace taut::detail {
 
 // Takes the smallest free block that fits. If none does, a new block replaces the largest free one, so that a kernel
 // that is called on ever larger arrays does not pile up the blocks that it has outgrown.
-void* ScratchPool::acquire(int64_t bytes, int64_t alignment) {
+void* ScratchPool::acquire(int64_t bytes, int64_t alignment) try {
   const NoFork no_fork;
   const std::scoped_lock lock(mutex_);
   auto outgrown = blocks_.end();
@@ -33,6 +34,8 @@ void* ScratchPool::acquire(int64_t bytes, int64_t alignment) {
   blocks_.insert(std::ranges::upper_bound(blocks_, bytes, {}, &Block::bytes),
                  {.memory = {memory, Free{}}, .bytes = bytes, .alignment = alignment, .in_use = true});
   return memory;
+} catch (const std::bad_alloc&) {
+  return nullptr;
 }
 
 void ScratchPool::release(void* memory) {

@@ -20,6 +20,7 @@
 #include <atomic>
 #include <bit>
 #include <memory>
+#include <new>
 #include <utility>
 
 #include "runtime/fork.h"
@@ -185,17 +186,20 @@ std::atomic<ThreadPool*> the_pool = nullptr;
   pthread_atfork(nullptr, nullptr, [] { the_pool = nullptr; });
 }
 
-ThreadPool& pool() {
+// Null if there is no memory for one.
+ThreadPool* find_or_make_pool() {
   ThreadPool* present = the_pool;
-  if (present != nullptr) return *present;
-  auto fresh = std::make_unique<ThreadPool>();  // Threads may race to run the first loop.
-  return the_pool.compare_exchange_strong(present, fresh.get()) ? *fresh.release() : *present;
+  if (present != nullptr) return present;
+  std::unique_ptr<ThreadPool> fresh(new (std::nothrow) ThreadPool());  // Threads may race to run the first loop.
+  return the_pool.compare_exchange_strong(present, fresh.get()) ? fresh.release() : present;
 }
 
 }  // namespace
 
 void run_on_pool(int64_t begin, int64_t end, int max_threads, const RangeFunction& body) {
-  pool().run(begin, end, max_threads, body);
+  ThreadPool* pool = find_or_make_pool();
+  if (pool == nullptr) return body(begin, end);
+  pool->run(begin, end, max_threads, body);
 }
 
 }  // namespace taut::detail

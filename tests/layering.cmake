@@ -41,7 +41,7 @@ confine("nlohmann/" "schedule/trace_text.cc")
 confine("onnx/onnx|google/" "onnx/read.cc")
 confine("taut/importer.h" "onnx/|cli/")
 confine("CLI/" "cli/main.cc")
-confine("tbb/|oneapi/" "runtime/parallel.cc")
+confine("tbb/|oneapi/" "$")
 confine("fmt/" "${implementation}/")
 
 # The layers share one namespace, and the linker would silently merge the inline functions of two types of one name.

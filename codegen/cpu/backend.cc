@@ -10,7 +10,7 @@
 
 #include "codegen/cpu/long_blocks.h"
 #include "codegen/cpu/odd_vectors.h"
-#include "runtime/refuse.h"
+#include "runtime/run_compiler.h"
 
 namespace taut::detail {
 namespace {
@@ -89,7 +89,7 @@ bool has_memory_to_compile(int64_t size, int threads) {
 void require_memory_to_compile(int64_t size, Location where) {
   if (has_memory_to_compile(size, 1)) return;
   refuse(where, {.cause = fmt::format("out of memory: compiling may take {} MiB more", bytes_to_compile(size) >> 20),
-                 .hint = "raise the limit on this process's memory, or unroll and inline less"});
+                 .hint = out_of_memory_hint});
 }
 
 }  // namespace taut::detail

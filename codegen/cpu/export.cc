@@ -3,11 +3,11 @@
 
 #include <fstream>
 
-#include "codegen/build.h"
 #include "codegen/cpu/export_header.h"
 #include "codegen/cpu/export_object.h"
 #include "runtime/files.h"
 #include "runtime/refuse.h"
+#include "runtime/run_compiler.h"
 #include "runtime/scratch_folder.h"
 #include "runtime/toolchain.h"
 

@@ -18,9 +18,9 @@
 #include <string_view>
 #include <vector>
 
-#include "codegen/build.h"
 #include "runtime/cpu.h"
 #include "runtime/refuse.h"
+#include "runtime/run_compiler.h"
 
 namespace taut::detail {
 namespace {

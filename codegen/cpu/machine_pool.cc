@@ -2,27 +2,58 @@
 
 #include <map>
 #include <mutex>
+#include <utility>
 
 #include "runtime/fork.h"
 
 namespace taut::detail {
+namespace {
+
+class MachinePool {
+ public:
+  // A machine stays in the pool while it is lent, so that giving it back needs no memory.
+  Machine lend(const std::string& cpu, Location where) {
+    Entry* entry = take_idle(cpu);
+    if (entry == nullptr) entry = add(cpu, find_machine(cpu, where));
+    return {entry->machine.get(), [this, entry](llvm::TargetMachine* /*lent*/) { give_back(*entry); }};
+  }
+
+ private:
+  struct Entry {
+    Machine machine;
+    bool is_lent = true;
+  };
+
+  Entry* take_idle(const std::string& cpu) {
+    const NoFork no_fork;
+    const std::scoped_lock lock(mutex_);
+    for (auto [kept, end] = entries_.equal_range(cpu); kept != end; ++kept) {
+      if (!std::exchange(kept->second.is_lent, true)) return &kept->second;
+    }
+    return nullptr;
+  }
+
+  Entry* add(const std::string& cpu, Machine machine) {
+    const NoFork no_fork;
+    const std::scoped_lock lock(mutex_);
+    return &entries_.emplace(cpu, Entry{std::move(machine)})->second;
+  }
+
+  void give_back(Entry& entry) {
+    const NoFork no_fork;
+    const std::scoped_lock lock(mutex_);
+    entry.is_lent = false;
+  }
+
+  std::mutex mutex_;
+  std::multimap<std::string, Entry> entries_;
+};
+
+}  // namespace
 
 Machine borrow_machine(const std::string& cpu, Location where) {
-  // Never destroyed, since a kernel may be built in the destructor of a static object.
-  static auto& idle = *new std::multimap<std::string, Machine>;
-  static std::mutex mutex;
-  const NoFork no_fork;
-  std::unique_lock lock(mutex);
-  const auto kept = idle.extract(cpu);
-  lock.unlock();
-
-  const Machine machine = kept.empty() ? find_machine(cpu, where) : kept.mapped();
-  const auto give_back = [cpu, machine](llvm::TargetMachine* /*borrowed*/) {
-    const NoFork no_fork;
-    const std::scoped_lock returning(mutex);
-    idle.emplace(cpu, machine);
-  };
-  return {machine.get(), give_back};
+  static auto& pool = *new MachinePool;  // Never destroyed: a kernel may be built in the destructor of a static object.
+  return pool.lend(cpu, where);
 }
 
 }  // namespace taut::detail

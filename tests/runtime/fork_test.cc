@@ -60,12 +60,13 @@ TEST(Fork, WaitsForAStaticVariableToBeInitialized) {
   EXPECT_TRUE(has_passed(fork_to([&] { return answer() == 42; })));
 }
 
+#ifndef __SANITIZE_THREAD__  // See children_may_start_threads.
 TEST(Fork, AChildHasWorkersOfItsOwnAndMayForkAgain) {
-  if (!children_may_start_threads) GTEST_SKIP();
   const auto uses_workers = [] { return on_each_of(3, [] {}), true; };
   uses_workers();
   EXPECT_TRUE(has_passed(fork_to([&] { return uses_workers() && has_passed(fork_to(uses_workers)); })));
 }
+#endif
 
 TEST(Fork, ALoopInsideANoForkStaysAwayFromTheHostsHook) {
   taut_set_parallel_for([](void*, int64_t, int64_t, TautLoopBody, void*) { ADD_FAILURE(); }, nullptr);
@@ -85,6 +86,16 @@ TEST(Fork, AChildRunsAKernelThatOtherThreadsWereRunning) {
 TEST(Fork, AChildBuildsWhileOtherThreadsWereBuilding) {
   const Thirds thirds(0);
   EXPECT_TRUE(every_child_can(20, [&] { return thirds.is_computed_by(Thirds::build(Thirds::Loops::parallel)); }));
+}
+
+TEST(Fork, AChildAnalysesAndSchedulesWhileOtherThreadsWere) {
+  EXPECT_TRUE(every_child_can(10, [] {
+    const Tensor x = placeholder({size_var("n"), 21}, DType::f32, "x");
+    const Tensor y = op::softmax(x, 1);
+    Schedule s({y});
+    auto_schedule(s);
+    return verify_bounds(s).counterexamples.empty() && !printed(lower(s, {x, y})).empty();
+  }));
 }
 
 TEST(Fork, AChildFindsEveryLockFree) {

@@ -155,6 +155,7 @@ TEST(ParallelFor, AWorkerHasALargeStackAndLeavesSignalsToTheHost) {
   });
 }
 
+#ifndef __SANITIZE_THREAD__  // See children_may_start_threads.
 // Lets this process make no more threads, or as many as it may. The limit does not bind root.
 bool allow_new_threads(bool is_allowed) {
   constexpr uid_t nobody = 65'534;
@@ -165,7 +166,6 @@ bool allow_new_threads(bool is_allowed) {
 }
 
 TEST(ParallelFor, RunsOnFewerThreadsWhileNoMoreCanBeMade) {
-  if (!children_may_start_threads) GTEST_SKIP();
   EXPECT_TRUE(has_passed(fork_to([] {
     if (!allow_new_threads(false) || threads_used_by_a_loop(4) != 1) return false;
     const bool is_right = Thirds(0).is_computed_by(Thirds::build(Thirds::Loops::nested));
@@ -176,7 +176,6 @@ TEST(ParallelFor, RunsOnFewerThreadsWhileNoMoreCanBeMade) {
 }
 
 TEST(ThreadCount, FollowsTheAffinityOfTheProcessAndNotOfAPinnedCaller) {
-  if (!children_may_start_threads) GTEST_SKIP();
   const auto pin_this_thread = [] {
     cpu_set_t one;
     CPU_ZERO(&one);
@@ -202,6 +201,7 @@ TEST(ThreadCount, FollowsTheAffinityOfTheProcessAndNotOfAPinnedCaller) {
     return is_unmoved && cpus_of_both == 1 + cpus && detail::max_threads_from_environment({}) == 1;
   })));
 }
+#endif
 
 TEST(ThreadCount, TheEnvironmentCapsIt) {
   const auto threads_for = [](const char* value) {

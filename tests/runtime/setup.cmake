@@ -6,7 +6,7 @@ add_test(NAME Soak.Short COMMAND soak 5000 100)
 set_tests_properties(Soak.Short PROPERTIES TIMEOUT 600)
 
 # ThreadSanitizer cannot see into oneTBB.
-if(NOT TAUT_SANITIZE MATCHES thread)
+if(TAUT_USE_TBB AND NOT TAUT_SANITIZE MATCHES thread)
   find_package(TBB REQUIRED)
   foreach(host runtime_tests soak)
     target_link_libraries(${host} PRIVATE TBB::tbb)

@@ -1,5 +1,7 @@
 // Kernels and builds on a thread with a small stack, as musl and many thread pools give.
 #include <pthread.h>
+#include <sys/mman.h>
+#include <ucontext.h>
 
 #include "tests/runtime/host.h"
 #include "tests/support/testing.h"
@@ -88,17 +90,80 @@ TEST(SmallStack, ADeepExpressionIsBuiltThere) {
   }));
 }
 
-TEST(SmallStack, ALongChainOfAttachedStagesIsBuiltThere) {
-  EXPECT_TRUE(holds_on_a_small_stack([] {
+// Each stage is computed inside the next, so every pass recurses as deep as the chain is long.
+struct AttachedChain {
+  explicit AttachedChain(int stages) {
     std::vector<Tensor> chain{placeholder({8}, DType::i32, "A")};
-    for (int stage = 0; stage < 150; ++stage)
+    for (int stage = 0; stage < stages; ++stage) {
       chain.push_back(compute({8}, [&](Expr i) { return chain.back()(i) + 1; }));
-    const Schedule s({chain.back()});
+    }
+    arguments = {chain.front(), chain.back()};
+    const Schedule& s = schedule.emplace(std::vector{chain.back()});
     for (size_t k = 1; k + 1 < chain.size(); ++k) s[chain[k]].compute_at(s[chain[k + 1]], chain[k + 1].axis(0));
+  }
+
+  int32_t last_element() const {
     const Array out({8}, DType::i32);
-    build(s, {chain.front(), chain.back()})(Array({8}, DType::i32), out);
-    return out.values<int32_t>()[7] == 150;
+    build(*schedule, arguments)(Array({8}, DType::i32), out);
+    return out.values<int32_t>()[7];
+  }
+
+  std::vector<Tensor> arguments;
+  std::optional<Schedule> schedule;
+};
+
+TEST(SmallStack, ALongChainOfAttachedStagesIsBuiltThere) {
+  EXPECT_TRUE(holds_on_a_small_stack([] { return AttachedChain(150).last_element() == 150; }));
+}
+
+TEST(SmallStack, ALongChainOfAttachedStagesIsAnalysedAndPrintedThere) {
+  const auto texts = [] {
+    const AttachedChain chain(150);
+    const Schedule& s = *chain.schedule;
+    return std::array{printed(s),          printed(infer_bound(s)), printed(verify_bounds(s)),
+                      printed(explain(s)), explain_as_html(s),      printed(lower(s, chain.arguments))};
+  };
+  EXPECT_TRUE(holds_on_a_small_stack([&] { return std::ranges::none_of(texts(), &std::string::empty); }));
+}
+
+TEST(SmallStack, AGraphIsScheduledAutomaticallyThere) {
+  EXPECT_TRUE(holds_on_a_small_stack([] {
+    const Tensor x = placeholder({6, 10}, DType::i32, "x");
+    Tensor y = x;
+    for (int step = 0; step < 100; ++step) y = op::reshape(op::transpose(y, {1, 0}), {6, 10});
+    Schedule s({y});
+    auto_schedule(s);
+    const Array in({6, 10}, DType::i32), out({6, 10}, DType::i32);
+    std::ranges::fill(in.values<int32_t>(), 7);
+    build(s, {x, y})(in, out);
+    return std::ranges::count(out.values<int32_t>(), 7) == out.size();
   }));
+}
+
+TEST(SmallStack, AnErrorOfTheCompilerArrivesThere) {
+  EXPECT_TRUE(holds_on_a_small_stack([] {
+    const AttachedChain chain(2);
+    const auto build_without_input = [&] { build(*chain.schedule, {chain.arguments.back()}); };
+    return is_refused(build_without_input, {"A"}) && chain.last_element() == 2;
+  }));
+}
+
+// A fiber's stack is memory that the host has found itself, so the system knows nothing of it.
+TEST(SmallStack, AKernelIsBuiltOnAFiber) {
+  EXPECT_TRUE(has_passed(fork_to([] {
+    static int32_t result = 0;
+    constexpr size_t guard_bytes = 16 << 20, stack_bytes = 128 << 10;
+    char* guard =
+        static_cast<char*>(mmap(nullptr, guard_bytes + stack_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    mprotect(guard + guard_bytes, stack_bytes, PROT_READ | PROT_WRITE);
+    ucontext_t host, fiber;
+    getcontext(&fiber);
+    fiber.uc_stack = {.ss_sp = guard + guard_bytes, .ss_flags = 0, .ss_size = stack_bytes};
+    fiber.uc_link = &host;
+    makecontext(&fiber, [] { result = AttachedChain(150).last_element(); }, 0);
+    swapcontext(&host, &fiber);
+    return result == 150;
+  })));
 }
 #endif
 
