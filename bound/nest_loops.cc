@@ -41,6 +41,7 @@ class LoopBuilder {
     bind_axes();
     guard_points();
     bind_ranges();
+    guard_where();
     return finish();
   }
 
@@ -208,6 +209,19 @@ class LoopBuilder {
       const Expr& step = meaning_.values.at(range.axis);
       if (true_extents_.contains(range.axis)) guard(step < true_extents_.at(range.axis));
       result_.axes[range.axis] = substitute(range.begin + step, result_.axes);
+    }
+  }
+
+  // A bound on indices in a reduction's `where` is a guard too, so that the loops stop there. Otherwise the last block
+  // of an `rfactor`, whose tail is such a bound, would take as long as a full one.
+  void guard_where() {
+    const auto first = std::ranges::find(result_.loops, Loop::Role::reduction, &Loop::role);
+    if (first == result_.loops.end()) return;
+    for (const Expr& condition : conjuncts(formula_.where())) {
+      if (condition->has_effect) return;
+      const bool is_bound = condition->op == Op::lt || condition->op == Op::le;
+      if (!is_bound || condition->operands[0]->type != DType::i64) continue;
+      add_guard(substitute(condition, result_.axes), depth_of(first->axis), true);
     }
   }
 

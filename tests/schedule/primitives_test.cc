@@ -274,5 +274,13 @@ TEST(Reducers, MeanAndVarianceComeFromOnePass) {
   EXPECT_TRUE(matches_reference(s, {a, results[0], results[1]}));
 }
 
+// A full block would take hours.
+TEST(Rfactor, LastBlockStopsWhereTheValuesDo) {
+  const Tensor x = placeholder({2, size_var("n")}, f32, "X"), sums = row_sums(x, "sums");
+  Schedule s({sums});
+  s.rfactor(sums, s[sums].split(sums.reduce_axis(0), int64_t{1} << 40).first);
+  EXPECT_THAT(result_of(s, {x, sums}, {{{x, counting(f32, {2, 3})}}}), ElementsAre(3, 12));
+}
+
 }  // namespace
 }  // namespace taut::test
