@@ -5,7 +5,10 @@
 //     for strip:                     a run of rows, all of which reuse the panel
 //       for k: unrolled for row: vectorized for column: matmul += A * B.panel
 //       for row: vectorized for column: relu = max(matmul, 0)
+#include <span>
+
 #include "autoschedule/estimates.h"
+#include "autoschedule/long_sums.h"
 #include "autoschedule/scheduler.h"
 
 namespace taut::detail {
@@ -27,16 +30,18 @@ class ContractionScheduler {
       : scheduler_(scheduler), s_(scheduler.s), where_(scheduler.where), sums_(sums), tile_(tile) {}
 
   TileLoops schedule_sums() const {
-    const Tensor& sums = sums_.tensor;
-    TileLoops loops = cut_into_tiles(sums);
-    s_[sums].reorder(axes_of(loops.outer, axes_of(reduction_loops(sums_), {loops.row, loops.column})), where_);
     scheduler_.unroll_window(sums_, longest_window_row);
-    s_[sums].unroll(loops.row, where_).vectorize(loops.column, where_);
+    const std::vector<SumLevel> levels = sum_in_blocks(scheduler_, sums_, reduction_loops(sums_));
+    TileLoops loops = accumulate_in_tiles(levels.front());
+    for (const SumLevel& partial : std::span(levels).subspan(1)) {
+      accumulate_in_tiles(partial);
+      store_innermost(partial.tensor, partial.tensor.rank() - sums_.tensor.rank() + tile_.column_axis);
+    }
     return loops;
   }
 
   TileLoops schedule_epilogue(const Tensor& epilogue) const {
-    TileLoops loops = cut_into_tiles(epilogue);
+    TileLoops loops = cut_into_tiles(epilogue, own_loops(epilogue));
     s_[epilogue].reorder(axes_of(loops.outer, {loops.row, loops.column}), where_).vectorize(loops.column, where_);
     s_[sums_.tensor].compute_at(s_[epilogue], loops.outer.back().axis, where_);
     store_innermost(sums_.tensor, tile_.column_axis);
@@ -67,14 +72,21 @@ class ContractionScheduler {
   }
 
  private:
-  // The contraction and its epilogue have the same shape, and are cut alike.
-  TileLoops cut_into_tiles(const Tensor& tensor) const {
-    const SizedLoops loops = own_loops(tensor);
+  TileLoops accumulate_in_tiles(const SumLevel& level) const {
+    TileLoops loops = cut_into_tiles(level.tensor, level.own);
+    std::vector<Axis> order = axes_of(loops.outer, level.reduced);
+    order.insert(order.end(), {loops.row, loops.column});
+    s_[level.tensor].reorder(order, where_).unroll(loops.row, where_).vectorize(loops.column, where_);
+    return loops;
+  }
+
+  // The contraction, its partial sums and its epilogue all have loops over the same axes, and are cut alike.
+  TileLoops cut_into_tiles(const Tensor& tensor, const SizedLoops& loops) const {
     const auto [strip, row] = scheduler_.split(tensor, loops[tile_.row_axis], tile_.rows);
     const auto [panel, column] = scheduler_.split(tensor, loops[tile_.column_axis], tile_.columns());
     SizedLoops outer;
     SizedLoops reusing{panel};
-    for (int d = 0; d < tensor.rank(); ++d) {
+    for (int d = 0; d < std::ssize(loops); ++d) {
       if (d == tile_.row_axis || d == tile_.column_axis) continue;
       (any_uses(tile_.panel_reads, sums_.tensor.axis(d)) ? outer : reusing).push_back(loops[d]);
     }

@@ -4,6 +4,7 @@
 
 #include "autoschedule/estimates.h"
 #include "autoschedule/lanes.h"
+#include "autoschedule/long_sums.h"
 #include "autoschedule/scheduler.h"
 
 namespace taut::detail {
@@ -56,11 +57,11 @@ class RowVectorizer {
         last_(last_long_axis(stage.tensor)) {}
 
   SizedLoops run() const {
-    if (stage_.nodes > largest_vectorized_body) return own_loops(tensor_);
+    if (stage_.nodes > largest_vectorized_body) return without_vectors();
     if (reduces_in_lanes(stage_, scheduler_.target)) return along_reduction_axis();
     // Lanes run in step, so they cannot each have a range of another length.
     const auto varies_by_lane = [&](const ReduceRange& range) { return uses(range.extent(), tensor_.axis(last_)); };
-    if (last_ < kept_ || std::ranges::any_of(stage_.formula.ranges(), varies_by_lane)) return own_loops(tensor_);
+    if (last_ < kept_ || std::ranges::any_of(stage_.formula.ranges(), varies_by_lane)) return without_vectors();
     if (const std::optional<int> across = transposed_axis(stage_, scheduler_.target); across && *across >= kept_) {
       return scheduler_.transpose_in_tiles(tensor_, *across, last_, lanes_);
     }
@@ -86,34 +87,57 @@ class RowVectorizer {
     return {scheduler_.fuse(tensor_, taken), extent};
   }
 
+  SizedLoops without_vectors() const {
+    sum_in_blocks(scheduler_, stage_, reduction_loops(stage_));
+    return own_loops(tensor_);
+  }
+
   // for i: for k_outer: vectorized for k_inner: B(i) += A(i, k)
   SizedLoops along_reduction_axis() const {
     SizedLoops reduced = reduction_loops(stage_);
     const SizedLoop loop = take_vector_loop(reduced, 0);
     // The states must be merged at the end, so each vector of them should get at least four steps.
     const int64_t vectors = std::bit_floor<uint64_t>(std::clamp<int64_t>(loop.extent / lanes_ / 4, 1, accumulators));
-    handle().vectorize(scheduler_.split(tensor_, loop, vectors * lanes_).second, where_);
+    const auto [step, lane] = scheduler_.split(tensor_, loop, vectors * lanes_);
+    handle().vectorize(lane, where_);
+    reduced.push_back(step);
+    sum_in_blocks(scheduler_, stage_, reduced);
     return own_loops(tensor_);
   }
 
   SizedLoops along_own_axis() const {
     SizedLoops loops = own_loops(tensor_);
     loops.resize(last_ + 1);
+    if (is_long_sum(stage_, reduction_loops(stage_))) {
+      loops.back() = long_sum_in_vectors();
+      return loops;
+    }
     // A range that depends on an outer axis would depend on the lanes if that axis were fused with theirs.
     const bool may_fuse = std::ranges::all_of(stage_.formula.ranges(), is_fixed_range);
     const SizedLoop row = take_vector_loop(loops, may_fuse ? kept_ : last_);
     if (row.extent < 2) return loops;
-    const SizedLoop vectors = stage_.reduces() ? reduction_in_vectors(row) : map_in_vectors(row, loops);
+    if (stage_.reduces()) scheduler_.unroll_window(stage_, largest_window);
+    const SizedLoop vectors = stage_.reduces() ? reduction_in_vectors(tensor_, row, axes_of(reduction_loops(stage_)))
+                                               : map_in_vectors(row, loops);
     loops.push_back(vectors);
     return loops;
   }
 
-  // for j_outer: for k: vectorized for j_inner: B(j) += A(k, j)
-  SizedLoop reduction_in_vectors(const SizedLoop& row) const {
-    const auto [vectors, lane] = scheduler_.split(tensor_, row, lanes_ * accumulators);
-    handle().reorder(axes_of(reduction_loops(stage_), {lane}), where_);
+  // Every level of the sum has the same vectors.
+  SizedLoop long_sum_in_vectors() const {
     scheduler_.unroll_window(stage_, largest_window);
-    handle().vectorize(lane, where_);
+    SizedLoops vectors;
+    for (const SumLevel& level : sum_in_blocks(scheduler_, stage_, reduction_loops(stage_))) {
+      vectors.push_back(reduction_in_vectors(level.tensor, level.own[last_], level.reduced));
+    }
+    return vectors.front();
+  }
+
+  // for j_outer: for k: vectorized for j_inner: B(j) += A(k, j)
+  SizedLoop reduction_in_vectors(const Tensor& tensor, const SizedLoop& row, std::vector<Axis> reduced) const {
+    const auto [vectors, lane] = scheduler_.split(tensor, row, lanes_ * accumulators);
+    reduced.push_back(lane);
+    scheduler_.s[tensor].reorder(reduced, where_).vectorize(lane, where_);
     return vectors;
   }
 
