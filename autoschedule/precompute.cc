@@ -17,12 +17,6 @@ namespace {
 
 // `checked` has the stages that are known not to vary, so that many stages with one source look at it once.
 void check_precomputable(const Directive& directive, const Tensor& tensor, std::unordered_set<Tensor>& checked) {
-  directive.require_intermediate();
-  const StageData& stage = directive.stage;
-  if (stage.definition->types.size() > 1) directive.refuse("it has several results", "precompute a copy of each");
-  if (stage.computed.value.kind != Placement::Kind::root || stage.storage_changed) {
-    directive.refuse("it is given a place or a layout", "leave it at root, and use pack for a layout");
-  }
   const auto unchecked_sources = [&](const Tensor& t) {
     return checked.contains(t) ? std::vector<Tensor>() : directive.schedule.stage_of(t).formula.sources();
   };
@@ -30,6 +24,12 @@ void check_precomputable(const Directive& directive, const Tensor& tensor, std::
     if (!checked.insert(source).second || !varies(directive.schedule.stage_of(source))) continue;
     directive.refuse(source.name() + " may differ from call to call",
                      "precompute what uses no placeholder, no size and no extern function");
+  }
+  directive.require_intermediate();
+  const StageData& stage = directive.stage;
+  if (stage.definition->types.size() > 1) directive.refuse("it has several results", "precompute a cache_read of each");
+  if (stage.computed.value.kind != Placement::Kind::root || stage.storage_changed) {
+    directive.refuse("it is given a place or a layout", "leave it at root, and use pack for a layout");
   }
 }
 

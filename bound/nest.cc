@@ -24,19 +24,23 @@ namespace {
 void check_extent(const Context& context, const StageData& stage) {
   const Loop& loop = context.loops.back();
   if (is_rolled(loop.kind)) return;
-  const auto refuse_because = [&](const std::string& cause) {
+  const auto refuse_because = [&](const std::string& cause, const std::string& hint) {
     refuse(stage.leaves[stage.position_of(loop.axis).value_or(0)].marked,
            {fmt::format("{}.{} cannot be {}: {}", stage.name(), loop.axis.name(), kind_name(loop.kind), cause),
-            stage.describe_loops(), "split it by a small factor, and mark the inner loop"});
+            stage.describe_loops(), hint});
   };
-  if (loop.extent->op != Op::constant) refuse_because(fmt::format("its extent {} is not a constant", loop.extent));
+  if (loop.extent->op != Op::constant) {
+    refuse_because(fmt::format("its extent {} is not a constant", loop.extent),
+                   "split it by a small factor, and mark the inner loop instead");
+  }
 
   Wide copies = 1;
   for (const Loop& around : context.loops) {
     if (around.kind == LoopKind::unrolled) copies *= around.extent.as_int().value_or(1);
   }
   if (copies > max_unrolled_statements) {
-    refuse_because(fmt::format("that makes {} copies, above the limit of {}", copies, max_unrolled_statements));
+    refuse_because(fmt::format("that makes {} copies, above the limit of {}", copies, max_unrolled_statements),
+                   "unroll fewer loops, or split one and unroll only its inner loop");
   }
 }
 

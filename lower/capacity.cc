@@ -12,7 +12,13 @@
 namespace taut::detail {
 namespace {
 
-// The outermost loop that makes a stage hold more than one element.
+bool encloses_every_read(const LoopLevel& level, const Realization& realization) {
+  return std::ranges::all_of(realization.region.runs, [&](const Run& run) {
+    return std::ranges::all_of(run.uses, [&](const Run::Use& use) { return level.encloses(use.access->level); });
+  });
+}
+
+// Names the outermost loop that makes a stage hold more than one element, of those that it may be computed at.
 std::string way_to_shrink(const Realization& realization) {
   const size_t outer = realization.computed.context().loops.size();
   for (const Run::Use& use : realization.region.runs.at(0).uses) {
@@ -22,13 +28,14 @@ std::string way_to_shrink(const Realization& realization) {
         const Loop& loop = level.nest->loops[depth - 1];
         const bool is_inner = contains(use.access->context.variables_from(outer), loop.variable);
         if (!is_inner || !loop.axis.defined() || !uses(use.access->read, loop.variable)) continue;
+        if (!encloses_every_read({level.nest, depth}, realization)) continue;
         hint = fmt::format("split {}, and compute {} at the outer loop", level_name({level.nest, depth}),
                            realization.stage->name());
       }
     }
     if (!hint.empty()) return hint;
   }
-  return fmt::format("compute {} at a loop further in", realization.stage->name());
+  return fmt::format("allow it more, or compute {} and all its readers inside one loop", realization.stage->name());
 }
 
 class CapacityChecker {

@@ -111,7 +111,7 @@ Tensor Schedule::cache_write(const Tensor& tensor, std::string_view scope, Locat
   const Directive directive((*this)[{tensor, where}], Primitive::cache_write, fmt::format("\"{}\"", scope), where);
   StageData& stage = directive.stage;
   if (!stage.formula.is_per_element()) {
-    directive.refuse(stage.name() + " is not made by compute", "use cache_read for its readers");
+    directive.refuse(stage.name() + " is not made by compute", directive.hint_to_copy());
   }
   if (!std::ranges::is_sorted(stage.leaves, {}, &Leaf::reduces)) {
     directive.refuse("its reduction loops and its other loops are interleaved",

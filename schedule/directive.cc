@@ -66,10 +66,17 @@ void Directive::require_distinct(const std::vector<Axis>& axes) const {
 }
 
 void Directive::require_intermediate() const {
-  if (stage.is_input()) refuse(stage.name() + " is an input, which the caller holds", "schedule a cache_read of it");
-  if (stage.is_output) {
-    refuse(stage.name() + " is an output, which the caller holds whole", "schedule a cache_write of it");
-  }
+  if (stage.is_input()) refuse(stage.name() + " is an input, which the caller holds", hint_to_copy());
+  if (!stage.is_output) return;
+  // Only the output itself reads its cache_write, so that could not go inside another stage.
+  const bool moves_it = primitive_traits(primitive_).concern == Concern::placement || primitive_ == Primitive::store_at;
+  refuse(stage.name() + " is an output, which the caller holds whole",
+         stage.formula.is_per_element() && !moves_it ? "schedule a cache_write of it" : hint_to_copy());
+}
+
+std::string Directive::hint_to_copy() const {
+  const auto reads_it = [&](const StageData* reader) { return contains(reader->formula.sources(), tensor_); };
+  return std::ranges::any_of(schedule.in_order(), reads_it) ? "schedule a cache_read of it" : "drop this directive";
 }
 
 void Directive::record(std::vector<Argument> others) const {

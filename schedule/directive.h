@@ -43,6 +43,8 @@ class Directive {
   void require_distinct(const std::vector<Axis>& axes) const;
   // Refuses inputs and outputs, whose place and layout are the caller's.
   void require_intermediate() const;
+  // The hint for what only a copy of the stage can be given.
+  std::string hint_to_copy() const;
 
   // Gives the loops that the call made their numbers in the trace, in the order in which it returns them.
   void number_loops(const std::vector<Axis>& loops) const {

@@ -8,6 +8,7 @@
 #include "runtime/refuse.h"
 #include "schedule/loops.h"
 #include "schedule/placement.h"
+#include "schedule/rfactor.h"
 
 namespace taut::detail {
 namespace {
@@ -19,15 +20,6 @@ void check_declared_scopes_are_used(const ScheduleData& schedule, const std::vec
     refuse(scope.second.where, {.cause = fmt::format("no cache is in the scope \"{}\"", scope.first),
                                 .hint = "spell it as in cache_read or cache_write"});
   }
-}
-
-void check_inlined_stage_is_a_map(const StageData& stage) {
-  if (!stage.is_inlined() || stage.formula.is<Formula::Map>()) return;
-  refuse(
-      stage.computed.where,
-      {.cause = fmt::format("{0}.compute_inline(): {0} is a reduction, a scatter or an extern stage, and needs storage",
-                            stage.name()),
-       .hint = "use compute_at on its reader's innermost loop"});
 }
 
 // No directive is ignored in silence.
@@ -45,7 +37,7 @@ void check_extern_gets_a_dense_array(const StageData& user, const StageData& sta
   if (stage.layout_changed) {
     refuse(*stage.layout_changed,
            {.cause = fmt::format("the extern stage {} takes {} as a dense row-major array", user.name(), stage.name()),
-            .hint = "give a cache_read of it the layout"});
+            .hint = "drop this directive, or give it to a cache_read that only other stages read"});
   }
   if (stage.is_inlined()) {
     refuse(stage.computed.where,
@@ -72,15 +64,23 @@ void check_extern_gets_dense_arrays(const ScheduleData& schedule, const StageDat
 // Lanes run in step, so a loop inside them is one that all lanes take together.
 void check_vector_holds_no_concurrent_loop(const StageData& stage, const Leaf& vector, const Leaf& inner) {
   if (!is_concurrent(inner.kind)) return;
-  refuse_mark(stage, inner, fmt::format("it is inside the vectorized loop {}", vector.axis.name()),
-              inner.kind == LoopKind::parallel ? "reorder them" : "fuse the two, or unroll one of them");
+  const std::string cause = fmt::format("it is inside the vectorized loop {}", vector.axis.name());
+  if (inner.kind == LoopKind::parallel) refuse_mark(stage, inner, cause, "reorder them");
+  const auto innermost = std::ranges::find(std::views::reverse(stage.leaves), LoopKind::vectorized, &Leaf::kind);
+  std::string hint = fmt::format("vectorize only {}", innermost->axis.name());
+  const bool are_neighbours = &inner == &vector + 1;
+  if (are_neighbours && inner.reduces == vector.reduces && &inner == &*innermost) {
+    hint += fmt::format(", or mark neither: fuse {} and {}, and vectorize the fused loop", vector.axis.name(),
+                        inner.axis.name());
+  }
+  refuse_mark(stage, inner, cause, hint);
 }
 
 // With a reduction loop inside the lanes, lane 0 takes in its second value before lane 1 takes in its first.
 void check_lanes_keep_reduction_order(const StageData& stage, const Leaf& vector, const Leaf& inner) {
   if (!vector.reduces || !inner.reduces || stage.formula.combiner().algebra == Algebra::commutative) return;
   refuse_mark(stage, vector, "its reducer is not declared commutative, and its lanes would not be neighbours",
-              "vectorize the innermost reduction loop");
+              "vectorize the innermost reduction loop instead");
 }
 
 // Iterations that update one element may run at once only as lanes, which each get a state of their own.
@@ -88,11 +88,13 @@ void check_concurrent_updates_do_not_race(const StageData& stage, const Leaf& lo
   if (!loop.reduces || !is_concurrent(loop.kind)) return;
   if (stage.formula.is<Formula::Scatter>()) {
     refuse_mark(stage, loop, "two of its updates may write one element",
-                "use an axis that is itself one of the indices");
+                "leave it serial; mark only a loop whose axis is itself one of the indices");
   }
   if (loop.kind != LoopKind::vectorized) {
     refuse_mark(stage, loop, "it is a reduction loop, so threads would race",
-                "use rfactor, and make the partial's first axis parallel");
+                objection_to_rfactor(stage, loop.axis)
+                    ? "leave it serial; only a loop that does not reduce can be parallel"
+                    : "use rfactor, and make the partial's first axis parallel");
   }
   if (stage.formula.combiner().algebra == Algebra::sequential) {
     refuse_mark(stage, loop, "its reducer is not declared associative", "give the Reducer an Algebra, if it has one");
@@ -102,20 +104,24 @@ void check_concurrent_updates_do_not_race(const StageData& stage, const Leaf& lo
 void check_loop_kinds(const StageData& stage) {
   const Leaf* vector = nullptr;  // The vectorized loop around the present one.
   for (const Leaf& loop : stage.leaves) {
+    check_concurrent_updates_do_not_race(stage, loop);
     if (vector) {
       check_vector_holds_no_concurrent_loop(stage, *vector, loop);
       check_lanes_keep_reduction_order(stage, *vector, loop);
     }
-    check_concurrent_updates_do_not_race(stage, loop);
     if (loop.kind == LoopKind::vectorized) vector = &loop;
   }
 }
 
 void check_streamed_stage_writes_vectors(const StageData& stage) {
   if (!stage.storage.streamed || stage.writes_vectors()) return;
+  const bool lanes_are_taken = std::ranges::count(stage.leaves, LoopKind::vectorized, &Leaf::kind) > 0;
+  const char* hint = stage.formula.axes.empty() || lanes_are_taken
+                         ? "drop this directive"
+                         : "split its innermost axis, and vectorize the inner loop";
   refuse(*stage.storage.streamed,
          {fmt::format("{0}.stream_stores(): only vectors can be streamed, and {0} writes none", stage.name()),
-          stage.describe_loops(), "vectorize a loop of its innermost axis"});
+          stage.describe_loops(), hint});
 }
 
 void check_algebra_allows_loop_order(const StageData& stage) {
@@ -136,13 +142,12 @@ void check_legality(const ScheduleData& schedule, const std::vector<const StageD
   check_declared_scopes_are_used(schedule, order);
   PlacementChecker placements(schedule);
   for (const StageData* stage : std::views::reverse(order)) {
-    check_inlined_stage_is_a_map(*stage);
+    placements.check(*stage);
     check_inlined_stage_has_no_other_directive(*stage);
     check_extern_gets_dense_arrays(schedule, *stage);
     check_loop_kinds(*stage);
     check_streamed_stage_writes_vectors(*stage);
     check_algebra_allows_loop_order(*stage);
-    placements.check(*stage);
   }
 }
 

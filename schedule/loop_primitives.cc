@@ -69,17 +69,21 @@ std::pair<Axis, Axis> split_once(const Stage& handle, Split::By by, const Axis& 
 
 void check_fuse(const Directive& directive, const std::vector<Axis>& axes) {
   if (axes.size() < 2) directive.refuse("it takes two or more loops", "name the loops to fuse, outermost first");
-  const std::vector<Leaf>& leaves = directive.stage.leaves;
+  const StageData& stage = directive.stage;
   const size_t first = unmarked_loop(directive, axes[0]);
+  const bool are_reduction_loops = stage.leaves[first].reduces;
+  for (const Axis& axis : axes) {
+    if (stage.leaves[unmarked_loop(directive, axis)].reduces == are_reduction_loops) continue;
+    directive.refuse(fmt::format("only one of {} and {} is a reduction loop", axes[0].name(), axis.name()),
+                     "fuse loops of one kind");
+  }
+  directive.require_distinct(axes);
+  // This comes last, because a reorder mends none of the faults above.
+  const bool may_reorder = !are_reduction_loops || stage.formula.combiner().algebra == Algebra::commutative;
   for (size_t k = 1; k < axes.size(); ++k) {
-    if (unmarked_loop(directive, axes[k]) != first + k) {
-      directive.refuse(fmt::format("{} is not directly inside {}", axes[k].name(), axes[k - 1].name()),
-                       "reorder them first");
-    }
-    if (leaves[first + k].reduces != leaves[first].reduces) {
-      directive.refuse(fmt::format("only one of {} and {} is a reduction loop", axes[k - 1].name(), axes[k].name()),
-                       "fuse loops of one kind");
-    }
+    if (directive.loop(axes[k]) == first + k) continue;
+    directive.refuse(fmt::format("{} is not directly inside {}", axes[k].name(), axes[k - 1].name()),
+                     may_reorder ? "reorder them first" : "fuse neighbouring loops, in the order that they have");
   }
 }
 
@@ -113,7 +117,7 @@ Stage mark(const Stage& handle, Primitive primitive, const Axis& axis, LoopKind 
   Leaf& leaf = directive.stage.leaves[directive.loop(axis)];
   if (leaf.kind != LoopKind::serial && leaf.kind != kind) {
     directive.refuse(fmt::format("{} is already {}", axis.name(), kind_name(leaf.kind)),
-                     "split it, and mark each part");
+                     "split it before marking it, and mark each part, with a vectorized one innermost");
   }
   leaf.kind = kind;
   leaf.marked = where;

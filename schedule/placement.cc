@@ -42,13 +42,30 @@ std::optional<LoopPath> path_to(const Placement& placement, LoopPath around) {
   refuse(place.where, {.cause = fmt::format("{}.{}_{}: {}", stage.name(), verb, call, cause), .hint = hint});
 }
 
-std::string legal_places(const LoopPath& path) {
+// A hint that lists root and the loops of a path, from the place inside `least_depth` of them on.
+std::string legal_places(const LoopPath& path, size_t least_depth = 0) {
   std::vector<std::string> places{"root"};
   for (const EnclosingLoop& loop : path) {
     if (loop.leaf->kind == LoopKind::vectorized) break;
     places.push_back(loop_name(loop));
   }
-  return fmt::format("the legal places are {}", fmt::join(places, ", "));
+  return fmt::format("the legal places are {}", fmt::join(std::span(places).subspan(least_depth), ", "));
+}
+
+// How many loops must be around the storage, so that each thread has its own: all up to the innermost parallel one.
+size_t depth_of_threads(const LoopPath& computed) {
+  size_t depth = computed.size();
+  while (depth > 0 && !is_concurrent(computed[depth - 1].leaf->kind)) --depth;
+  return depth;
+}
+
+void check_inlined_stage_is_a_map(const StageData& stage, const LoopPath& around_reads) {
+  if (stage.formula.is<Formula::Map>()) return;
+  refuse(
+      stage.computed.where,
+      {.cause = fmt::format("{0}.compute_inline(): {0} is a reduction, a scatter or an extern stage, and needs storage",
+                            stage.name()),
+       .hint = "use compute_root or compute_at: " + legal_places(around_reads)});
 }
 
 // Gives the loops around the stage.
@@ -69,9 +86,11 @@ LoopPath check_computed_around_every_read(const StageData& stage, const std::vec
 void check_not_computed_in_lanes(const StageData& stage, const LoopPath& computed) {
   for (const EnclosingLoop& loop : computed) {
     if (loop.leaf->kind != LoopKind::vectorized) continue;
+    const bool may_inline =
+        stage.formula.is<Formula::Map>() && !stage.loops_changed && !stage.storage_changed && stage.attached.empty();
     refuse_place(stage, "compute", stage.computed,
                  fmt::format("{} is vectorized, and its lanes cannot each hold a stage", loop_name(loop)),
-                 legal_places(computed) + "; or use compute_inline");
+                 legal_places(computed) + (may_inline ? "; or use compute_inline" : ""));
   }
 }
 
@@ -82,16 +101,14 @@ void check_depth_is_within_limit(const StageData& stage, const LoopPath& compute
                "attach the stages of a long chain to one loop, not each to the next");
 }
 
-// Gives the loops between the storage and the computation, along which the window slides.
-std::span<const EnclosingLoop> check_stored_around_computation(const StageData& stage,
-                                                               const Directed<Placement>& stored,
-                                                               const LoopPath& computed) {
-  if (const std::optional<LoopPath> path = path_to(stored.value, computed)) {
-    return std::span(computed).subspan(path->size());
-  }
+// Gives the number of loops around the storage. The window slides along the others.
+size_t check_stored_around_computation(const StageData& stage, const Directed<Placement>& stored,
+                                       const LoopPath& computed) {
+  if (const std::optional<LoopPath> path = path_to(stored.value, computed)) return path->size();
+  const size_t least_depth = stage.storage.paddings.empty() ? depth_of_threads(computed) : computed.size();
   refuse_place(stage, "store", stored,
                fmt::format("that loop does not enclose the place where {} is computed", stage.name()),
-               legal_places(computed));
+               legal_places(computed, least_depth));
 }
 
 void check_window_is_not_padded(const StageData& stage, const Directed<Placement>& stored) {
@@ -101,25 +118,28 @@ void check_window_is_not_padded(const StageData& stage, const Directed<Placement
 }
 
 void check_threads_do_not_share_window(const StageData& stage, const Directed<Placement>& stored,
-                                       std::span<const EnclosingLoop> sliding) {
-  for (const EnclosingLoop& loop : sliding) {
-    if (!is_concurrent(loop.leaf->kind)) continue;
-    refuse_place(stage, "store", stored,
-                 fmt::format("the threads of the parallel loop {} would share its storage", loop_name(loop)),
-                 fmt::format("store it at {}, or further in", loop_name(loop)));
-  }
+                                       const LoopPath& computed, size_t stored_depth) {
+  const size_t least_depth = depth_of_threads(computed);
+  if (stored_depth >= least_depth) return;
+  const std::string loop = loop_name(computed[least_depth - 1]);
+  refuse_place(stage, "store", stored, fmt::format("the threads of the parallel loop {} would share its storage", loop),
+               fmt::format("store it at {}, or further in", loop));
 }
 
 // Gives the loops around the stage. Those of an inlined stage are the ones around all its reads.
 LoopPath check_place(const StageData& stage, const std::vector<ReadSite>& sites) {
-  if (stage.is_inlined()) return loops_around_all(sites);
+  if (stage.is_inlined()) {
+    LoopPath around_reads = loops_around_all(sites);
+    check_inlined_stage_is_a_map(stage, around_reads);
+    return around_reads;
+  }
   LoopPath computed = check_computed_around_every_read(stage, sites);
   check_not_computed_in_lanes(stage, computed);
   check_depth_is_within_limit(stage, computed);
   if (stage.stored) {
-    const std::span<const EnclosingLoop> sliding = check_stored_around_computation(stage, *stage.stored, computed);
-    if (!sliding.empty()) check_window_is_not_padded(stage, *stage.stored);
-    check_threads_do_not_share_window(stage, *stage.stored, sliding);
+    const size_t stored_depth = check_stored_around_computation(stage, *stage.stored, computed);
+    check_threads_do_not_share_window(stage, *stage.stored, computed, stored_depth);
+    if (stored_depth < computed.size()) check_window_is_not_padded(stage, *stage.stored);
   }
   return computed;
 }

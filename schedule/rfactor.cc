@@ -5,6 +5,8 @@
 //       C += A(ko * 8 + ki)           for r:    C += C.partial(r)
 //
 // The splits and fuses of the reduction loops are written into the new formula, whose ranges are the loops themselves.
+#include "schedule/rfactor.h"
+
 #include <taut/schedule.h>
 
 #include <ranges>
@@ -88,53 +90,62 @@ FormulaEdit merge_partials(const std::vector<Tensor>& partials, const Axis& acro
   };
 }
 
-void check_algebra_allows_factoring(const Directive& directive, const Axis& axis) {
-  const StageData& stage = directive.stage;
-  const size_t position = directive.loop(axis);
-  if (!stage.formula.is<Formula::Reduction>() || !stage.leaves[position].reduces) {
-    directive.refuse(axis.name() + " is not a loop of a reduction", "name a reduction loop");
-  }
+std::optional<Refusal> objection_of_algebra(const StageData& stage, const Axis& loop) {
   const Algebra algebra = stage.formula.combiner().algebra;
   if (algebra == Algebra::sequential) {
-    directive.refuse("its reducer is not declared associative", "give the Reducer an Algebra, if it has one");
+    return Refusal{.cause = "its reducer is not declared associative",
+                   .hint = "give the Reducer an Algebra, if it has one"};
   }
-  const bool is_outermost = std::ranges::find_if(stage.leaves, &Leaf::reduces)->axis.same_as(axis);
+  const bool is_outermost = std::ranges::find_if(stage.leaves, &Leaf::reduces)->axis.same_as(loop);
   if (algebra == Algebra::associative && !(is_outermost && keeps_reduction_order(stage))) {
-    directive.refuse("its reducer is not declared commutative, so each partial must be a run of neighbours",
-                     "keep the reduction loops in order, and factor the outermost");
+    return Refusal{.cause = "its reducer is not declared commutative, so each partial must be a run of neighbours",
+                   .hint = "keep the reduction loops in order, and factor the outermost"};
   }
+  return std::nullopt;
+}
+
+Expr count_of_partials(const StageData& stage, const Axis& loop) {
+  const std::vector<ReduceRange> ranges = over_reduction_loops(stage.formula, stage).ranges();
+  const auto factored =
+      std::ranges::find_if(ranges, [&](const ReduceRange& range) { return range.axis.same_as(loop); });
+  return Facts().simplify(factored->end);
 }
 
 // The loop's extent becomes part of a shape, and the other loops become ranges, which may use only earlier ones.
-Expr checked_count_of_partials(const Directive& directive, const Axis& axis) {
-  const std::vector<ReduceRange> loops = over_reduction_loops(directive.stage.formula, directive.stage).ranges();
-  Expr count;
+std::optional<Refusal> objection_of_extents(const StageData& stage, const Axis& loop) {
+  const std::vector<ReduceRange> ranges = over_reduction_loops(stage.formula, stage).ranges();
   std::vector<Expr> inner_loops;
-  for (const ReduceRange& loop : std::views::reverse(loops)) {
-    if (loop.axis.same_as(axis)) {
-      count = Facts().simplify(loop.end);
-      continue;
-    }
-    inner_loops.push_back(loop.axis);
-    if (!uses_any(loop.end, inner_loops)) continue;
-    directive.refuse(fmt::format("the extent of {} depends on a loop inside it", loop.axis.name()),
-                     "keep such loops apart and in the order of the definition");
+  for (const ReduceRange& range : std::views::reverse(ranges)) {
+    if (range.axis.same_as(loop)) continue;
+    inner_loops.push_back(range.axis);
+    if (!uses_any(range.end, inner_loops)) continue;
+    return Refusal{.cause = fmt::format("the extent of {} depends on a loop inside it", range.axis.name()),
+                   .hint = "do not reorder or fuse a loop with one that its extent depends on"};
   }
-  if (!is_over_sizes(count)) {
-    directive.refuse(fmt::format("the extent of {} depends on data or on another loop", axis.name()),
-                     "split it, and factor the part whose extent is fixed");
-  }
-  return count;
+  if (is_over_sizes(count_of_partials(stage, loop))) return std::nullopt;
+  return Refusal{.cause = fmt::format("the extent of {} depends on data or on another loop", loop.name()),
+                 .hint = "cut it with split_parts, and factor the outer loop"};
 }
 
 }  // namespace
 
+std::optional<Refusal> detail::objection_to_rfactor(const StageData& stage, const Axis& loop) {
+  if (!stage.formula.is<Formula::Reduction>() || !reduces(stage, loop)) {
+    return Refusal{.cause = loop.name() + " is not a loop of a reduction", .hint = "name a reduction loop"};
+  }
+  if (std::optional<Refusal> objection = objection_of_algebra(stage, loop)) return objection;
+  return objection_of_extents(stage, loop);
+}
+
 Tensor Schedule::rfactor(const Tensor& tensor, const Axis& axis, Location where) {
   const Directive directive((*this)[{tensor, where}], Primitive::rfactor, name_of(axis), where);
   StageData& stage = directive.stage;
-  check_algebra_allows_factoring(directive, axis);
+  const size_t position = directive.loop(axis);
+  if (const std::optional<Refusal> objection = objection_to_rfactor(stage, axis)) {
+    directive.refuse(objection->cause, objection->hint);
+  }
   std::vector<Expr> shape = tensor.shape();
-  shape.insert(shape.begin(), checked_count_of_partials(directive, axis));
+  shape.insert(shape.begin(), count_of_partials(stage, axis));
   std::vector<DType> types;
   for (const Expr& member : stage.formula.combiner().state) types.push_back(member->type);
   const FormulaEdit to_partial = factor_out(stage, axis);
@@ -146,7 +157,7 @@ Tensor Schedule::rfactor(const Tensor& tensor, const Axis& axis, Location where)
   // The loop over the partial results takes the place of the factored one, once the old reduction loops have left.
   const Axis across = taut::reduce_axis(shape[0], axis.name() + "_partial");
   take_reduction_relations(stage);
-  stage.leaves.insert(std::next(stage.leaves.begin(), static_cast<ptrdiff_t>(directive.loop(axis))), Leaf{across});
+  stage.leaves.insert(std::next(stage.leaves.begin(), static_cast<ptrdiff_t>(position)), Leaf{across});
   directive.schedule.hand_over_reduction_loops(stage, partial);
   stage.leaves[directive.loop(across)].reduces = true;
   stage.edit_formula(merge_partials(partials, across));

@@ -21,6 +21,9 @@ foreach(folder ${folders})
   gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)
 endforeach()
 
+# It looks through the sources for hints that no test follows.
+target_compile_definitions(schedule_tests PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
+
 include(onnx/setup.cmake)
 include(export/setup.cmake)
 

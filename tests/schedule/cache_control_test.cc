@@ -6,7 +6,7 @@ namespace {
 
 using enum DType;
 
-class Hints : public ::testing::Test {
+class CacheControl : public ::testing::Test {
  protected:
   const Tensor table = placeholder({50, 32}, f32, "table");
   const Tensor x = placeholder({9}, u8, "X");
@@ -15,19 +15,19 @@ class Hints : public ::testing::Test {
   const Schedule s{c};
 };
 
-TEST_F(Hints, PrefetchTakesEachLineOfAVectorAndReadsNoIndexPastTheEnd) {
+TEST_F(CacheControl, PrefetchTakesEachLineOfAVectorAndReadsNoIndexPastTheEnd) {
   s[rows].vectorize(rows.axis(1)).prefetch(table, rows.axis(0), 4);
   EXPECT_EQ(occurrences(printed(lower(s, {table, x, c})), "prefetch table["), 2);
   EXPECT_TRUE(matches_reference(s, {table, x, c}));
 }
 
-TEST_F(Hints, PrefetchReachesTheReadsOfAnAttachedStage) {
+TEST_F(CacheControl, PrefetchReachesTheReadsOfAnAttachedStage) {
   s[rows].compute_at(s[c], c.axis(0));
   s[c].prefetch(x, c.axis(0), 2);
   EXPECT_THAT(printed(lower(s, {table, x, c})), HasSubstr("prefetch X[i0 + 2]"));
 }
 
-TEST_F(Hints, PrefetchThatCouldDoNothingIsRefused) {
+TEST_F(CacheControl, PrefetchThatCouldDoNothingIsRefused) {
   EXPECT_REFUSED(s[c].prefetch(table, c.axis(0), 0), "distance");
   EXPECT_REFUSED(s[c].prefetch(table, c.axis(0), 1 << 20), "limit");
   s[c].prefetch(rows, c.axis(0), 1);
@@ -36,7 +36,7 @@ TEST_F(Hints, PrefetchThatCouldDoNothingIsRefused) {
   EXPECT_REFUSED(lower(s, {table, x, c}), "C.prefetch(rows, i0)", "stored outside");
 }
 
-TEST_F(Hints, StreamingNeedsVectors) {
+TEST_F(CacheControl, StreamingNeedsVectors) {
   s[c].stream_stores();
   EXPECT_REFUSED(infer_bound(s), "C.stream_stores()", "vectorize");
   s[c].vectorize(c.axis(1));
