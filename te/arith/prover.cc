@@ -14,6 +14,7 @@ namespace {
 
 // These keep every question cheap. Beyond them the answer is looser, never wrong.
 constexpr int most_proof_steps = 96;
+constexpr size_t long_sum_terms = 12;
 constexpr int steps_per_case = 32;  // Of the proof that looks into it.
 
 }  // namespace
@@ -34,6 +35,7 @@ class Facts::Prover {
   }
 
   Wide termwise(const Sum& sum) const {
+    if (sum.overflowed) return unbounded;
     Wide total = sum.constant;
     for (const auto& [atom, coefficient] : sum.terms) {
       const ConstantInterval limits = facts_.atom_bounds(atom);
@@ -50,6 +52,8 @@ class Facts::Prover {
   // Given g <= 0, a * sum <= a * sum - b * g. This tries the positive a and b that cancel each common atom.
   Wide by_relation(const Sum& sum, const Sum& relation) {
     if (relation.terms.size() < 2) return unbounded;  // The atom's own limits have it.
+    // A long relation would leave more terms than it cancels, and take long to subtract.
+    if (relation.terms.size() > sum.terms.size() + long_sum_terms) return unbounded;
     Wide best = unbounded;
     std::pair<int64_t, int64_t> tried;
     for (const auto& [atom, theirs] : relation.terms) {
@@ -156,6 +160,11 @@ class Facts::Prover {
 };
 
 ConstantInterval Facts::constant_bounds(const Sum& sum) const {
+  // Relations bound a long sum of sizes by other sizes, and hardly ever by a constant.
+  if (sum.terms.size() > long_sum_terms &&
+      std::ranges::all_of(sum.terms, [](const Term& t) { return is_size(t.atom); })) {
+    return {-Prover(*this).termwise(sum * -1), Prover(*this).termwise(sum)};
+  }
   return {-Prover(*this).upper(sum * -1), Prover(*this).upper(sum)};
 }
 

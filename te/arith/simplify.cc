@@ -34,7 +34,14 @@ Expr apply_rules_keeping_checks(const Expr& e, const Facts& facts) {
   return is_arithmetic(e) ? wrapping(e) : e;
 }
 
-bool is_left_as_it_is(const Expr& e) { return e->op == Op::constant; }
+// Such as the start of a late part of a concatenation. No guard makes it simpler, and each would go through all of it.
+bool is_long_sum_of_sizes(const Expr& e) {
+  constexpr size_t most_sizes = 16;
+  return e->variables.size() > most_sizes && is_over_sizes(e) && (e->op == Op::add || e->op == Op::sub) &&
+         is_arithmetic(e) && e->operands[1].shared().get() == e->variables.back();
+}
+
+bool is_left_as_it_is(const Expr& e) { return e->op == Op::constant || is_long_sum_of_sizes(e); }
 
 // Lends a rewriter a table that outlives it. A rule may come back here, and then starts with an empty one.
 Expr rewrite_with_memo(Rewriter rewriter, ExprMap& table, const Expr& e) {

@@ -154,8 +154,11 @@ Expr Sum::expr() const {
 }
 
 int64_t Sum::coefficient_of(const Expr& atom) const {
-  const auto term = std::ranges::find_if(terms, [&](const Term& t) { return t.atom.same_as(atom); });
-  return term == terms.end() ? 0 : term->coefficient;
+  constexpr size_t most_terms_to_scan = 16;
+  const auto term = terms.size() > most_terms_to_scan
+                        ? std::ranges::lower_bound(terms, atom, precedes, &Term::atom)
+                        : std::ranges::find_if(terms, [&](const Term& t) { return t.atom.same_as(atom); });
+  return term != terms.end() && term->atom.same_as(atom) ? term->coefficient : 0;
 }
 
 Sum Sum::without(const Expr& atom) const {
