@@ -249,6 +249,10 @@ Value* emit_load(Builder& b, const MemoryAccess& access) {
     loaded = b.branch(
         branch_condition(b, access), [&] { return inside_branch(b, access).load(); },
         [&] { return b.broadcast(zero, lanes_of(access.offsets)); });
+  } else if (access.avoids_branch) {
+    Value* zeros = b.text(std::string(sizeof(int64_t), '\0'));
+    // Volatile, or LLVM would search all the code before it for a reason to load from both places.
+    loaded = b.CreateAlignedLoad(type, b.CreateSelect(access.guard, access.base, zeros), llvm::Align(1), true);
   } else {
     loaded = b.branch(
         b.any(access.guard),

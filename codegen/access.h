@@ -21,7 +21,8 @@ struct MemoryAccess {
   // Where the buffer lies, if that is known and no other thread can see it. Whole vectors may then be read and written
   // in spite of the guard, which lets LLVM keep the buffer in registers.
   std::optional<OffsetRange> private_range = {};
-  bool is_indexed = false;  // The offsets come from data.
+  bool avoids_branch = false;  // For a scalar load.
+  bool is_indexed = false;     // The offsets come from data.
 };
 
 // Gives 0 where the guard is false. Reads nothing beyond the lowest and the highest element that it is asked for.

@@ -38,6 +38,15 @@ const Bound& bound_to(const std::unordered_map<const Key*, Bound>& bindings, con
   return found->second;
 }
 
+// An expression this deep is a chain, such as a long one of selects or of the conditions in their guards.
+constexpr int chain_depth = 32;
+constexpr int most_branches = 64;
+
+const Expr* earlier_link(const Expr& e) {
+  const bool is_link = e->op == Op::select && e->depth > chain_depth && e->operands[2]->depth + 1 == e->depth;
+  return is_link ? &e->operands[2] : nullptr;
+}
+
 }  // namespace
 
 Value* ExpressionEmitter::operator()(const Expr& root) {
@@ -57,7 +66,12 @@ Value* ExpressionEmitter::operator()(const Expr& root) {
         pending.push_back(inputs[i]);
       }
     }
-    if (pending.back().same_as(e)) values_[e] = emit(e, ready);
+    // Along a chain, what came before goes first, or the values of all the links would be live at once.
+    if (const Expr* before = earlier_link(e); before && !values_.contains(*before)) pending.push_back(*before);
+    if (!pending.back().same_as(e)) continue;
+    Value* value = values_[e] = emit(e, ready);
+    // LLVM sinks a value to its first use, and would move the whole chain to its end, one block at a time.
+    if (earlier_link(e) && e->depth % chain_depth == 0) b_.CreateStore(value, b_.spill(value, 0), /*isVolatile=*/true);
   }
   return values_.at(root);
 }
@@ -109,6 +123,14 @@ Value* ExpressionEmitter::emit(const Expr& e, const Values& inputs) {
 MemoryAccess ExpressionEmitter::make_access(const Expr& load, const Values& inputs) {
   const BufferAddress& place = bound_to(scope_.buffers, load->symbol.get(), load);
   MemoryAccess access{.type = load->type, .base = place.get(b_), .offsets = nullptr, .guard = inputs[0]};
+  // LLVM would make each guard x != 0 && x != 1 && ... of a chain a switch with all those cases.
+  if (guard_of(load)->op == Op::logical_and && guard_of(load)->depth > chain_depth) {
+    access.guard = b_.CreateFreeze(access.guard);
+  }
+  // LLVM's time grows with the square of the branches that test one value, so the later loads of a long expression
+  // read zeros from elsewhere where their guards fail.
+  const bool is_scalar = scope_.lanes == 1 && !is_true(guard_of(load));
+  access.avoids_branch = is_scalar && ++guarded_accesses_ > most_branches;
   access.is_indexed = parts_of(load->operands[1]).varying->has_data;
   Value* start = b_.getInt64(0);
   for (Value* term : inputs | std::views::drop(1)) {

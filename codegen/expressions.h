@@ -37,6 +37,7 @@ class ExpressionEmitter {
   const Scope& scope_;
   std::unordered_map<Expr, Value*> values_;
   std::unordered_map<Expr, Parts> parts_;
+  int guarded_accesses_ = 0;
 };
 
 }  // namespace taut::detail

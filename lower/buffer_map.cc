@@ -1,3 +1,7 @@
+// Gives each realization its buffers, and turns each read of a tensor into a load from one of them. The region says at
+// which offset a point lies, and each use of a run says which point an access reads:
+//
+//   P(8 * o + k + 1),  where P holds 9 elements from 8 * o on,      becomes      P[k + 1]
 #include "lower/buffer_map.h"
 
 namespace taut::detail {

@@ -24,6 +24,7 @@ std::optional<Strided> as_strided(const Expr& access, const Expr& lane) {
   if (!is_true(guard_of(access)) || !uses(offset, lane)) return std::nullopt;
   const Sum sum = Sum::of(offset);
   auto [moving, start] = sum.partition({lane});
+  // The part that moves must be the lane times a stride, which may be symbolic.
   const Sum stride = Sum::of(substitute(moving.expr(), {{lane, integer(1)}}));
   const Sum rest = moving - (stride * Sum::of(lane));
   if (sum.overflowed || rest.overflowed || !rest.terms.empty() || rest.constant != 0) return std::nullopt;

@@ -1,3 +1,9 @@
+// Makes a checked program test what bound inference claims. Each of its own buffers gets a flag per element.
+//
+//   b[i] = t[j]        becomes        check(0 <= j < size of t);  check(t.written[j]);  check(0 <= i < size of b)
+//                                     b[i], b.written[i] = t[j], true
+//
+// The checks are guards of the access, so a lane that is masked off is not tested. A failure is a fault of Taut's.
 #include "lower/passes.h"
 #include "te/expr/print.h"
 

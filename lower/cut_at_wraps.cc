@@ -1,3 +1,10 @@
+// Cuts a loop where a quotient or a remainder in an address wraps, so that each run of it walks memory densely.
+//
+//   for i in 0..100:                                  for run in 0..3:
+//     b[i] = a[(i + 30) % 64]           becomes         for i in max(0, 64 * run - 30)..min(100, 64 * run + 34):
+//                                                         b[i] = a[i + 30 - 64 * run]
+//
+// Reshapes and the ring buffers of sliding windows give such addresses, and a division would cost more than the load.
 #include "lower/passes.h"
 
 namespace taut::detail {
@@ -28,14 +35,15 @@ std::optional<Wrap> find_wrap(const For& loop, int64_t least, const Facts& facts
   std::optional<Wrap> shortest;
   for (const Expr& e : post_order(offsets)) {
     const std::optional<Wrap> wrap = wrap_of(e, loop.variable);
-    if (!wrap || facts.constant_bounds(wrap->period).min <= 0 || wrap->period.as_int().value_or(least) < least)
-      continue;
+    if (!wrap || facts.constant_bounds(wrap->period).min <= 0) continue;
+    if (wrap->period.as_int().value_or(least) < least) continue;
     if (!shortest || facts.proves(wrap->period < shortest->period)) shortest = wrap;
   }
   return shortest;
 }
 
-// The body of a loop that stays within run number `run`.
+// The body of a loop that stays within run number `run`, in which the remainder is `start` plus the variable. A period
+// that is a multiple of this one cannot wrap within a run either.
 Stmt within_run(const For& loop, const Wrap& wrap, const Expr& run, const Expr& start) {
   const auto rule = [&](const Expr& original, const Expr& rebuilt) {
     const std::optional<Wrap> other = wrap_of(original, loop.variable);
@@ -62,6 +70,8 @@ Stmt cut_vector(const Stmt& stmt, const For& loop, const Facts& facts) {
   const Expr is_in_run = 0 <= shifted + loop.variable && shifted + loop.variable < wrap->period;
   const Stmt by_runs = for_loop(step, integer(0), ((start + loop.end - 1) / wrap->period) + 1, LoopKind::serial,
                                 loop.around(If{is_in_run, within_run(loop, *wrap, first_run + step, shifted)}));
+
+  // The usual case, in which no address wraps inside the vector.
   For whole = loop;
   Expr fits = boolean(true);
   for (int count = 0; count < most_wraps_per_vector; ++count) {

@@ -1,3 +1,8 @@
+// Unrolling leaves the columns of a tile as separate vector loops. This joins them into one Store, in which code
+// generation finds the bundles of lower/bundles.h and transposes in registers.
+//
+//   vectorized for l in 0..8: b[l] = a[n * l]                      vectorized for l in 0..8:
+//   vectorized for l in 0..8: b[m + l] = a[n * l + 1]    becomes     b[l], b[m + l] = a[n * l], a[n * l + 1]
 #include "lower/bundles.h"
 #include "lower/passes.h"
 
@@ -7,6 +12,7 @@ namespace {
 // Consecutive vector loops of one Store each, which may run as one.
 class Fusion {
  public:
+  // Whether the loop could join those so far, or start a new group.
   bool try_add(const For& loop) {
     const auto* write = loop.body.as<Store>();
     if (loop.kind != LoopKind::vectorized || !write || fused_.targets.size() >= max_lanes) return false;
@@ -19,7 +25,7 @@ class Fusion {
     if (is_empty()) {
       if (strided.empty()) return false;
       loop_ = loop;
-      leads_ = strided;
+      first_accesses_ = strided;
       fused_.streams = write->streams;
     } else if (!continues(loop, strided) || reads_what_is_written(*write)) {
       return false;
@@ -40,7 +46,7 @@ class Fusion {
     const auto are_parallel = [](const Strided& a, const Strided& b) { return a.is_parallel_to(b); };
     return loop.variable.same_as(loop_.variable) && loop.end.same_as(loop_.end) &&
            loop.body.as<Store>()->streams == fused_.streams &&
-           std::ranges::find_first_of(strided, leads_, are_parallel) != strided.end();
+           std::ranges::find_first_of(strided, first_accesses_, are_parallel) != strided.end();
   }
 
   bool reads_what_is_written(const Store& write) const {
@@ -52,7 +58,7 @@ class Fusion {
 
   For loop_;
   Store fused_;
-  std::vector<Strided> leads_;  // Those of the first loop.
+  std::vector<Strided> first_accesses_;  // The strided ones of the first loop.
 };
 
 }  // namespace

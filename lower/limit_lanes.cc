@@ -1,3 +1,7 @@
+// Code generation keeps a vector's mask in 64 bits, so a longer vector becomes a loop over vectors.
+//
+//   vectorized for i in 0..100: S(i)      becomes      for c in 0..2: vectorized for l in 0..64:
+//                                                        if 64 * c + l < 100: S(64 * c + l)
 #include "lower/passes.h"
 
 namespace taut::detail {

@@ -1,5 +1,5 @@
 // The pipeline from a schedule to a host plan and units. lower/passes.h says what each pass does.
-#include "lower/capacity.h"
+#include "lower/check_sizes.h"
 #include "lower/passes.h"
 #include "lower/program.h"
 #include "lower/signature.h"
@@ -25,7 +25,7 @@ void write_statements(const Plan& plan, const std::vector<Tensor>& arguments, Lo
   std::vector<Expr> checks;
   const BufferMap buffers(plan, bind_arguments(plan, arguments, program, checks, where));
   program.body = StatementBuilder(plan, buffers, program).whole_program();
-  std::ranges::copy(check_capacities(plan, buffers, program.body), std::back_inserter(checks));
+  std::ranges::copy(check_sizes(plan, buffers, program), std::back_inserter(checks));
   std::vector<Stmt> preconditions;
   for (const Expr& check : checks) preconditions.emplace_back(Evaluate{check});
   program.preconditions = block(std::move(preconditions));
@@ -54,6 +54,7 @@ void run_passes(LoopProgram& program) {
   run(merge_prefetches, program.target);
   run(mask_lanes);
   run(program.is_checked ? check_accesses : unmask_safe_loads);
+  run(flatten_select_chains);
   run(fuse_bundles);
 }
 

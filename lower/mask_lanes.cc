@@ -1,3 +1,7 @@
+// The lanes of a vector cannot branch, so both sides of an If run, and its condition becomes the mask of their effects.
+//
+//   vectorized for l in 0..8:            becomes      vectorized for l in 0..8:
+//     if l < n: b[l] = a[l] + 1                         b[l if l < n] = a[l if l < n] + 1
 #include "lower/passes.h"
 
 namespace taut::detail {

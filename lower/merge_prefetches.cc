@@ -1,3 +1,6 @@
+// After unrolling, several hints may name one cache line. Only the first is kept.
+//
+//   prefetch a[i];  prefetch a[i + 4];  prefetch a[i + 16]      becomes      prefetch a[i];  prefetch a[i + 16]
 #include <map>
 #include <set>
 

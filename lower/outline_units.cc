@@ -19,6 +19,20 @@
 namespace taut::detail {
 namespace {
 
+// A stage that is a long list, such as the loops of a concatenation, becomes several units.
+std::vector<Stmt> pieces_of(const Stmt& stmt) {
+  constexpr int64_t most_statements = 32;
+  if (stmt.empty()) return {};
+  const auto* list = stmt.as<Block>();
+  if (!list || !list->buffers.empty()) return {stmt};
+  std::vector<Stmt> pieces;
+  for (auto first = list->statements.begin(); first != list->statements.end();) {
+    const auto end = std::ranges::next(first, most_statements, list->statements.end());
+    pieces.push_back(block(std::vector<Stmt>(std::exchange(first, end), end)));
+  }
+  return pieces;
+}
+
 class Outliner {
  public:
   Outliner(LoopProgram& program, Location where) : program_(program), where_(where) {}
@@ -35,7 +49,7 @@ class Outliner {
       const auto* stage = root.statements[k].as<Produce>();
       stage_name_ = stage ? program_.stages.at(stage->stage) : "root";
       const Stmt stmt = block({without_markers(root.statements[k])}, own_buffers[k]);
-      if (!stmt.empty()) calls.push_back(call_to(stmt, program_.labels));
+      for (const Stmt& piece : pieces_of(stmt)) calls.push_back(call_to(piece, program_.labels));
     }
     return block(std::move(calls), std::move(shared_buffers));
   }

@@ -28,7 +28,7 @@ Stmt cut_at_wraps(const Stmt& root);
 // Replaces each unrolled loop by one copy of its body per iteration. Extents are constant by now.
 Stmt unroll_loops(const Stmt& root);
 
-// Turns a wide choice among reads, such as a concatenation, into branches, where it is the same for all lanes.
+// Turns a wide choice among reads, such as a concatenation, into branches or loops, where it is the same for all lanes.
 Stmt branch_on_selects(const Stmt& root);
 
 // Drops each prefetch that is less than a cache line from an earlier one in its block.
@@ -42,6 +42,9 @@ Stmt unmask_safe_loads(const Stmt& root);
 
 // Checks that each access is inside its buffer, and that each element that is read has been written.
 Stmt check_accesses(const Stmt& root);
+
+// Reorders each long chain of selects so that few of its values are live at a time.
+Stmt flatten_select_chains(const Stmt& root);
 
 // Joins consecutive vector loops whose strided accesses lie side by side into one Store, where they form bundles.
 Stmt fuse_bundles(const Stmt& root);

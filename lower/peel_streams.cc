@@ -1,5 +1,12 @@
-// A nest that streams a run of elements is moved back along the run, until its vectors start at cache lines. That gives
-// it a guard at each end, which partition_loops peels off.
+// A store can bypass the caches only if it is aligned. So a nest that streams a run of elements is moved back along the
+// run until its vectors start at cache lines. With `skew` elements before the output in its first line:
+//
+//   for o in 0..n:                                    for o in 0..n + 1:
+//     vectorized for l in 0..16:        becomes         vectorized for l in 0..16:
+//       b[16 * o + l] = ...                               if 0 <= 16 * o + l - skew < 16 * n: b[16 * o + l - skew] =
+//       ...
+//
+// partition_loops then peels off the two ends, which need the guard.
 #include "lower/passes.h"
 #include "runtime/array.h"
 
@@ -33,7 +40,8 @@ std::optional<StreamingNest> as_streaming_nest(Stmt stmt) {
   return nest.write.streams ? std::optional(nest) : std::nullopt;
 }
 
-// Some loops of a nest, from the vectorized one to the outermost, which together walk along a run of its target.
+// Some loops of a nest, from the vectorized one to the outermost, which together walk along a run of its target. Each
+// one's step is the length that those inside it cover, as in 32 * o + 16 * u + l.
 struct Walk {
   std::vector<Expr> variables = {};
   Expr position = integer(0);
@@ -60,7 +68,8 @@ std::optional<Walk> walk_of(const StreamingNest& nest) {
   return std::nullopt;
 }
 
-// If so, the lane can stand for the whole position, and may take any value. Hints need only be about right.
+// Whether the body uses those loops only through their position. If so, the lane can stand for the whole position, and
+// may take any value. Hints need only be about right.
 bool depends_on_position_alone(const Stmt& body, const Walk& walk) {
   ExprMap values;
   for (const Expr& variable : walk.variables) values[variable] = values.empty() ? walk.position : integer(0);

@@ -1,3 +1,9 @@
+// Puts a hint before each load of the named buffers. With a distance of 4 along i:
+//
+//   for i: b[i] = a[rows[i]]        becomes        for i: prefetch a[rows[min(i + 4, n - 1)]]
+//                                                         b[i] = a[rows[i]]
+//
+// The hint may point anywhere, but a load that its address needs is clamped into its buffer.
 #include "lower/prefetch.h"
 
 #include <unordered_set>
@@ -8,6 +14,8 @@
 
 namespace taut::detail {
 namespace {
+
+constexpr int64_t most_unrolled_hints = 8;
 
 // The same offset, but safe in any iteration, also past the last: an index is read from the nearest place in its
 // buffer.
@@ -60,13 +68,15 @@ class Prefetcher {
     const Expr offset = harmless(substitute(offset_of(access), {{variable_, variable_ + distance_}}));
     if (!lanes) return Prefetch{buffer, offset};
     const Sum moving = Sum::of(Facts().simplify(offset_of(access))).partition({lanes->variable}).first;
+    // The lanes from one line to the next: all if they do not move, and one if it is not known how they do.
     int64_t step = moving.terms.empty() ? max_tensor_elements : 1;
     if (moving.terms.size() == 1 && moving.terms[0].atom.same_as(lanes->variable)) {
       step = std::max<int64_t>(cache_line_bytes / byte_size(buffer->type) / std::abs(moving.terms[0].coefficient), 1);
     }
     const Expr line = new_variable("line");
     const int64_t lines = (lanes->end->payload + step - 1) / step;
-    return for_loop(line, integer(0), integer(lines), lines <= 8 ? LoopKind::unrolled : LoopKind::serial,
+    return for_loop(line, integer(0), integer(lines),
+                    lines <= most_unrolled_hints ? LoopKind::unrolled : LoopKind::serial,
                     Prefetch{buffer, substitute(offset, {{lanes->variable, line * step}})});
   }
 

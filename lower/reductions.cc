@@ -1,10 +1,21 @@
-// A reduction keeps its states in up to two places. The tile serves the innermost reduction loops, inside which all
-// other loops are unrolled or vectorized: its places are constants, so it lives in registers. The home serves any
-// reduction loops outside those. It is the stage's own buffer where that can hold the state.
+// Writes a nest that reduces as statements. Its states live in up to two places.
+//
+// The tile serves the innermost reduction loops, inside which all other loops are unrolled or vectorized. Its offsets
+// become constants, so LLVM keeps it in registers. The outer states serve any reduction loops further out, and are the
+// stage's own buffer where that can hold them. With k split, and the loops ko, i, ki, j:
+//
+//   for i: vectorized for j: C[i, j] = 0                        the outer states start from the identity
+//   for ko: for i:
+//     vectorized for j: tile[j] = C[i, j]
+//     for ki: vectorized for j: tile[j] += A[i, k] * B[k, j]
+//     vectorized for j: C[i, j] = tile[j]
+//
+// If the vectorized loop is one that reduces, each lane has a state of its own, and they are merged at the end.
 #include <ranges>
 
+#include "lower/edge_tiles.h"
+#include "lower/state_invariants.h"
 #include "lower/statements.h"
-#include "lower/tile_updates.h"
 #include "schedule/loops.h"
 #include "te/tensor/guards.h"
 #include "te/tensor/wrapping.h"
@@ -36,22 +47,24 @@ class ReductionBuilder {
 
   Stmt build() const {
     const size_t tile = tile_start();
-    return builder_.loops(nest_, 0, first_, tile == first_ ? with_tile(tile, {}) : with_home(tile));
+    return builder_.loops(nest_, 0, first_, tile == first_ ? with_tile(tile, {}) : with_outer_states(tile));
   }
 
  private:
+  // The position of the tile's outermost loop, or one past the last loop if there is no tile.
   size_t tile_start() const {
+    // Lanes that must be merged in order are merged after each vector.
     if (has_lanes_ && combiner_.algebra != Algebra::commutative) return loops_.size() - 1;
     size_t start = loops_.size();
     for (size_t k = loops_.size(); k > first_; --k) {
       const Loop& loop = loops_[k - 1];
-
       if (!loop.reduces() && is_rolled(loop.kind) && loop.extent.as_int() != 1) break;
       if (loop.reduces() || k - 1 == first_) start = k - 1;
     }
     return start;
   }
 
+  // For the loops from `from` inwards, with `lanes` states for each of their elements.
   States new_states(const std::string& role, size_t from, const Expr& lanes) const {
     Expr offset = integer(0);
     Expr count = integer(1);
@@ -76,6 +89,7 @@ class ReductionBuilder {
     return builder_.write_results(nest_, combiner_.results(state));
   }
 
+  // into = a combined with b, where both are states.
   Stmt merge(const std::vector<Expr>& into, const std::vector<Expr>& a, const std::vector<Expr>& b) const {
     // The nest's own combiner may take a product in as two factors.
     Combiner combiner =
@@ -84,42 +98,47 @@ class ReductionBuilder {
     return Store{into, combiner.apply(a, b)};
   }
 
-  Stmt with_home(size_t tile) const {
+  Stmt with_outer_states(size_t tile) const {
     // A shifted tail visits some elements twice, and each visit must start afresh.
     const bool is_in_place =
         same(combiner_.finish, combiner_.state) && !shifts_tails(stage_) && !stage_.storage.streamed;
     const States own = is_in_place ? States{} : new_states(".state", first_, integer(1));
-    const std::vector<Expr> home = is_in_place ? builder_.elements(nest_) : own.at();
-    const Stmt start = block({Store{home, combiner_.identity}, is_in_place ? builder_.count(nest_) : Stmt()});
-    return block({builder_.spatial_loops(nest_, first_, start),
-                  builder_.loops(nest_, first_, tile,
-                                 tile == loops_.size() ? update(home, builder_.values(nest_)) : with_tile(tile, home)),
-                  is_in_place ? Stmt() : builder_.spatial_loops(nest_, first_, write_results(home))},
-                 own.buffers);
+    const std::vector<Expr> outer = is_in_place ? builder_.elements(nest_) : own.at();
+    const Stmt start = block({Store{outer, combiner_.identity}, is_in_place ? builder_.count(nest_) : Stmt()});
+    return block(
+        {builder_.spatial_loops(nest_, first_, start),
+         builder_.loops(nest_, first_, tile,
+                        tile == loops_.size() ? update(outer, builder_.values(nest_)) : with_tile(tile, outer)),
+         is_in_place ? Stmt() : builder_.spatial_loops(nest_, first_, write_results(outer))},
+        own.buffers);
   }
 
-  // With no home, the tile starts from the identity and ends in the results.
-  Stmt with_tile(size_t from, const std::vector<Expr>& home) const {
+  // With no outer states, the tile starts from the identity and ends in the results.
+  Stmt with_tile(size_t from, const std::vector<Expr>& outer) const {
     const int64_t lanes = has_lanes_ ? std::max<int64_t>(loops_.back().extent->payload, 1) : 1;
     const States tile = new_states(".tile", from, integer(lanes));
     const Expr lane = has_lanes_ ? loops_.back().variable : integer(0);
-    const bool starts_afresh = home.empty() || has_lanes_;
-    Stmt start = Store{tile.at(lane), starts_afresh ? combiner_.identity : home};
-    Stmt finish = home.empty() ? write_results(tile.at()) : Stmt(Store{home, tile.at()});
+    const bool starts_afresh = outer.empty() || has_lanes_;
+    Stmt start = Store{tile.at(lane), starts_afresh ? combiner_.identity : outer};
+    Stmt finish = outer.empty() ? write_results(tile.at()) : Stmt(Store{outer, tile.at()});
     if (has_lanes_) {
       start = for_loop(lane, integer(0), integer(lanes), LoopKind::vectorized, start);
-      finish = block({merge_lanes(tile, lanes), home.empty() ? finish : merge(home, home, tile.at())});
+      finish = block({merge_lanes(tile, lanes), outer.empty() ? finish : merge(outer, outer, tile.at())});
     }
     std::vector<Expr> next = builder_.values(nest_);
-    if (starts_afresh) next = without_tie_breaks(nest_, from, next);
-    std::vector<Expr> places, steps;
-    for (const Loop& loop : loops_ | std::views::drop(from)) (loop.reduces() ? steps : places).push_back(loop.variable);
+    if (starts_afresh) next = fold_by_invariants(nest_, from, next);
+    std::vector<Expr> tile_variables, reduction_variables;
+    for (const Loop& loop : loops_ | std::views::drop(from)) {
+      (loop.reduces() ? reduction_variables : tile_variables).push_back(loop.variable);
+    }
     const Stmt work = block({builder_.spatial_loops(nest_, from, start),
                              builder_.loops(nest_, from, loops_.size(), update(tile.at(lane), next))});
-    return block({without_tail_guards(work, places, steps), builder_.spatial_loops(nest_, from, finish)}, tile.buffers);
+    return block(
+        {without_tail_guards(work, tile_variables, reduction_variables), builder_.spatial_loops(nest_, from, finish)},
+        tile.buffers);
   }
 
-  // Leaves the state of all the lanes in the first.
+  // Leaves the state of all the lanes in the first: by halves if the order is free, and else one by one.
   Stmt merge_lanes(const States& tile, int64_t lanes) const {
     const Expr lane = new_variable("lane");
     if (combiner_.algebra != Algebra::commutative) {

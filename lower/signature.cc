@@ -1,3 +1,6 @@
+// Checks a kernel's arguments, and finds where its sizes come from. For the arguments A(n, m) and B(2 * n):
+//
+//   n and m are taken from the array for A;  the extent of the array for B is checked against 2 * n
 #include "lower/signature.h"
 
 #include "runtime/limits.h"

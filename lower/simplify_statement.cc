@@ -1,3 +1,8 @@
+// Carries the facts of loops and branches down to each expression, and simplifies it with them.
+//
+//   for o in 0..1:
+//     for k in 0..8:                                   becomes      for k in 0..8: b[k] = a[0]
+//       if k < 30: b[8 * o + k] = a[k / 8]
 #include "lower/passes.h"
 
 namespace taut::detail {

@@ -1,3 +1,12 @@
+// Each nest becomes its loops. Inside each loop come its guards, the stages that are attached there, and the next loop.
+// For C(i) = P(i) + P(i + 1) of 30 elements, with i split by 8 and P computed at the outer loop:
+//
+//   for o in 0..4:
+//     f32 P[9]
+//     for j in 0..9: if 8 * o + j < 31: P[j] = ...
+//     for k in 0..8: if 8 * o + k < 30: C[8 * o + k] = P[k] + P[k + 1]
+//
+// Nothing is optimized here. Every loop has its full extent, and the passes turn the guards into bounds.
 #include "lower/statements.h"
 
 #include <fmt/format.h>
@@ -50,20 +59,20 @@ StatementBuilder::StatementBuilder(const Plan& plan, const BufferMap& buffers, L
     program.stages.push_back(stage->name());
     for (const Realization* realization : plan.realized.at(stage->definition.get())) {
       if (realization->region.runs.empty()) continue;
-      tenants_[{realization->computed.nest, realization->computed.depth}].computed.push_back(realization);
-      tenants_[{realization->stored.nest, realization->stored.depth}].stored.push_back(realization);
+      attached_[{realization->computed.nest, realization->computed.depth}].computed.push_back(realization);
+      attached_[{realization->stored.nest, realization->stored.depth}].stored.push_back(realization);
     }
   }
 }
 
 Stmt StatementBuilder::at_level(const LoopLevel& level, const Stmt& rest) const {
-  const auto tenants = tenants_.find({level.nest, level.depth});
-  if (tenants == tenants_.end()) return rest;
+  const auto here = attached_.find({level.nest, level.depth});
+  if (here == attached_.end()) return rest;
   std::vector<Stmt> statements;
-  for (const Realization* realization : tenants->second.computed) statements.push_back(produce(*realization));
+  for (const Realization* realization : here->second.computed) statements.push_back(produce(*realization));
   statements.push_back(rest);
   std::vector<BufferRef> buffers;
-  for (const Realization* realization : tenants->second.stored) {
+  for (const Realization* realization : here->second.stored) {
     std::ranges::copy(buffers_.own_buffers(*realization), std::back_inserter(buffers));
   }
   return block(std::move(statements), std::move(buffers));
@@ -72,17 +81,22 @@ Stmt StatementBuilder::at_level(const LoopLevel& level, const Stmt& rest) const 
 Stmt StatementBuilder::produce(const Realization& realization) const {
   const bool is_extern = realization.stage->formula.is<Formula::Extern>();
   std::vector<Stmt> parts{is_extern ? call_extern(realization) : fill_padding(realization, buffers_.of(realization))};
-  for (const Nest& nest : realization.nests) parts.push_back(guarded(nest, 0, true, nest_body(nest)));
+  for (const Nest& nest : realization.nests) parts.push_back(guarded(nest, 0, Guards::all, nest_body(nest)));
   const Stmt body = block(std::move(parts));
   return body.empty() ? body : Produce{numbers_.at(realization.stage), body};
 }
 
 Stmt StatementBuilder::nest_body(const Nest& nest) const {
-  if (nest.kind == Nest::Kind::reduction) return lower_reduction(nest, *this);
-  if (nest.kind == Nest::Kind::map) return loops(nest, 0, nest.loops.size(), write_results(nest, values(nest)));
-  const std::vector<Expr> targets = elements(nest);
-  return loops(nest, 0, nest.loops.size(),
-               Store{targets, substitution(pair_up(nest.combiner.state, targets))(values(nest))});
+  switch (nest.kind) {
+    case Nest::Kind::map: return loops(nest, 0, nest.loops.size(), write_results(nest, values(nest)));
+    case Nest::Kind::reduction: return lower_reduction(nest, *this);
+    case Nest::Kind::scatter: {  // The element that an update lands on is the combiner's state.
+      const std::vector<Expr> targets = elements(nest);
+      const Store update{targets, substitution(pair_up(nest.combiner.state, targets))(values(nest))};
+      return loops(nest, 0, nest.loops.size(), update);
+    }
+  }
+  unreachable();
 }
 
 Stmt StatementBuilder::call_extern(const Realization& realization) const {
@@ -100,9 +114,9 @@ Stmt StatementBuilder::call_extern(const Realization& realization) const {
   return call;
 }
 
-Stmt StatementBuilder::guarded(const Nest& nest, size_t depth, bool with_reduction, Stmt body) const {
+Stmt StatementBuilder::guarded(const Nest& nest, size_t depth, Guards which, Stmt body) const {
   for (const Guard& guard : std::views::reverse(nest.guards)) {
-    if (guard.depth != depth || (guard.reduces && !with_reduction)) continue;
+    if (guard.depth != depth || (guard.reduces && which == Guards::spatial)) continue;
     body = if_then(buffers_.in_control(nest, guard.condition), body);
   }
   return body;
@@ -138,7 +152,7 @@ Stmt StatementBuilder::with_prefetches(const Nest& nest, const Loop& loop, Stmt 
 Stmt StatementBuilder::loops(const Nest& nest, size_t first, size_t end, Stmt body) const {
   for (size_t depth = end; depth > first; --depth) {
     const Loop& loop = nest.loops[depth - 1];
-    body = guarded(nest, depth, true, with_prefetches(nest, loop, at_level({&nest, depth}, body)));
+    body = guarded(nest, depth, Guards::all, with_prefetches(nest, loop, at_level({&nest, depth}, body)));
     body = for_loop(loop.variable, integer(0), buffers_.in_control(nest, loop.extent), loop.kind, body);
   }
   return body;
@@ -148,7 +162,7 @@ Stmt StatementBuilder::spatial_loops(const Nest& nest, size_t first, Stmt body) 
   for (size_t depth = nest.loops.size(); depth > first; --depth) {
     const Loop& loop = nest.loops[depth - 1];
     if (!loop.reduces()) {
-      body = for_loop(loop.variable, integer(0), loop.extent, loop.kind, guarded(nest, depth, false, body));
+      body = for_loop(loop.variable, integer(0), loop.extent, loop.kind, guarded(nest, depth, Guards::spatial, body));
     }
   }
   return body;

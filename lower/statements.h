@@ -30,21 +30,25 @@ class StatementBuilder {
   Stmt count(const Nest& nest) const;
 
  private:
+  // The stages attached at a level, and then the rest of that loop's body.
   Stmt at_level(const LoopLevel& level, const Stmt& rest) const;
   Stmt produce(const Realization& realization) const;
   Stmt nest_body(const Nest& nest) const;
   Stmt call_extern(const Realization& realization) const;
   Stmt with_prefetches(const Nest& nest, const Loop& loop, Stmt body) const;
-  Stmt guarded(const Nest& nest, size_t depth, bool with_reduction, Stmt body) const;
+  // The body, under the nest's guards at this depth.
+  enum class Guards : uint8_t { all, spatial };
+  Stmt guarded(const Nest& nest, size_t depth, Guards which, Stmt body) const;
 
-  struct Tenants {
-    std::vector<const Realization*> computed, stored;  // Producers first.
+  // The stages that are computed, and those that are stored, at one loop level. Producers come first.
+  struct Attached {
+    std::vector<const Realization*> computed, stored;
   };
 
   const Plan& plan_;
   const BufferMap& buffers_;
   bool is_checked_;
-  std::map<std::pair<const Nest*, size_t>, Tenants> tenants_;
+  std::map<std::pair<const Nest*, size_t>, Attached> attached_;
   std::unordered_map<const StageData*, int> numbers_;
 };
 

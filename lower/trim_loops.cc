@@ -1,3 +1,10 @@
+// Narrows each loop to the iterations in which its guards can hold. The simplifier then drops those guards.
+//
+//   for o in 0..4:                                        for o in 0..4:
+//     for k in 0..8:                        becomes         for k in 0..min(8, 30 - 8 * o):
+//       if 8 * o + k < 30: ...                                if 8 * o + k < 30: ...
+//
+// The conditions travel outwards, so that an outer loop skips the iterations in which an inner one would be empty.
 #include "lower/passes.h"
 #include "te/arith/interval.h"
 
@@ -21,6 +28,7 @@ bool only_fills(const Stmt& stmt, const std::vector<BufferRef>& buffers) {
 Expr in_some_iteration(const Expr& condition, const For& loop) {
   if (!uses(condition, loop.variable)) return condition;
   if (!solve_for(loop.variable, condition) || loop.begin->has_effect || loop.end->has_effect) return {};
+  // It is linear in the variable, so it holds at one end of the loop if anywhere.
   const bool favours_begin = as_nonpositive(condition).value_or(Sum{}).coefficient_of(loop.variable) > 0;
   return substitute(condition, {{loop.variable, favours_begin ? loop.begin : loop.end - 1}});
 }
@@ -28,7 +36,7 @@ Expr in_some_iteration(const Expr& condition, const For& loop) {
 Trimmed trim_loop(const For& loop, const Trimmed& body) {
   Expr begin = loop.begin;
   Expr end = loop.end;
-
+  // A vectorized or unrolled loop must keep constant bounds.
   const auto is_usable = [&](const Expr& bound) {
     return bound.defined() && (is_rolled(loop.kind) || bound->op == Op::constant);
   };
@@ -43,6 +51,7 @@ Trimmed trim_loop(const For& loop, const Trimmed& body) {
   if (loop.kind != LoopKind::vectorized || begin.as_int() == 0) {
     return {for_loop(loop.variable, begin, end, loop.kind, body.stmt), needs};
   }
+  // Lanes are numbered from 0.
   const Stmt from_zero = substitute(body.stmt, loop.variable, loop.variable + begin);
   return {for_loop(loop.variable, integer(0), end - begin, loop.kind, from_zero), needs};
 }

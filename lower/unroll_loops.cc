@@ -1,3 +1,6 @@
+// Writes out each unrolled loop. The simplifier runs next, and folds the constants in.
+//
+//   unrolled for i in 0..2: b[i] = a[2 * i]      becomes      b[0] = a[0];  b[1] = a[2]
 #include "lower/passes.h"
 
 namespace taut::detail {

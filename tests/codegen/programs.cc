@@ -61,4 +61,20 @@ std::vector<std::string> cpus_to_test() {
 #endif
 }
 
+void expect_right(const std::function<Schedule(const Target&)>& schedule, const std::vector<Tensor>& arguments,
+                  const Given& given) {
+  EXPECT_TRUE(matches_reference(schedule(find_target()), arguments, given));
+  const Array expected = reference_of(arguments.back(), given);
+  for (const std::string& cpu : cpus_to_test()) {
+    if (cpu.empty()) continue;
+    const std::vector<double> result = result_of(schedule(find_target(cpu)), arguments, given, {.cpu = cpu});
+    const Array actual = array_of(expected.dtype(), expected.shape(), result);
+    EXPECT_EQ(first_difference(actual, expected, given.tolerance), std::nullopt) << cpu;
+  }
+}
+
+void expect_right(const Schedule& s, const std::vector<Tensor>& arguments, const Given& given) {
+  expect_right([&](const Target& /*target*/) { return s; }, arguments, given);
+}
+
 }  // namespace taut::test

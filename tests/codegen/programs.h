@@ -31,4 +31,9 @@ Kernel kernel_of(const std::vector<BufferRef>& inputs, const std::vector<BufferR
 // This CPU, the oldest of its architecture, and AVX2 if that lies between.
 std::vector<std::string> cpus_to_test();
 
+// Tries the checked and the plain kernel for this CPU, and the plain one for each other, against the reference.
+void expect_right(const std::function<Schedule(const Target&)>& schedule, const std::vector<Tensor>& arguments,
+                  const Given& given = {});
+void expect_right(const Schedule& s, const std::vector<Tensor>& arguments, const Given& given = {});
+
 }  // namespace taut::test

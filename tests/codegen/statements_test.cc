@@ -145,7 +145,7 @@ TEST(Storage, AChainOfLargeStagesTakesTwoBuffersAndOneFunction) {
   kernel(counting(i32, {elements}), result);
   EXPECT_EQ(first_difference(result, counting(i32, {elements}, 50)), std::nullopt);
   const std::string ir = kernel.llvm_ir();
-  EXPECT_EQ(occurrences(ir, "call noalias ptr @taut_acquire_scratch"), 2);
+  EXPECT_EQ(occurrences(ir, "ptr @taut_acquire_scratch(ptr %"), 2);
   EXPECT_EQ(occurrences(ir, "define internal"), 1);
 }
 

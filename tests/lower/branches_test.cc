@@ -33,6 +33,45 @@ TEST(Branches, GiveEachPartOfAWideConcatenationItsOwnStore) {
   EXPECT_TRUE(matches_reference(s, arguments));
 }
 
+TEST(Branches, BecomeOneLoopForEachPartOfALongConcatenation) {
+  std::vector<Tensor> arguments;
+  Given given;
+  for (int k = 0; k < 40; ++k) {
+    const Expr length = size_var();
+    arguments.push_back(placeholder({length}, i32));
+    given.sizes.push_back({length, k % 4});
+  }
+  const Tensor whole = arguments.emplace_back(op::concat(arguments));
+  const Schedule s({whole});
+  const Program program = lower(s, arguments);
+  EXPECT_THAT(writes_to(whole, program), ::testing::AllOf(SizeIs(40), Each(Field(&Write::guarded, false))));
+  EXPECT_EQ(occurrences(printed(program), " if "), 0);
+  EXPECT_TRUE(matches_reference(s, arguments, given));
+}
+
+// The first k for which key(i) <= k picks a(k + i % 2), and the read for any other k could be out of range.
+TEST(Branches, ALongChainOfSelectsReadsOnlyTheArmThatItTakes) {
+  constexpr int arms = 150;
+  const Tensor a = placeholder({arms}, i32, "A"), key = placeholder({16}, i32, "key");
+  const Given given{
+      .inputs = {{key, array_of(i32, {16}, {0, 1, 2, 31, 32, 33, 64, 65, 99, 148, 149, 150, -5, 7, 7, 999})}}};
+  for (const bool goes_on_if_true : {false, true}) {
+    const Tensor b = compute({16}, [&](const Expr& i) {
+      Expr chain = -1;
+      for (int k = arms - 1; k >= 0; --k) {
+        const Expr arm = a(k + (i % 2));
+        chain = goes_on_if_true ? select(key(i) > k, chain, arm) : select(key(i) <= k, arm, chain);
+      }
+      return chain;
+    });
+    const Schedule s({b});
+    EXPECT_EQ(result_of(s, {a, key, b}, given).back(), -1);
+    EXPECT_TRUE(matches_reference(s, {a, key, b}, given));
+    s[b].vectorize(s[b].split(b.axis(0), 8).second);
+    EXPECT_TRUE(matches_reference(s, {a, key, b}, given));
+  }
+}
+
 TEST(Branches, KeepTheResultUnderEverySchedule) {
   for (const int axis : {0, 1}) {
     for (const int factor : {1, 4, 16}) {

@@ -80,10 +80,11 @@ TEST(Extents, TheKernelRefusesSizesAtWhichAProductWouldWrap) {
   }
 }
 
-TEST(Extents, TheKernelRefusesSizesAtWhichASumWouldWrap) {
+TEST(Extents, ASumThatWouldWrapIsTakenExactlyOrRefused) {
   const Sized sized;
-  const Tensor count = op::size(op::arange(-INT64_MAX, sized.n, INT64_MAX));
-  EXPECT_REFUSED(numbers(count, sized.at(2)), "limit");
+  EXPECT_THAT(numbers(op::size(op::arange(-INT64_MAX, sized.n, INT64_MAX)), sized.at(2)), ElementsAre(2));
+  EXPECT_REFUSED(numbers(op::size(op::arange(-INT64_MAX, sized.n)), sized.at(2)), "limit");
+  EXPECT_REFUSED(numbers(op::size(op::full({sized.n + INT64_MAX}, 1, u8)), sized.at(2)), "limit");
 }
 
 TEST(Extents, TheSizeOfATensorThatIsNeverReadCannotWrap) {

@@ -1,4 +1,10 @@
-#include "lower/capacity.h"
+// The demands on a program's sizes. Each is proved, refused at once, or left to the kernel to test before it starts:
+//
+//   a buffer of 8 * n elements, under set_buffer_size(1024)    gives the check    8 * n <= 1024
+//   a shape (n, m)                                             gives the check    f64(n) * f64(m) <= 2^56
+//
+// Once they have passed, no arithmetic on extents can overflow, which the simplifier takes for granted.
+#include "lower/check_sizes.h"
 
 #include <fmt/ranges.h>
 
@@ -8,6 +14,7 @@
 #include "runtime/limits.h"
 #include "runtime/refuse.h"
 #include "te/expr/print.h"
+#include "te/tensor/operation.h"
 
 namespace taut::detail {
 namespace {
@@ -38,9 +45,9 @@ std::string way_to_shrink(const Realization& realization) {
   return fmt::format("allow it more, or compute {} and all its readers inside one loop", realization.stage->name());
 }
 
-class CapacityChecker {
+class SizeChecker {
  public:
-  CapacityChecker(const Plan& plan, const BufferMap& buffers) : plan_(plan), buffers_(buffers) {}
+  SizeChecker(const Plan& plan, const BufferMap& buffers) : plan_(plan), buffers_(buffers) {}
 
   void check_shape(const Definition& definition) {
     for (const Expr& extent : definition.shape) {
@@ -50,13 +57,14 @@ class CapacityChecker {
                 {extent});
       }
     }
-    check_products(product_of(definition.shape), definition.name, definition.where);
+    check_overflow(product_of(definition.shape), definition.name, definition.where);
   }
 
-  void walk(const Stmt& stmt) {
+  // Goes through the program with the buffers that are live at each statement.
+  void check_buffers(const Stmt& stmt) {
     const auto* list = stmt.as<Block>();
     if (!list) {
-      for (const Stmt& child : children_of(stmt)) walk(child);
+      for (const Stmt& child : children_of(stmt)) check_buffers(child);
       return;
     }
     std::vector<Lifetime> scoped;
@@ -73,7 +81,7 @@ class CapacityChecker {
         std::ranges::for_each(plan_.schedule.scopes,
                               [&](const auto& scope) { check_scope(scope.first, scope.second); });
       }
-      walk(list->statements[k]);
+      check_buffers(list->statements[k]);
       live_.resize(outside);
     }
   }
@@ -92,15 +100,24 @@ class CapacityChecker {
     throw failure.error(Printer()(details));
   }
 
-  // The simplifier takes it that no product of sizes overflows.
-  void check_products(const Expr& e, const std::string& name, Location where) {
-    for (const Expr& node : find_all({e}, Op::mul)) {
-      if (facts_.constant_bounds(node).within({-max_tensor_elements, max_tensor_elements})) continue;
-      const Expr exact = abs(convert(DType::f64, node->operands[0]) * convert(DType::f64, node->operands[1]));
-      require(exact <= static_cast<double>(max_tensor_elements), where,
-              {fmt::format("{} is above the limit of {} elements: it has {{}} times {{}}", escape_braces(name),
-                           max_tensor_elements)},
-              node->operands);
+  // Each operation is done again in f64, which is exact enough and cannot wrap. Operands come first.
+  void check_overflow(const Expr& e, const std::string& name, Location where) {
+    constexpr ConstantInterval legal{-max_tensor_elements, max_tensor_elements};
+    for (const Expr& node : post_order({e})) {
+      const bool is_product = node->op == Op::mul;
+      if (!is_product && node->op != Op::add && node->op != Op::sub) continue;
+      if (!seen_.insert(node).second) continue;
+      if (is_product ? facts_.constant_bounds(node).within(legal) : facts_.cannot_wrap(node)) continue;
+      const std::vector<Expr>& operands = node->operands;
+      const Expr exact = make(node->op, {convert(DType::f64, operands[0]), convert(DType::f64, operands[1])});
+      require(abs(exact) <= static_cast<double>(max_tensor_elements), where,
+              {fmt::format("{} is above the limit of {} elements: it has {{}} {} {{}}", escape_braces(name),
+                           max_tensor_elements,
+                           is_product            ? "times"
+                           : node->op == Op::add ? "plus"
+                                                 : "minus")},
+              operands);
+      facts_.bound(node, legal);
     }
   }
 
@@ -108,7 +125,7 @@ class CapacityChecker {
     const Realization* owner = buffers_.owner(buffer);
     const Location where = owner ? owner->stage->computed.where : plan_.schedule.outputs[0]->where;
     const std::string needs = escape_braces(buffer->name) + " needs {} elements";
-    check_products(buffer->elements, buffer->name, where);
+    check_overflow(buffer->elements, buffer->name, where);
     const auto require_at_most = [&](int64_t most, Location directive, const std::string& reason) {
       if (facts_.constant_bounds(buffer->elements).max <= most) return;
       require(buffer->elements <= most, directive,
@@ -150,16 +167,39 @@ class CapacityChecker {
   const BufferMap& buffers_;
   Facts facts_;
   std::vector<BufferRef> live_;
-  std::unordered_set<Expr> required_;
+  std::unordered_set<Expr> required_, seen_;
   std::vector<Expr> checks_;
 };
 
+// An operator such as op::size uses the shape of an input that it never reads, and that so is no stage.
+std::vector<Tensor> unread_inputs(const Plan& plan, const LoopProgram& program) {
+  std::unordered_set<const Node*> given_sizes;
+  for (const Parameter& parameter : program.parameters) {
+    for (const Expr& extent : parameter.shape) given_sizes.insert(extent.shared().get());
+  }
+  std::unordered_set<const Definition*> seen;
+  for (const StageData* stage : plan.order) seen.insert(stage->definition.get());
+
+  std::vector<Tensor> unread;
+  for (const StageData* stage : plan.order) {
+    for (const auto& [result, operation] : stage->definition->operations) {
+      std::ranges::copy_if(operation->inputs, std::back_inserter(unread), [&](const Tensor& input) {
+        const auto is_given = [&](const Node* size) { return given_sizes.contains(size); };
+        return seen.insert(input.shared().get()).second &&
+               std::ranges::all_of(product_of(input.shape())->variables, is_given);
+      });
+    }
+  }
+  return unread;
+}
+
 }  // namespace
 
-std::vector<Expr> check_capacities(const Plan& plan, const BufferMap& buffers, const Stmt& body) {
-  CapacityChecker checker(plan, buffers);
+std::vector<Expr> check_sizes(const Plan& plan, const BufferMap& buffers, const LoopProgram& program) {
+  SizeChecker checker(plan, buffers);
   for (const StageData* stage : plan.order) checker.check_shape(*stage->definition);
-  checker.walk(body);
+  for (const Tensor& input : unread_inputs(plan, program)) checker.check_shape(*input.shared());
+  checker.check_buffers(program.body);
   return checker.take_checks();
 }
 
