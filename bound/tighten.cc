@@ -26,7 +26,8 @@ std::optional<std::vector<Expr>> sample(const Access& access, size_t outer, int6
   ExprMap point;
   size_t bit = 0;
   for (const Loop& loop : access.context.loops) {
-    const int64_t last = substitute(loop.extent, point).as_int().value_or(0) - 1;
+    const Expr extent = loop.extent->op == Op::constant ? loop.extent : substitute(loop.extent, point);
+    const int64_t last = extent.as_int().value_or(0) - 1;
     if (last < 0) return std::nullopt;
     int64_t value = last * halves / 2;
     if (point.size() >= outer && last > 0) value = ((corner >> (bit++ % most_sampled_loops)) & 1U) != 0 ? last : 0;

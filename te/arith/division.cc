@@ -64,6 +64,22 @@ std::optional<Division> divide_in_two_steps(const Sum& a, int64_t c, const Facts
   return std::nullopt;
 }
 
+// The same where the small part is a remainder that is spelled out: (x - x / b * b + b * y) / (b * d) is y / d. It is
+// left when a bound such as y - x / b takes the place of j in (x + b * j) / (b * d).
+std::optional<Division> divide_past_remainder(const Sum& a, int64_t c, const Facts& facts) {
+  for (const auto& [atom, k] : a.terms) {
+    const int64_t b = constant_divisor(atom, Op::div), g = -k;
+    if (b == 0 || g <= 0 || g % b != 0 || c % g != 0) continue;
+    const Sum remainder = (Sum::of(atom->operands[0]) * (g / b)) + (Sum::of(atom) * k);  // It lies in 0..g.
+    const Sum others = a - remainder;
+    if (others.overflowed || others.constant % g != 0 || others.common_factor() % g != 0) continue;
+    if (others.terms.size() >= a.terms.size()) continue;
+    const Division second = divide_by_constant(others.divided(g), c / g, facts);
+    return Division{second.quotient, plain_division(a, number(c)).remainder};
+  }
+  return std::nullopt;
+}
+
 // (x / b + y) / c is (x + b * y) / (b * c).
 std::optional<Division> merge_with_quotient(const Sum& a, const Term& inner, int64_t c, const Facts& facts) {
   const int64_t b = constant_divisor(inner.atom, Op::div);
@@ -100,7 +116,8 @@ Division divide_by_constant(const Sum& a, int64_t c, const Facts& facts) {
   if (a.overflowed) return {a, a};
   if (const std::optional<Division> exact = divide_within_block(a, c, facts)) return *exact;
   const auto [multiples, rest] = take_multiples(a, c);
-  const std::optional<Division> in_steps = divide_in_two_steps(rest, c, facts);
+  std::optional<Division> in_steps = divide_in_two_steps(rest, c, facts);
+  if (!in_steps) in_steps = divide_past_remainder(rest, c, facts);
   const Division result = in_steps ? *in_steps : divide_nested(rest, c, facts);
   return {multiples + result.quotient, result.remainder};
 }

@@ -16,7 +16,10 @@ Side opposite(Side side) { return side == Side::low ? Side::high : Side::low; }
 class Relaxer {
  public:
   Relaxer(const std::vector<Expr>& variables, const Facts& facts, Narrowing narrowing)
-      : variables_(variables), facts_(facts), narrowing_(narrowing) {}
+      : facts_(facts), narrowing_(narrowing) {
+    for (const Expr& variable : variables) variables_.push_back(variable.shared().get());
+    std::ranges::sort(variables_);
+  }
 
   Expr bound(const Expr& e, Side side) {
     if (!varies(e)) return e;
@@ -43,15 +46,25 @@ class Relaxer {
   }
 
  private:
-  bool varies(const Expr& e) const { return e->has_effect || uses_any(e, variables_); }
+  bool varies(const Expr& e) const {
+    return e->has_effect || std::ranges::any_of(e->variables, [&](const Node* variable) {
+             return std::ranges::binary_search(variables_, variable);
+           });
+  }
 
   Expr termwise(const Sum& sum, Side side) {
     Sum total{.constant = sum.constant, .overflowed = sum.overflowed};
+    Sum fixed;  // Deep in a nest most terms are of the outer loops, and are added all at once.
     for (const auto& [atom, k] : sum.terms) {
+      if (atom->op == Op::variable && !varies(atom)) {
+        fixed.terms.push_back({atom, k});
+        continue;
+      }
       const Expr part = atom_bound(atom, k > 0 ? side : opposite(side));
       if (!part.defined()) return {};
       total = total + (Sum::of(part) * k);
     }
+    total = total + fixed;
     return total.overflowed ? Expr() : total.expr();
   }
 
@@ -125,10 +138,19 @@ class Relaxer {
     if (varies(divisor) || facts_.constant_bounds(divisor).min <= 0) return {};
     if (atom->op == Op::mod) return side == Side::high && divisor->op != Op::constant ? divisor - 1 : Expr();
     const Expr dividend = bound(atom->operands[0], side);
-    return dividend.defined() ? dividend / divisor : Expr();
+    return dividend.defined() ? quotient_of_bound(dividend, divisor) : Expr();
   }
 
-  const std::vector<Expr>& variables_;
+  // Two bounds of a dividend may be hard to compare, where their quotients are not: min(i - i % 2 + 4, i + 4) / 4.
+  Expr quotient_of_bound(const Expr& dividend, const Expr& divisor) const {
+    const bool is_choice = dividend->op == Op::min || dividend->op == Op::max;
+    if (!is_choice) return dividend / divisor;
+    const std::vector<Expr>& choices = dividend->operands;
+    const Expr best = extremum(dividend->op, {choices[0] / divisor, choices[1] / divisor}, facts_);
+    return best->op == dividend->op ? dividend / divisor : best;
+  }
+
+  std::vector<const Node*> variables_;  // Sorted, for lookup alone.
   const Facts& facts_;
   Narrowing narrowing_;
   std::array<ExprMap, 2> known_;

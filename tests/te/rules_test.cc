@@ -81,6 +81,7 @@ TEST_F(Rules, OfDivisionByAConstant) {
   expect_rule(x % 1, "0");
   expect_rule((8 * x + j) / 32, "x / 4");
   expect_rule((8 * x + j) % 32, "j + x % 4 * 8");
+  expect_rule((x - x / 4 * 4 + 4 * i + 4) / 8, "(i + 1) / 2");
   expect_rule(x / 4 / 2, "x / 8");
   expect_rule((x / 4 + i) / 2, "(i * 4 + x) / 8");
   expect_rule((x % 12 + i) % 3, "(i + x) % 3");
