@@ -126,6 +126,7 @@ class Verifier {
     std::string doubt;
     bool ran_out = false;
     for (const auto& [condition, failure] : claims) {
+      if (is_true(condition)) continue;
       const auto [answer, counterexample] = decide(context, condition, operation_limit_);
       if (answer == Answer::no) {
         result_.counterexamples.push_back(fmt::format("{} {}{}", subject, failure, point_text(counterexample)));

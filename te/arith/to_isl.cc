@@ -276,14 +276,19 @@ void Points::assume_what_is_known_of_product(const Expr& product) {
   }
   assume(make(Op::logical_or, {make(Op::eq, {product, integer(0)}), conjunction(positive)}));
 
-  // i * n <= (extent - 1) * n
-  for (const auto& loop : loops_) {
+  // If a factor is below some end, then the product is at most (end - 1) times the other factors.
+  const auto assume_below = [&](const Expr& factor, const Expr& end) {
     std::vector<Expr> others = factors;
-    const auto found = std::ranges::find_if(others, [&](const Expr& factor) { return factor.same_as(loop.variable); });
-    if (found == others.end()) continue;
+    const auto found = std::ranges::find_if(others, [&](const Expr& other) { return other.same_as(factor); });
+    if (found == others.end()) return;
     others.erase(found);
-    const Sum most = (Sum::of(loop.extent) + -1) * detail::product(others);
+    const Sum most = (Sum::of(end) + -1) * detail::product(others);
     if (!most.overflowed) assume(le_node(product, most.expr()));
+  };
+  for (const auto& loop : loops_) assume_below(loop.variable, loop.extent);
+  for (const Expr& factor : factors) {  // The row of a folded buffer: y % 3 * n <= 2 * n.
+    const bool is_remainder = factor->op == Op::mod && factor->operands[1].as_int().value_or(0) > 0;
+    if (is_remainder) assume_below(factor, factor->operands[1]);
   }
 }
 

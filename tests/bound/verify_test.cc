@@ -9,14 +9,27 @@ namespace {
 using detail::Op;
 using detail::RegionData;
 
-// Infers the bounds of a hard case, and changes the region of its producer.
-Verification verify_damaged(std::string_view name, const std::function<void(RegionData&)>& damage) {
-  const BoundProgram program = bound_case(name).program();
+// Infers the bounds of a program, and changes the region of its producer.
+Verification verify_damaged(const BoundProgram& program, const std::function<void(RegionData&)>& damage) {
   const Bounds bounds = infer_bound(program.schedule);
   for (detail::Realization& realization : std::const_pointer_cast<detail::Plan>(bounds.shared())->realizations) {
     if (realization.stage->definition == program.producer.shared()) damage(realization.region);
   }
   return verify_bounds(bounds);
+}
+
+Verification verify_damaged(std::string_view hard_case, const std::function<void(RegionData&)>& damage) {
+  return verify_damaged(bound_case(hard_case).program(), damage);
+}
+
+// C reads three rows of P, which slides along them.
+BoundProgram window_of_three_rows(const Expr& height, const Expr& width) {
+  const Tensor a = placeholder({height + 2, width}, DType::f32, "A");
+  const Tensor p = plus_one(a, "P");
+  const Tensor c = compute({height, width}, [&](Expr y, Expr x) { return p(y, x) + p(y + 1, x) + p(y + 2, x); }, "C");
+  Schedule s({c});
+  s[p].compute_at(s[c], c.axis(0)).store_root();
+  return {s, {a, c}, p, c};
 }
 
 void add_to(Expr& e, int64_t amount) { e = detail::make(Op::add, {e, detail::integer(amount)}); }
@@ -79,6 +92,50 @@ TEST(VerifyBounds, DoesNotProveAGatherOfTheWrongRows) {
   const Verification verification =
       verify_damaged("gather_rows", [](RegionData& region) { add_to(region.runs[0].indices[0], 1); });
   EXPECT_THAT(verification.undecided, ElementsAre(HasSubstr("depends on data")));
+}
+
+TEST(VerifyBounds, ProvesWhatAWindowSkipsForAllSizes) {
+  EXPECT_EQ(printed(verify_bounds(window_of_three_rows(size_var("n"), 8).schedule)), "3 reads proved\n");
+  EXPECT_EQ(printed(verify_bounds(window_of_three_rows(size_var("n"), size_var("m")).schedule)), "3 reads proved\n");
+}
+
+TEST(VerifyBounds, CatchesAWindowThatSkipsTooMuch) {
+  const auto skip_one_more_row = [](RegionData& region) {
+    detail::Run& run = region.runs[0];
+    const Expr& row = run.dims[0].coordinate;
+    run.reuses.at(0).fresh = detail::substitute(run.reuses[0].fresh, {{row, row - 1}});
+  };
+  EXPECT_THAT(verify_damaged(window_of_three_rows(10, 8), skip_one_more_row).counterexamples,
+              ::testing::Contains(HasSubstr("is expected from an iteration that did not run")));
+}
+
+TEST(VerifyBounds, CatchesAWindowThatSkipsWhatNoIterationComputed) {
+  const auto compute_only_at_first = [](RegionData& region) {
+    detail::Reuse& reuse = region.runs[0].reuses.at(0);
+    reuse.fresh = reuse.earlier.begin()->first == 0;
+  };
+  EXPECT_THAT(verify_damaged(window_of_three_rows(10, 8), compute_only_at_first).counterexamples,
+              ::testing::Contains(HasSubstr("was not computed")));
+}
+
+TEST(VerifyBounds, CatchesAWindowThatIsFoldedTooTightly) {
+  const auto fold_to_two_rows = [](RegionData& region) {
+    const std::vector<detail::Dim>& dims = region.runs[0].dims;
+    region.offsets[0] = ((dims[0].coordinate % 2) * 8) + dims[1].coordinate;
+  };
+  EXPECT_THAT(verify_damaged(window_of_three_rows(10, 8), fold_to_two_rows).counterexamples,
+              ElementsAre(HasSubstr("has been overwritten")));
+}
+
+TEST(VerifyBounds, CatchesAScatterThatSkipsAnUpdateInItsRegion) {
+  const Tensor a = placeholder({64}, DType::f32, "A");
+  const Tensor h = scatter(op::full({8}, 0, DType::f32), {64}, [&](Expr p) { return Update{{p / 8}, a(p)}; }, {}, "H");
+  const Tensor c = plus_one(h, "C");
+  Schedule s({c});
+  s[h].compute_at(s[c], c.axis(0));
+  const auto drop_the_last = [](RegionData& region) { add_to(region.runs[0].updates.value().dims[0].size, -1); };
+  EXPECT_THAT(verify_damaged({s, {a, c}, h, c}, drop_the_last).counterexamples,
+              ElementsAre(HasSubstr("an update of H lands in the region, but is skipped")));
 }
 
 TEST(VerifyBounds, SaysWhenItRunsOutOfOperations) {
