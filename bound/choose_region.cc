@@ -102,7 +102,7 @@ class RegionChooser {
     lay_out(region, stored, stage_);
   }
 
-  bool is_free_to_move(Move move) const { return request_.may_move && may_move(stage_, move, plan_.schedule); }
+  bool is_free_to_move(Move move) const { return may_move(stage_, move, request_.freedom, plan_.schedule); }
 
   std::string scheduled_place() const {
     const Placement& placement = stage_.computed.value;
@@ -192,7 +192,7 @@ class RegionChooser {
       for (const Dim& dim : part->runs[0].dims) edges.insert(edges.end(), {dim.origin, dim.first, dim.last});
       std::erase_if(edges, [](const Expr& edge) { return !edge.defined(); });
     }
-    const LoopLevel level = innermost_level_used(edges, site.level);
+    const LoopLevel level = outside_unused_loops(edges, site.level);
     return is_free_to_move(edges.empty() ? Move::same_size : Move::may_grow) ? level : site.level;
   }
 
@@ -210,7 +210,7 @@ class RegionChooser {
       notes.emplace_back("it is computed whole in each iteration, since a limit on storage or loops keeps it here");
     } else if (has_moved) {
       note_move(realization, is_whole ? "it must be computed whole, and once is enough"
-                                      : "its region does not depend on the loops between");
+                                      : "a loop between the two would only repeat its work");
     }
     if (realization.stored != realization.computed) notes.emplace_back("does not slide: it is computed all at once");
     return realization;

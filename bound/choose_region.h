@@ -16,7 +16,7 @@ struct RegionRequest {
   // For a scatter whose indices cannot fail, its prepared formula. Without it, a scatter is computed whole.
   const Formula* scatter;
   bool is_taken_whole;  // By the caller, or by an extern stage.
-  bool may_move;        // Whether it may be computed further out than its sites.
+  Freedom freedom;      // To be computed further out than its sites.
   // Whether the data that an expression reads is there by the time that the stage is computed at a level.
   std::function<bool(const Expr&, const LoopLevel&)> is_ready;
 };

@@ -6,8 +6,8 @@
 #include <ranges>
 #include <unordered_set>
 
-#include "bound/bodies.h"
 #include "bound/choose_region.h"
+#include "bound/inlining.h"
 #include "bound/nest.h"
 #include "bound/scatter.h"
 #include "runtime/run_compiler.h"
@@ -19,7 +19,7 @@ namespace {
 
 class Inference {
  public:
-  Inference(Plan& plan, bool may_move) : plan_(plan), bodies_(plan), may_move_(may_move) {
+  Inference(Plan& plan, Freedom freedom) : plan_(plan), inliner_(plan.schedule), freedom_(freedom) {
     for (const StageData* stage : plan.order) position_.emplace(stage, position_.size());
   }
 
@@ -46,14 +46,14 @@ class Inference {
     const Readers readers = std::move(readers_[stage.definition.get()]);
     const std::vector<Site> sites = sites_of(stage, readers.accesses, readers.externs, plan_);
     const bool has_nests = !stage.is_input() && !stage.formula.is<Formula::Extern>();
-    const Formula formula = has_nests ? prepared(stage) : Formula();
+    const Formula formula = has_nests ? inliner_.formula_of(stage) : Formula();
     const bool may_skip_updates = formula.is<Formula::Scatter>() && !may_fail(formula.targets());
     const RegionRequest request{
         .stage = stage,
         .sites = sites,
         .scatter = may_skip_updates ? &formula : nullptr,
         .is_taken_whole = stage.is_output || !readers.externs.empty(),
-        .may_move = may_move_,
+        .freedom = freedom_,
         .is_ready = [&](const Expr& e, const LoopLevel& level) { return is_ready(e, stage, level); }};
 
     for (Realization& chosen : choose_regions(request, plan_)) {
@@ -65,8 +65,6 @@ class Inference {
       note_reads_of(realization);
     }
   }
-
-  Formula prepared(const StageData& stage) { return bodies_.prepare(stage.formula, *stage.definition); }
 
   // Whether the expressions, or the stages that they read, could stop the kernel. A scatter fails as a whole if any of
   // its indices does, so it can skip no update then.
@@ -81,7 +79,7 @@ class Inference {
       exprs.clear();
       if (source.is_input() || !seen.insert(&source).second) continue;
       if (source.formula.is<Formula::Extern>()) return true;
-      exprs = prepared(source).expressions();
+      exprs = inliner_.formula_of(source).expressions();
       std::ranges::copy(source.formula.whole_inputs(), std::back_inserter(waiting));
     }
     return true;
@@ -100,7 +98,7 @@ class Inference {
     const StageData& stage = *realization.stage;
     if (formula.is<Formula::Scatter>()) {
       const StageData copy = copy_of_base(stage);
-      add_nest(realization, 0, copy, prepared(copy), plan_);
+      add_nest(realization, 0, copy, inliner_.inline_into(copy.formula, *stage.definition), plan_);
     }
     for (size_t run = 0; run < realization.region.runs.size(); ++run) add_nest(realization, run, stage, formula, plan_);
   }
@@ -115,28 +113,42 @@ class Inference {
   }
 
   Plan& plan_;
-  Bodies bodies_;
-  bool may_move_;
+  Inliner inliner_;
+  Freedom freedom_;
   bool has_moved_a_stage_ = false;
   std::unordered_map<const StageData*, size_t> position_;
   std::unordered_map<const Definition*, Readers> readers_;
 };
 
-Bounds bounds_of_schedule(const Schedule& schedule, const BoundOptions& options) {
-  const auto plan = std::make_shared<Plan>(Plan{*schedule.shared(), {}, {}, options});
-  plan->order = plan->schedule.in_order();
-  check_legality(plan->schedule, plan->order);
-  Inference inference(*plan, true);
+bool surely_fits(const Realization& realization) {
+  const auto& capacity = realization.stage->storage.capacity;
+  return !capacity || Facts().constant_bounds(realization.region.elements).max <= capacity->value;
+}
+
+// Fills in the plan. False if the stages that it moved may get the schedule refused: further out, a stage holds more,
+// and has longer loops, which may be too long to unroll.
+bool try_to_infer(Plan& plan, Freedom freedom) {
+  plan.realized.clear();
+  plan.realizations.clear();
+  Inference inference(plan, freedom);
   try {
     inference.run();
   } catch (const InternalError&) {
     throw;
   } catch (const Error&) {
-    // Further out, a stage has longer loops, which may be too long to unroll. The schedule did not ask for that.
     if (!inference.has_moved_a_stage()) throw;
-    plan->realized.clear();
-    plan->realizations.clear();
-    Inference(*plan, false).run();
+    return false;
+  }
+  const bool took_a_chance = freedom == Freedom::past_buffer_sizes && inference.has_moved_a_stage();
+  return !took_a_chance || std::ranges::all_of(plan.realizations, surely_fits);
+}
+
+Bounds bounds_of_schedule(const Schedule& schedule, const BoundOptions& options) {
+  const auto plan = std::make_shared<Plan>(Plan{*schedule.shared(), {}, {}, options});
+  plan->order = plan->schedule.in_order();
+  check_legality(plan->schedule, plan->order);
+  if (!try_to_infer(*plan, Freedom::past_buffer_sizes) && !try_to_infer(*plan, Freedom::within_buffer_sizes)) {
+    try_to_infer(*plan, Freedom::none);
   }
   return Bounds(plan);
 }

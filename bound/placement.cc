@@ -1,5 +1,11 @@
+// C(i) reads bin i of the histogram H, whose base is Z. The schedule puts both at the loop of C:
+//
+//   for i:                 becomes    Z          H's base follows H
+//     Z, H, C(i)                      H          H is computed whole, so it moves out
+//                                     for i: C(i)
 #include "bound/placement.h"
 
+#include <ranges>
 #include <unordered_set>
 
 namespace taut::detail {
@@ -42,9 +48,10 @@ bool has_capacity(const std::string& scope, const ScheduleData& schedule) {
   return found != schedule.scopes.end() && found->second.value.capacity;
 }
 
-bool is_limited(const StageData& stage, Move move, const ScheduleData& schedule) {
+bool is_limited(const StageData& stage, Move move, Freedom freedom, const ScheduleData& schedule) {
   const bool is_in_limited_scope = has_capacity(stage.storage.scope, schedule);
-  if (move == Move::may_grow) return is_in_limited_scope || stage.storage.capacity;
+  const bool has_limited_size = stage.storage.capacity && freedom == Freedom::within_buffer_sizes;
+  if (move == Move::may_grow) return is_in_limited_scope || has_limited_size;
   // At another time, it might be live together with another stage of its scope.
   return is_in_limited_scope && std::ranges::count_if(schedule.stages, [&](const auto& entry) {
                                   return entry.second.storage.scope == stage.storage.scope;
@@ -108,24 +115,31 @@ std::optional<LoopLevel> level_around(LoopLevel level, const Placement& placemen
   return std::nullopt;
 }
 
-LoopLevel innermost_level_used(const std::vector<Expr>& exprs, LoopLevel level) {
-  while (level.nest && !any_uses(exprs, loop_of(level).variable)) level = outside(level);
+LoopLevel outside_unused_loops(const std::vector<Expr>& exprs, LoopLevel level) {
+  for (LoopLevel around = level; around.nest; around = outside(around)) {
+    const Loop& loop = loop_of(around);
+    if (any_uses(exprs, loop.variable)) continue;
+    if (around == level || loop.extent.as_int() != 1) level = outside(around);
+  }
   return level;
 }
 
-bool may_move(const StageData& stage, Move move, const ScheduleData& schedule) {
+bool may_move(const StageData& stage, Move move, Freedom freedom, const ScheduleData& schedule) {
+  if (freedom == Freedom::none) return false;
+  const auto has_limit = [&](const StageData& other) { return is_limited(other, move, freedom, schedule); };
+  if (std::ranges::none_of(schedule.stages | std::views::values, has_limit)) return true;
+
+  // Any producer that is not at root might follow.
   std::vector<const StageData*> waiting{&stage};
   std::unordered_set<const StageData*> seen{&stage};
-  const auto has_limit = [&](const auto& entry) { return is_limited(entry.second, move, schedule); };
-  if (std::ranges::none_of(schedule.stages, has_limit)) return true;
   while (!waiting.empty()) {
     const StageData& next = *waiting.back();
     waiting.pop_back();
-    if (is_limited(next, move, schedule)) return false;
+    if (has_limit(next)) return false;
     for (const Tensor& tensor : next.formula.sources()) {
       const StageData& source = schedule.stage_of(tensor);
-      if (source.computed.value.kind != Placement::Kind::root && seen.insert(&source).second)
-        waiting.push_back(&source);
+      const bool is_at_root = source.computed.value.kind == Placement::Kind::root;
+      if (!is_at_root && seen.insert(&source).second) waiting.push_back(&source);
     }
   }
   return true;

@@ -31,15 +31,23 @@ std::vector<Site> merge_sites(const std::vector<Site>& sites);
 // The level of a placement among the loops around a level, if it is one of them.
 std::optional<LoopLevel> level_around(LoopLevel level, const Placement& placement);
 
-// The innermost level around this one whose loop the expressions use, or else root.
-LoopLevel innermost_level_used(const std::vector<Expr>& exprs, LoopLevel level);
+// The innermost level around this one that is inside no loop which the expressions do not use. Loops that run once do
+// not count.
+LoopLevel outside_unused_loops(const std::vector<Expr>& exprs, LoopLevel level);
 
 enum class Move : uint8_t {
   same_size,  // The stage and its producers hold what they would have held, but at another time.
   may_grow,
 };
 
-// Whether no limit on storage, of the stage or of a producer that might follow it, could refuse such a move.
-bool may_move(const StageData& stage, Move move, const ScheduleData& schedule);
+// A move must not get a schedule refused. infer_bound tries these in turn, until none does.
+enum class Freedom : uint8_t {
+  past_buffer_sizes,    // Stages with set_buffer_size may grow too, in the hope that they still fit.
+  within_buffer_sizes,  // They may not.
+  none,
+};
+
+// Whether no limit on storage, of the stage or of a producer that might follow it, stands against such a move.
+bool may_move(const StageData& stage, Move move, Freedom freedom, const ScheduleData& schedule);
 
 }  // namespace taut::detail

@@ -75,6 +75,37 @@ class WindowBuilder {
     return window;
   }
 
+  // See hull_of_iterations. It fits the dims to a read of every point.
+  std::optional<std::vector<Dim>> hull_from(size_t position) const {
+    Access access{.level = {}, .context = realization_.around, .read = {}, .written = {}};
+    std::vector<Expr> coordinates;
+    ExprMap at_step;
+    for (size_t d = 0; d < box_.size(); ++d) {
+      const Dim& dim = run_.dims[d];
+      const Expr step = new_variable("step");
+      const Expr coordinate = at_step[dim.coordinate] = facts_.simplify(dim.origin + step);
+      coordinates.push_back(coordinate);
+      access.context.loops.push_back({step, dim.size});
+      access.context.guards.insert(access.context.guards.end(), {box_[d].min <= coordinate, coordinate <= box_[d].max});
+    }
+    const Tensor tensor = realization_.stage->tensor();
+    access.read = read(tensor, substitution(std::move(at_step))(run_.indices));
+    access.facts = access.context.with_window_guards().facts();
+    access.facts.assume(lies_within(indices_of(access.read), tensor.shape()));
+
+    std::vector<Dim> hull;
+    const std::array<const Access*, 1> accesses{&access};
+    for (size_t d = 0; d < box_.size(); ++d) {
+      const Dim& dim = run_.dims[d];
+      const bool is_interval = run_.indices[dim.axis].same_as(dim.coordinate);
+      const std::optional<Dim> fitted = is_interval ? fit_axis(accesses, dim.axis, position, Facts())
+                                                    : fit_dim(accesses, {coordinates[d]}, position, Facts());
+      if (!fitted) return std::nullopt;
+      hull.push_back({dim.coordinate, fitted->origin, Facts().simplify(max(fitted->size, 0)), dim.axis});
+    }
+    return hull;
+  }
+
  private:
   Window stays_put(const std::string& reason) const { return {{}, run_.dims, "does not slide: " + reason}; }
 
@@ -168,37 +199,6 @@ class WindowBuilder {
     return {d, 0, {}, "it is not known to move one way"};
   }
 
-  // The dims round the runs of all the iterations from one loop inwards. It fits them to a read of every point.
-  std::optional<std::vector<Dim>> hull_from(size_t position) const {
-    Access access{.level = {}, .context = realization_.around, .read = {}, .written = {}};
-    std::vector<Expr> coordinates;
-    ExprMap at_step;
-    for (size_t d = 0; d < box_.size(); ++d) {
-      const Dim& dim = run_.dims[d];
-      const Expr step = new_variable("step");
-      const Expr coordinate = at_step[dim.coordinate] = facts_.simplify(dim.origin + step);
-      coordinates.push_back(coordinate);
-      access.context.loops.push_back({step, dim.size});
-      access.context.guards.insert(access.context.guards.end(), {box_[d].min <= coordinate, coordinate <= box_[d].max});
-    }
-    const Tensor tensor = realization_.stage->tensor();
-    access.read = read(tensor, substitution(std::move(at_step))(run_.indices));
-    access.facts = access.context.with_window_guards().facts();
-    access.facts.assume(lies_within(indices_of(access.read), tensor.shape()));
-
-    std::vector<Dim> hull;
-    const std::array<const Access*, 1> accesses{&access};
-    for (size_t d = 0; d < box_.size(); ++d) {
-      const Dim& dim = run_.dims[d];
-      const bool is_interval = run_.indices[dim.axis].same_as(dim.coordinate);
-      const std::optional<Dim> fitted = is_interval ? fit_axis(accesses, dim.axis, position, Facts())
-                                                    : fit_dim(accesses, {coordinates[d]}, position, Facts());
-      if (!fitted) return std::nullopt;
-      hull.push_back({dim.coordinate, fitted->origin, Facts().simplify(max(fitted->size, 0)), dim.axis});
-    }
-    return hull;
-  }
-
   // The dim that the outermost sliding loop moves. It may be folded if nothing that drops out of it is wanted again:
   // the loops that move it come before all others, and all move it the same way.
   std::optional<size_t> foldable_dim(const std::vector<std::pair<size_t, Motion>>& motions) const {
@@ -232,5 +232,9 @@ class WindowBuilder {
 }  // namespace
 
 Window slide_window(const Run& run, const Realization& realization) { return WindowBuilder(run, realization).build(); }
+
+std::optional<std::vector<Dim>> hull_of_iterations(const Run& run, const Realization& realization, size_t first_loop) {
+  return WindowBuilder(run, realization).hull_from(first_loop);
+}
 
 }  // namespace taut::detail

@@ -1,6 +1,7 @@
 // Sliding windows: what a stage may skip when it is stored outside some of the loops in which it is computed.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,5 +17,8 @@ struct Window {
 
 // For one run of a realization. It only ever takes points away from those that the run computes.
 Window slide_window(const Run& run, const Realization& realization);
+
+// The dims round all the points that the run has in the iterations from one loop inwards. None if they have no bound.
+std::optional<std::vector<Dim>> hull_of_iterations(const Run& run, const Realization& realization, size_t first_loop);
 
 }  // namespace taut::detail

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "bound/dims.h"
+#include "bound/window.h"
 #include "te/arith/interval.h"
 
 namespace taut::detail {
@@ -59,14 +60,12 @@ Expr bound_of_uses(const Run& run, size_t d, Side side, const std::vector<Facts>
   return extremum(side == Side::low ? Op::min : Op::max, bounds, realization.computed.facts());
 }
 
-}  // namespace
-
 // Rows y, y + 2 and y + 4 take three slots, which cannot slide. Their box has five rows, and computes one in each
 // iteration. That wins if the loop runs long enough for the reads to fill the gaps: then the box computes just what is
 // read, and each element once.
-bool box_beats_slots(const Run& box, const RegionData& slots, const Realization& realization) {
+bool sweep_fills_gaps(const Run& box, const RegionData& slots, const Realization& realization) {
   const auto has_gaps = [&](const Dim& dim) { return !has_same_interval(slots, dim); };
-  if (!box.guards.empty() || std::ranges::count_if(box.dims, has_gaps) != 1) return false;
+  if (std::ranges::count_if(box.dims, has_gaps) != 1) return false;
   const Dim& dim = *std::ranges::find_if(box.dims, has_gaps);
   return std::ranges::any_of(box.reuses, [&](const Reuse& reuse) {
     const Loop& loop = realization.around.loops[reuse.loop];
@@ -76,6 +75,96 @@ bool box_beats_slots(const Run& box, const RegionData& slots, const Realization&
     };
     return (all_sweep(1) || all_sweep(-1)) && Facts().proves_at_most(dim.size, loop.extent);
   });
+}
+
+// A count that is over sizes, for an array of everyday size.
+double typical_value(const Expr& count) {
+  constexpr int64_t typical_size = 1024;
+  const Expr value = rewrite(count, [](const Expr& e) { return is_size(e) ? integer(typical_size) : e; });
+  return static_cast<double>(value.as_int().value_or(0));
+}
+
+double typical_points(const std::vector<Dim>& dims) {
+  double points = 1;
+  for (const Dim& dim : dims) points *= typical_value(dim.size);
+  return points;
+}
+
+bool is_plain_rectangle(const Run& run) {
+  const auto is_interval = [&](const Dim& dim) { return run.indices[dim.axis].same_as(dim.coordinate); };
+  return run.guards.empty() && run.dims.size() == run.indices.size() && std::ranges::all_of(run.dims, is_interval);
+}
+
+// Whether all its reads keep their distance from each other, as those of a stencil do.
+bool moves_rigidly(const Run& box, const Realization& realization) {
+  const std::vector<Expr> outer = realization.around.variables_from(0);
+  return std::ranges::all_of(box.uses, [&](const Run::Use& use) {
+    for (size_t d = 0; d < box.dims.size(); ++d) {
+      const Sum position = Sum::of(use.coordinates[d]) - Sum::of(box.dims[d].origin);
+      if (!is_affine(position) || uses_any(position.expr(), outer)) return false;
+    }
+    return true;
+  });
+}
+
+// The outermost loop from which a box computes no point twice: it slides along each, and each moves another dim.
+size_t first_loop_of_perfect_slide(const Run& box, const std::vector<Loop>& loops) {
+  std::vector<Expr> inner;
+  size_t first = loops.size();
+  for (; first > 0; --first) {
+    const Loop& loop = loops[first - 1];
+    if (loop.extent.as_int() == 1) continue;
+    const auto moves_twice = [&](const Dim& dim) {
+      return uses(dim.origin, loop.variable) && uses_any(dim.origin, inner);
+    };
+    if (std::ranges::count(box.reuses, first - 1, &Reuse::loop) == 0 || std::ranges::any_of(box.dims, moves_twice)) {
+      break;
+    }
+    inner.push_back(loop.variable);
+  }
+  return std::max(first, box.reuses[0].loop);
+}
+
+double typical_iterations(std::span<const Loop> loops) {
+  double iterations = 1;
+  for (const Loop& loop : loops) iterations *= typical_value(loop.extent);
+  return iterations;
+}
+
+// A five-point stencil reads a cross. Its slots are three rows of different lengths, each in a run of its own, and
+// runs share nothing. So nearly every element is computed three times, where the box adds just the image's corners:
+//
+//   . # # # .
+//   # # # # #
+//   . # # # .
+bool runs_overlap_over_time(const Run& box, const RegionData& slots, const Realization& realization) {
+  const std::span<const Loop> loops = realization.around.loops;
+  const size_t first = box.reuses[0].loop;
+  if (slots.runs.size() < 2 || !std::ranges::all_of(slots.runs, is_plain_rectangle)) return false;
+  if (!std::ranges::all_of(loops.subspan(first), is_over_sizes, &Loop::extent)) return false;
+  if (!moves_rigidly(box, realization)) return false;
+
+  const size_t perfect = first_loop_of_perfect_slide(box, realization.around.loops);
+  const std::optional<std::vector<Dim>> swept = hull_of_iterations(box, realization, perfect);
+  if (!swept) return false;
+  const double most_for_box = typical_iterations(loops.subspan(first, perfect - first)) * typical_points(*swept);
+
+  double least_for_slots = 0;  // Each run may slide too.
+  for (const Run& run : slots.runs) {
+    const std::optional<std::vector<Dim>> hull = hull_of_iterations(run, realization, first);
+    const double unslid = typical_iterations(loops.subspan(first)) * typical_points(run.dims);
+    if (hull) least_for_slots += std::min(typical_points(*hull), unslid);
+  }
+  // The corners are passed on to the stage's producers, so a narrow win is none.
+  constexpr double least_gain = 1.5;
+  return most_for_box * least_gain <= least_for_slots;
+}
+
+}  // namespace
+
+bool box_beats_slots(const Run& box, const RegionData& slots, const Realization& realization) {
+  if (box.reuses.empty() || !box.guards.empty()) return false;
+  return sweep_fills_gaps(box, slots, realization) || runs_overlap_over_time(box, slots, realization);
 }
 
 std::optional<LoopLevel> level_of_window_around(const LoopLevel& level, const LoopLevel& stored) {
