@@ -37,13 +37,25 @@ Scan::Subject places_of(const Run& run, const Context& outer, const std::vector<
   return subject;
 }
 
-Scan::Subject whole_tensor(const std::vector<int64_t>& shape) {
-  Scan::Subject subject{.context = {}, .shape = shape};
+// All the elements of a tensor, in each iteration of the outer loops.
+Scan::Subject all_elements(const Context& outer, const std::vector<int64_t>& shape) {
+  Scan::Subject subject{.context = outer, .outer = outer.loops.size(), .shape = shape};
   for (const int64_t extent : shape) {
     subject.indices.push_back(new_variable("index"));
     subject.context.loops.push_back({subject.indices.back(), integer(extent)});
   }
   return subject;
+}
+
+// By the caller, or by an extern stage.
+bool is_read_whole(const Realization& realization, const Plan& plan) {
+  if (realization.stage->is_output) return true;
+  const auto is_it = [&](const Tensor& input) { return input.shared() == realization.stage->definition; };
+  return std::ranges::any_of(plan.realizations, [&](const Realization& reader) {
+    const auto* call = reader.stage->formula.as<Formula::Extern>();
+    return call && !reader.region.runs.empty() && std::ranges::any_of(call->inputs, is_it) &&
+           realization.computed.encloses(reader.computed);
+  });
 }
 
 // Runs each scan on an equal part of the budget that is left, and gives the mean share that they got through.
@@ -78,16 +90,17 @@ int64_t Elements::merge() {
   return count;
 }
 
-Census::Census(const Realization& realization, const Sizes& sizes)
+Census::Census(const Realization& realization, const Plan& plan, const Sizes& sizes)
     : shape_(sizes.values_of(realization.stage->definition->shape)),
       capacity_(std::min(volume(), static_cast<double>(sizes.value_of(realization.region.elements)))),
       iterations_({realization.around.with_window_guards()}, sizes) {
   const Context around = realization.around.with_window_guards();
   const size_t outer = around.loops.size();
+  const bool is_whole = is_read_whole(realization, plan);
 
   for (const Run& run : realization.region.runs) {
     holding_.emplace_back(places_of(run, around, shape_), sizes);
-    if (realization.stage->is_output) continue;
+    if (is_whole) continue;
     for (const Run::Use& use : run.uses) {
       const Access& access = *use.access;
       reading_.emplace_back(Scan::Subject{access.context.with_window_guards(), outer, indices_of(access.read), shape_,
@@ -95,9 +108,10 @@ Census::Census(const Realization& realization, const Sizes& sizes)
                             sizes);
     }
   }
-  if (realization.stage->is_output) reading_.emplace_back(whole_tensor(shape_), sizes);
+  if (is_whole) reading_.emplace_back(all_elements(around, shape_), sizes);
 
-  if (realization.stage->formula.is<Formula::Extern>()) computing_.emplace_back(whole_tensor(shape_), sizes);
+  const bool is_called = realization.stage->formula.is<Formula::Extern>() && !realization.region.runs.empty();
+  if (is_called) computing_.emplace_back(all_elements(around, shape_), sizes);
   for (const Nest& nest : realization.nests) {
     if (nest.kind == Nest::Kind::scatter) continue;  // The nest that copies its base counts its elements.
     computing_.emplace_back(Scan::Subject{elements_of(nest, around), outer, nest.indices, shape_}, sizes);

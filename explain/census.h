@@ -46,7 +46,7 @@ struct Counts {
 // Of one realization.
 class Census {
  public:
-  Census(const Realization& realization, const Sizes& sizes);
+  Census(const Realization& realization, const Plan& plan, const Sizes& sizes);
 
   const std::vector<int64_t>& shape() const { return shape_; }
   // The number of elements of the tensor.

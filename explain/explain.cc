@@ -25,7 +25,7 @@ StageExplanation explain_stage(const Plan& plan, const StageData& stage, const S
   double volume = 0;
   size_t depth = 0;
   for (const Realization* realization : plan.realized.at(stage.definition.get())) {
-    Census census(*realization, sizes);
+    Census census(*realization, plan, sizes);
     const Counts counts = census.count(work_limit);
     total.iterations += counts.iterations;
     total.computed += counts.computed;

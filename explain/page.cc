@@ -165,8 +165,8 @@ std::string axes_text(size_t begin, size_t end) {
 }
 
 // Three iterations are enough to show a steady state and both borders.
-std::string pictures_of(const Realization& realization, const Sizes& sizes, int64_t work_limit) {
-  Census census(realization, sizes);
+std::string pictures_of(const Realization& realization, const Plan& plan, const Sizes& sizes, int64_t work_limit) {
+  Census census(realization, plan, sizes);
   if (census.has_indices_from_data()) return note("No picture: data decides which elements are read.");
 
   std::string figures;
@@ -196,7 +196,7 @@ std::string section_of(size_t number, const StageExplanation& stage, const Plan&
   html += "</ul>\n";
   for (const std::string& caveat : caveats_of(stage)) html += note(caveat);
   for (const Realization* realization : plan.realized.at(stage.tensor.shared().get())) {
-    if (!realization->stage->is_output) html += pictures_of(*realization, sizes, work_limit);
+    if (!realization->stage->is_output) html += pictures_of(*realization, plan, sizes, work_limit);
   }
   return html + "</section>\n";
 }

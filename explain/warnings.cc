@@ -70,29 +70,46 @@ class Blamer {
     return *culprit;
   }
 
-  bool is_whole(const StageData& stage) const {
-    if (stage.formula.is_per_element()) {
-      return std::ranges::any_of(plan_.order, [&](const StageData* reader) {
-        const auto is_it = [&](const Tensor& input) { return input.shared() == stage.definition; };
-        return reader->formula.is<Formula::Extern>() && std::ranges::any_of(reader->formula.whole_inputs(), is_it);
-      });
-    }
-    return std::ranges::none_of(realizations_of(stage), [](const Realization* realization) {
-      return std::ranges::any_of(realization->region.runs, [](const Run& run) { return run.updates.has_value(); });
-    });
+  template <class Predicate>
+  bool any_realization(const StageData& stage, Predicate predicate) const {
+    return std::ranges::any_of(realizations_of(stage), [&](const Realization* one) { return predicate(*one); });
   }
 
+  // A scatter whose indices do not tell where its updates land, or an extern stage.
+  bool is_whole(const StageData& stage) const {
+    const auto skips_updates = [](const Realization& realization) {
+      return std::ranges::any_of(realization.region.runs, [](const Run& run) { return run.updates.has_value(); });
+    };
+    return !stage.formula.is_per_element() && !any_realization(stage, skips_updates);
+  }
+
+  // A region has each point once, so only a shifted tail computes more than is held.
+  bool repeats_points(const StageData& stage) const {
+    const StageExplanation& figures = figures_of(stage);
+    const double held_in_all = static_cast<double>(figures.held) * static_cast<double>(figures.iterations);
+    return stage.loops_changed && static_cast<double>(figures.computed) >= 2 * held_in_all;
+  }
+
+  // One iteration computes much more than it reads.
   Blame blame_region(const StageData& stage) const {
-    const bool is_attached = std::ranges::any_of(
-        realizations_of(stage), [](const Realization* realization) { return realization->computed.nest != nullptr; });
+    const bool is_attached =
+        any_realization(stage, [](const Realization& realization) { return realization.computed.nest != nullptr; });
     const std::string directive = directive_text(stage, "compute", stage.computed.value);
     if (is_whole(stage) && is_attached) {
       return {stage.computed.where, directive + " computes all of it in each iteration",
               "compute it and what it reads at root"};
     }
     if (is_whole(stage)) {
-      return {stage.definition->where, "it can only be computed whole, under any schedule",
+      return {stage.definition->where,
+              stage.formula.is<Formula::Extern>()
+                  ? "an extern stage is always computed whole"
+                  : "a scatter is computed whole unless its indices tell which updates land in what is read",
               "define it over just the part that is read"};
+    }
+    if (repeats_points(stage)) {
+      return {stage.loops_changed.value_or(Location()),
+              "the splits with Tail::shift make its last tiles overlap the others",
+              "use Tail::guard, or factors that divide its extents"};
     }
     if (const std::optional<Blame> layout = blame_layout(stage)) return *layout;
     if (is_attached) {
@@ -103,14 +120,22 @@ class Blamer {
             "compute it at a loop of its reader"};
   }
 
+  // The iterations read the same elements.
   Blame blame_place(const StageData& stage) const {
     const Placement& placement = stage.computed.value;
     if (placement.kind != Placement::Kind::at) return blame_region(stage);
-    std::string cause = fmt::format("{} computes again in each iteration what others have computed",
-                                    directive_text(stage, "compute", placement));
-    if (!stage.stored) return {stage.computed.where, cause, "compute it further out, or store it further out to slide"};
-    cause += fmt::format(", in spite of {}", directive_text(stage, "store", stage.stored->value));
-    return {stage.computed.where, cause, "compute it further out; the notes on it say how far its window slides"};
+    Blame blame{
+        stage.computed.where,
+        directive_text(stage, "compute", placement) + " computes again in each iteration what others have computed",
+        "compute it further out"};
+    if (!stage.formula.is_per_element()) return blame;  // It cannot slide.
+    if (stage.stored) {
+      blame.cause += fmt::format(", in spite of {}", directive_text(stage, "store", stage.stored->value));
+      blame.hint += "; the notes on it say how far its window slides";
+    } else {
+      blame.hint += ", or store it further out to slide";
+    }
+    return blame;
   }
 
   const Plan& plan_;
