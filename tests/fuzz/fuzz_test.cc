@@ -98,7 +98,8 @@ struct Tally {
     for (const auto& [count, example] : by_count) fmt::print("{:6} refused like {}\n", count, example);
     fmt::print("{} schedules: {} accepted, {} refused, {} wrong. Of {} directives {} were refused at the call.\n",
                cases(), accepted, refused, wrong, counts.directives, counts.refused_directives);
-    fmt::print("{} had inexact floats, and {} sliding windows.\n", counts.inexact_programs, counts.sliding_programs);
+    fmt::print("{} had inexact floats, {} sliding windows, {} a pack and {} a precompute.\n", counts.inexact_programs,
+               counts.sliding_programs, counts.packing_programs, counts.precomputing_programs);
     fmt::print(
         "{} reads were proved; {} schedules needed a larger limit for it. In {} schedules, {} claims are not affine.\n",
         counts.proved_reads, counts.retried_proofs, counts.undecided_programs, counts.not_affine_claims);
@@ -109,6 +110,8 @@ struct Tally {
     EXPECT_GT(accepted, 2 * refused);
     EXPECT_GT(counts.inexact_programs, accepted / 50);
     EXPECT_GT(counts.sliding_programs, accepted / 50);
+    EXPECT_GT(counts.packing_programs, accepted / 100);
+    EXPECT_GT(counts.precomputing_programs, accepted / 100);
     EXPECT_LT(counts.undecided_programs, accepted / 10);
   }
 };

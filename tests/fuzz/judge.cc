@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "schedule/stage_data.h"
+#include "schedule/trace.h"
 #include "tests/support/dependencies.h"
 
 namespace taut::fuzz {
@@ -69,6 +70,23 @@ std::optional<Schedule> without_windows(const Schedule& schedule) {
   return had_one ? std::optional(std::move(copy)) : std::nullopt;
 }
 
+// The directives, and then the loops or the refusal.
+std::string program_text(const Schedule& schedule, const std::vector<Tensor>& arguments) {
+  std::ostringstream text;
+  text << schedule;
+  try {
+    text << lower(schedule, arguments);
+  } catch (const Error& error) {
+    if (test::is_internal(error)) throw;
+    text << "refused";  // Its words may quote the line of a directive, which a replay does not have.
+  }
+  return text.str();
+}
+
+bool has_primitive(const Schedule& schedule, detail::Primitive primitive) {
+  return std::ranges::count(schedule.trace()->instructions, primitive, &detail::Instruction::primitive) > 0;
+}
+
 class Judge {
  public:
   Judge(const RandomProgram& program, Outcome& outcome)
@@ -84,6 +102,7 @@ class Judge {
     const BuildOptions plain_options{.strict_floats = is_inexact && has_precomputed_stage(program_.schedule)};
     const BuildOptions checked_options{.checked = true, .strict_floats = true};
 
+    check_replay();
     Kernel plain;
     try {
       plain = build(program_.schedule, arguments_, plain_options);
@@ -91,10 +110,13 @@ class Judge {
       return accept_refusal(error);
     }
     const Kernel checked = build(program_.schedule, arguments_, checked_options);
-    outcome_.counts.inexact_programs = is_inexact ? 1 : 0;
+    outcome_.counts.inexact_programs = is_inexact && !plain_options.strict_floats ? 1 : 0;
+    outcome_.counts.packing_programs = has_primitive(program_.schedule, detail::Primitive::pack) ? 1 : 0;
+    outcome_.counts.precomputing_programs = has_precomputed_stage(program_.schedule) ? 1 : 0;
 
     check_bounds();
     check_values(checked, checked_options, {Fence::after});
+    check_explanation(checked);
     check_windows(checked, checked_options);
     check_values(plain, plain_options, {Fence::before, Fence::after});
   }
@@ -106,6 +128,14 @@ class Judge {
     outcome_.kind = Kind::refused;
     outcome_.detail = error.cause();
     outcome_.refused_at = error.place().text();
+  }
+
+  void check_replay() const {
+    Schedule replayed(program_.outputs);
+    replayed.replay(Trace::from_text(program_.schedule.trace().to_text()));
+    const std::string expected = program_text(program_.schedule, arguments_);
+    const std::string found = program_text(replayed, arguments_);
+    if (found != expected) throw Fault(fmt::format("the replayed trace gives\n{}\nand not\n{}", found, expected));
   }
 
   void check_values(const Kernel& kernel, const BuildOptions& options, std::initializer_list<Fence> sides) const {
@@ -146,16 +176,42 @@ class Judge {
   void check_bounds() {
     const Bounds bounds = infer_bound(program_.schedule);
     Verification verification = verify_bounds(bounds, {.operation_limit = first_operation_limit});
-    if (!verification.undecided.empty()) {
+    if (verification.out_of_operations > 0) {
       outcome_.counts.retried_proofs = 1;
       verification = verify_bounds(bounds, {.operation_limit = last_operation_limit});
     }
-    if (!verification.counterexamples.empty() || (!verification.proved() && is_affine(program_.outputs))) {
+    const bool is_beyond_isl =
+        verification.counterexamples.empty() && verification.out_of_operations == 0 && !is_affine(program_.outputs);
+    if (!verification.proved() && !is_beyond_isl) {
       throw Fault(fmt::format("verify_bounds: {}", fmt::streamed(verification)));
     }
     outcome_.counts.proved_reads = verification.proved_reads;
     outcome_.counts.undecided_programs = verification.proved() ? 0 : 1;
     outcome_.counts.not_affine_claims = std::ssize(verification.undecided);
+  }
+
+  // `checked` has run once.
+  void check_explanation(const Kernel& checked) const {
+    if (reference_.may_fail) return;
+    const std::vector<StageProfile> profile = checked.profile();
+    const Explanation explanation = explain(program_.schedule, {.sizes = program_.given.sizes});
+    for (const StageExplanation& stage : explanation.stages) {
+      if (stage.sampled || stage.depends_on_data) continue;
+      const std::string& name = stage.tensor.name();
+      const auto says_it_slides = [](const std::string& reason) {
+        return reason.find("slides along") != std::string::npos;
+      };
+      if (stage.computed < stage.read && std::ranges::none_of(stage.reasons, says_it_slides)) {
+        throw Fault(fmt::format("{} reuses elements, but explain does not say that it slides", name));
+      }
+      // A profile counts nothing for an extern stage, and tells stages apart by their names alone.
+      const bool is_extern = stage.tensor->formula.is<detail::Formula::Extern>();
+      if (is_extern || std::ranges::count(profile, name, &StageProfile::name) != 1) continue;
+      const int64_t evaluations = std::ranges::find(profile, name, &StageProfile::name)->evaluations;
+      if (evaluations != stage.computed) {
+        throw Fault(fmt::format("{} is evaluated {} times, but explain counts {}", name, evaluations, stage.computed));
+      }
+    }
   }
 
   // `sliding` has run once.
@@ -185,9 +241,10 @@ class Judge {
   Outcome& outcome_;
 };
 
-constexpr std::array all_counts{&Counts::directives,        &Counts::refused_directives, &Counts::inexact_programs,
-                                &Counts::sliding_programs,  &Counts::proved_reads,       &Counts::retried_proofs,
-                                &Counts::not_affine_claims, &Counts::undecided_programs};
+constexpr std::array all_counts{&Counts::directives,           &Counts::refused_directives, &Counts::inexact_programs,
+                                &Counts::sliding_programs,     &Counts::proved_reads,       &Counts::retried_proofs,
+                                &Counts::not_affine_claims,    &Counts::undecided_programs, &Counts::packing_programs,
+                                &Counts::precomputing_programs};
 static_assert(sizeof(Counts) == all_counts.size() * sizeof(int64_t));
 
 }  // namespace

@@ -12,7 +12,9 @@ namespace taut::fuzz {
 // How much was put to the test. A check that never applies cannot fail, so a run also judges these.
 struct Counts {
   int64_t directives = 0, refused_directives = 0;
-  int64_t inexact_programs = 0;  // Whose values depend on a fused multiply-add or on an approximated function.
+  int64_t packing_programs = 0, precomputing_programs = 0;
+  // Built in the default mode, with values that depend on a fused multiply-add or on an approximated function.
+  int64_t inexact_programs = 0;
   int64_t sliding_programs = 0;  // Whose evaluations were compared with those of the schedule without windows.
   int64_t proved_reads = 0;
   int64_t retried_proofs = 0;      // Programs for which isl needed a larger limit.
@@ -29,10 +31,13 @@ struct Outcome {
   Counts counts = {};
 };
 
+// The schedule's trace, saved and replayed, gives the same program.
+//
 // Refused is right only if the graph builds without the directives, or has an element that fails. Otherwise:
 //
 // - A checked kernel with strict floats, and a plain one in the default mode, give the right values.
 // - verify_bounds finds no counterexample, and leaves undecided only what is not affine.
+// - explain counts what the checked kernel computes, and says so of each window that reuses an element.
 // - No stage computes more elements than it would without the sliding windows.
 Outcome judge(const RandomProgram& program);
 
