@@ -16,6 +16,12 @@ Stmt live_part(const Store& store) {
 
 }  // namespace
 
+std::shared_ptr<const StmtNode> new_stmt_node(StmtKind kind) {
+  return {new StmtNode(std::move(kind)), [](const StmtNode* dead) {
+            delete_later(dead, [](const void* node) { delete static_cast<const StmtNode*>(node); });
+          }};
+}
+
 Stmt block(std::vector<Stmt> statements, std::vector<BufferRef> buffers) {
   Block flat{{}, std::move(buffers)};
   for (Stmt& statement : statements) {

@@ -135,9 +135,12 @@ struct StmtNode {
   mutable Effects effects;
 };
 
+// Its deleter does not recurse, since the last owner of a deep nest may be on a small stack.
+std::shared_ptr<const StmtNode> new_stmt_node(StmtKind kind);
+
 template <class Kind>
   requires(!std::same_as<Kind, Stmt>)
-Stmt::Stmt(Kind statement) : node_(std::make_shared<StmtNode>(std::move(statement))) {}
+Stmt::Stmt(Kind statement) : node_(new_stmt_node(std::move(statement))) {}
 
 template <class Kind>
 const Kind* Stmt::as() const {

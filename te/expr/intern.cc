@@ -4,6 +4,7 @@
 #include <bit>
 #include <iterator>
 #include <mutex>
+#include <new>
 #include <unordered_map>
 
 #include "runtime/fork.h"
@@ -102,7 +103,11 @@ void delete_later(const void* object, void (*deleter)(const void*)) {
   using Queue = std::vector<std::pair<const void*, void (*)(const void*)>>;
   static thread_local Queue* pending = nullptr;
   if (pending) {
-    pending->emplace_back(object, deleter);
+    try {
+      pending->emplace_back(object, deleter);
+    } catch (const std::bad_alloc&) {
+      deleter(object);  // This runs inside a destructor, which may not throw.
+    }
     return;
   }
   Queue queue;

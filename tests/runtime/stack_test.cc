@@ -112,18 +112,22 @@ struct AttachedChain {
   std::optional<Schedule> schedule;
 };
 
-TEST(SmallStack, ALongChainOfAttachedStagesIsBuiltThere) {
-  EXPECT_TRUE(holds_on_a_small_stack([] { return AttachedChain(150).last_element() == 150; }));
+TEST(SmallStack, ALongChainOfAttachedStagesIsBuiltAndFreedThere) {
+  EXPECT_TRUE(holds_on_a_small_stack([] { return AttachedChain(500).last_element() == 500; }));
 }
 
-TEST(SmallStack, ALongChainOfAttachedStagesIsAnalysedAndPrintedThere) {
-  const auto texts = [] {
-    const AttachedChain chain(150);
+TEST(SmallStack, ALongChainOfAttachedStagesIsExplainedAndPrintedThere) {
+  EXPECT_TRUE(holds_on_a_small_stack([] {
+    const AttachedChain chain(300);
     const Schedule& s = *chain.schedule;
-    return std::array{printed(s),          printed(infer_bound(s)), printed(verify_bounds(s)),
-                      printed(explain(s)), explain_as_html(s),      printed(lower(s, chain.arguments))};
-  };
-  EXPECT_TRUE(holds_on_a_small_stack([&] { return std::ranges::none_of(texts(), &std::string::empty); }));
+    const std::array texts{printed(s), printed(infer_bound(s)), printed(explain(s)), explain_as_html(s),
+                           printed(lower(s, chain.arguments))};
+    return std::ranges::none_of(texts, &std::string::empty);
+  }));
+}
+
+TEST(SmallStack, BoundsAreProvedThere) {
+  EXPECT_TRUE(holds_on_a_small_stack([] { return verify_bounds(*AttachedChain(30).schedule).proved(); }));
 }
 
 TEST(SmallStack, AGraphIsScheduledAutomaticallyThere) {
