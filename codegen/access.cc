@@ -1,3 +1,14 @@
+// Chooses the instructions for a vector access, from what is known of its offsets and its guard. For four lanes:
+//
+//   offsets        guard       becomes
+//   0, 1, 2, 3     constant    one load
+//   0, 2, 4, 6     constant    one load of seven elements, and a shuffle
+//   0, 9, 18, 27   constant    a load for each lane
+//   constants      a mask      a masked load if the target has one, and otherwise a test whether all lanes are live,
+//                              with the code above for that case and a loop over the live lanes for the other
+//   from data      any         a gather instruction if the target has a fast one, and otherwise a load for each lane
+//
+// Stores go likewise, except that they never write the gaps between their lanes.
 #include "codegen/access.h"
 
 #include <algorithm>
@@ -14,7 +25,7 @@ namespace {
 constexpr uint64_t max_shuffled_stride = 4;
 
 // The lanes of a vector access that may be live, with their offsets, where those are constants.
-struct Pattern {
+struct KnownOffsets {
   struct Lane {
     int index;
     int64_t offset;
@@ -31,21 +42,21 @@ struct Pattern {
   }
 };
 
-std::optional<Pattern> pattern_of(const MemoryAccess& access) {
+std::optional<KnownOffsets> known_offsets_of(const MemoryAccess& access) {
   const auto* offsets = llvm::dyn_cast<llvm::Constant>(access.offsets);
   if (offsets == nullptr) return {};
   const auto* guard = llvm::dyn_cast<llvm::Constant>(access.guard);
   const auto& range = access.private_range;
-  Pattern pattern;
+  KnownOffsets known;
   for (unsigned lane = 0; lane < lanes_of(offsets); ++lane) {
-    const auto* known = llvm::dyn_cast_or_null<llvm::ConstantInt>(offsets->getAggregateElement(lane));
-    if (known == nullptr) return {};
-    const int64_t offset = known->getSExtValue();
+    const auto* number = llvm::dyn_cast_or_null<llvm::ConstantInt>(offsets->getAggregateElement(lane));
+    if (number == nullptr) return {};
+    const int64_t offset = number->getSExtValue();
     if (guard != nullptr && guard->getAggregateElement(lane)->isNullValue()) continue;
     if (range && (offset < range->begin || offset >= range->end)) continue;
-    pattern.lanes.push_back({.index = static_cast<int>(lane), .offset = offset});
+    known.lanes.push_back({.index = static_cast<int>(lane), .offset = offset});
   }
-  return pattern;
+  return known;
 }
 
 // An access whose offsets and guard are both vectors. Its values are in memory form.
@@ -54,43 +65,40 @@ class VectorAccess {
   VectorAccess(Builder& b, const MemoryAccess& access)
       : b_(b),
         access_(access),
-        pattern_(pattern_of(access)),
+        known_(known_offsets_of(access)),
         element_(b.memory_type(access.type)),
         alignment_(byte_size(access.type)),
         zeros_(llvm::Constant::getNullValue(shaped_like(access.offsets, element_))) {}
 
   Value* load() {
-    if (!pattern_) return gather();
-    const Pattern& pattern = *pattern_;
-    if (is_settled(pattern)) return load_all(pattern);
-    if (access_.private_range) return b_.choose(access_.guard, load_all(pattern), zeros_);
-    if (const std::vector<int> order = masked_order(pattern); !order.empty()) {
+    if (!known_) return gather();
+    const KnownOffsets& known = *known_;
+    if (are_exactly_the_live_lanes(known)) return load_all(known);
+    if (access_.private_range) return b_.choose(access_.guard, load_all(known), zeros_);
+    if (const std::vector<int> order = masked_order(known); !order.empty()) {
       auto* span = llvm::FixedVectorType::get(element_, order.size());
-      return pick_lanes(pattern,
-                        b_.CreateMaskedLoad(span, address(pattern.lowest()), alignment_, shuffle(access_.guard, order),
-                                            llvm::Constant::getNullValue(span)));
+      return pick_lanes(known, b_.CreateMaskedLoad(span, address(known.lowest()), alignment_,
+                                                   shuffle(access_.guard, order), llvm::Constant::getNullValue(span)));
     }
-    return b_.branch(b_.all(access_.guard), [&] { return load_all(pattern); }, [&] { return gather(); });
+    return b_.branch(b_.all(access_.guard), [&] { return load_all(known); }, [&] { return gather(); });
   }
 
   void store(Value* values) {
-    if (!pattern_) return scatter(values);
-    const Pattern& pattern = *pattern_;
-    if (pattern.lanes.empty()) return;
-    // A mask beats a store for each lane only where masks have registers of their own.
-    if (has_constant_guard() && (access_.private_range || is_dense(pattern) || !b_.has_mask_registers())) {
-      return store_all(pattern, values);
+    if (!known_) return scatter(values);
+    const KnownOffsets& known = *known_;
+    if (known.lanes.empty()) return;
+    // Where the lanes leave gaps, one masked store beats a store for each only if masks have registers of their own.
+    const bool gains_from_a_mask = !access_.private_range && !is_dense(known) && b_.has_mask_registers();
+    if (has_constant_guard() && !gains_from_a_mask) return store_all(known, values);
+    if (access_.private_range && is_dense(known)) {  // The lanes that are off get their old values again.
+      return store_all(known, b_.choose(access_.guard, values, load_all(known)));
     }
-    if (access_.private_range && is_dense(pattern)) {
-      return store_all(pattern, b_.choose(access_.guard, values, load_all(pattern)));
-    }
-    if (const std::vector<int> order = masked_order(pattern); !order.empty()) {
-      b_.CreateMaskedStore(shuffle(values, order), address(pattern.lowest()), alignment_,
-                           shuffle(access_.guard, order));
+    if (const std::vector<int> order = masked_order(known); !order.empty()) {
+      b_.CreateMaskedStore(shuffle(values, order), address(known.lowest()), alignment_, shuffle(access_.guard, order));
     } else if (has_constant_guard()) {
-      store_all(pattern, values);
+      store_all(known, values);
     } else {
-      b_.when(b_.all(access_.guard), [&] { store_all(pattern, values); }, [&] { scatter(values); });
+      b_.when(b_.all(access_.guard), [&] { store_all(known, values); }, [&] { scatter(values); });
     }
   }
 
@@ -98,62 +106,66 @@ class VectorAccess {
   Value* address(int64_t offset) { return b_.CreateConstGEP1_64(element_, access_.base, offset); }
   bool has_constant_guard() const { return llvm::isa<llvm::Constant>(access_.guard); }
 
-  // Whether the pattern's lanes are exactly the live ones.
-  bool is_settled(const Pattern& pattern) const { return has_constant_guard() || pattern.lanes.empty(); }
+  // Otherwise the guard switches some of them off when the kernel runs.
+  bool are_exactly_the_live_lanes(const KnownOffsets& known) const {
+    return has_constant_guard() || known.lanes.empty();
+  }
 
-  // For each element from the lowest offset up, the lane that goes there, or else one past the last. Empty if lanes
-  // meet, or lie far apart.
-  std::vector<int> order_in_memory(const Pattern& pattern) const {
+  // For each element from the lowest offset up, the lane that goes there, or else one past the last: the offsets
+  // (3, 2, 0) give (2, 3, 1, 0). Empty if two lanes have the same offset, or the lanes lie far apart.
+  std::vector<int> order_in_memory(const KnownOffsets& known) const {
     const int none = static_cast<int>(lanes_of(zeros_));
-    if (pattern.reach() >= max_shuffled_stride * none) return {};
-    std::vector<int> order(pattern.reach() + 1, none);
-    const int64_t lowest = pattern.lowest();
-    for (const auto& [index, offset] : pattern.lanes) {
+    if (known.reach() >= max_shuffled_stride * none) return {};
+    std::vector<int> order(known.reach() + 1, none);
+    const int64_t lowest = known.lowest();
+    for (const auto& [index, offset] : known.lanes) {
       if (std::exchange(order[offset - lowest], index) != none) return {};
     }
     return order;
   }
-  bool is_dense(const Pattern& pattern) const { return order_in_memory(pattern).size() == pattern.lanes.size(); }
+  bool is_dense(const KnownOffsets& known) const { return order_in_memory(known).size() == known.lanes.size(); }
 
-  // The same for an instruction with a mask, if the target has one.
-  std::vector<int> masked_order(const Pattern& pattern) const {
+  // order_in_memory for an instruction with a mask. Empty if the target has none that will do.
+  std::vector<int> masked_order(const KnownOffsets& known) const {
     if (byte_size(access_.type) < b_.instructions().narrowest_masked_element) return {};
-    std::vector<int> order = order_in_memory(pattern);
+    std::vector<int> order = order_in_memory(known);
     // LLVM 19 pads such a mask with a move that it takes for a plain copy, and drops when it spills the mask.
     if (byte_size(access_.type) == 1 && order.size() <= 8) return {};
-    if (!order.empty() && !pattern.is_contiguous()) {
+    if (!order.empty() && !known.is_contiguous()) {
       order.resize(std::bit_ceil(order.size()), static_cast<int>(lanes_of(zeros_)));
     }
     return order;
   }
 
-  Value* load_all(const Pattern& pattern) {
+  // Reads every known lane, whatever the guard says.
+  Value* load_all(const KnownOffsets& known) {
     const unsigned lanes = lanes_of(zeros_);
-    if (pattern.lanes.empty() || pattern.reach() >= max_shuffled_stride * lanes) {
+    if (known.lanes.empty() || known.reach() >= max_shuffled_stride * lanes) {
       Value* values = zeros_;
-      for (const auto& [index, offset] : pattern.lanes) {
+      for (const auto& [index, offset] : known.lanes) {
         values = b_.CreateInsertElement(values, b_.CreateAlignedLoad(element_, address(offset), alignment_), index);
       }
       return values;
     }
-    auto* span = llvm::FixedVectorType::get(element_, pattern.reach() + 1);
-    return pick_lanes(pattern, b_.CreateAlignedLoad(span, address(pattern.lowest()), alignment_));
+    auto* span = llvm::FixedVectorType::get(element_, known.reach() + 1);
+    return pick_lanes(known, b_.CreateAlignedLoad(span, address(known.lowest()), alignment_));
   }
 
-  // From the elements that start at the lowest offset.
-  Value* pick_lanes(const Pattern& pattern, Value* span) {
-    const int64_t lowest = pattern.lowest();
+  // Gives each lane its element of `span`, which starts at the lowest offset.
+  Value* pick_lanes(const KnownOffsets& known, Value* span) {
+    const int64_t lowest = known.lowest();
     std::vector<int> picks(lanes_of(zeros_), static_cast<int>(lanes_of(span)));
-    for (const auto& [index, offset] : pattern.lanes) picks[index] = static_cast<int>(offset - lowest);
+    for (const auto& [index, offset] : known.lanes) picks[index] = static_cast<int>(offset - lowest);
     return shuffle(span, picks);
   }
 
-  void store_all(const Pattern& pattern, Value* values) {
-    if (is_dense(pattern)) {
-      b_.CreateAlignedStore(shuffle(values, order_in_memory(pattern)), address(pattern.lowest()), alignment_);
+  // Writes every known lane, whatever the guard says.
+  void store_all(const KnownOffsets& known, Value* values) {
+    if (is_dense(known)) {
+      b_.CreateAlignedStore(shuffle(values, order_in_memory(known)), address(known.lowest()), alignment_);
       return;
     }
-    for (const auto& [index, offset] : pattern.lanes) {
+    for (const auto& [index, offset] : known.lanes) {
       b_.CreateAlignedStore(b_.CreateExtractElement(values, index), address(offset), alignment_);
     }
   }
@@ -212,7 +224,7 @@ class VectorAccess {
 
   void for_each_live_lane(Value* spilled, llvm::function_ref<void(Value* in_buffer, Value* in_vector)> body) {
     llvm::Type* i64 = b_.getInt64Ty();
-    const bool is_contiguous = pattern_ && pattern_->is_contiguous();
+    const bool is_contiguous = known_ && known_->is_contiguous();
     Value* offsets = is_contiguous ? nullptr : b_.spill(access_.offsets, 1);
     b_.for_each_lane(access_.guard, [&](Value* lane) {
       Value* offset = is_contiguous ? b_.CreateAdd(lane, b_.CreateExtractElement(access_.offsets, uint64_t{0}))
@@ -223,13 +235,13 @@ class VectorAccess {
 
   Builder& b_;
   MemoryAccess access_;
-  std::optional<Pattern> pattern_;
+  std::optional<KnownOffsets> known_;
   llvm::Type* element_;
   llvm::Align alignment_;
   llvm::Constant* zeros_;
 };
 
-// A guard that all lanes share is a branch, round an access to all of them.
+// A guard that all lanes share becomes a branch around an access to all of them. A mask needs no branch.
 Value* branch_condition(Builder& b, const MemoryAccess& access) {
   return is_vector(access.guard) ? b.getTrue() : access.guard;
 }

@@ -25,7 +25,8 @@ struct MemoryAccess {
   bool is_indexed = false;     // The offsets come from data.
 };
 
-// Gives 0 where the guard is false. Reads nothing beyond the lowest and the highest element that it is asked for.
+// Values are in register form. A load gives 0 where the guard is false, and reads nothing beyond the
+// lowest and the highest element that it is asked for.
 Value* emit_load(Builder& b, const MemoryAccess& access);
 
 void emit_store(Builder& b, const MemoryAccess& access, Value* value);

@@ -1,3 +1,4 @@
+// Arithmetic, comparisons and logic.
 #pragma once
 
 #include "codegen/builder.h"

@@ -7,6 +7,7 @@
 
 #include "lower/ir.h"
 #include "runtime/array.h"
+#include "runtime/exhaustive.h"
 
 namespace taut::detail {
 namespace {
@@ -64,9 +65,22 @@ Builder::Builder(ModuleState& shared, llvm::Function* function)
 llvm::Type* Builder::register_type(DType type) { return type == DType::boolean ? getInt1Ty() : memory_type(type); }
 
 llvm::Type* Builder::memory_type(DType type) {
-  if (type == DType::f32) return getFloatTy();
-  if (type == DType::f64) return getDoubleTy();
-  return getIntNTy(8 * byte_size(type));
+  switch (type) {
+    case DType::boolean:
+    case DType::i8:
+    case DType::u8: return getInt8Ty();
+    case DType::i16:
+    case DType::u16:
+    case DType::f16:
+    case DType::bf16: return getInt16Ty();
+    case DType::i32:
+    case DType::u32: return getInt32Ty();
+    case DType::i64:
+    case DType::u64: return getInt64Ty();
+    case DType::f32: return getFloatTy();
+    case DType::f64: return getDoubleTy();
+  }
+  unreachable();
 }
 
 llvm::Constant* Builder::text(const std::string& characters) {
@@ -216,8 +230,8 @@ void Builder::for_each_lane(Value* mask, llvm::function_ref<void(Value*)> body) 
     SetInsertPoint(top);
     llvm::PHINode* pending = CreatePHI(getInt64Ty(), 2);
     pending->addIncoming(bits, before);
-    body(CreateBinaryIntrinsic(llvm::Intrinsic::cttz, pending, getTrue()));
-    Value* rest = CreateAnd(pending, CreateSub(pending, getInt64(1)));
+    body(lowest_set_bit(pending));
+    Value* rest = CreateAnd(pending, CreateSub(pending, getInt64(1)));  // Without that bit.
     pending->addIncoming(rest, GetInsertBlock());
     llvm::BasicBlock* after = new_block("after");
     CreateCondBr(CreateIsNotNull(rest), top, after);

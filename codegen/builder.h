@@ -65,7 +65,7 @@ class Builder : public llvm::IRBuilder<> {
   llvm::Type* register_type(DType type);
   llvm::Type* memory_type(DType type);
 
-  // A C string.
+  // The address of a C string, which the module holds once.
   llvm::Constant* text(const std::string& characters);
   // Declares the function too. Given only the result's type, takes those of the parameters from the arguments.
   llvm::CallInst* call_c(const std::string& name, llvm::FunctionType* type, const Values& arguments);
@@ -84,6 +84,8 @@ class Builder : public llvm::IRBuilder<> {
   Value* lane_bits(Value* mask);
   Value* any(Value* mask);
   Value* all(Value* mask);
+  // Its position, in an integer that is not 0.
+  Value* lowest_set_bit(Value* bits) { return CreateBinaryIntrinsic(llvm::Intrinsic::cttz, bits, getTrue()); }
 
   // Lasts as long as the function's frame.
   llvm::AllocaInst* stack_memory(int64_t bytes, int64_t alignment);
@@ -100,7 +102,7 @@ class Builder : public llvm::IRBuilder<> {
   Value* lane_address(Value* spilled, llvm::Type* element, Value* lane) { return CreateGEP(element, spilled, lane); }
 
   llvm::BasicBlock* new_block(const char* name) { return llvm::BasicBlock::Create(Context, name, function_); }
-  // Gives the value of the side that ran.
+  // Two forms of if-else. `branch` gives the value of the side that ran. A constant condition emits only one side.
   Value* branch(Value* condition, llvm::function_ref<Value*()> then, llvm::function_ref<Value*()> otherwise);
   void when(Value* condition, llvm::function_ref<void()> then, llvm::function_ref<void()> otherwise = [] {});
   void loop(Value* begin, Value* end, const std::string& name, llvm::function_ref<void(Value* counter)> body);
@@ -110,7 +112,7 @@ class Builder : public llvm::IRBuilder<> {
   // Where the condition holds, runs `report` and leaves through `on_failure`.
   void fail_if(Value* condition, llvm::function_ref<void()> report = {});
   void propagate_failure(Value* status) { fail_if(CreateIsNotNull(status)); }
-  llvm::BasicBlock* on_failure;
+  llvm::BasicBlock* on_failure;  // It gives back the scratch memory that is held, and returns a failure.
 
  private:
   ModuleState& shared_;

@@ -1,10 +1,40 @@
+// A cast rounds once. LLVM's instructions do that between the types that a CPU computes with. A cast to f16 or bf16
+// goes by way of f32, and each step before the last rounds to odd, which keeps the last from rounding wrongly:
+//
+//   i64  ->  f64  ->  f32  ->  f16
+//      to odd   to odd   to nearest
 #include "codegen/convert.h"
 
 #include <cmath>
 
+#include "runtime/exhaustive.h"
+
 namespace taut::detail {
 namespace {
 
+// How a value lies in a register. The two halves are bit patterns in an i16.
+enum class Representation : uint8_t { boolean, integer, native_float, f16_bits, bf16_bits };
+
+Representation representation_of(DType type) {
+  switch (type) {
+    case DType::boolean: return Representation::boolean;
+    case DType::i8:
+    case DType::i16:
+    case DType::i32:
+    case DType::i64:
+    case DType::u8:
+    case DType::u16:
+    case DType::u32:
+    case DType::u64: return Representation::integer;
+    case DType::f16: return Representation::f16_bits;
+    case DType::bf16: return Representation::bf16_bits;
+    case DType::f32:
+    case DType::f64: return Representation::native_float;
+  }
+  unreachable();
+}
+
+// A bf16 is the upper half of an f32.
 Value* half_to_f32(Builder& b, Value* bits, DType type) {
   llvm::Type* f32 = shaped_like(bits, b.getFloatTy());
   if (type == DType::f16) return b.CreateFPExt(b.CreateBitCast(bits, shaped_like(bits, b.getHalfTy())), f32);
@@ -14,7 +44,8 @@ Value* half_to_f32(Builder& b, Value* bits, DType type) {
 Value* f32_to_half(Builder& b, Value* x, DType type) {
   llvm::Type* i16 = shaped_like(x, b.getInt16Ty());
   if (type == DType::f16) return b.CreateBitCast(b.CreateFPTrunc(x, shaped_like(x, b.getHalfTy())), i16);
-  // The instructions for bf16 flush denormals, and libgcc has no helpers for it.
+  // The instructions for bf16 flush denormals, and libgcc has no helpers for it. So this adds just under half a unit
+  // of the last place that is kept, and one more if that place is odd, which sends a tie to the even neighbour.
   Value* bits = b.CreateBitCast(x, shaped_like(x, b.getInt32Ty()));
   Value* is_odd = b.CreateAnd(b.CreateLShr(bits, 16), 1);
   Value* rounded = b.CreateAdd(bits, b.CreateAdd(is_odd, int_like(bits, 0x7fff)));
@@ -37,18 +68,19 @@ Value* f64_to_f32_rounding_to_odd(Builder& b, Value* x) {
 // Rounds a 64-bit integer that f64 cannot hold to an odd multiple of 2^11, which it can.
 Value* round_to_odd_53_bits(Builder& b, Value* x, DType type) {
   Value* magnitude = is_unsigned(type) ? x : b.CreateXor(x, b.CreateAShr(x, 63));
-  Value* sticky = b.CreateAdd(b.CreateAnd(x, 0x7ff), int_like(x, 0x7ff));
+  Value* sticky = b.CreateAdd(b.CreateAnd(x, 0x7ff), int_like(x, 0x7ff));  // Has bit 11 if any lower bit is set.
   Value* rounded = b.CreateAnd(b.CreateOr(x, sticky), int_like(x, ~0x7ff));
   return b.choose(b.CreateIsNull(b.CreateLShr(magnitude, 53)), x, rounded);
 }
 
 Value* to_half(Builder& b, Value* value, DType from, DType to) {
-  if (from == DType::f32 || byte_size(from) <= 2) return f32_to_half(b, emit_cast(b, value, from, DType::f32), to);
+  const bool is_exact_in_f32 = from == DType::f32 || byte_size(from) <= 2;
+  if (is_exact_in_f32) return f32_to_half(b, emit_cast(b, value, from, DType::f32), to);
   if (is_integer(from) && byte_size(from) == 8) value = round_to_odd_53_bits(b, value, from);
   return f32_to_half(b, f64_to_f32_rounding_to_odd(b, emit_cast(b, value, from, DType::f64)), to);
 }
 
-// Not llvm.fptosi.sat, which x86 runs lane by lane.
+// Truncates and saturates, and gives 0 for a NaN. llvm.fptosi.sat means the same, but x86 runs it lane by lane.
 Value* float_to_integer(Builder& b, Value* x, DType to) {
   llvm::Type* type = shaped_like(x, b.register_type(to));
   const int bits = 8 * byte_size(to);
@@ -65,28 +97,48 @@ Value* float_to_integer(Builder& b, Value* x, DType to) {
   return b.choose(b.CreateFCmpOGE(x, number(limit)), integer(llvm::APInt::getSignedMaxValue(bits)), result);
 }
 
+Value* to_boolean(Builder& b, Value* value, DType from) {
+  Value* zero = llvm::Constant::getNullValue(value->getType());
+  return is_float(from) ? b.CreateFCmpUNE(value, zero) : b.CreateICmpNE(value, zero);
+}
+
+Value* to_integer(Builder& b, Value* value, DType from, DType to) {
+  if (is_float(from)) return float_to_integer(b, value, to);
+  return b.CreateIntCast(value, shaped_like(value, b.register_type(to)), is_signed_integer(from));
+}
+
+Value* to_native_float(Builder& b, Value* value, DType from, DType to) {
+  llvm::Type* type = shaped_like(value, b.register_type(to));
+  if (is_float(from)) return b.CreateFPCast(value, type);
+  return is_signed_integer(from) ? b.CreateSIToFP(value, type) : b.CreateUIToFP(value, type);
+}
+
 }  // namespace
 
 Value* emit_constant(Builder& b, const Expr& constant) {
   llvm::Type* type = b.register_type(constant->type);
-  if (!is_float(constant->type)) return b.getInt(llvm::APInt(64, constant->payload).trunc(type->getIntegerBitWidth()));
-  if (!is_half(constant->type)) return llvm::ConstantFP::get(type, float_value(constant));
-  llvm::Type* format = constant->type == DType::f16 ? b.getHalfTy() : b.getBFloatTy();
-  return b.CreateBitCast(llvm::ConstantFP::get(format, float_value(constant)), type);
+  const auto number_in = [&](llvm::Type* format) { return llvm::ConstantFP::get(format, float_value(constant)); };
+  switch (representation_of(constant->type)) {
+    case Representation::boolean:
+    case Representation::integer: return b.getInt(llvm::APInt(64, constant->payload).trunc(type->getIntegerBitWidth()));
+    case Representation::native_float: return number_in(type);
+    case Representation::f16_bits: return b.CreateBitCast(number_in(b.getHalfTy()), type);
+    case Representation::bf16_bits: return b.CreateBitCast(number_in(b.getBFloatTy()), type);
+  }
+  unreachable();
 }
 
 Value* emit_cast(Builder& b, Value* value, DType from, DType to) {
   if (from == to) return value;
   if (is_half(from)) return emit_cast(b, half_to_f32(b, value, from), DType::f32, to);
-  if (is_half(to)) return to_half(b, value, from, to);
-  llvm::Type* type = shaped_like(value, b.register_type(to));
-  if (to == DType::boolean) {
-    Value* zero = llvm::Constant::getNullValue(value->getType());
-    return is_float(from) ? b.CreateFCmpUNE(value, zero) : b.CreateICmpNE(value, zero);
+  switch (representation_of(to)) {
+    case Representation::boolean: return to_boolean(b, value, from);
+    case Representation::integer: return to_integer(b, value, from, to);
+    case Representation::native_float: return to_native_float(b, value, from, to);
+    case Representation::f16_bits:
+    case Representation::bf16_bits: return to_half(b, value, from, to);
   }
-  if (is_float(from)) return is_float(to) ? b.CreateFPCast(value, type) : float_to_integer(b, value, to);
-  if (is_integer(to)) return b.CreateIntCast(value, type, is_signed_integer(from));
-  return is_signed_integer(from) ? b.CreateSIToFP(value, type) : b.CreateUIToFP(value, type);
+  unreachable();
 }
 
 Value* to_memory(Builder& b, Value* value, DType type) {

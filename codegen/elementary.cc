@@ -80,6 +80,7 @@ Value* emit_log(Builder& b, Value* x) {
   return b.choose(b.CreateFCmpULT(x, number(x, 0)), number(x, NAN), result);
 }
 
+// Near 0 a polynomial, and further out 1 - 2 / (exp(2|x|) + 1), which would cancel near 0.
 Value* emit_tanh(Builder& b, Value* x) {
   Value* a = magnitude(b, x);
   Value* square = b.CreateFMul(a, a);
@@ -91,6 +92,7 @@ Value* emit_tanh(Builder& b, Value* x) {
   return b.CreateCopySign(b.choose(b.CreateFCmpOLT(a, number(x, 0.625)), near, far), x);
 }
 
+// Near 0 a polynomial, and further out 1 - exp(p), where the polynomial p stands for log(1 - erf |x|).
 Value* emit_erf(Builder& b, Value* x) {
   Value* a = magnitude(b, x);
   Value* curve =  // a < 1

@@ -1,3 +1,9 @@
+// From expressions to LLVM values. Inside a vector loop, an index is taken apart first, so that what all lanes share is
+// computed once, as a scalar:
+//
+//   a[64*y + 8*x + lane + 3]      is      base = a + (64*y + 8*x) + 3,   offsets = <0, 1, ..., 7>
+//
+// The offsets are then usually a constant, from which access.cc can tell that one load will do.
 #include "codegen/expressions.h"
 
 #include <llvm/IR/PatternMatch.h>
@@ -15,9 +21,9 @@
 namespace taut::detail {
 namespace {
 
-// The difference of two numbers within these fits an i8, and an i32.
-constexpr int64_t tiny = 64;
-constexpr int64_t small = int64_t{1} << 30;
+// The difference of two numbers of smaller magnitude fits the type.
+constexpr int64_t narrow_to_i8_below = 64;
+constexpr int64_t narrow_to_i32_below = int64_t{1} << 30;
 
 // Whether it is a constant whose lanes all lie strictly between -bound and bound.
 bool is_constant_within(Value* value, int64_t bound) {
@@ -109,14 +115,13 @@ std::vector<Expr> ExpressionEmitter::inputs_of(const Expr& e) {
 }
 
 Value* ExpressionEmitter::emit(const Expr& e, const Values& inputs) {
-  switch (e->op) {
-    case Op::constant: return emit_constant(b_, e);
-    case Op::variable: return bound_to(scope_.variables, e.shared().get(), e);
-    case Op::load: return emit_load(b_, make_access(e, inputs));
-    case Op::call: return emit_extern_call(b_, e, inputs, scope_.lanes);
-    case Op::check: return emit_check(e, inputs);
-    default: return compares_lanes(e) ? emit_lane_comparison(e, inputs) : emit_operation(b_, e, inputs);
-  }
+  if (e->op == Op::constant) return emit_constant(b_, e);
+  if (e->op == Op::variable) return bound_to(scope_.variables, e.shared().get(), e);
+  if (e->op == Op::load) return emit_load(b_, make_access(e, inputs));
+  if (e->op == Op::call) return emit_extern_call(b_, e, inputs, scope_.lanes);
+  if (e->op == Op::check) return emit_check(e, inputs);
+  if (compares_lanes(e)) return emit_lane_comparison(e, inputs);
+  return emit_operation(b_, e, inputs);  // It does not compile unless it names every Op.
 }
 
 // The constant is added last, where it folds into the addressing mode and leaves the rest to share and to hoist.
@@ -141,41 +146,47 @@ MemoryAccess ExpressionEmitter::make_access(const Expr& load, const Values& inpu
       if (place.private_elements) start = add(b_, term, start);
     }
   }
-  if (place.private_elements && is_constant_within(start, small)) {
+  if (place.private_elements && is_constant_within(start, narrow_to_i32_below)) {
     const int64_t first = llvm::cast<llvm::ConstantInt>(start)->getSExtValue();
     access.private_range = {.begin = -first, .end = *place.private_elements - first};
   }
   return access;
 }
 
-// The mask of a tail, such as 8*i + lane < n, becomes lane < clamp(n - 8*i): one scalar step, and narrow vectors.
+// A comparison of i64 vectors takes many registers. Where the lanes differ only by small constants, what they share
+// moves to one side, and is clamped so that narrow lanes can hold it. The mask of a tail is the usual case:
+//
+//   8*i + lane < n      becomes      i32(lane) < i32(clamp(n - 8*i))
 Value* ExpressionEmitter::emit_lane_comparison(const Expr& e, const Values& inputs) {
-  Value* x_shared = add(b_, inputs[0], inputs[2]);
-  Value* y_shared = add(b_, inputs[3], inputs[5]);
-  const Values varying = b_.match_lanes({inputs[1], inputs[4]});
+  // The inputs are the Parts of x, and then those of y.
+  Value *x_shared = add(b_, inputs[0], inputs[2]), *x_varying = inputs[1];
+  Value *y_shared = add(b_, inputs[3], inputs[5]), *y_varying = inputs[4];
+  const Values varying = b_.match_lanes({x_varying, y_varying});
   const auto lanes_within = [&](int64_t bound) {
     return std::ranges::all_of(varying, [&](Value* lanes) { return is_constant_within(lanes, bound); });
   };
   const bool folds = llvm::isa<llvm::Constant>(x_shared) && llvm::isa<llvm::Constant>(y_shared);
-  if (folds || is_vector(x_shared) || is_vector(y_shared) || !lanes_within(small)) {
-    return emit_operation(b_, e, {add(b_, inputs[1], x_shared), add(b_, inputs[4], y_shared)});
+  if (folds || is_vector(x_shared) || is_vector(y_shared) || !lanes_within(narrow_to_i32_below)) {
+    return emit_operation(b_, e, {add(b_, x_varying, x_shared), add(b_, y_varying, y_shared)});
   }
   // Narrower lanes take fewer comparisons, but other masks would have to be widened again.
-  const bool is_short = b_.has_mask_registers() && scope_.lanes > 16 && lanes_within(tiny);
-  const int64_t most = (2 * (is_short ? tiny : small)) - 1;
-  Value* limit = !e->has_data && is_tame(Sum::of(e->operands[1]) - Sum::of(e->operands[0]))
-                     ? b_.CreateSub(y_shared, x_shared)
-                     : b_.CreateBinaryIntrinsic(llvm::Intrinsic::ssub_sat, y_shared, x_shared);
+  const bool uses_i8 = b_.has_mask_registers() && scope_.lanes > 16 && lanes_within(narrow_to_i8_below);
+  const int64_t most = (2 * (uses_i8 ? narrow_to_i8_below : narrow_to_i32_below)) - 1;
+  const bool may_overflow = e->has_data || !is_tame(Sum::of(e->operands[1]) - Sum::of(e->operands[0]));
+  Value* limit = may_overflow ? b_.CreateBinaryIntrinsic(llvm::Intrinsic::ssub_sat, y_shared, x_shared)
+                              : b_.CreateSub(y_shared, x_shared);
   limit = b_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, limit, int_like(limit, most));
   limit = b_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, limit, int_like(limit, -most));
-  const auto narrow = [&](Value* value) { return emit_cast(b_, value, DType::i64, is_short ? DType::i8 : DType::i32); };
+  const auto narrow = [&](Value* value) { return emit_cast(b_, value, DType::i64, uses_i8 ? DType::i8 : DType::i32); };
   return emit_operation(b_, e, {narrow(b_.CreateSub(varying[0], varying[1])), narrow(limit)});
 }
 
+// The message has the details of the first lane that fails.
 Value* ExpressionEmitter::emit_check(const Expr& check, const Values& inputs) {
-  Value* failing = b_.both(inputs[0], b_.CreateNot(inputs[1]));
+  Value *guard = inputs[0], *condition = inputs[1];
+  Value* failing = b_.both(guard, b_.CreateNot(condition));
   b_.fail_if(b_.any(failing), [&] {
-    Value* first_lane = b_.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, b_.lane_bits(failing), b_.getTrue());
+    Value* first_lane = b_.lowest_set_bit(b_.lane_bits(failing));
     Values details;
     std::string kinds;
     for (size_t i = 2; i < inputs.size(); ++i) {

@@ -1,3 +1,4 @@
+// From expressions to LLVM values.
 #pragma once
 
 #include <unordered_map>
@@ -20,7 +21,7 @@ class ExpressionEmitter {
   void define(const Expr& e, Value* value) { values_[e] = value; }
 
  private:
-  // An i64 as the sum of what all lanes share, and the rest.
+  // An i64 as a sum of three: the terms that all lanes share, those that depend on the lane, and a number.
   struct Parts {
     Expr shared, varying, constant;
   };

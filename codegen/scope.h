@@ -24,10 +24,10 @@ struct BufferAddress {
 
 struct Scope {
   const Unit& unit;
-  Value* labels = nullptr;  // This call's table, of one word for each label.
+  Value* labels = nullptr;  // This call's names and messages (lower/unit.h): a table with a word for each.
   std::unordered_map<const Node*, Value*> variables = {};
   std::unordered_map<const Symbol*, BufferAddress> buffers = {};
-  std::vector<Expr> lane = {};  // The variable of the vector loop, inside one.
+  std::vector<Expr> lane = {};  // Inside a vector loop, its variable. Otherwise empty.
   unsigned lanes = 1;
 
   Value* label_of(Builder& b, const Symbol& symbol, llvm::Type* type) const {

@@ -1,5 +1,9 @@
-// The rows lie end to end in as many vectors as there are columns. Each round of shuffles makes two vectors of each
-// pair, so n vectors take n log n shuffles: 64 for a square of 16.
+// A tile's rows lie end to end in as many vectors as it has columns. For four lanes and two columns, x and y:
+//
+//   in memory    x0 y0 x1 y1 | x2 y2 x3 y3      -- unzip -->      x0 x1 x2 x3 | y0 y1 y2 y3    in the program
+//                                               <--  zip  --
+//
+// Each round of shuffles makes two new vectors of each pair, so n vectors take n log n shuffles: 64 for a square of 16.
 #include "codegen/shuffles.h"
 
 #include <llvm/Analysis/VectorUtils.h>
@@ -12,6 +16,7 @@ namespace {
 // x86 shuffles most cheaply within pieces of this size, or by whole ones.
 constexpr unsigned piece_bits = 128;
 
+// `pick` gives each lane's source. The lanes of `y` are numbered on from those of `x`.
 template <class Pick>
 Value* shuffle(Builder& b, Value* x, Value* y, Pick pick) {
   std::vector<int> picks;
@@ -19,38 +24,56 @@ Value* shuffle(Builder& b, Value* x, Value* y, Pick pick) {
   return b.CreateShuffleVector(x, y, picks);
 }
 
+// Within each `span` of lanes, interleaves the low half of x and y, or the high half.
+//
+//   span 4:   abcd efgh, ABCD EFGH   give   aAbB eEfF   for half 0, and   cCdD gGhH   for half 1
+Value* interleave_half(Builder& b, Value* x, Value* y, unsigned span, unsigned half) {
+  return shuffle(b, x, y, [&](unsigned lane) {
+    const unsigned source = lane % 2 == 0 ? 0 : lanes_of(x);
+    const unsigned start_of_half = (lane / span * span) + (half * span / 2);
+    return source + start_of_half + (lane % span / 2);
+  });
+}
+
+// Of x and then y, takes the even runs of `run` lanes, or the odd ones.
+//
+//   run 2:   abcd, efgh   give   abef   for parity 0, and   cdgh   for parity 1
+Value* every_other_run(Builder& b, Value* x, Value* y, unsigned run, unsigned parity) {
+  return shuffle(b, x, y, [&](unsigned lane) {
+    const unsigned source_run = (lane / run * 2) + parity;
+    return (source_run * run) + (lane % run);
+  });
+}
+
 // Interleaves the elements of the vectors, within each `span` of lanes.
 Values zip(Builder& b, Values vectors, unsigned span) {
-  const unsigned lanes = lanes_of(vectors[0]);
   const size_t pairs = vectors.size() / 2;
   for (size_t done = 1; done < vectors.size(); done *= 2) {
     Values next;
-    for (size_t k = 0; k < vectors.size(); ++k) {
-      next.push_back(shuffle(b, vectors[k / 2], vectors[pairs + (k / 2)], [&](unsigned lane) {
-        return (lane % 2 * lanes) + (lane / span * span) + (k % 2 * span / 2) + (lane % span / 2);
-      }));
+    for (size_t k = 0; k < pairs; ++k) {
+      for (const unsigned half : {0, 1}) next.push_back(interleave_half(b, vectors[k], vectors[pairs + k], span, half));
     }
     vectors = next;
   }
   return vectors;
 }
 
-// Deals out the contents of the vectors among as many others, `unit` elements at a time.
-Values unzip(Builder& b, Values vectors, unsigned unit) {
-  const size_t pairs = vectors.size() / 2;
+// Deals out the contents of the vectors among as many others, `run` elements at a time.
+Values unzip(Builder& b, Values vectors, unsigned run) {
   for (size_t done = 1; done < vectors.size(); done *= 2) {
     Values next;
-    for (size_t k = 0; k < vectors.size(); ++k) {
-      next.push_back(shuffle(b, vectors[k % pairs * 2], vectors[(k % pairs * 2) + 1], [&](unsigned lane) {
-        return ((size_t{lane} / unit * 2 + k / pairs) * unit) + (lane % unit);
-      }));
+    for (const unsigned parity : {0, 1}) {
+      for (size_t k = 0; k < vectors.size(); k += 2) {
+        next.push_back(every_other_run(b, vectors[k], vectors[k + 1], run, parity));
+      }
     }
     vectors = next;
   }
   return vectors;
 }
 
-// Transposes each small square of pieces, and then the large square that those make up.
+// Sees the square as small squares that are one piece wide. It transposes each of those, and then moves them to their
+// places. So each shuffle stays within pieces, or moves whole ones.
 Values transpose_square(Builder& b, Values rows) {
   const unsigned lanes = lanes_of(rows[0]);
   const unsigned side = std::min(lanes, piece_bits / rows[0]->getType()->getScalarSizeInBits());
@@ -60,7 +83,8 @@ Values transpose_square(Builder& b, Values rows) {
   for (unsigned first = 0; first < side; ++first) {
     Values spaced;
     for (unsigned row = first; row < lanes; row += side) spaced.push_back(rows[row]);
-    for (unsigned row = first; Value * vector : unzip(b, spaced, side)) rows[std::exchange(row, row + side)] = vector;
+    const Values moved = unzip(b, spaced, side);
+    for (unsigned k = 0; k < moved.size(); ++k) rows[first + (k * side)] = moved[k];
   }
   return rows;
 }
@@ -79,7 +103,7 @@ Values load_columns(Builder& b, const Tile& tile) {
                                llvm::Align(tile.element->getScalarSizeInBits() / 8));
   };
   Values vectors;
-  if (!std::has_single_bit(tile.columns)) {
+  if (!std::has_single_bit(tile.columns)) {  // Such a tile has no gaps, and LLVM finds the shuffles.
     Value* all = load(0, tile.columns * tile.lanes);
     for (unsigned column = 0; column < tile.columns; ++column) {
       vectors.push_back(b.CreateShuffleVector(all, llvm::createStrideMask(column, tile.columns, tile.lanes)));
@@ -98,7 +122,7 @@ Values load_columns(Builder& b, const Tile& tile) {
   return rows_per_vector == 1 ? transpose_square(b, vectors) : unzip(b, vectors, 1);
 }
 
-std::vector<Write> writes_of_columns(Builder& b, const Tile& tile, Values columns) {
+std::vector<VectorWrite> writes_of_columns(Builder& b, const Tile& tile, Values columns) {
   for (Value*& column : columns) column = b.broadcast(column, tile.lanes);
   if (tile.columns == 1) return {{tile.base, columns[0]}};
   if (!std::has_single_bit(tile.columns)) {
@@ -106,8 +130,8 @@ std::vector<Write> writes_of_columns(Builder& b, const Tile& tile, Values column
     return {{tile.base, b.CreateShuffleVector(all, llvm::createInterleaveMask(tile.lanes, tile.columns))}};
   }
   const unsigned rows_per_vector = tile.lanes / tile.columns;
-  const unsigned width = has_gaps(b, tile) ? tile.columns : tile.lanes;
-  std::vector<Write> writes;
+  const unsigned width = has_gaps(b, tile) ? tile.columns : tile.lanes;  // Of one write.
+  std::vector<VectorWrite> writes;
   unsigned row = 0;
   for (Value* vector : rows_per_vector == 1 ? transpose_square(b, columns) : zip(b, columns, tile.lanes)) {
     for (unsigned lane = 0; lane < tile.lanes; lane += width, row += width / tile.columns) {

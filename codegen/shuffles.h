@@ -17,6 +17,6 @@ struct Tile {
 
 // One vector per column, in memory form.
 Values load_columns(Builder& b, const Tile& tile);
-std::vector<Write> writes_of_columns(Builder& b, const Tile& tile, Values columns);
+std::vector<VectorWrite> writes_of_columns(Builder& b, const Tile& tile, Values columns);
 
 }  // namespace taut::detail

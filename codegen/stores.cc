@@ -1,3 +1,9 @@
+// A Store has several targets where lowering has fused the statements of an unrolled loop. Targets that lie side by
+// side are a bundle, and are written as whole rows. With `i` for the lane:
+//
+//   b[2*i] = x[i]; b[2*i + 1] = y[i]      becomes      b[0..2*lanes] = interleave(x, y)
+//
+// The loads in the values are bundled in the same way, which together makes a transpose.
 #include "codegen/stores.h"
 
 #include <variant>
@@ -5,46 +11,57 @@
 #include "codegen/convert.h"
 #include "codegen/shuffles.h"
 #include "lower/bundles.h"
+#include "runtime/exhaustive.h"
 
 namespace taut::detail {
 namespace {
+
+// A target that is in no bundle, for which access.cc chooses the instructions.
+struct SingleStore {
+  MemoryAccess access;
+  Value* value;
+};
+using PendingStore = std::variant<SingleStore, VectorWrite>;
 
 class StoreEmitter {
  public:
   StoreEmitter(Builder& b, const Scope& scope) : b_(b), scope_(scope), emit_(b, scope) {}
 
+  // Every value and every address is known before anything is written.
   void emit(const Store& store) {
-    const bool has_lanes = !scope_.lane.empty();
-    if (has_lanes) load_bundles(store.values);
+    if (!scope_.lane.empty()) load_bundles(store.values);
     Values values;
     for (const Expr& value : store.values) values.push_back(emit_(value));
 
-    // Every address is known before anything is written.
-    std::vector<std::variant<Write, std::pair<MemoryAccess, Value*>>> steps;
+    std::vector<VectorWrite> streamed;
+    for (const PendingStore& pending : prepare(store, values)) {
+      match(
+          pending, [&](const SingleStore& single) { emit_store(b_, single.access, single.value); },
+          [&](const VectorWrite& write) { store.streams ? streamed.push_back(write) : emit_write(b_, write); });
+    }
+    if (!streamed.empty()) emit_streams(b_, streamed);
+  }
+
+ private:
+  // `values` has one for each target.
+  std::vector<PendingStore> prepare(const Store& store, const Values& values) {
+    const Expr lane = scope_.lane.empty() ? integer(0) : scope_.lane[0];
+    std::vector<PendingStore> pending;
     auto value = values.begin();
-    for (const Bundle& bundle :
-         bundles_in_order(store.targets, has_lanes ? scope_.lane[0] : integer(0), scope_.lanes)) {
-      if (bundle.size() == 1 && !(store.streams && is_contiguous(bundle[0]))) {
-        steps.emplace_back(std::pair(emit_.access(bundle[0]), *value++));
+    for (const Bundle& bundle : bundles_in_order(store.targets, lane, scope_.lanes)) {
+      const bool is_whole_vectors = bundle.size() > 1 || (store.streams && is_contiguous(bundle[0]));
+      if (!is_whole_vectors) {
+        pending.emplace_back(SingleStore{.access = emit_.access(bundle[0]), .value = *value++});
         continue;
       }
       Values columns;
       for (const Expr& target : bundle) columns.push_back(to_memory(b_, *value++, target->type));
-      llvm::append_range(steps, writes_of_columns(b_, tile_of(bundle), columns));
+      llvm::append_range(pending, writes_of_columns(b_, tile_of(bundle), columns));
     }
-
-    std::vector<Write> streams;
-    for (const auto& step : steps) {
-      if (const auto* write = std::get_if<Write>(&step)) {
-        store.streams ? streams.push_back(*write) : emit_write(b_, *write);
-      } else {
-        emit_store(b_, std::get<1>(step).first, std::get<1>(step).second);
-      }
-    }
-    if (!streams.empty()) emit_streams(b_, streams);
+    return pending;
   }
 
- private:
+  // Gives the bundled loads their values ahead of the expressions that use them.
   void load_bundles(const std::vector<Expr>& roots) {
     for (const Bundle& bundle : bundles_of_loads(roots, scope_.lane[0], scope_.lanes)) {
       for (const auto& [load, column] : llvm::zip(bundle, load_columns(b_, tile_of(bundle)))) {

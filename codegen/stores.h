@@ -1,10 +1,11 @@
+// From a Store to instructions.
 #pragma once
 
 #include "codegen/expressions.h"
 
 namespace taut::detail {
 
-// Emits a Store: its bundles as whole rows, and its streams as such.
+// Bundles are written as whole rows, and with `streams` whole vectors bypass the caches.
 void emit_store(Builder& b, const Scope& scope, const Store& store);
 
 }  // namespace taut::detail

@@ -1,3 +1,4 @@
+// Where files are written before they get their names.
 #pragma once
 
 #include <fmt/format.h>

@@ -8,14 +8,15 @@
 namespace taut::detail {
 namespace {
 
-// Only a parameter can be marked as free of aliases. The buffers that are written come first, and marking those is
-// enough to part them from all others.
+// LLVM lets only a parameter be marked as free of aliases, so buffers are passed one by one, up to this many. Those
+// that are written come first, and marking them is enough to tell LLVM that no store changes what is read from another.
 constexpr size_t most_buffer_parameters = 64;
 
-// Those after the TautCall and the range.
+// Those after the TautCall and the range: the variables, the buffers, a table of any further buffers, and the labels.
 std::vector<llvm::Type*> argument_types(llvm::LLVMContext& context, const Unit& unit) {
   std::vector<llvm::Type*> types(unit.variables.size(), llvm::Type::getInt64Ty(context));
-  const size_t pointers = std::min(unit.buffers.size(), most_buffer_parameters + 1) + 1;
+  const size_t tables = unit.buffers.size() > most_buffer_parameters ? 2 : 1;
+  const size_t pointers = std::min(unit.buffers.size(), most_buffer_parameters) + tables;
   types.resize(types.size() + pointers, llvm::PointerType::getUnqual(context));
   return types;
 }
@@ -43,6 +44,7 @@ llvm::Function* function_for_body(ModuleState& module, const Unit& unit) {
   llvm::Function* named = function_of(module.module, unit);
   if (!unit.is_task()) return named;
 
+  // The task's parameters are (call, closure, begin, end).
   Builder b(module, named);
   skip_optimization(named);
   Values arguments{b.call_state(), named->getArg(2), named->getArg(3)};

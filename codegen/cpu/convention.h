@@ -2,7 +2,8 @@
 //
 //   TautStatus unit(TautCall*, [begin, end,] variables..., buffers..., [table of further buffers,] labels)
 //
-// The symbol of a task is a TautTask instead, which takes all after the range from its closure and calls that function.
+// A task is the unit of a parallel loop, and only it has `begin` and `end`. Its symbol is a TautTask instead, which the
+// thread pool can call. That reads the other arguments from its closure, and calls the function above.
 #pragma once
 
 #include <string>

@@ -1,5 +1,10 @@
-// Around the code that `build` would compile go a TautExport, which describes it, and a C function that hands that to
-// the runtime. Only the code inside may use more than the oldest CPU has, so the runtime gets to check the CPU first.
+// Wraps the code that `build` would compile, so that a C program can link it:
+//
+//   static TautStatus sgemm_run.taut_kernel(...) { ... }                      the kernel
+//   static TautExport description = {version, "sgemm_run", "avx2 fma", ...};  its parameters, constants and needs
+//   int sgemm_run(a, b, c) { return taut_call_export(&description, {a, b, c}); }
+//
+// Only the kernel may use more than the oldest CPU has, so the runtime gets to check the CPU first.
 #include "codegen/cpu/export_object.h"
 
 #include <llvm/ADT/StringExtras.h>
@@ -32,7 +37,7 @@ class Packager {
         entry_(module.getFunction(entry_symbol)) {}
 
   // Makes all its functions private to the object, and lets them use what the CPU has.
-  void enclose(const PortableMachine& machine) {
+  void make_kernel_private(const PortableMachine& machine) {
     std::vector<std::string> enabled;
     for (const std::string_view extension : machine.extensions) enabled.push_back(fmt::format("+{}", extension));
     for (llvm::Function& function : module_) {
@@ -61,6 +66,7 @@ class Packager {
     return any;
   }
 
+  // The C function, and a destructor that frees what the runtime has kept for it.
   void add_interface(const LoopProgram& program, const PortableMachine& machine) {
     llvm::GlobalVariable* description = describe(program, machine);
     llvm::Function* run =
@@ -94,10 +100,17 @@ class Packager {
       data->setAlignment(llvm::Align(cache_line_bytes));
       constants.insert(constants.end(), {data, numbers(constant.data.shape())});
     }
-    llvm::GlobalVariable* description =
-        record({word(TAUT_INTERFACE_VERSION), text(function_), text(llvm::join(machine.extensions, " ")), entry_,
-                word(std::ssize(program.parameters)), record(parameters), record(constants),
-                word(program.is_checked ? std::ssize(program.stages) : 0), word(0)});
+    llvm::GlobalVariable* description = record({
+        word(TAUT_INTERFACE_VERSION),                               // version
+        text(function_),                                            // name
+        text(llvm::join(machine.extensions, " ")),                  // features
+        entry_,                                                     // entry
+        word(std::ssize(program.parameters)),                       // parameter_count
+        record(parameters),                                         // parameters
+        record(constants),                                          // constants
+        word(program.is_checked ? std::ssize(program.stages) : 0),  // counted_stages
+        word(0),                                                    // loaded
+    });
     description->setConstant(false);
     return description;
   }
@@ -161,7 +174,7 @@ ObjectFile export_object(const std::string& function, const LoopProgram& program
   ModuleState module{.module = translation.module(), .target = program.target, .is_exported = true};
   emit_program(module, program);
   Packager packager(translation.module(), function);
-  packager.enclose(machine);
+  packager.make_kernel_private(machine);
   const bool calls_host = packager.name_imports(where);
   packager.add_interface(program, machine);
   translation.optimize();

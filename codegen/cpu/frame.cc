@@ -1,8 +1,28 @@
+// A unit takes all its memory when it starts:
+//
+//   a = alloca; b = taut_acquire_scratch(...); c = taut_acquire_scratch(...)
+//   if (!b || !c) goto release
+//   ...the body, in which a failure goes to release...
+//   taut_release_scratch(b); taut_release_scratch(c); return 0
+//   release: taut_release_scratch(b); taut_release_scratch(c); return 1
 #include "codegen/cpu/frame.h"
 
 #include "codegen/expressions.h"
+#include "runtime/exhaustive.h"
 
 namespace taut::detail {
+namespace {
+
+bool is_on_stack(const MemorySlot& slot) {
+  switch (slot.kind) {
+    case MemorySlot::Kind::registers:
+    case MemorySlot::Kind::stack: return true;
+    case MemorySlot::Kind::scratch: return false;
+  }
+  unreachable();
+}
+
+}  // namespace
 
 void emit_frame(Builder& b, const Scope& scope, bool in_table,
                 llvm::function_ref<void(const std::vector<BufferAddress>& slots)> body) {
@@ -14,7 +34,7 @@ void emit_frame(Builder& b, const Scope& scope, bool in_table,
   std::vector<BufferAddress> addresses, scratch;
   Value* any_missing = b.getFalse();
   for (const MemorySlot& slot : slots) {
-    if (slot.kind != MemorySlot::Kind::scratch) {
+    if (is_on_stack(slot)) {
       addresses.push_back({b.stack_memory(slot.bytes->payload, slot.alignment)});
       continue;
     }

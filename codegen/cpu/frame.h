@@ -1,3 +1,4 @@
+// The memory of a unit's function.
 #pragma once
 
 #include <vector>

@@ -42,7 +42,7 @@ void bind_arrays(Builder& b, Scope& scope, const LoopProgram& program) {
   for (size_t word = 0; const Parameter& parameter : program.parameters) {
     const Buffer& buffer = *parameter.buffer;
     const BufferAddress& data = scope.buffers[&buffer] = {arguments, word};
-    if (effects_of(program.body).uses(buffer.skew)) {
+    if (effects_of(program.body).uses(buffer.skew)) {  // How many elements into a cache line the array starts.
       Value* bytes = b.CreateAnd(b.CreatePtrToInt(data.get(b), b.getInt64Ty()), cache_line_bytes - 1);
       scope.variables[buffer.skew.shared().get()] = b.CreateLShr(bytes, llvm::Log2_32(byte_size(buffer.type)));
     }

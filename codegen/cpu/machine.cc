@@ -1,3 +1,5 @@
+// From the name that a user gives, such as "haswell", "aarch64-linux-gnu" or "" for this CPU, to what LLVM knows of it.
+// Lowering gets that as a Target, and the back end as a TargetMachine.
 #include "codegen/cpu/machine.h"
 
 #include <fmt/format.h>
@@ -30,23 +32,25 @@ using FeatureSet = std::set<std::string_view>;
 struct Cpu {
   llvm::Triple triple;
   std::string name;
-  std::string extras = {};  // Where it differs from others of its name, as in "+avx,-fma".
+  std::string feature_changes = {};  // Where it differs from others of its name, as in "+avx,-fma".
 
+  // In the form that LLVM's functions take.
 #if LLVM_VERSION_MAJOR >= 22
-  const llvm::Triple& system() const { return triple; }
+  const llvm::Triple& llvm_triple() const { return triple; }
 #else
-  const std::string& system() const { return triple.str(); }
+  const std::string& llvm_triple() const { return triple.str(); }
 #endif
 
   const llvm::Target& backend() const {
     std::string error;
-    const llvm::Target* found = llvm::TargetRegistry::lookupTarget(system(), error);
+    const llvm::Target* found = llvm::TargetRegistry::lookupTarget(llvm_triple(), error);
     if (found == nullptr) internal_error(error);
     return *found;
   }
 
   std::unique_ptr<const llvm::MCSubtargetInfo> describe() const {
-    return std::unique_ptr<const llvm::MCSubtargetInfo>(backend().createMCSubtargetInfo(system(), name, extras));
+    return std::unique_ptr<const llvm::MCSubtargetInfo>(
+        backend().createMCSubtargetInfo(llvm_triple(), name, feature_changes));
   }
 
   FeatureSet features() const {
@@ -61,6 +65,7 @@ struct Cpu {
 
 Cpu oldest_cpu(const llvm::Triple& triple) { return {.triple = triple, .name = triple.isX86() ? "x86-64" : "generic"}; }
 
+// The first call also sets LLVM up.
 const Cpu& host() {
   static const Cpu only = [] {
     for (const auto initialize :
@@ -77,7 +82,7 @@ const Cpu& host() {
 }
 
 // Most of LLVM's features are tuning hints, or instructions that no kernel uses and that virtual machines may hide.
-bool shows_in_kernels(std::string_view feature) {
+bool may_be_used_by_kernels(std::string_view feature) {
   constexpr auto families =
       std::to_array<std::string_view>({"avx",  "bmi",  "f16c",    "fma",      "gfni", "lzcnt", "movbe", "popcnt",
                                        "sse3", "sse4", "ssse3",   "tbm",      "xop",                              // x86
@@ -85,7 +90,7 @@ bool shows_in_kernels(std::string_view feature) {
   return std::ranges::any_of(families, [&](std::string_view family) { return feature.starts_with(family); });
 }
 
-std::string leave_empty() {
+std::string hint_to_use_this_cpu() {
   return fmt::format("leave BuildOptions::cpu empty to compile for this CPU, which is {}", host().name);
 }
 
@@ -95,6 +100,7 @@ bool is_supported(const llvm::Triple& triple) {
          triple.isOSLinux() && triple.isOSBinFormatELF() && !has_short_pointers;
 }
 
+// Tries the name as a CPU of this architecture, then as one of the other, and then as a triple.
 Cpu find_cpu(const std::string& name, Location where) {
   if (name.empty()) return host();
   const llvm::Triple other(host().triple.isX86() ? "aarch64-unknown-linux-gnu" : "x86_64-unknown-linux-gnu");
@@ -142,11 +148,11 @@ Target target_of(const std::string& name, Location where) {
   return target;
 }
 
-Machine backend_for(const Cpu& cpu) {
+Machine machine_for(const Cpu& cpu) {
   llvm::TargetOptions options;
   options.UseInitArray = true;
-  return Machine(cpu.backend().createTargetMachine(cpu.system(), cpu.name, cpu.extras, options, llvm::Reloc::PIC_,
-                                                   llvm::CodeModel::Small));
+  return Machine(cpu.backend().createTargetMachine(cpu.llvm_triple(), cpu.name, cpu.feature_changes, options,
+                                                   llvm::Reloc::PIC_, llvm::CodeModel::Small));
 }
 
 }  // namespace
@@ -157,23 +163,23 @@ void require_runnable(const std::string& name, Location where) {
   const auto refuse_cpu = [&](const std::string& state) {
     refuse(where, {.cause = fmt::format("code for {} cannot run on this CPU", name),
                    .state = state,
-                   .hint = leave_empty() + ", or use export_kernel"});
+                   .hint = hint_to_use_this_cpu() + ", or use export_kernel"});
   };
   if (cpu.triple.getArch() != host().triple.getArch()) refuse_cpu("it is of another architecture");
   const FeatureSet present = host().features();
   std::vector<std::string_view> missing;
   std::ranges::copy_if(cpu.features(), std::back_inserter(missing), [&](std::string_view feature) {
-    return shows_in_kernels(feature) && !present.contains(feature);
+    return may_be_used_by_kernels(feature) && !present.contains(feature);
   });
   if (!missing.empty()) refuse_cpu(fmt::format("it lacks {}", fmt::join(missing, ", ")));
 }
 
-Machine find_machine(const std::string& name, Location where) { return backend_for(find_cpu(name, where)); }
+Machine find_machine(const std::string& name, Location where) { return machine_for(find_cpu(name, where)); }
 
 PortableMachine find_portable_machine(const std::string& name, Location where) {
   const Cpu cpu = find_cpu(name, where);
   const FeatureSet has = cpu.features();
-  PortableMachine machine{backend_for(oldest_cpu(cpu.triple)), cpu.name,
+  PortableMachine machine{machine_for(oldest_cpu(cpu.triple)), cpu.name,
                           cpu.triple.getArchTypeName(cpu.triple.getArch()).str(),
                           cpu.triple.getArch() == host().triple.getArch()};
   for (const std::string_view feature : checked_features) {

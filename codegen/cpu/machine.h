@@ -14,11 +14,11 @@ class TargetMachine;
 
 namespace taut::detail {
 
-// Serves one thread at a time.
+// LLVM's back end for one CPU. It serves one thread at a time.
 using Machine = std::shared_ptr<llvm::TargetMachine>;
 
-// The oldest CPU of an architecture, and what a function may ask for on top of it. It can thus use no instruction
-// that the runtime does not check for.
+// For exported code: the oldest CPU of an architecture, and the extensions that a function may use on top of it. Code
+// that is compiled so has no instruction that the runtime cannot check for.
 struct PortableMachine {
   Machine oldest;
   std::string cpu;  // To tune for.

@@ -1,3 +1,4 @@
+// Reusing LLVM's TargetMachines.
 #pragma once
 
 #include <string>

@@ -1,3 +1,4 @@
+// A pass over LLVM IR, for vectors whose number of lanes is not a power of two.
 #pragma once
 
 namespace llvm {

@@ -1,5 +1,4 @@
-// From statements to LLVM IR, one kind at a time. Nothing is decided here: lowering has chosen the units and the
-// memory.
+// From statements to LLVM IR, one kind at a time. Lowering has already chosen the units and their memory.
 #include "codegen/cpu/statements.h"
 
 #include <numeric>

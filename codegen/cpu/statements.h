@@ -1,3 +1,4 @@
+// From statements to LLVM IR.
 #pragma once
 
 #include <vector>
