@@ -15,13 +15,12 @@ class AccessChecker {
   Stmt checked(const Stmt& stmt) {
     if (const auto* list = stmt.as<Block>()) return with_flags(*list);
     if (const auto* write = stmt.as<Store>()) return checked_store(*write);
-    if (const auto* call = stmt.as<CallExtern>()) {
-      std::vector<Stmt> parts{stmt};
-      for (const ShapedBuffer& output : call->outputs) parts.push_back(set_flags(output.buffer, true));
-      return block(std::move(parts));
-    }
     const Stmt own = map_expressions(stmt, [&](const Expr& e) { return reads_(e); });
-    return map_children(own, [&](const Stmt& child) { return checked(child); });
+    if (!children_of(own).empty()) return map_children(own, [&](const Stmt& child) { return checked(child); });
+    // Any other statement that writes, such as the call of an extern stage, writes whole buffers.
+    std::vector<Stmt> parts{own};
+    for (const BufferRef& buffer : effects_of(own).writes) parts.push_back(set_flags(buffer, true));
+    return block(std::move(parts));
   }
 
  private:

@@ -8,17 +8,32 @@ namespace taut::detail {
 namespace {
 
 Stmt masked(const Stmt& stmt, const Expr& mask) {
+  if (stmt.empty()) return stmt;
   Rewriter add_mask{[&](const Expr& original, const Expr& e) {
                       return is_effect(original->op) && e->op == original->op ? with_guard(e, mask && guard_of(e)) : e;
                     },
                     [&](const Expr& e) { return !e->has_effect || is_true(mask); }};
-  if (const auto* branch = stmt.as<If>()) {
-    const Expr condition = add_mask(branch->condition);
-    return block({masked(branch->then, mask && condition), masked(branch->otherwise, mask && !condition)});
-  }
-  if (const auto* count = stmt.as<Count>()) return Count{count->stage, mask};
-  const Stmt own = map_expressions(stmt, [&](const Expr& e) { return add_mask(e); });
-  return map_children(own, [&](const Stmt& child) { return masked(child, mask); });
+  const auto with_masked_parts = [&] {
+    const Stmt own = map_expressions(stmt, [&](const Expr& e) { return add_mask(e); });
+    return map_children(own, [&](const Stmt& child) { return masked(child, mask); });
+  };
+  const auto has_no_lanes = []() -> Stmt { internal_error("a vectorized loop holds a statement that has no lanes"); };
+  return match(
+      stmt.node().kind,
+      [&](const If& branch) {
+        const Expr condition = add_mask(branch.condition);
+        return block({masked(branch.then, mask && condition), masked(branch.otherwise, mask && !condition)});
+      },
+      [&](const Count& count) { return Stmt(Count{count.stage, mask}); },
+      [&](const Store&) { return with_masked_parts(); },     //
+      [&](const Evaluate&) { return with_masked_parts(); },  //
+      [&](const Block&) { return with_masked_parts(); },     //
+      [&](const Produce&) { return with_masked_parts(); },   //
+      [&](const For&) { return with_masked_parts(); },       //
+      [&](const Prefetch&) { return has_no_lanes(); },       //
+      [&](const CallExtern&) { return has_no_lanes(); },     //
+      [&](const Allocate&) { return has_no_lanes(); },       //
+      [&](const CallUnit&) { return has_no_lanes(); });
 }
 
 }  // namespace

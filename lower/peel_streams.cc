@@ -23,7 +23,8 @@ struct StreamingNest {
 };
 
 bool does_work(const Stmt& stmt) {
-  return stmt.as<Store>() || stmt.as<Produce>() || std::ranges::any_of(children_of(stmt), does_work);
+  const Effects& effects = effects_of(stmt);
+  return !effects.writes.empty() || effects.runs_extern_stage || std::ranges::any_of(children_of(stmt), does_work);
 }
 
 std::optional<StreamingNest> as_streaming_nest(Stmt stmt) {
