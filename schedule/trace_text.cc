@@ -117,6 +117,8 @@ class TraceReader {
   explicit TraceReader(Location where) : where_(where) {}
 
   TraceData read(std::string_view text) {
+    // A stream gives this for a file that it could not open.
+    if (text.empty()) refuse(where_, {.cause = "the saved trace is empty", .hint = "check that its file was read"});
     try {
       return read_document(Json::parse(text));
     } catch (const Json::exception& error) {

@@ -251,7 +251,7 @@ TEST_F(SavedTrace, OfALaterVersionOrOfAnotherKindIsRefused) {
   EXPECT_REFUSED(Trace::from_text(replaced(text, "4096", "4097")), "checksum");
   EXPECT_REFUSED(Trace::from_text(replaced(text, "[\"made\",3]", "[\"made\",4]")), "there is no loop 4");
   EXPECT_REFUSED(Trace::from_text("[1, 2]"), here(), "not a saved trace");
-  EXPECT_REFUSED(Trace::from_text(""), here(), "damaged");
+  EXPECT_REFUSED(Trace::from_text(""), here(), "empty");
   const std::string deep = std::string(200'000, '[') + std::string(200'000, ']');
   EXPECT_REFUSED(Trace::from_text(replaced(text, "\"local\"", deep)), "damaged");
 }
