@@ -139,8 +139,9 @@ class InliningPlanner {
     const auto [entry, is_new] = facts_.try_emplace(&stage);
     Facts& facts = entry->second;
     if (!is_new) return facts;
-    for (int d = 0; d < stage.tensor.rank(); ++d)
+    for (int d = 0; d < stage.tensor.rank(); ++d) {
       facts.bind(stage.formula.axes[d], integer(0), stage.tensor.shape()[d]);
+    }
     for (const ReduceRange& range : stage.formula.ranges()) {
       if (is_fixed_range(range)) facts.bind(range.axis, range.begin, range.end);
     }

@@ -50,9 +50,10 @@ class ContractionScheduler {
 
   // `loops` are those of `host`, which is the epilogue if there is one.
   void pack_panels(const Tensor& host, const TileLoops& loops) const {
-    if (!tile_.packed_axis || tile_.panel_reads[0]->payload != 0) return;
+    if (!tile_.packed_axis) return;
     const int d = *tile_.packed_axis;
     const Tensor source = tensor_of(tile_.panel_reads[0]);
+    if (source.result() != 0) return;  // The plan knows each stage by its first result.
     const bool is_dense = is_dense_along(sums_.reads, sums_.tensor.axis(tile_.column_axis));
     if (is_dense && estimate(source.shape()[d]) <= tile_.columns()) return;  // It is one panel as it is.
     // In A times its own transpose, the copy would serve both reads, and so hold far more than a panel.

@@ -11,7 +11,8 @@ namespace {
 constexpr int64_t most_vectors = 4;
 constexpr int64_t most_rows = 8;  // Each needs a general register for its address.
 
-// The model of a core, in cycles.
+// The model of a core, in cycles. For the 6 x 2 tile of AVX2, one step has 12 multiply-adds, which take 6 cycles. That
+// hides the 4 of their latency and the 4 of loading the panel. A 3 x 1 tile would wait 4 cycles for 3 of them.
 constexpr double multiply_adds_per_cycle = 2;
 constexpr double multiply_add_latency = 4;
 constexpr double panel_load_cycles = 2;  // A panel comes from the second-level cache.

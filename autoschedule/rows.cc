@@ -116,10 +116,13 @@ class RowVectorizer {
     const bool may_fuse = std::ranges::all_of(stage_.formula.ranges(), is_fixed_range);
     const SizedLoop row = take_vector_loop(loops, may_fuse ? kept_ : last_);
     if (row.extent < 2) return loops;
-    if (stage_.reduces()) scheduler_.unroll_window(stage_, largest_window);
-    const SizedLoop vectors = stage_.reduces() ? reduction_in_vectors(tensor_, row, axes_of(reduction_loops(stage_)))
-                                               : map_in_vectors(row, loops);
-    loops.push_back(vectors);
+    if (stage_.reduces()) {
+      scheduler_.unroll_window(stage_, largest_window);
+      loops.push_back(reduction_in_vectors(tensor_, row, axes_of(reduction_loops(stage_))));
+    } else {
+      const SizedLoop vectors = map_in_vectors(row, loops);
+      loops.push_back(vectors);
+    }
     return loops;
   }
 

@@ -26,23 +26,23 @@ class ElementProver {
       : tensor_(tensor),
         facts_(facts_of(tensor->formula, tensor.shape())),
         value_(mark_wrapping(tensor->formula, tensor.shape()).values()[tensor.result()]),
-        views_(facts_.simplify(views_of(value_))) {}
+        forms_(facts_.simplify(inlined_forms_of(value_))) {}
 
   // Whether it can do nothing but give a value. A check, written or implied, must not go with the operator.
   bool is_harmless() const {
     const auto stays_inside = [&](const Expr& read) {
       return facts_.proves(lies_within(indices_of(read), tensor_of(read).shape()));
     };
-    // All views are equal, so one in which no check is left proves that none can fail.
-    const auto can_fail = [](const Expr& view) { return !detail::find_all({view}, Op::check).empty(); };
-    return !value_->has_call && !std::ranges::all_of(views_, can_fail) &&
+    // All forms are equal, so one in which no check is left proves that none can fail.
+    const auto can_fail = [](const Expr& form) { return !detail::find_all({form}, Op::check).empty(); };
+    return !value_->has_call && !std::ranges::all_of(forms_, can_fail) &&
            std::ranges::all_of(detail::find_all({value_}, Op::read), stays_inside);
   }
 
   // Null if it is not known to be one.
   Expr constant() const {
-    const auto view = std::ranges::find(views_, Op::constant, [](const Expr& e) { return e->op; });
-    return view == views_.end() ? Expr() : *view;
+    const auto form = std::ranges::find(forms_, Op::constant, [](const Expr& e) { return e->op; });
+    return form == forms_.end() ? Expr() : *form;
   }
 
   // Whether it is the element that `other` broadcasts to its place.
@@ -57,15 +57,15 @@ class ElementProver {
     }
     const Expr theirs = read(other, index);
     // Ranges say nothing of floats, but they may decide a choice between some.
-    if (is_float(other.dtype())) return value_->op == Op::select && contains(views_, theirs);
-    return std::ranges::any_of(views_, [&](const Expr& e) { return e.same_as(theirs) || facts_.proves(e == theirs); });
+    if (is_float(other.dtype())) return value_->op == Op::select && contains(forms_, theirs);
+    return std::ranges::any_of(forms_, [&](const Expr& e) { return e.same_as(theirs) || facts_.proves(e == theirs); });
   }
 
  private:
   Tensor tensor_;
   Facts facts_;
   Expr value_;
-  std::vector<Expr> views_;  // `value_` simplified, with more and more of the stages that it reads written out.
+  std::vector<Expr> forms_;  // `value_` simplified, with more and more of the stages that it reads written out.
 };
 
 // The inputs of its inputs, since one operator may undo another, and then its own. Long lists are left out.

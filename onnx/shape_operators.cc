@@ -155,8 +155,9 @@ Tensors pad(const Node& node) {
   const Tensor value =
       node.has_input(2) ? op::reshape(node.input(2), {}) : op::full({}, node.attribute<double>("value", 0), x.dtype());
   const auto may_be_negative = [](const Expr& count) { return count.as_int().value_or(-1) < 0; };
-  if (mode == constant || std::ranges::none_of(pads, may_be_negative))
+  if (mode == constant || std::ranges::none_of(pads, may_be_negative)) {
     return {op::pad(x, before, after, {mode, value})};
+  }
   // What a negative count takes away must not be repeated, so the tensor is cropped first and padded then.
   const auto clamped = [](std::vector<Expr> counts, Expr (*limit)(const Operand&, const Operand&)) {
     for (Expr& count : counts) count = limit(count, 0);

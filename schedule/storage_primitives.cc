@@ -1,5 +1,5 @@
-// The primitives that say where a stage is computed and how it is stored. They only note the wish: `check_legality`
-// judges it once the schedule is finished, and bound inference acts on it.
+// The primitives that say where a stage is computed and how it is stored. They only record the request:
+// `check_legality` judges it once the schedule is finished, and bound inference acts on it.
 #include <taut/schedule.h>
 
 #include "schedule/directive.h"

@@ -37,7 +37,8 @@ std::string variable_stem(const std::string& name) {
       stem += '_';
     }
   }
-  while (stem.size() > longest || (!stem.empty() && stem[0] <= '9')) stem.erase(0, stem.find('_') + 1);
+  const auto starts_with_digit = [&] { return !stem.empty() && stem[0] >= '0' && stem[0] <= '9'; };
+  while (stem.size() > longest || starts_with_digit()) stem.erase(0, stem.find('_') + 1);
   return stem.empty() ? "t_" : stem;
 }
 
@@ -113,8 +114,9 @@ class SourceWriter {
       write_statement(call);  // Which result it returns depends on the graph, so later lines ask by number.
     }
     // `rfactor` does not return the loop over the partial results.
-    if (!instruction.new_loops.empty())
+    if (!instruction.new_loops.empty()) {
       write_new_loops(instruction, fmt::format("s[{}].reduce_axis(0)", tensor(source)));
+    }
   }
 
   void write_new_loops(const Instruction& instruction, const std::string& value) {

@@ -69,8 +69,9 @@ std::vector<bool> Call::axes(const std::vector<int64_t>& axes, int rank) const {
 
 Expr Call::integer(const Expr& e) const {
   if (!e.defined() || !is_integer(e.dtype())) refuse("a size is null or no integer", "give a number or a size_var");
-  if (e->op == detail::Op::constant && !e.as_int())
+  if (e->op == detail::Op::constant && !e.as_int()) {
     refuse(fmt::format("{} does not fit in i64", e), "check the number");
+  }
   return detail::as_index(e, "a size", where_);
 }
 

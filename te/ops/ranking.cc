@@ -78,12 +78,21 @@ void sort_lines(const Array& keys, const Array& positions, int axis, Order order
   }
 }
 
-// The sort is an extern stage. Its keys are widened to one of three types, which hold the values of all others.
+struct Sorter {
+  DType key;
+  void (*sort)(const Array& keys, const Array& positions, int axis, Order order);
+};
+
+// Keys are widened to one of three types, which hold the values of all others.
+Sorter sorter_for(DType type) {
+  if (is_float(type)) return {DType::f64, sort_lines<double>};
+  if (type == DType::u64) return {DType::u64, sort_lines<uint64_t>};
+  return {DType::i64, sort_lines<int64_t>};
+}
+
+// The sort is an extern stage.
 Tensor sorted_positions(const Call& call, const Tensor& x, const Tuple& shape, int axis, Order order, Location where) {
-  const DType key = is_float(x.dtype()) ? DType::f64 : x.dtype() == DType::u64 ? DType::u64 : DType::i64;
-  const auto sort = key == DType::f64   ? sort_lines<double>
-                    : key == DType::u64 ? sort_lines<uint64_t>
-                                        : sort_lines<int64_t>;
+  const auto [key, sort] = sorter_for(x.dtype());
   const Tensor keys = call.compute(x.shape(), [&](const Tuple& i) { return taut::cast(key, x(i)); }, "keys");
   const auto run = [=](const std::vector<Array>& in, const std::vector<Array>& out) {
     sort(in[0], out[0], axis, order);

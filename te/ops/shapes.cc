@@ -48,7 +48,7 @@ Tuple without(const Tuple& whole, const std::vector<bool>& dropped) {
 }
 
 // The inverse of `without`, with `filler` in the flagged places.
-Tuple spread(const Tuple& rest, const std::vector<bool>& added, const Expr& filler) {
+Tuple with_filler(const Tuple& rest, const std::vector<bool>& added, const Expr& filler) {
   Tuple whole;
   auto next = rest.begin();
   for (const bool is_added : added) whole.push_back(is_added ? filler : *next++);
@@ -149,13 +149,13 @@ Tensor squeeze(const Tensor& x, const std::vector<int64_t>& axes, Location where
     if (dropped[d]) call.expect(extent == 1, "axis {} has extent {}", {d, extent}, "name only axes of extent 1");
   }
   return call.define({{"axes", flagged(dropped)}}, without(x.shape(), dropped),
-                     [&](const Tuple& i) { return x(spread(i, dropped, 0)); });
+                     [&](const Tuple& i) { return x(with_filler(i, dropped, 0)); });
 }
 
 Tensor expand_dims(const Tensor& x, const std::vector<int64_t>& axes, Location where) {
   const Call call("expand_dims", {x}, where);
   const std::vector<bool> added = call.axes(axes, x.rank() + static_cast<int>(axes.size()));
-  return call.define({{"axes", flagged(added)}}, spread(x.shape(), added, 1),
+  return call.define({{"axes", flagged(added)}}, with_filler(x.shape(), added, 1),
                      [&](const Tuple& i) { return x(without(i, added)); });
 }
 

@@ -11,7 +11,7 @@ namespace {
 constexpr int64_t beyond_any_extent = detail::max_tensor_elements + 1;
 
 // The positions first, first + step, ... that a slice takes from an axis.
-struct Taken {
+struct SliceRange {
   Expr first, count;
 };
 
@@ -20,7 +20,7 @@ struct Taken {
 //   [1:-1]      a negative bound counts from the end       takes 1, 2, 3
 //   [-100:100]  a bound is clamped, to 0 .. 5              takes 0, 1, 2, 3, 4
 //   [::-2]      going backwards, it is clamped to -1 .. 4  takes 4, 2, 0
-Taken taken_by(const Call& call, const Slice& slice, const Expr& extent, int64_t step) {
+SliceRange range_of(const Call& call, const Slice& slice, const Expr& extent, int64_t step) {
   const Expr low = call.integer(step > 0 ? 0 : -1);
   const Expr high = extent + low;
   const auto position = [&](const Expr& given, const Expr& otherwise) {
@@ -57,7 +57,8 @@ Expr source_of_padding(const Expr& position, const Expr& extent, PadMode mode) {
   detail::internal_error("there is no such PadMode");
 }
 
-// A balanced choice among the parts from `begin` to `end`, of which part k starts at starts[k].
+// Finds the part that holds an element by bisection, so that n parts take log n comparisons. It chooses among those
+// from `begin` up to `end`, of which part k starts at starts[k].
 Expr element_of_parts(const std::vector<Tensor>& parts, const Tuple& starts, size_t begin, size_t end, int axis,
                       const Tuple& i) {
   if (end - begin == 1) return parts[begin](replaced(i, axis, i[axis] - starts[begin]));
@@ -136,7 +137,7 @@ Tensor slice(const Tensor& x, const std::vector<Slice>& slices, Location where) 
     if (one.step == 0) call.refuse("a step is 0", "give a positive or a negative one");
     const int d = call.axis(one.axis, x.rank());
     steps[d] = std::clamp(one.step, -beyond_any_extent, beyond_any_extent);
-    const Taken taken = taken_by(call, one, shape[d], steps[d]);
+    const SliceRange taken = range_of(call, one, shape[d], steps[d]);
     begin[d] = taken.first;
     shape[d] = taken.count;
   }

@@ -11,7 +11,7 @@ namespace {
 constexpr int leading_axes = 2;  // The batch and the channels.
 
 // How a window moves along one axis.
-struct Slide {
+struct WindowAxis {
   Expr extent;         // Of the image.
   Expr window;         // The number of taps.
   Expr before, after;  // The padding.
@@ -52,41 +52,43 @@ class Windows {
     const std::vector<int64_t> before = list("pad_before", options.pad_before, 0);
     const std::vector<int64_t> after = list("pad_after", options.pad_after, 0);
     for (size_t d = 0; d < window.size(); ++d) {
-      const Slide slide{.extent = x.shape()[leading_axes + d],
-                        .window = window[d],
-                        .before = call.integer(before[d]),
-                        .after = call.integer(after[d]),
-                        .stride = strides[d],
-                        .dilation = dilations[d]};
-      call.expect(slide.window > 0, "the window has extent {}", {slide.window}, "make it at least 1");
-      slides_.push_back(options.padding == Padding::given ? with_given_padding(slide)
-                                                          : with_same_padding(slide, options.padding));
+      const WindowAxis axis{.extent = x.shape()[leading_axes + d],
+                            .window = window[d],
+                            .before = call.integer(before[d]),
+                            .after = call.integer(after[d]),
+                            .stride = strides[d],
+                            .dilation = dilations[d]};
+      call.expect(axis.window > 0, "the window has extent {}", {axis.window}, "make it at least 1");
+      axes_.push_back(options.padding == Padding::given ? with_given_padding(axis)
+                                                        : with_same_padding(axis, options.padding));
     }
     attributes = {{"window", window},
                   {"strides", strides},
                   {"dilations", dilations},
-                  {"pad_before", each(&Slide::before)},
-                  {"pad_after", each(&Slide::after)}};
+                  {"pad_before", each(&WindowAxis::before)},
+                  {"pad_after", each(&WindowAxis::after)}};
   }
 
-  const std::vector<Slide>& slides() const { return slides_; }
-  Tuple result_shape(const Expr& channels) const { return joined({{x_.shape()[0], channels}, each(&Slide::results)}); }
+  const std::vector<WindowAxis>& axes() const { return axes_; }
+  Tuple result_shape(const Expr& channels) const {
+    return joined({{x_.shape()[0], channels}, each(&WindowAxis::results)});
+  }
 
   // The image with `fill` around it: a stage of its own, so that the loops over a window have no conditions.
   Tensor padded(const Expr& fill) const {
     Tuple shape = part_of(x_.shape(), 0, leading_axes);
     bool is_needed = overhangs_;
-    for (const Slide& slide : slides_) {
+    for (const WindowAxis& axis : axes_) {
       // A partial window hangs over the end of the padding by less than a stride.
-      shape.push_back(slide.before + slide.extent + slide.after + (overhangs_ ? slide.stride - 1 : 0));
-      is_needed = is_needed || (slide.before + slide.after).as_int() != 0;
+      shape.push_back(axis.before + axis.extent + axis.after + (overhangs_ ? axis.stride - 1 : 0));
+      is_needed = is_needed || (axis.before + axis.after).as_int() != 0;
     }
     const auto element = [&](Tuple i) {
       Expr is_inside = true;
-      for (size_t d = 0; d < slides_.size(); ++d) {
+      for (size_t d = 0; d < axes_.size(); ++d) {
         Expr& position = i[leading_axes + d];
-        position = position - slides_[d].before;
-        is_inside = is_inside && position >= 0 && position < slides_[d].extent;
+        position = position - axes_[d].before;
+        is_inside = is_inside && position >= 0 && position < axes_[d].extent;
       }
       return select(is_inside, x_(i), fill);
     };
@@ -96,14 +98,14 @@ class Windows {
   // One reduction axis for each axis of the window.
   std::vector<Axis> taps() const {
     std::vector<Axis> axes;
-    for (const Slide& slide : slides_) axes.push_back(reduce_axis(slide.window, fmt::format("w{}", axes.size())));
+    for (const WindowAxis& axis : axes_) axes.push_back(reduce_axis(axis.window, fmt::format("w{}", axes.size())));
     return axes;
   }
 
   // The index into `padded` of a tap of the window of result `i`.
-  Tuple under(Tuple i, const std::vector<Axis>& taps) const {
-    for (size_t d = 0; d < slides_.size(); ++d) {
-      i[leading_axes + d] = (i[leading_axes + d] * slides_[d].stride) + (taps[d] * slides_[d].dilation);
+  Tuple index_of_tap(Tuple i, const std::vector<Axis>& taps) const {
+    for (size_t d = 0; d < axes_.size(); ++d) {
+      i[leading_axes + d] = (i[leading_axes + d] * axes_[d].stride) + (taps[d] * axes_[d].dilation);
     }
     return i;
   }
@@ -112,46 +114,46 @@ class Windows {
 
  private:
   // From the first tap to the last: 3 taps at a dilation of 2 span 5 positions.
-  Expr span_of(const Slide& slide) const {
-    return product_of_extents(call_, slide.window - 1, call_.integer(slide.dilation)) + 1;
+  Expr span_of(const WindowAxis& axis) const {
+    return product_of_extents(call_, axis.window - 1, call_.integer(axis.dilation)) + 1;
   }
 
   // There is one result for each stride of the image, and as much padding as that takes.
-  Slide with_same_padding(Slide slide, Padding padding) const {
-    slide.results = ceil_div(slide.extent, slide.stride);
-    const Expr total = max(((slide.results - 1) * slide.stride) + span_of(slide) - slide.extent, 0);
-    slide.before = (total + (padding == Padding::same_lower ? 1 : 0)) / 2;
-    slide.after = total - slide.before;
-    return slide;
+  WindowAxis with_same_padding(WindowAxis axis, Padding padding) const {
+    axis.results = ceil_div(axis.extent, axis.stride);
+    const Expr total = max(((axis.results - 1) * axis.stride) + span_of(axis) - axis.extent, 0);
+    axis.before = (total + (padding == Padding::same_lower ? 1 : 0)) / 2;
+    axis.after = total - axis.before;
+    return axis;
   }
 
   // There are as many results as fit.
-  Slide with_given_padding(Slide slide) const {
-    const Expr span = span_of(slide);
-    const Expr room = slide.before + slide.extent + slide.after - span;  // How far the first window can move.
+  WindowAxis with_given_padding(WindowAxis axis) const {
+    const Expr span = span_of(axis);
+    const Expr room = axis.before + axis.extent + axis.after - span;  // How far the first window can move.
     if (overhangs_) {
       // A last, partial window counts only if it starts before the padding at the end.
-      slide.results = min(ceil_div(room, slide.stride) + 1, ceil_div(slide.before + slide.extent, slide.stride));
+      axis.results = min(ceil_div(room, axis.stride) + 1, ceil_div(axis.before + axis.extent, axis.stride));
     } else {
-      slide.results = (room / slide.stride) + 1;
+      axis.results = (room / axis.stride) + 1;
     }
-    if (slide.results.as_int().value_or(1) <= 0 && slide.extent.as_int() != 0) {
+    if (axis.results.as_int().value_or(1) <= 0 && axis.extent.as_int() != 0) {
       call_.refuse(fmt::format("a window that spans {} does not fit in a padded axis of {}", span, room + span),
                    "pad more, or use a smaller window");
     }
-    return slide;
+    return axis;
   }
 
-  Tuple each(Expr Slide::* member) const {
+  Tuple each(Expr WindowAxis::* member) const {
     Tuple all;
-    for (const Slide& slide : slides_) all.push_back(slide.*member);
+    for (const WindowAxis& axis : axes_) all.push_back(axis.*member);
     return all;
   }
 
   Call& call_;
   Tensor x_;
   bool overhangs_;
-  std::vector<Slide> slides_;
+  std::vector<WindowAxis> axes_;
 };
 
 }  // namespace
@@ -179,7 +181,7 @@ Tensor conv(const Tensor& x, const Tensor& weights, const ConvOptions& options, 
       std::vector<Axis> axes = windows.taps();
       // Each group of filters sees `depth` channels of its own.
       const Expr group = groups == 1 ? 0 : i[1] / (filters / groups);
-      const Expr pixel = image(replaced(windows.under(i, axes), 1, (group * depth) + channel));
+      const Expr pixel = image(replaced(windows.index_of_tap(i, axes), 1, (group * depth) + channel));
       axes.insert(axes.begin(), channel);
       const Expr weight = weights(joined({{i[1]}, {axes.begin(), axes.end()}}));
       return sum(widened(call.checked(pixel)) * widened(weight), axes, {.result = type});
@@ -195,7 +197,7 @@ Tensor max_pool(const Tensor& x, const Shape& window, const PoolOptions& options
     const Tensor image = windows.padded(lowest(x.dtype()));
     return call.compute(windows.result_shape(x.shape()[1]), [&](const Tuple& i) {
       const std::vector<Axis> taps = windows.taps();
-      return taut::reduce_max(call.checked(image(windows.under(i, taps))), taps);
+      return taut::reduce_max(call.checked(image(windows.index_of_tap(i, taps))), taps);
     });
   });
 }
@@ -210,15 +212,15 @@ Tensor average_pool(const Tensor& x, const Shape& window, const PoolOptions& opt
     const Tensor image = windows.padded(0);
     const auto add_up = [&](const Tuple& i) {
       const std::vector<Axis> taps = windows.taps();
-      return sum(widened(image(windows.under(i, taps))), taps);
+      return sum(widened(image(windows.index_of_tap(i, taps))), taps);
     };
     const Tensor total = call.compute(windows.result_shape(x.shape()[1]), add_up, "sum");
     return call.compute(total.shape(), [&](const Tuple& i) {
       Tuple counts;  // Of the taps that the mean is over, along each axis.
-      for (const Slide& slide : windows.slides()) {
+      for (const WindowAxis& axis : windows.axes()) {
         const Expr& result = i[leading_axes + counts.size()];
-        counts.push_back(options.count_padding ? slide.taps_within(result, -slide.before, slide.extent + slide.after)
-                                               : slide.taps_within(result, 0, slide.extent));
+        counts.push_back(options.count_padding ? axis.taps_within(result, -axis.before, axis.extent + axis.after)
+                                               : axis.taps_within(result, 0, axis.extent));
       }
       return call.checked(taut::cast(x.dtype(), total(i) / taut::cast(total.dtype(), product_of(counts))));
     });

@@ -6,11 +6,19 @@
 // Later passes may then move and share nodes freely, and in vector code a guard is the mask.
 //
 // An expression is a DAG, and a copy of a node for each path to it could take exponential space. So a node that several
-// paths reach is evaluated once, under the OR of their conditions. That works only for conditions on indices: one that
-// reads data might itself need the node. Conditions with effects therefore form a tree of branches, and a node has an
-// instance for each branch that needs it, unless one further out has it already.
+// paths reach is evaluated once, under the OR of their conditions:
 //
-// A first walk goes from the roots down and makes the instances. A second rebuilds them from the leaves up.
+//   select(i < 2, A(i), 0) + select(i > 5, A(i), 0)      has one read:     A(i if i < 2 || i > 5)
+//
+// That works only for conditions on indices. One that reads data might itself need the node, and the node would then
+// wait for its own value. Each side of such a condition is therefore a Branch, and branches nest as a tree. A node has
+// an Instance for each branch that needs it, unless a branch further out has one already:
+//
+//   select(X(i) > 0, A(i), 0) + select(Y(i) > 0, A(i), 0)    has two:     A(i if x > 0) and A(i if y > 0)
+//   select(X(i) > 0, A(i), 0) + A(i)                         has one:     A(i)
+//
+// A first walk goes from the roots down. It gathers each node's Needs, merges them, and makes an instance for each that
+// is left. A second walk rebuilds the instances from the leaves up, and gives each effect its guard.
 #include "te/tensor/guards.h"
 
 #include <fmt/format.h>
@@ -57,7 +65,7 @@ struct Need {
   std::list<Instance**> users;
 };
 
-// Those of one node, at most one for each branch, by the branch's number.
+// The needs of one node, at most one for each branch. They go by the branch's number, so outer ones come first.
 using Needs = std::map<size_t, Need>;
 
 // Whether `longer` is `start && ...`, and so implies it.
@@ -79,7 +87,8 @@ Expr either(const Expr& a, const Expr& b) {
   return a || b;
 }
 
-// Two needs in one branch become one. So do equal needs on both sides of a condition, which then move out of it.
+// Two needs in one branch become one. So do equal needs on both sides of a condition, which then move out of it:
+// select(X(i) > 0, A(i) + 1, A(i) - 1) reads A(i) whatever X is.
 void add_need(Needs& needs, Need need) {
   const auto absorb = [&](Needs::iterator other) {
     need.users.splice(need.users.end(), other->second.users);
@@ -101,7 +110,8 @@ void add_need(Needs& needs, Need need) {
 // For each branch that has been looked at, the nearest need in it or in a branch round it.
 using NearestNeeds = std::unordered_map<const Branch*, Need*>;
 
-// The nearest need in a branch round this one. Null if there is none.
+// The nearest need in a branch round this one, or null. Branches on the way remember the answer, so that a long chain
+// of selects is climbed once.
 Need* need_around(const Branch& branch, const Branch& outermost, NearestNeeds& nearest) {
   std::vector<const Branch*> passed;
   const Branch* outer = branch.parent;
@@ -134,9 +144,9 @@ void drop_covered(Needs& needs) {
   }
 }
 
-class Guarder {
+class EffectGuarder {
  public:
-  explicit Guarder(Location where) : where_(where) {}
+  explicit EffectGuarder(Location where) : where_(where) {}
 
   GuardedExprs run(const std::vector<Expr>& roots) {
     std::vector<Instance*> tops(roots.size());
@@ -170,17 +180,17 @@ class Guarder {
     instance.operands.resize(node->operands.size());
     for (size_t k = 0; k < node->operands.size(); ++k) {
       if (!node->operands[k]->has_effect) continue;
-      Need part{need.branch, need.condition, {&instance.operands[k]}};
-      if (const std::optional<bool> holds = needed_if(node->op, k)) {
-        const Expr& condition = node->operands[0];
-        if (condition->has_effect) {
-          part.branch = branch_of(instance, *holds);
-        } else {
-          part.condition = need.condition && (*holds ? condition : !condition);
-        }
-      }
-      request(node->operands[k], std::move(part));
+      request(node->operands[k], need_of_operand(instance, k));
     }
+  }
+
+  Need need_of_operand(Instance& user, size_t k) {
+    const std::list<Instance**> users{&user.operands[k]};
+    const std::optional<bool> holds = needed_if(user.node->op, k);
+    if (!holds) return {user.branch, user.condition, users};  // It is evaluated whenever its user is.
+    const Expr& condition = user.node->operands[0];
+    if (condition->has_effect) return {branch_of(user, *holds), user.condition, users};
+    return {user.branch, user.condition && (*holds ? condition : !condition), users};
   }
 
   // Selects that test the same condition in the same place share their branches.
@@ -216,21 +226,28 @@ class Guarder {
     return is_effect(instance.node->op) ? complete_guard(*instance.branch) : nullptr;
   }
 
+  // Of an instance that waits for no other. The first operand of an effect is its guard.
+  void rebuild_one(Instance& instance) {
+    std::vector<Expr> operands = instance.node->operands;
+    for (size_t k = 0; k < operands.size(); ++k) {
+      if (instance.operands[k]) operands[k] = instance.operands[k]->result;
+    }
+    const bool takes_a_guard = is_effect(instance.node->op);
+    if (takes_a_guard) operands[0] = instance.condition && instance.branch->guard && operands[0];
+    instance.result = with_operands(instance.node, std::move(operands));
+    if (takes_a_guard) guarded_.effects.emplace_back(instance.node, instance.result);
+  }
+
+  // Depth first, with a stack of its own because expressions can be very deep.
   Expr rebuild(Instance& top) {
-    for (std::vector<Instance*> path{&top}; !path.empty() && !top.result.defined();) {
-      Instance& instance = *path.back();
-      if (Instance* first = waits_for(instance)) {
-        path.push_back(first);
-        continue;
+    std::vector<Instance*> stack{&top};
+    while (!top.result.defined()) {
+      if (Instance* first = waits_for(*stack.back())) {
+        stack.push_back(first);
+      } else {
+        rebuild_one(*stack.back());
+        stack.pop_back();
       }
-      std::vector<Expr> operands = instance.node->operands;
-      for (size_t k = 0; k < operands.size(); ++k) {
-        if (instance.operands[k]) operands[k] = instance.operands[k]->result;
-      }
-      if (is_effect(instance.node->op)) operands[0] = instance.condition && instance.branch->guard && operands[0];
-      instance.result = with_operands(instance.node, std::move(operands));
-      if (is_effect(instance.node->op)) guarded_.effects.emplace_back(instance.node, instance.result);
-      path.pop_back();
     }
     return top.result;
   }
@@ -249,7 +266,7 @@ class Guarder {
 
 GuardedExprs guard_effects(const std::vector<Expr>& roots, Location where) {
   if (std::ranges::none_of(roots, [](const Expr& root) { return root->has_effect; })) return {roots, {}};
-  return Guarder(where).run(roots);
+  return EffectGuarder(where).run(roots);
 }
 
 Expr unguarded(const Expr& e) {

@@ -9,11 +9,11 @@
 namespace taut::detail {
 namespace {
 
-// Beyond these the answer is looser, never wrong.
+// These bound the work. Beyond them a range is wider than it need be, and never wrong.
 constexpr int deepest_formula = 32;
 constexpr int most_float_steps = 64;
 constexpr size_t most_candidates = 8;
-constexpr size_t most_views = 6;
+constexpr size_t most_forms = 6;
 
 ConstantInterval limits_of_data(const Array& array) {
   if (array.dtype() == DType::boolean) return bounds_of_type(DType::boolean);
@@ -54,6 +54,7 @@ FloatLimits float_limits(const Expr& e, int& steps_left) {
   }
 }
 
+// cast(i32, clamp(x, 0.0, 9.5)) lies in 0 to 9. Facts knows nothing of floats, so it is told.
 void bound_casts_of_floats(const Expr& e, Facts& facts) {
   for (const Expr& cast : find_all({e}, Op::cast)) {
     if (!is_integer(cast->type) || !is_float(cast->operands[0]->type)) continue;
@@ -72,8 +73,10 @@ struct Case {
 };
 
 Case case_of(Facts facts, Expr value) {
-  for (; value->op == Op::select && value->operands[0]->op == Op::check; value = Expr(value->operands[1])) {
-    facts.assume(value->operands[0]);  // Or else there is no element.
+  // In select(check(c), x, 0) the kernel stops unless c holds, so the value is x.
+  while (value->op == Op::select && value->operands[0]->op == Op::check) {
+    facts.assume(value->operands[0]);
+    value = Expr(value->operands[1]);
   }
   bound_casts_of_floats(value, facts);
   return {std::move(facts), value};
@@ -82,33 +85,45 @@ Case case_of(Facts facts, Expr value) {
 // Whether a member of a combiner's state is only ever the one it had or the one that comes in.
 bool only_chooses(const Expr& next, const Expr& state, const Expr& incoming) {
   const auto is_either = [&](const Expr& e) { return e.same_as(state) || e.same_as(incoming); };
-  const bool is_choice = next->op == Op::select || next->op == Op::min || next->op == Op::max;
-  return is_either(next) || (is_choice && is_either(next->operands.back()) && is_either(next->operands.end()[-2]));
+  const std::vector<Expr>& operands = next->operands;
+  if (next->op == Op::select) return is_either(operands[1]) && is_either(operands[2]);
+  if (next->op == Op::min || next->op == Op::max) return is_either(operands[0]) && is_either(operands[1]);
+  return is_either(next);
+}
+
+// The greatest of some values is one of them if there are any, and so is the least.
+bool always_replaces_start(const Formula& formula, const Expr& next, const Expr& start) {
+  const auto is_nonempty = [](const ReduceRange& range) { return Facts().proves(range.begin < range.end); };
+  const bool any_value_wins = (next->op == Op::max && start.same_as(lowest(start->type))) ||
+                              (next->op == Op::min && start.same_as(highest(start->type)));
+  return any_value_wins && is_true(formula.where()) && std::ranges::all_of(formula.ranges(), is_nonempty);
+}
+
+// A reduction or a scatter that only chooses, as max and argmax do, ends with the state that it started with or with
+// one of its values. Any other, such as a sum, has no cases.
+std::vector<Case> cases_of_choice(const Formula& formula, const Facts& inside, int result) {
+  const Combiner& combiner = formula.combiner();
+  const Expr& finish = combiner.finish[result];
+  const auto is_used = [&](const Expr& state) { return uses(finish, state); };
+  if (std::ranges::count_if(combiner.state, is_used) != 1) return {};
+  const size_t member = std::ranges::find_if(combiner.state, is_used) - combiner.state.begin();
+  const Expr& next = combiner.combine[member];
+  if (!only_chooses(next, combiner.state[member], combiner.incoming[member])) return {};
+
+  const auto finished = [&](const Expr& state) { return substitute(finish, {{combiner.state[member], state}}); };
+  const auto* scatter = formula.as<Formula::Scatter>();
+  const Expr start = scatter ? read(scatter->base, as_exprs(formula.axes)) : combiner.identity[member];
+  std::vector<Case> cases;
+  if (!always_replaces_start(formula, next, start)) cases.push_back(case_of({}, finished(start)));
+  cases.push_back(case_of(inside, finished(formula.values()[member])));
+  return cases;
 }
 
 // None if the result is beyond this analysis.
 std::vector<Case> cases_of(const Formula& formula, const std::vector<Expr>& shape, int result) {
   const Facts inside = facts_of(formula, shape);
   if (formula.is<Formula::Map>()) return {case_of(inside, formula.values()[result])};
-  const Combiner& combiner = formula.combiner();
-  const Expr& finish = combiner.finish[result];
-  const auto is_used = [&](const Expr& state) { return uses(finish, state); };
-  if (std::ranges::count_if(combiner.state, is_used) != 1) return {};
-  const size_t k = std::ranges::find_if(combiner.state, is_used) - combiner.state.begin();
-  if (!only_chooses(combiner.combine[k], combiner.state[k], combiner.incoming[k])) return {};
-  const auto finished = [&](const Expr& state) { return substitute(finish, {{combiner.state[k], state}}); };
-  const auto* scatter = formula.as<Formula::Scatter>();
-  const Expr start = scatter ? read(scatter->base, as_exprs(formula.axes)) : combiner.identity[k];
-  std::vector<Case> cases{case_of({}, finished(start)), case_of(inside, finished(formula.values()[k]))};
-  // The greatest of some values is one of them, if there are any.
-  const auto is_filled = [](const ReduceRange& range) { return Facts().proves(range.begin < range.end); };
-  const bool starts_lowest = combiner.combine[k]->op == Op::max && start.same_as(lowest(start->type));
-  const bool starts_highest = combiner.combine[k]->op == Op::min && start.same_as(highest(start->type));
-  if ((starts_lowest || starts_highest) && is_true(formula.where()) &&
-      std::ranges::all_of(formula.ranges(), is_filled)) {
-    cases.erase(cases.begin());
-  }
-  return cases;
+  return cases_of_choice(formula, inside, result);
 }
 
 ConstantInterval limits_of_case(const Case& one) {
@@ -118,12 +133,24 @@ ConstantInterval limits_of_case(const Case& one) {
   if (one.value->type != DType::u64) narrow_to(one.facts.constant_bounds(convert(DType::i64, one.value)));
   // Comparisons and choices turn on how their operands are related, which the limits of each do not tell.
   if (one.value->op != Op::select && one.value->type != DType::boolean) return limits;
-  for (const Expr& view : views_of(one.value))
-    narrow_to(one.facts.constant_bounds(one.facts.simplify_value(one.facts.simplify(view))));
+  for (const Expr& form : inlined_forms_of(one.value)) {
+    narrow_to(one.facts.constant_bounds(one.facts.simplify_value(one.facts.simplify(form))));
+  }
   return limits;
 }
 
-// The expressions of sizes that might bound a formula's values.
+// The least interval that holds them all. Its min is above its max if there is no case.
+ConstantInterval limits_of_cases(const std::vector<Case>& cases) {
+  ConstantInterval all{unbounded, -unbounded};
+  for (const Case& one : cases) {
+    const ConstantInterval limits = limits_of_case(one);
+    all = {std::min(all.min, limits.min), std::max(all.max, limits.max)};
+  }
+  return all;
+}
+
+// The expressions of sizes that might bound a formula's values: n - 1 and n for each n that it mentions, and the bounds
+// of what it reads.
 std::vector<Expr> candidates_for_max(const Formula& formula, const std::vector<Expr>& shape) {
   std::vector<Expr> roots = formula.expressions();
   roots.insert(roots.end(), shape.begin(), shape.end());
@@ -142,7 +169,19 @@ std::vector<Expr> candidates_for_max(const Formula& formula, const std::vector<E
   return candidates;
 }
 
-Expr fold_single_values(const Expr& e) {
+// The least of the candidates that bounds every case. Null if none does.
+Expr symbolic_max(const std::vector<Case>& cases, const std::vector<Expr>& candidates) {
+  Expr best;
+  for (const Expr& bound : candidates) {
+    if (best.defined() && !Facts().proves_at_most(bound, best)) continue;
+    const auto is_bounded = [&](const Case& one) { return one.facts.proves(convert(DType::i64, one.value) <= bound); };
+    if (std::ranges::all_of(cases, is_bounded)) best = bound;
+  }
+  return best;
+}
+
+// Replaces each read of a tensor that holds only one value.
+Expr fold_constant_reads(const Expr& e) {
   return rewrite(e, [](const Expr& node) {
     if (node->op != Op::read || is_float(node->type)) return node;
     const ConstantInterval& limits = node->as<Definition>().known[node->payload].limits;
@@ -150,8 +189,7 @@ Expr fold_single_values(const Expr& e) {
   });
 }
 
-// Whether a read can give way to its tensor's formula.
-bool is_plain(const Expr& read) {
+bool can_inline(const Expr& read) {
   const Formula& formula = read->as<Definition>().formula;
   if (is_float(read->type) || !formula.is<Formula::Map>()) return false;
   const Expr& value = formula.values()[read->payload];
@@ -170,29 +208,21 @@ KnownRange infer_range(const Definition& definition, int result) {
   }
   const auto is_deep = [](const Expr& e) { return e->depth > deepest_formula; };
   if (std::ranges::any_of(formula.expressions(), is_deep)) return anything;
+
   const std::vector<Case> cases = cases_of(mark_wrapping(formula, definition.shape), definition.shape, result);
-  KnownRange known{{unbounded, -unbounded}};
-  for (const Case& one : cases) {
-    const ConstantInterval limits = limits_of_case(one);
-    known.limits = {std::min(known.limits.min, limits.min), std::max(known.limits.max, limits.max)};
-  }
-  // No case at all, or facts that contradict each other, as those of an empty tensor do.
-  if (known.limits.min > known.limits.max || !known.limits.within(anything.limits)) return anything;
-  if (type == DType::boolean || type == DType::u64) return known;
-  for (const Expr& bound : candidates_for_max(formula, definition.shape)) {
-    if (known.max.defined() && !Facts().proves_at_most(bound, known.max)) continue;
-    const auto is_bounded = [&](const Case& one) { return one.facts.proves(convert(DType::i64, one.value) <= bound); };
-    if (std::ranges::all_of(cases, is_bounded)) known.max = bound;
-  }
-  return known;
+  const ConstantInterval limits = limits_of_cases(cases);
+  // There is no case at all, or the facts contradict each other, as those of an empty tensor do.
+  if (limits.min > limits.max || !limits.within(anything.limits)) return anything;
+  if (type == DType::boolean || type == DType::u64) return {limits};
+  return {limits, symbolic_max(cases, candidates_for_max(formula, definition.shape))};
 }
 
-std::vector<Expr> views_of(const Expr& e) {
-  std::vector<Expr> views{fold_single_values(e)};
-  while (views.size() < most_views && views.back()->depth <= deepest_formula) {
-    std::vector<Expr> reads = find_all({views.back()}, Op::read);
-    std::erase_if(reads, [](const Expr& read) { return !is_plain(read); });
-    if (reads.empty() || reads.size() > most_views) break;
+std::vector<Expr> inlined_forms_of(const Expr& e) {
+  std::vector<Expr> forms{fold_constant_reads(e)};
+  while (forms.size() < most_forms && forms.back()->depth <= deepest_formula) {
+    std::vector<Expr> reads = find_all({forms.back()}, Op::read);
+    std::erase_if(reads, [](const Expr& read) { return !can_inline(read); });
+    if (reads.empty() || reads.size() > most_forms) break;
     // The newest goes first, so that no tensor is written out in one place and still read in another.
     const Tensor newest = tensor_of(std::ranges::max(reads, {}, [](const Expr& read) { return read->symbol->id; }));
     const Formula formula = mark_wrapping(newest->formula, newest.shape());
@@ -200,9 +230,9 @@ std::vector<Expr> views_of(const Expr& e) {
       if (node->op != Op::read || !tensor_of(node).same_as(newest)) return node;
       return substitute(formula.values()[newest.result()], pair_up(as_exprs(formula.axes), indices_of(node)));
     };
-    views.push_back(fold_single_values(rewrite(views.back(), written_out)));
+    forms.push_back(fold_constant_reads(rewrite(forms.back(), written_out)));
   }
-  return views;
+  return forms;
 }
 
 }  // namespace taut::detail
