@@ -135,6 +135,16 @@ TEST(EmptyResults, NorWhereItIsASizeThatTurnsOutToBe0) {
   }
 }
 
+TEST(EmptyResults, NorBesideAnOutputThatIsNotEmpty) {
+  const Sized sized;
+  const Tensor other = op::full({3}, 1, f32);
+  for (const Tensor& empty : emptied_by(sized.n, 1000)) {
+    Schedule s({empty, other});
+    auto_schedule(s);
+    EXPECT_EQ(work_of(s, {sized.source, empty, other}, sized.at(0)), 3) << empty.name();
+  }
+}
+
 // A stage of 2^40 elements could not be allocated.
 TEST(EmptyResults, TakeNoMemoryHoweverLongTheOtherAxesAre) {
   const Sized sized;
