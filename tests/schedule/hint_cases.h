@@ -31,6 +31,8 @@ struct HintCase {
   std::function<void(HintGraph& g, bool follow)> direct;
 };
 
+inline std::ostream& operator<<(std::ostream& out, const HintCase& hint_case) { return out << hint_case.name; }
+
 std::vector<HintCase> hints_on_loops();
 std::vector<HintCase> hints_on_places_and_storage();
 

@@ -197,15 +197,15 @@ std::vector<HintCase> hints_on_size() {
        }},
       {"TooMuchCode", "unroll less, or leave some of the stages inside it at root",
        [](HintGraph& g, bool follow) {
-         const Tensor x = placeholder({detail::max_unrolled_statements}, f32);
-         const auto many_roots = [&](Expr at) {
+         const Tensor x = placeholder({2, detail::max_unrolled_statements}, f32);
+         const auto many_roots = [&](const Tuple& at) {
            Expr value = x(at);
            for (int k = 0; k < detail::max_unit_nodes / detail::max_unrolled_statements; ++k) value = sqrt(value);
            return value;
          };
          const Tensor y = compute(x.shape(), many_roots);
          g.start_anew({x, y});
-         g.s[y].unroll(follow ? g.s[y].split(y.axis(0), 2).second : y.axis(0));
+         g.s[y].unroll(follow ? g.s[y].split(y.axis(1), 2).second : y.axis(1));
        }},
   };
 }

@@ -34,8 +34,7 @@ TEST_P(Hint, LeadsToALegalSchedule) {
   if (const std::optional<Error> second = refusal_of(GetParam(), true)) ADD_FAILURE() << second->what();
 }
 
-INSTANTIATE_TEST_SUITE_P(Every, Hint, ::testing::ValuesIn(all_hint_cases()),
-                         [](const ::testing::TestParamInfo<HintCase>& hint_case) { return hint_case.param.name; });
+INSTANTIATE_TEST_SUITE_P(Every, Hint, ::testing::ValuesIn(all_hint_cases()), ::testing::PrintToStringParamName());
 
 // The string literals of each paragraph of the source that refuses something or makes a hint.
 std::vector<std::string> texts_of_refusals(const std::filesystem::path& source) {
