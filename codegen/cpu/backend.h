@@ -27,7 +27,7 @@ class Translation {
   // Verifies the module, and then improves it. Vectors and unrolling are the schedule's business, and not done here.
   void optimize();
 
-  // Either of these spends the module.
+  // Only one of these may be called, and once, because LLVM changes the module as it generates code.
   std::string object();
   std::string assembly();
 

@@ -69,6 +69,7 @@ SymbolTable imports_of(const LoopProgram& program, Location where) {
   return imports;
 }
 
+// The whole program as one module, which is easier to read than its batches.
 std::unique_ptr<Translation> whole_translation(const LoopProgram& program) {
   require_memory_to_compile(program.size(), {});
   auto translation = std::make_unique<Translation>(borrow_machine(program.target.cpu, {}));

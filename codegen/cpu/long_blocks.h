@@ -1,3 +1,4 @@
+// A pass over LLVM IR that keeps the time to compile in proportion to the code.
 #pragma once
 
 namespace llvm {
