@@ -12,18 +12,25 @@
 
 #include <fmt/ranges.h>
 
+#include <span>
+
 #include "bound/dims.h"
+#include "bound/exact.h"
+#include "runtime/limits.h"
 
 namespace taut::detail {
 namespace {
 
 // The condition that an earlier iteration ran repeats the guards of the windows around, which repeat theirs in turn.
 constexpr size_t most_nodes_in_a_condition = 128;
+constexpr int64_t most_operations_for_a_motion = 20'000;
+
+enum class Direction : uint8_t { unknown, up, down };
 
 // How the run moves when one loop takes a step.
 struct Motion {
-  std::optional<size_t> dim = {};  // The one that moves, if just one does.
-  int direction = 0;               // +1 or -1 if it provably never moves the other way.
+  std::optional<size_t> dim = {};            // The one that moves, if just one does.
+  Direction direction = Direction::unknown;  // Known if it provably never moves the other way.
   std::optional<Reuse> reuse = {};
   std::string_view obstacle = {};  // Why there is no reuse.
 };
@@ -51,7 +58,7 @@ class WindowBuilder {
     for (size_t k = realization_.stored.loop_count(); k < loops_.size(); ++k) {
       if (loops_[k].extent.as_int() == 1) continue;
       const Motion motion = motion_along(k);
-      const std::string& name = loops_[k].variable->symbol->name;
+      const std::string name = name_of_loop(k);
       if (motion.reuse) {
         window.reuses.push_back(*motion.reuse);
         sliding.push_back(name);
@@ -109,6 +116,16 @@ class WindowBuilder {
  private:
   Window stays_put(const std::string& reason) const { return {{}, run_.dims, "does not slide: " + reason}; }
 
+  // "y", or "C.y" if another loop between the storage and the computation has that name too.
+  std::string name_of_loop(size_t position) const {
+    const auto name = [](const Loop& loop) { return loop.variable->symbol->name; };
+    const std::span<const Loop> between = std::span(loops_).subspan(realization_.stored.loop_count());
+    if (std::ranges::count(between, name(loops_[position]), name) == 1) return name(loops_[position]);
+    const Nest* nest = realization_.computed.nest;
+    while (nest->realization->around.loops.size() > position) nest = nest->realization->computed.nest;
+    return level_name({nest, position + 1 - nest->realization->around.loops.size()});
+  }
+
   std::vector<size_t> dims_moved_by(const Loop& loop) const {
     std::vector<size_t> moved;
     for (size_t d = 0; d < box_.size(); ++d) {
@@ -117,10 +134,12 @@ class WindowBuilder {
     return moved;
   }
 
-  // An iteration to compare with, and the condition that it ran.
+  // An iteration to compare with.
   struct Earlier {
-    ExprMap values;
-    Expr ran;
+    Expr variable;   // Of the loop that is one step back in it.
+    ExprMap values;  // Of that loop, and of the inner ones that differ too.
+    Expr ran;        // The condition that it ran.
+    Facts facts;     // What is known where the loop is past its first iteration.
   };
 
   // One step back, with the inner loops that move the same dim at their ends. With rows split by 8, the iteration
@@ -136,7 +155,7 @@ class WindowBuilder {
       if (!extent.same_as(inner.extent)) ran.push_back(lies_within({substitute(inner.variable, values)}, {extent}));
     }
     std::ranges::copy(changed_by(values, guards_), std::back_inserter(ran));
-    return {values, conjunction(ran)};
+    return {variable, values, conjunction(ran), facts_.assuming(variable > 0)};
   }
 
   // The conditions that differ in another iteration, as they are there.
@@ -157,46 +176,75 @@ class WindowBuilder {
     const std::vector<size_t> moved = dims_moved_by(loops_[position]);
     if (moved.size() > 1) return {.obstacle = "it moves on several axes at once"};
 
-    const auto [earlier, ran] = iteration_before(position, moved);
+    const Earlier earlier = iteration_before(position, moved);
+    const Expr& ran = earlier.ran;
     // A point that the run's own guards skipped then is not in the buffer.
-    const Expr passed_guards = conjunction(changed_by(earlier, run_.guards));
+    const Expr passed_guards = conjunction(changed_by(earlier.values, run_.guards));
     const auto has_effect = [](const auto& entry) { return entry.second->has_effect; };
-    if (ran->has_effect || passed_guards->has_effect || std::ranges::any_of(earlier, has_effect)) {
+    if (ran->has_effect || passed_guards->has_effect || std::ranges::any_of(earlier.values, has_effect)) {
       return {.obstacle = "data decides which iterations run"};
     }
     if (post_order({ran, passed_guards}).size() > most_nodes_in_a_condition) {
       return {.obstacle = "the condition that an earlier iteration ran is too long"};
     }
 
-    Motion motion = moved.empty() ? Motion{.reuse = Reuse{position, earlier, !ran}}
-                                  : motion_of_dim(moved[0], position, {earlier, ran});
+    Motion motion = moved.empty() ? Motion{.reuse = Reuse{position, earlier.values, !ran}}
+                                  : motion_of_dim(moved[0], position, earlier);
     if (!motion.reuse) return motion;
     motion.reuse->fresh = facts_.simplify(motion.reuse->fresh || !passed_guards);
     if (!is_true(motion.reuse->fresh)) return motion;
     return {motion.dim, motion.direction, {}, "no iteration follows one that has its elements"};
   }
 
+  // The prover cannot follow y / 2 + 2 * (y % 2), the second tap of a bilinear upsampling, so isl is asked next.
+  bool isl_proves_after_first_iteration(const Expr& claim, const Expr& variable) const {
+    Context context = realization_.around;
+    context.guards.push_back(variable > 0);
+    return decide(context, claim, most_operations_for_a_motion).answer == Answer::yes;
+  }
+
+  Direction direction_of(const Expr& before, const Expr& origin, const Earlier& earlier) const {
+    if (earlier.facts.proves(before <= origin)) return Direction::up;
+    if (earlier.facts.proves(origin <= before)) return Direction::down;
+    if (isl_proves_after_first_iteration(before <= origin, earlier.variable)) return Direction::up;
+    return isl_proves_after_first_iteration(origin <= before, earlier.variable) ? Direction::down : Direction::unknown;
+  }
+
   Motion motion_of_dim(size_t d, size_t position, const Earlier& earlier) const {
-    const Facts facts = facts_.assuming(loops_[position].variable > 0);
+    const Dim& dim = run_.dims[d];
+    const Expr before = substitute(dim.origin, earlier.values);
+    const Direction direction = direction_of(before, dim.origin, earlier);
+    if (direction == Direction::unknown) return {d, direction, {}, "it is not known to move one way"};
+    const Expr step = direction == Direction::up ? dim.origin - before : before - dim.origin;
+    if (earlier.facts.proves(dim.size <= step)) return {d, direction, {}, "it moves by its whole size or more"};
+    return {d, direction, Reuse{position, earlier.values, fresh_along(d, direction, earlier)}};
+  }
+
+  // The condition that a point lies ahead of what the earlier iteration has left.
+  Expr fresh_along(size_t d, Direction direction, const Earlier& earlier) const {
     Rewriter back = substitution(earlier.values);
     const Dim& dim = run_.dims[d];
     const auto& [low, high] = box_[d];
-    const Expr before = back(dim.origin);
-    constexpr std::string_view leaps = "it moves by its whole size or more";
+    const Expr distance = dim.size * earlier.variable;
 
-    // Upwards, from [4, 6] to [5, 7]: the fresh points start after the earlier end.
-    if (facts.proves(before <= dim.origin)) {
-      if (facts.proves(before + dim.size <= dim.origin)) return {d, 1, {}, leaps};
-      const Expr first_fresh = select(earlier.ran && back(low) <= low, back(high) + 1, low);
-      return {d, 1, Reuse{position, earlier.values, first_fresh <= dim.coordinate}};
+    if (direction == Direction::up) {  // From [4, 6] to [5, 7]: the fresh points start after the earlier end.
+      const Expr left_no_gap = back(low) <= low, after = back(high) + 1;
+      if (only_first_is_whole(dim, left_no_gap, earlier)) return min(after, dim.origin + distance) <= dim.coordinate;
+      return select(earlier.ran && left_no_gap, after, low) <= dim.coordinate;
     }
-    // Downwards, from [5, 7] to [4, 6]: they end before the earlier start.
-    if (facts.proves(dim.origin <= before)) {
-      if (facts.proves(dim.origin + dim.size <= before)) return {d, -1, {}, leaps};
-      const Expr last_fresh = select(earlier.ran && high <= back(high), back(low) - 1, high);
-      return {d, -1, Reuse{position, earlier.values, dim.coordinate <= last_fresh}};
-    }
-    return {d, 0, {}, "it is not known to move one way"};
+    // From [5, 7] to [4, 6]: they end before the earlier start.
+    const Expr left_no_gap = high <= back(high), before = back(low) - 1, last = dim.origin + dim.size - 1;
+    if (only_first_is_whole(dim, left_no_gap, earlier)) return dim.coordinate <= max(before, last - distance);
+    return dim.coordinate <= select(earlier.ran && left_no_gap, before, high);
+  }
+
+  // Whether every iteration but the first can reuse. Then a min does for the select, which the prover would have to
+  // take apart in every later question: for rows y..y + 3, select(y > 0, y + 2, y) is min(y + 2, y + 3 * y).
+  bool only_first_is_whole(const Dim& dim, const Expr& left_no_gap, const Earlier& earlier) const {
+    const bool cannot_overflow =
+        dim.size->op == Op::constant && facts_.constant_bounds(dim.size * earlier.variable).max <= max_tensor_elements;
+    return cannot_overflow && earlier.facts.proves(earlier.ran) &&
+           (earlier.facts.proves(left_no_gap) || isl_proves_after_first_iteration(left_no_gap, earlier.variable));
   }
 
   // The dim that the outermost sliding loop moves. It may be folded if nothing that drops out of it is wanted again:

@@ -141,13 +141,14 @@ class Relaxer {
     return dividend.defined() ? quotient_of_bound(dividend, divisor) : Expr();
   }
 
-  // Two bounds of a dividend may be hard to compare, where their quotients are not: min(i - i % 2 + 4, i + 4) / 4.
+  // Each choice is divided by itself, since their quotients are often simpler than they are, and easier to compare:
+  // min(i - i / 2 * 2 + 4, i + 4) / 4 is 1.
   Expr quotient_of_bound(const Expr& dividend, const Expr& divisor) const {
     const bool is_choice = dividend->op == Op::min || dividend->op == Op::max;
-    if (!is_choice) return dividend / divisor;
-    const std::vector<Expr>& choices = dividend->operands;
-    const Expr best = extremum(dividend->op, {choices[0] / divisor, choices[1] / divisor}, facts_);
-    return best->op == dividend->op ? dividend / divisor : best;
+    if (!is_choice || divisor->op != Op::constant) return dividend / divisor;
+    std::vector<Expr> choices = choices_of(dividend, dividend->op);
+    for (Expr& choice : choices) choice = choice / divisor;
+    return extremum(dividend->op, choices, facts_);
   }
 
   std::vector<const Node*> variables_;  // Sorted, for lookup alone.

@@ -4,6 +4,7 @@
 namespace taut::test {
 namespace {
 
+using ::testing::AllOf;
 using ::testing::Contains;
 using ::testing::StartsWith;
 
@@ -120,6 +121,16 @@ TEST(WindowNotes, SayAlongWhichLoopsElementsAreReused) {
   const StageExplanation leaping = notes_and_work([&](Expr y, Expr x) { return p(y, x); });
   EXPECT_EQ(leaping.computed, leaping.read);
   EXPECT_THAT(leaping.reasons, Contains(StartsWith("does not slide")));
+}
+
+TEST(WindowNotes, TellLoopsOfOneNameApart) {
+  const Tensor p = plus_one(placeholder({32}, DType::f32), "P");
+  const Tensor m = window_sums(p, 3, "M");
+  const Tensor c = window_sums(m, 3, "C");
+  const Schedule s({c});
+  s[m].compute_at(s[c], c.axis(0));
+  s[p].compute_at(s[m], m.axis(0)).store_root();
+  EXPECT_THAT(explain(s).stage(p).reasons, Contains(AllOf(HasSubstr("along C.i0"), HasSubstr("M.i0"))));
 }
 
 }  // namespace

@@ -121,9 +121,31 @@ TEST(NestedWindows, OfUpsamplingsHoldTwoRowsAndComputeEachOnce) {
   const NestedWindows chain({4, 4}, 6, twice_as_large);
   EXPECT_EQ(chain.evaluations(), (6 * 6) + (10 * 10) + (18 * 18) + (34 * 34) + (66 * 66) + (130 * 130));
   EXPECT_THAT(extents_of(chain.s, chain.tensors[2]), ElementsAre(2, 10));
-  // Bounds that grow down the chain make the build slow, and the proof run out of operations.
-  EXPECT_THAT(printed(lower(chain.s, chain.arguments())), Not(HasSubstr("min(")));
+  chain.expect_right_and_proved();  // The proof runs out of operations if the bounds grow down the chain.
+}
+
+TEST(NestedWindows, OfUpsamplingsSlideWithClampedTaps) {
+  const auto twice_as_long = [](const Tensor& x, const std::string& name) {
+    const Expr last = x.shape()[0] - 1;
+    return compute(
+        {2 * x.shape()[0]}, [&](Expr i) { return x(max((i - 1) / 2, 0)) + x(min((i + 1) / 2, last)); }, name);
+  };
+  const NestedWindows chain({6}, 5, twice_as_long);
+  EXPECT_EQ(chain.evaluations(), 12 + 24 + 48 + 96 + 192);
   chain.expect_right_and_proved();
+}
+
+TEST(NestedWindows, OfUpsamplingsSlideThoughOneTapGoesBackAndForth) {
+  const auto twice_as_large = [](const Tensor& image, const std::string& name) {
+    const Expr last = image.shape()[0] - 1;
+    const auto blend = [&](Expr y, Expr x) {
+      return image(y / 2, x) + image(max(min((y / 2) - 1 + (2 * (y % 2)), last), 0), x);
+    };
+    return compute({2 * image.shape()[0], 4}, blend, name);
+  };
+  const NestedWindows chain({6, 4}, 3, twice_as_large);
+  EXPECT_EQ(chain.evaluations(), (12 + 24 + 48) * 4);
+  EXPECT_TRUE(matches_reference(chain.s, chain.arguments()));
 }
 
 TEST(NestedWindows, MoveOutOnlyIfTheyStillFitTheirBuffers) {
