@@ -14,11 +14,12 @@
 
 #include <fmt/format.h>
 
+#include "bound/box_or_slots.h"
+#include "bound/nested_windows.h"
 #include "bound/runs.h"
 #include "bound/scatter.h"
 #include "bound/storage.h"
 #include "bound/window.h"
-#include "bound/window_regions.h"
 #include "schedule/loops.h"
 
 namespace taut::detail {

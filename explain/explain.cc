@@ -7,7 +7,7 @@
 #include <cmath>
 #include <ostream>
 
-#include "explain/census.h"
+#include "explain/footprint.h"
 #include "explain/reasons.h"
 #include "explain/warnings.h"
 #include "runtime/refuse.h"
@@ -25,21 +25,21 @@ StageExplanation explain_stage(const Plan& plan, const StageData& stage, const S
   double volume = 0;
   size_t depth = 0;
   for (const Realization* realization : plan.realized.at(stage.definition.get())) {
-    Census census(*realization, plan, sizes);
-    const Counts counts = census.count(work_limit);
+    FootprintCounter counter(*realization, plan, sizes);
+    const Counts counts = counter.count(work_limit);
     total.iterations += counts.iterations;
     total.computed += counts.computed;
     total.read += counts.read;
     total.most_read = std::max(total.most_read, counts.most_read);
     total.ever_read.add(counts.ever_read);
-    volume = census.volume();
+    volume = counter.volume();
 
     // A stage that follows one reader out of its loop, and stays for another, is named by the innermost place.
     if (realization->around.loops.size() >= depth) result.computed_at = level_name(realization->computed);
     depth = std::max(depth, realization->around.loops.size());
     result.held = std::max(result.held, sizes.value_of(realization->region.elements));
     result.sampled |= counts.sampled;
-    result.depends_on_data |= census.depends_on_data();
+    result.depends_on_data |= counter.depends_on_data();
   }
   result.reasons = reasons_for(plan.realized.at(stage.definition.get()), sizes);
 

@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "explain/scan.h"
+#include "explain/loop_interpreter.h"
 
 namespace taut::detail {
 

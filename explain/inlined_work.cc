@@ -8,7 +8,7 @@
 
 #include <unordered_set>
 
-#include "explain/scan.h"
+#include "explain/loop_interpreter.h"
 #include "te/tensor/guards.h"
 
 namespace taut::detail {
@@ -39,12 +39,12 @@ bool does_arithmetic(const StageData& stage) {
 // Exact within the work limit, and otherwise the mean of a sample.
 double points_in(const Context& context, const Sizes& sizes, int64_t work_limit) {
   constexpr int draws = 1024;
-  Scan scan({context}, sizes);
+  LoopInterpreter interpreter({context}, sizes);
   double points = 0;
-  if (scan.run({}, work_limit, [&](int64_t /*position*/) { ++points; }) == 1) return points;
+  if (interpreter.run({}, work_limit, [&](int64_t /*position*/) { ++points; }) == 1) return points;
   std::mt19937_64 random;  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same schedule always gets the same report.
   points = 0;
-  for (int k = 0; k < draws; ++k) points += scan.draw(random) / draws;
+  for (int k = 0; k < draws; ++k) points += interpreter.draw(random) / draws;
   return points;
 }
 

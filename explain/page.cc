@@ -166,24 +166,24 @@ std::string axes_text(size_t begin, size_t end) {
 
 // Three iterations are enough to show a steady state and both borders.
 std::string pictures_of(const Realization& realization, const Plan& plan, const Sizes& sizes, int64_t work_limit) {
-  Census census(realization, plan, sizes);
-  if (census.has_indices_from_data()) return note("No picture: data decides which elements are read.");
+  FootprintCounter counter(realization, plan, sizes);
+  if (counter.has_indices_from_data()) return note("No picture: data decides which elements are read.");
 
   std::string figures;
   std::vector<Iteration> shown;
   for (const auto& [title, share] : {std::pair{"First", 0.0}, {"Middle", 0.5}, {"Last", 1.0}}) {
-    std::optional<Snapshot> snapshot = census.snapshot(share, work_limit);
+    std::optional<Snapshot> snapshot = counter.snapshot(share, work_limit);
     if (!snapshot || std::ranges::find(shown, snapshot->iteration) != shown.end()) continue;
     shown.push_back(snapshot->iteration);
     const bool runs_once = snapshot->iteration.empty();
-    figures += figure_of(runs_once ? "Once" : title, *snapshot, realization, census.shape());
+    figures += figure_of(runs_once ? "Once" : title, *snapshot, realization, counter.shape());
     if (runs_once) break;
   }
   if (figures.empty()) return note("No picture: nothing is read, or one iteration is past the work limit.");
 
   std::string key = "Above, the whole tensor. Below, a close-up of what is held, with long gaps cut out.";
-  if (const size_t rows = row_axes_of(census.shape()); rows > 0) {
-    key += fmt::format(" Down: {}. Across: {}.", axes_text(0, rows), axes_text(rows, census.shape().size()));
+  if (const size_t rows = row_axes_of(counter.shape()); rows > 0) {
+    key += fmt::format(" Down: {}. Across: {}.", axes_text(0, rows), axes_text(rows, counter.shape().size()));
   }
   return fmt::format("<div class=\"pictures\">\n{}</div>\n{}\n{}", figures, legend, note(key));
 }

@@ -15,7 +15,7 @@
 namespace taut::detail {
 namespace {
 
-using Stretch = Elements::Stretch;
+using Stretch = ElementSet::Stretch;
 
 // In pixels.
 constexpr double left_margin = 46, frame_width = 256, overview_height = 72, close_up_height = 120;
@@ -27,7 +27,7 @@ int64_t product_of(std::span<const int64_t> extents) {
 
 // Calls `visit` with each row that the elements touch, and their columns in it.
 template <class Visit>
-void for_each_row(const Elements& elements, int64_t columns, Visit visit) {
+void for_each_row(const ElementSet& elements, int64_t columns, Visit visit) {
   for (const auto& [begin, end] : elements.stretches()) {
     for (int64_t row = begin / columns; row * columns < end; ++row) {
       visit(row, Stretch{std::max<int64_t>(begin - row * columns, 0), std::min(end - row * columns, columns)});
@@ -114,7 +114,7 @@ class Frame {
 
  private:
   // How many of the elements lie in each cell.
-  std::vector<int64_t> tally(const Elements& elements, int64_t columns) const {
+  std::vector<int64_t> tally(const ElementSet& elements, int64_t columns) const {
     std::vector<int64_t> counts(rows_.cells * columns_.cells);
     for_each_row(elements, columns, [&](int64_t row, const Stretch& stretch) {
       const int64_t y = rows_.cell_at(rows_.ruler.place_of(row));
@@ -187,8 +187,8 @@ class Frame {
   FrameSide rows_, columns_;
 };
 
-Frame close_up_of(const Elements& held, int64_t columns) {
-  Elements rows_held, columns_held;
+Frame close_up_of(const ElementSet& held, int64_t columns) {
+  ElementSet rows_held, columns_held;
   for_each_row(held, columns, [&](int64_t row, const Stretch& stretch) {
     rows_held.add(row);
     columns_held.add(stretch);

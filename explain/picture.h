@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "explain/census.h"
+#include "explain/footprint.h"
 
 namespace taut::detail {
 

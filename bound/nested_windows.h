@@ -1,12 +1,9 @@
-// What sliding windows change in the regions that were chosen without them. None of it adds to a stage's work.
+// What a sliding window changes for the stages that are computed inside it. None of it adds to their work.
 #pragma once
 
 #include "bound/plan.h"
 
 namespace taut::detail {
-
-// Whether a box that slides computes no more than the slots that the stage would have otherwise.
-bool box_beats_slots(const Run& box, const RegionData& slots, const Realization& realization);
 
 // The outermost level at which a window around `level` is computed, inside `stored`. A window of its own that is
 // computed at `level` slides only from there. None if there is no such window.

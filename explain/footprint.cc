@@ -1,8 +1,9 @@
 // Counts by running the loops, so the figures owe nothing to the reasoning that chose the regions.
 //
-// For each iteration of the loop at which a stage is computed, one Scan per read lists the elements that are read, and
-// one per nest counts those that are computed. If the work limit does not allow that, iterations are drawn at random.
-#include "explain/census.h"
+// For each iteration of the loop at which a stage is computed, one LoopInterpreter per read lists the elements that are
+// read, and one per nest counts those that are computed. If the work limit does not allow that, iterations are drawn at
+// random.
+#include "explain/footprint.h"
 
 #include <algorithm>
 #include <numeric>
@@ -22,29 +23,29 @@ Context elements_of(const Nest& nest, Context context) {
 }
 
 // All the points of a run that stand for an element of the tensor.
-Scan::Subject places_of(const Run& run, const Context& outer, const std::vector<int64_t>& shape) {
-  Scan::Subject subject{.context = outer, .outer = outer.loops.size(), .shape = shape};
+LoopInterpreter::Input places_of(const Run& run, const Context& outer, const std::vector<int64_t>& shape) {
+  LoopInterpreter::Input input{.context = outer, .outer = outer.loops.size(), .shape = shape};
   ExprMap coordinates;
   for (const Dim& dim : run.dims) {
-    subject.context.loops.push_back({new_variable("step"), dim.size});
-    coordinates.emplace(dim.coordinate, make(Op::add, {dim.origin, subject.context.loops.back().variable}));
+    input.context.loops.push_back({new_variable("step"), dim.size});
+    coordinates.emplace(dim.coordinate, make(Op::add, {dim.origin, input.context.loops.back().variable}));
   }
-  subject.indices = substitution(std::move(coordinates))(run.indices);
+  input.indices = substitution(std::move(coordinates))(run.indices);
   for (size_t d = 0; d < shape.size(); ++d) {
-    subject.context.guards.push_back(make(Op::le, {integer(0), subject.indices[d]}));
-    subject.context.guards.push_back(make(Op::lt, {subject.indices[d], integer(shape[d])}));
+    input.context.guards.push_back(make(Op::le, {integer(0), input.indices[d]}));
+    input.context.guards.push_back(make(Op::lt, {input.indices[d], integer(shape[d])}));
   }
-  return subject;
+  return input;
 }
 
 // All the elements of a tensor, in each iteration of the outer loops.
-Scan::Subject all_elements(const Context& outer, const std::vector<int64_t>& shape) {
-  Scan::Subject subject{.context = outer, .outer = outer.loops.size(), .shape = shape};
+LoopInterpreter::Input all_elements(const Context& outer, const std::vector<int64_t>& shape) {
+  LoopInterpreter::Input input{.context = outer, .outer = outer.loops.size(), .shape = shape};
   for (const int64_t extent : shape) {
-    subject.indices.push_back(new_variable("index"));
-    subject.context.loops.push_back({subject.indices.back(), integer(extent)});
+    input.indices.push_back(new_variable("index"));
+    input.context.loops.push_back({input.indices.back(), integer(extent)});
   }
-  return subject;
+  return input;
 }
 
 // By the caller, or by an extern stage.
@@ -58,26 +59,26 @@ bool is_read_whole(const Realization& realization, const Plan& plan) {
   });
 }
 
-// Runs each scan on an equal part of the budget that is left, and gives the mean share that they got through.
+// Runs each interpreter on an equal part of the budget that is left, and gives the mean share that they got through.
 template <class Visit>
-double run_all(std::vector<Scan>& scans, const Iteration& iteration, int64_t& budget, Visit visit) {
+double run_all(std::vector<LoopInterpreter>& interpreters, const Iteration& iteration, int64_t& budget, Visit visit) {
   double shares = 0;
-  for (size_t s = 0; s < scans.size(); ++s) {
-    const int64_t allowed = std::max<int64_t>(budget / static_cast<int64_t>(scans.size() - s), 1);
+  for (size_t s = 0; s < interpreters.size(); ++s) {
+    const int64_t allowed = std::max<int64_t>(budget / static_cast<int64_t>(interpreters.size() - s), 1);
     int64_t left = allowed;
-    shares += scans[s].run(iteration, left, visit);
+    shares += interpreters[s].run(iteration, left, visit);
     budget -= allowed - left;
   }
-  return scans.empty() ? 1 : shares / static_cast<double>(scans.size());
+  return interpreters.empty() ? 1 : shares / static_cast<double>(interpreters.size());
 }
 
 }  // namespace
 
-void Elements::add(const Elements& other) {
+void ElementSet::add(const ElementSet& other) {
   stretches_.insert(stretches_.end(), other.stretches_.begin(), other.stretches_.end());
 }
 
-int64_t Elements::merge() {
+int64_t ElementSet::merge() {
   std::ranges::sort(stretches_, {}, &Stretch::begin);
   std::vector<Stretch> merged;
   for (const Stretch& stretch : stretches_) {
@@ -90,7 +91,7 @@ int64_t Elements::merge() {
   return count;
 }
 
-Census::Census(const Realization& realization, const Plan& plan, const Sizes& sizes)
+FootprintCounter::FootprintCounter(const Realization& realization, const Plan& plan, const Sizes& sizes)
     : shape_(sizes.values_of(realization.stage->definition->shape)),
       capacity_(std::min(volume(), static_cast<double>(sizes.value_of(realization.region.elements)))),
       iterations_({realization.around.with_window_guards()}, sizes) {
@@ -103,8 +104,8 @@ Census::Census(const Realization& realization, const Plan& plan, const Sizes& si
     if (is_whole) continue;
     for (const Run::Use& use : run.uses) {
       const Access& access = *use.access;
-      reading_.emplace_back(Scan::Subject{access.context.with_window_guards(), outer, indices_of(access.read), shape_,
-                                          Scan::Visits::every_element},
+      reading_.emplace_back(LoopInterpreter::Input{access.context.with_window_guards(), outer, indices_of(access.read),
+                                                   shape_, LoopInterpreter::Visits::every_element},
                             sizes);
     }
   }
@@ -114,21 +115,25 @@ Census::Census(const Realization& realization, const Plan& plan, const Sizes& si
   if (is_called) computing_.emplace_back(all_elements(around, shape_), sizes);
   for (const Nest& nest : realization.nests) {
     if (nest.kind == Nest::Kind::scatter) continue;  // The nest that copies its base counts its elements.
-    computing_.emplace_back(Scan::Subject{elements_of(nest, around), outer, nest.indices, shape_}, sizes);
+    computing_.emplace_back(LoopInterpreter::Input{elements_of(nest, around), outer, nest.indices, shape_}, sizes);
   }
 }
 
-double Census::volume() const { return std::accumulate(shape_.begin(), shape_.end(), 1.0, std::multiplies<double>{}); }
-
-bool Census::depends_on_data() const {
-  return iterations_.has_opaque_part() || std::ranges::any_of(reading_, &Scan::has_opaque_part) ||
-         std::ranges::any_of(computing_, &Scan::has_opaque_part);
+double FootprintCounter::volume() const {
+  return std::accumulate(shape_.begin(), shape_.end(), 1.0, std::multiplies<double>{});
 }
 
-bool Census::has_indices_from_data() const { return std::ranges::any_of(reading_, &Scan::has_opaque_index); }
+bool FootprintCounter::depends_on_data() const {
+  return iterations_.has_opaque_part() || std::ranges::any_of(reading_, &LoopInterpreter::has_opaque_part) ||
+         std::ranges::any_of(computing_, &LoopInterpreter::has_opaque_part);
+}
+
+bool FootprintCounter::has_indices_from_data() const {
+  return std::ranges::any_of(reading_, &LoopInterpreter::has_opaque_index);
+}
 
 // An iteration that the budget cuts short is scaled up from the part that was seen.
-void Census::add_iteration(Counts& counts, double weight, int64_t& budget) {
+void FootprintCounter::add_iteration(Counts& counts, double weight, int64_t& budget) {
   const auto scaled_up = [&](int64_t seen, double share) {
     counts.sampled |= share < 1;
     return share > 0 ? static_cast<double>(seen) / share : capacity_;
@@ -142,7 +147,7 @@ void Census::add_iteration(Counts& counts, double weight, int64_t& budget) {
   const double share_computed = run_all(computing_, iteration, budget, [&](int64_t /*position*/) { ++computed; });
   budget += kept_back;
 
-  Elements elements;
+  ElementSet elements;
   const double share_read = run_all(reading_, iteration, budget, [&](int64_t position) { elements.add(position); });
   const double read = std::min(scaled_up(elements.merge(), share_read), capacity_);
 
@@ -153,7 +158,7 @@ void Census::add_iteration(Counts& counts, double weight, int64_t& budget) {
   counts.ever_read.add(elements);
 }
 
-Counts Census::count(int64_t work_limit) {
+Counts FootprintCounter::count(int64_t work_limit) {
   Counts counts;
   int64_t budget = work_limit;
   const double share = iterations_.run({}, budget, [&](int64_t /*position*/) {
@@ -166,7 +171,7 @@ Counts Census::count(int64_t work_limit) {
 }
 
 // Each draw estimates the totals, as its own figures times the number of iterations. The result is their mean.
-Counts Census::count_a_sample(int64_t work_limit) {
+Counts FootprintCounter::count_a_sample(int64_t work_limit) {
   constexpr int most_draws = 4096;
   Counts counts{.sampled = true};
   std::mt19937_64 random;  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same schedule always gets the same report.
@@ -181,16 +186,16 @@ Counts Census::count_a_sample(int64_t work_limit) {
   return counts;
 }
 
-std::optional<Snapshot> Census::snapshot(double share, int64_t work_limit) {
+std::optional<Snapshot> FootprintCounter::snapshot(double share, int64_t work_limit) {
   Snapshot snapshot;
   int64_t budget = work_limit;
   bool is_whole = true;
-  const auto take = [&](std::vector<Scan>& scans, Elements& elements) {
+  const auto take = [&](std::vector<LoopInterpreter>& interpreters, ElementSet& elements) {
     // A guard on data may be all that keeps a read inside the tensor.
     const auto add_if_inside = [&, end = volume()](int64_t position) {
       if (position >= 0 && static_cast<double>(position) < end) elements.add(position);
     };
-    is_whole &= run_all(scans, snapshot.iteration, budget, add_if_inside) == 1;
+    is_whole &= run_all(interpreters, snapshot.iteration, budget, add_if_inside) == 1;
     return elements.merge() > 0;
   };
   const auto reads_something = [&] {

@@ -22,7 +22,7 @@ namespace taut::detail {
 // A value for each loop of a context.
 using Iteration = std::vector<int64_t>;
 
-class Scan {
+class LoopInterpreter {
  public:
   enum class Visits : uint8_t {
     every_point,
@@ -30,7 +30,7 @@ class Scan {
   };
 
   // The loops to run, and the element of a tensor of this shape that each point stands for.
-  struct Subject {
+  struct Input {
     Context context;
     size_t outer = 0;  // The first loops, whose values each run is given.
     std::vector<Expr> indices = {};
@@ -38,7 +38,7 @@ class Scan {
     Visits visits = Visits::every_point;
   };
 
-  Scan(const Subject& subject, const Sizes& sizes);
+  LoopInterpreter(const Input& input, const Sizes& sizes);
 
   bool has_opaque_part() const { return has_opaque_part_; }
   bool has_opaque_index() const { return has_opaque_index_; }
@@ -53,7 +53,7 @@ class Scan {
     return stopped_at_;
   }
 
-  // The rest is for a scan of every point, with no outer loops.
+  // The rest is for an interpreter of every point, with no outer loops.
   Iteration iteration() const { return {registers_.begin(), registers_.begin() + std::ssize(levels_) - 1}; }
   // During a visit: the share of the loops that is done once it ends.
   double progress() const { return share_before(levels_.size()) + share_of_one_point(); }

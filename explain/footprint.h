@@ -4,12 +4,12 @@
 #include <optional>
 #include <vector>
 
-#include "explain/scan.h"
+#include "explain/loop_interpreter.h"
 
 namespace taut::detail {
 
 // A set of row-major positions. Most come in stretches, and are kept so.
-class Elements {
+class ElementSet {
  public:
   struct Stretch {
     int64_t begin, end;
@@ -20,7 +20,7 @@ class Elements {
     stretches_.back().end = stretch.end;
   }
   void add(int64_t position) { add(Stretch{position, position + 1}); }
-  void add(const Elements& other);
+  void add(const ElementSet& other);
   // Sorts the stretches and joins those that touch. Gives the number of elements.
   int64_t merge();
   const std::vector<Stretch>& stretches() const { return stretches_; }
@@ -32,21 +32,21 @@ class Elements {
 // One iteration of the loop at which a stage is computed.
 struct Snapshot {
   Iteration iteration;
-  Elements read = {}, computed = {}, held = {};  // `held` includes the others.
+  ElementSet read = {}, computed = {}, held = {};  // `held` includes the others.
 };
 
 // Totals over all iterations.
 struct Counts {
   double iterations = 0, computed = 0;
   double read = 0, most_read = 0;  // The distinct elements that an iteration reads: their sum and their maximum.
-  Elements ever_read = {};         // Incomplete if sampled.
+  ElementSet ever_read = {};       // Incomplete if sampled.
   bool sampled = false;
 };
 
 // Of one realization.
-class Census {
+class FootprintCounter {
  public:
-  Census(const Realization& realization, const Plan& plan, const Sizes& sizes);
+  FootprintCounter(const Realization& realization, const Plan& plan, const Sizes& sizes);
 
   const std::vector<int64_t>& shape() const { return shape_; }
   // The number of elements of the tensor.
@@ -65,8 +65,8 @@ class Census {
 
   std::vector<int64_t> shape_;
   double capacity_;  // The most elements that one iteration can read.
-  Scan iterations_;
-  std::vector<Scan> reading_, computing_, holding_;
+  LoopInterpreter iterations_;
+  std::vector<LoopInterpreter> reading_, computing_, holding_;
 };
 
 }  // namespace taut::detail

@@ -1,4 +1,4 @@
-#include "explain/scan.h"
+#include "explain/loop_interpreter.h"
 
 #include <algorithm>
 #include <cmath>
@@ -59,12 +59,12 @@ Expr without_safeguards(const Expr& root) {
 
 // The inner loops in the order to run them, and how many of them choose an element. The rest only repeat it, as the
 // loop over rows does for a read of bias(column). They go innermost, where one visit will do.
-std::pair<std::vector<size_t>, size_t> loop_order(const Scan::Subject& subject) {
-  const std::vector<Loop>& loops = subject.context.loops;
-  std::vector<Expr> needed = subject.indices;
+std::pair<std::vector<size_t>, size_t> loop_order(const LoopInterpreter::Input& input) {
+  const std::vector<Loop>& loops = input.context.loops;
+  std::vector<Expr> needed = input.indices;
   std::vector<size_t> choosing, repeating;
-  for (size_t l = loops.size(); l-- > subject.outer;) {
-    const bool chooses = subject.visits == Scan::Visits::every_point || any_uses(needed, loops[l].variable);
+  for (size_t l = loops.size(); l-- > input.outer;) {
+    const bool chooses = input.visits == LoopInterpreter::Visits::every_point || any_uses(needed, loops[l].variable);
     if (chooses) needed.push_back(loops[l].extent);
     (chooses ? choosing : repeating).push_back(l);
   }
@@ -75,16 +75,17 @@ std::pair<std::vector<size_t>, size_t> loop_order(const Scan::Subject& subject) 
 
 }  // namespace
 
-Scan::Scan(const Subject& subject, const Sizes& sizes) : registers_(subject.context.loops.size()), levels_(1) {
+LoopInterpreter::LoopInterpreter(const Input& input, const Sizes& sizes)
+    : registers_(input.context.loops.size()), levels_(1) {
   const auto compiled = [&](const Expr& e) {
     const Value value = compile(without_safeguards(sizes.fill_in(e)));
     has_opaque_part_ |= value.opaque;
     return value;
   };
 
-  const std::vector<Loop>& loops = subject.context.loops;
-  for (size_t l = 0; l < subject.outer; ++l) values_.emplace(loops[l].variable, Value{static_cast<Register>(l)});
-  const auto [order, choosing] = loop_order(subject);
+  const std::vector<Loop>& loops = input.context.loops;
+  for (size_t l = 0; l < input.outer; ++l) values_.emplace(loops[l].variable, Value{static_cast<Register>(l)});
+  const auto [order, choosing] = loop_order(input);
   first_repeating_ = choosing + 1;
   for (const size_t l : order) {
     const Value extent = compiled(loops[l].extent);
@@ -92,25 +93,25 @@ Scan::Scan(const Subject& subject, const Sizes& sizes) : registers_(subject.cont
     levels_.push_back({static_cast<Register>(l), extent.opaque ? constant(1).place : extent.place});
   }
 
-  for (const Expr& guard : subject.context.guards) {
+  for (const Expr& guard : input.context.guards) {
     for (const Expr& part : conjuncts(without_safeguards(guard))) {
       if (const Value holds = compiled(part); !holds.opaque) levels_[holds.level].guards.push_back(holds.place);
     }
   }
 
   std::vector<Value> indices;
-  for (const Expr& index : subject.indices) indices.push_back(compiled(index));
-  position_ = compile_position(indices, subject.shape);
+  for (const Expr& index : input.indices) indices.push_back(compiled(index));
+  position_ = compile_position(indices, input.shape);
 }
 
-Scan::Value Scan::compile(const Expr& root) {
+LoopInterpreter::Value LoopInterpreter::compile(const Expr& root) {
   for (const Expr& e : post_order({root})) {
     if (!values_.contains(e)) values_.emplace(e, compile_node(e));
   }
   return values_.at(root);
 }
 
-Scan::Value Scan::compile_node(const Expr& e) {
+LoopInterpreter::Value LoopInterpreter::compile_node(const Expr& e) {
   std::vector<Value> operands;
   for (const Expr& operand : e->operands) operands.push_back(values_.at(operand));
   const bool is_plain = !e->has_data && e->op != Op::variable && !is_float(e->type) && e->type != DType::u64 &&
@@ -128,19 +129,20 @@ Scan::Value Scan::compile_node(const Expr& e) {
   return hash;
 }
 
-Scan::Value Scan::constant(int64_t number) {
+LoopInterpreter::Value LoopInterpreter::constant(int64_t number) {
   registers_.push_back(number);
   return {static_cast<Register>(registers_.size() - 1)};
 }
 
-Scan::Value Scan::emit(Op op, DType type, const Value& a, const Value& b, const Value& c) {
+LoopInterpreter::Value LoopInterpreter::emit(Op op, DType type, const Value& a, const Value& b, const Value& c) {
   const Value result{constant(0).place, std::max({a.level, b.level, c.level})};
   levels_[result.level].instructions.push_back({op, type, result.place, a.place, b.place, c.place});
   return result;
 }
 
 // The terms of the outer loops are added first, so that the innermost loop has one addition to do.
-Scan::Register Scan::compile_position(const std::vector<Value>& indices, const std::vector<int64_t>& shape) {
+LoopInterpreter::Register LoopInterpreter::compile_position(const std::vector<Value>& indices,
+                                                            const std::vector<int64_t>& shape) {
   std::vector<Value> terms;
   uint64_t stride = 1;
   for (size_t d = indices.size(); d-- > 0; stride *= shape[d]) {
@@ -155,7 +157,7 @@ Scan::Register Scan::compile_position(const std::vector<Value>& indices, const s
   return position.place;
 }
 
-bool Scan::enter(size_t level) {
+bool LoopInterpreter::enter(size_t level) {
   int64_t* const values = registers_.data();
   for (const auto& [op, type, result, a, b, c] : levels_[level].instructions) {
     const auto bits = static_cast<int64_t>(operate(op, values[a], values[b], values[c]));
@@ -164,7 +166,7 @@ bool Scan::enter(size_t level) {
   return std::ranges::all_of(levels_[level].guards, [&](Register guard) { return values[guard] != 0; });
 }
 
-double Scan::share_before(size_t levels) const {
+double LoopInterpreter::share_before(size_t levels) const {
   double share = 0;
   for (size_t level = levels; level-- > 1;) {
     const Level& loop = levels_[level];
@@ -173,7 +175,7 @@ double Scan::share_before(size_t levels) const {
   return share;
 }
 
-double Scan::share_of_one_point() const {
+double LoopInterpreter::share_of_one_point() const {
   double share = 1;
   for (size_t level = 1; level < levels_.size(); ++level) {
     share /= static_cast<double>(registers_[levels_[level].extent]);
@@ -181,7 +183,7 @@ double Scan::share_of_one_point() const {
   return share;
 }
 
-double Scan::draw(std::mt19937_64& random) {
+double LoopInterpreter::draw(std::mt19937_64& random) {
   if (!enter(0)) return 0;
   for (size_t level = 1; level < levels_.size(); ++level) {
     const int64_t extent = registers_[levels_[level].extent];
@@ -192,11 +194,11 @@ double Scan::draw(std::mt19937_64& random) {
   return 1 / share_of_one_point();
 }
 
-bool Scan::seek(double share, int64_t& budget, const std::function<bool()>& accept) {
+bool LoopInterpreter::seek(double share, int64_t& budget, const std::function<bool()>& accept) {
   return seek_from(0, share, budget, accept);
 }
 
-bool Scan::seek_from(size_t level, double share, int64_t& budget, const std::function<bool()>& accept) {
+bool LoopInterpreter::seek_from(size_t level, double share, int64_t& budget, const std::function<bool()>& accept) {
   if (!enter(level)) return false;
   if (++level == levels_.size()) return accept();
   const int64_t extent = registers_[levels_[level].extent];
