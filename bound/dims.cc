@@ -35,6 +35,33 @@ Expr edge_of(Accesses accesses, const std::vector<Expr>& values, Side side, size
   return {};
 }
 
+// The commonest case needs no prover: unguarded taps in loops of constant extent, such as P(8 * o + i) and
+// P(8 * o + i + 1). They differ only in their inner loops and their constants. Null for any other case.
+std::optional<Dim> fit_plain_taps(Accesses accesses, const std::vector<Expr>& values, size_t outer) {
+  std::optional<Sum> common;
+  ConstantInterval offsets{unbounded, -unbounded};
+  for (size_t k = 0; k < accesses.size(); ++k) {
+    const Context& context = accesses[k]->context;
+    Sum rest = Sum::of(values[k]);
+    if (!context.guards.empty() || !is_affine(rest)) return std::nullopt;
+    Wide low = std::exchange(rest.constant, 0), high = low;
+    for (const Loop& loop : std::span(context.loops).subspan(outer)) {
+      const int64_t extent = loop.extent.as_int().value_or(0);
+      if (extent <= 0 || extent > largest_constant_tile) return std::nullopt;
+      const Wide sweep = Wide{rest.coefficient_of(loop.variable)} * (extent - 1);
+      (sweep < 0 ? low : high) += sweep;
+      if (uses(values[k], loop.variable)) rest = rest.without(loop.variable);
+    }
+    if (common && !(rest - *common).terms.empty()) return std::nullopt;
+    common = std::move(rest);
+    offsets = {std::min(offsets.min, low), std::max(offsets.max, high)};
+  }
+  if (!common || !offsets.within({-largest_constant_tile / 2, (largest_constant_tile / 2) - 1})) return std::nullopt;
+  const Expr first = (*common + static_cast<int64_t>(offsets.min)).expr();
+  const Expr last = (*common + static_cast<int64_t>(offsets.max)).expr();
+  return Dim{{}, first, integer(static_cast<int64_t>(offsets.max - offsets.min + 1)), 0, first, last};
+}
+
 // A lower bound of `e` that keeps moving where a clamp would stop it: 8 * o - 1 for max(8 * o - 1, 0).
 Expr without_lower_clamps(const Expr& e) {
   const auto rule = [](const Expr& node) {
@@ -95,6 +122,7 @@ bool is_smaller(const Expr& a, const Expr& b, const Facts& facts) {
 }
 
 std::optional<Dim> fit_dim(Accesses accesses, const std::vector<Expr>& values, size_t outer, const Facts& facts) {
+  if (std::optional<Dim> plain = fit_plain_taps(accesses, values, outer)) return plain;
   Dim dim;
   dim.first = edge_of(accesses, values, Side::low, outer, facts);
   dim.last = edge_of(accesses, values, Side::high, outer, facts);
