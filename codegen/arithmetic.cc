@@ -1,5 +1,5 @@
 // One case for each Op. Most are one instruction of LLVM's. The rest are spelled out where Taut's meaning differs from
-// LLVM's: division rounds down and never traps, and min and max pass a NaN on.
+// LLVM's: division rounds down and never traps, a shift may have any count, and min and max pass a NaN on.
 #include "codegen/arithmetic.h"
 
 #include <llvm/IR/PatternMatch.h>
@@ -49,6 +49,14 @@ Division divide_signed(Builder& b, Value* x, Value* y) {
   quotient = b.choose(rounded_up, b.CreateSub(quotient, int_like(y, 1)), quotient);
   return {.quotient = b.choose(traps, b.CreateMul(x, y), quotient),
           .remainder = b.choose(rounded_up, b.CreateAdd(remainder, y), remainder)};
+}
+
+// LLVM leaves a shift by the width or more undefined. Taken as unsigned, a negative count is such a one too.
+Value* shifted(Builder& b, llvm::Instruction::BinaryOps shift, Value* x, Value* count) {
+  Value* last = int_like(count, x->getType()->getScalarSizeInBits() - 1);
+  Value* is_in_range = b.CreateICmpULE(count, last);
+  if (shift == llvm::Instruction::AShr) return b.CreateAShr(x, b.choose(is_in_range, count, last));
+  return b.choose(is_in_range, b.CreateBinOp(shift, x, count), int_like(x, 0));
 }
 
 // The first choice is x86's min or max instruction, which gives x if either is NaN. A constant y needs no more.
@@ -108,6 +116,14 @@ Value* lanewise_operation(Builder& b, Op op, DType type, const Values& operands)
     case Op::le: return floats ? b.CreateFCmpOLE(x, y) : at_most();
     case Op::logical_not: return b.CreateNot(x);
 
+    // Of integers alone.
+    case Op::bit_and: return b.CreateAnd(x, y);
+    case Op::bit_or: return b.CreateOr(x, y);
+    case Op::bit_xor: return b.CreateXor(x, y);
+    case Op::popcount: return b.CreateUnaryIntrinsic(llvm::Intrinsic::ctpop, x);
+    case Op::shift_left: return shifted(b, llvm::Instruction::Shl, x, y);
+    case Op::shift_right: return shifted(b, is_signed ? llvm::Instruction::AShr : llvm::Instruction::LShr, x, y);
+
     // Of floats alone.
     case Op::fma: return emit_multiply_add(b, x, operands[1], operands[2]);
     case Op::exp: return exp_of(b, x);
@@ -125,6 +141,7 @@ Value* lanewise_operation(Builder& b, Op op, DType type, const Values& operands)
 
     // emit_operation has dealt with these, whose operands may differ in their lanes or their types.
     case Op::cast:
+    case Op::bitcast:
     case Op::select:
     case Op::logical_and:
     case Op::logical_or:
@@ -153,6 +170,7 @@ Value* half_operation(Builder& b, Op op, DType type, Values operands) {
 Value* emit_operation(Builder& b, const Expr& e, const Values& operands) {
   const DType type = e->operands[0]->type;
   if (e->op == Op::cast) return emit_cast(b, operands[0], type, e->type);
+  if (e->op == Op::bitcast) return b.CreateBitCast(operands[0], shaped_like(operands[0], b.register_type(e->type)));
   if (e->op == Op::select) return b.choose(operands[0], operands[1], operands[2]);
   if (e->op == Op::logical_and) return b.both(operands[0], operands[1]);
   if (e->op == Op::logical_or) return b.either(operands[0], operands[1]);

@@ -31,6 +31,12 @@ uint64_t operate(Op op, int64_t a, int64_t b, int64_t c) {
     case Op::max: return std::max(a, b);
     case Op::abs: return a < 0 ? -x : x;
     case Op::cast: return x;
+    case Op::bit_and: return x & y;
+    case Op::bit_or: return x | y;
+    case Op::bit_xor: return x ^ y;
+    case Op::popcount: return std::popcount(x);  // Its operand is unsigned.
+    case Op::shift_left: return y < 64 ? x << y : 0;
+    case Op::shift_right: return a >> std::min<uint64_t>(y, 63);
     case Op::eq: return a == b;
     case Op::ne: return a != b;
     case Op::lt: return a < b;
@@ -42,6 +48,7 @@ uint64_t operate(Op op, int64_t a, int64_t b, int64_t c) {
     case Op::call: return hashed(x, y);
     // Leaves, effects and floats are opaque or constant, and become no instruction.
     case Op::constant: case Op::variable: case Op::reduce: case Op::read: case Op::load: case Op::check:
+    case Op::bitcast:
     case Op::fma: case Op::exp: case Op::log: case Op::tanh: case Op::erf: case Op::sigmoid: case Op::sqrt:
     case Op::sin: case Op::cos: case Op::pow: case Op::floor: case Op::ceil: case Op::round: break;
   }

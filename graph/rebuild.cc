@@ -59,6 +59,7 @@ Tensor redefined(const Tensor& stage, const std::string& name, Formula formula, 
   if (formula.is<Formula::Reduction>()) {
     std::ranges::transform(formula.combiner().finish, types.begin(), &Expr::dtype);
   }
+  if (stage->is_hoisted) return define_hoisted(name, stage.shape(), types, formula, stage->where)[stage.result()];
   return define(name, stage.shape(), std::move(types), std::move(formula), stage->where,
                 std::move(operations))[stage.result()];
 }

@@ -64,6 +64,13 @@ double float_result(const Expr& e) {
     case Op::call:
     case Op::check:
     case Op::reduce:
+    case Op::bit_and:
+    case Op::bit_or:
+    case Op::bit_xor:
+    case Op::popcount:
+    case Op::bitcast:
+    case Op::shift_left:
+    case Op::shift_right:
     case Op::logical_and:
     case Op::logical_or:
     case Op::logical_not:

@@ -108,7 +108,9 @@ Stage Stage::pad_storage(const Axis& axis, int64_t multiple, const Expr& fill, L
   const int d = directive.tensor_axis(axis);
   directive.require_positive(multiple, "multiple");
   const Expr typed = coerced(fill, tensor_.dtype(), where);
-  if (typed->has_effect || !typed->variables.empty()) directive.refuse("the fill is not a constant", "give a number");
+  if (typed->has_effect || !typed->variables.empty() || !find_all({typed}, Op::bitcast).empty()) {
+    directive.refuse("the fill is not a constant", "give a number");
+  }
   const Expr constant = evaluated_fill(typed);
   directive.stage.storage.paddings[d] = {{multiple, constant}, where};
   directive.record({directive.id(axis), multiple, number_in(constant)});

@@ -105,6 +105,33 @@ Expr operator%(const Operand& a, const Operand& b);
 Expr operator-(const Operand& a);
 Expr abs(const Operand& a);
 
+/// Arithmetic on integers in the narrowest type that holds every result: a u8 times an i8 is an i16.
+Expr widening_add(const Operand& a, const Operand& b);
+Expr widening_sub(const Operand& a, const Operand& b);
+Expr widening_mul(const Operand& a, const Operand& b);
+
+/// The nearest value of the integer type, where a plain cast or sum would wrap.
+Expr saturating_cast(DType type, const Operand& value);
+Expr saturating_add(const Operand& a, const Operand& b);
+Expr saturating_sub(const Operand& a, const Operand& b);
+
+/// The bits of integers. On booleans these are `&&`, `||`, `!=` and `!`.
+Expr operator&(const Operand& a, const Operand& b);
+Expr operator|(const Operand& a, const Operand& b);
+Expr operator^(const Operand& a, const Operand& b);
+Expr operator~(const Operand& a);
+
+/// The result has the value's type, and `>>` keeps its sign. A count that is negative, or as large as the type's width,
+/// shifts every bit out.
+Expr operator<<(const Operand& value, const Operand& count);
+Expr operator>>(const Operand& value, const Operand& count);
+
+/// The number of bits that are set in an integer, in its type.
+Expr popcount(const Operand& value);
+
+/// The same bits as another type of the same width.
+Expr bitcast(DType type, const Operand& value);
+
 /// Comparisons.
 Expr operator==(const Operand& a, const Operand& b);
 Expr operator!=(const Operand& a, const Operand& b);

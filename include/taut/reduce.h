@@ -1,4 +1,4 @@
-// Reductions. Each stands as the whole body of a `compute`.
+// Reductions. One that is not the whole body of a `compute` gets a stage of its own, which `stages_of` gives.
 #pragma once
 
 #include <taut/expr.h>
@@ -54,7 +54,7 @@ Expr reduce_min(const Operand& value, const std::vector<Axis>& axes, const Reduc
 Expr reduce(const Reducer& reducer, const Operand& value, const std::vector<Axis>& axes,
             const ReduceOptions& options = {});
 
-/// Reduces several values at once. Return all the results from `compute_tuple`, or one from `compute`.
+/// Reduces several values at once. Its results share one stage.
 Tuple reduce_tuple(const Reducer& reducer, const Tuple& values, const std::vector<Axis>& axes,
                    const ReduceOptions& options = {}, Location where = Location::current());
 

@@ -64,11 +64,17 @@ ConstantInterval Facts::unwrapped_bounds(const Expr& e) const {
     case Op::mul: return of_both(product_bounds);
     case Op::div: return of_both(quotient_bounds);
     case Op::mod: return of_both(remainder_bounds);
+    case Op::bit_and: return of_both(and_bounds);
+    case Op::bit_or:
+    case Op::bit_xor: return of_both(or_bounds);
+    case Op::popcount: return {0, bits_of(e->type)};
+    case Op::shift_left: return of_both(left_shift_bounds);
+    case Op::shift_right: return of_both(right_shift_bounds);
     case Op::min: return of_both(minimum_bounds);
     case Op::max:
       return of_both(maximum_bounds);
       // clang-format off
-    case Op::reduce: case Op::load: case Op::call: case Op::check:
+    case Op::reduce: case Op::load: case Op::call: case Op::check: case Op::bitcast:
     case Op::eq: case Op::ne: case Op::lt: case Op::le: case Op::logical_and: case Op::logical_or: case Op::logical_not:
     case Op::fma: case Op::exp: case Op::log: case Op::tanh: case Op::erf: case Op::sigmoid: case Op::sqrt:
     case Op::sin: case Op::cos: case Op::pow: case Op::floor: case Op::ceil: case Op::round:

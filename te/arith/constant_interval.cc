@@ -64,6 +64,33 @@ ConstantInterval remainder_bounds(const ConstantInterval& a, const ConstantInter
   return a.min >= 0 ? intersection(any, {-unbounded, a.max}) : any;
 }
 
+// No bit can be set above the highest that either has, the sign aside.
+ConstantInterval or_bounds(const ConstantInterval& a, const ConstantInterval& b) {
+  Wide power = 1;
+  while (power < unbounded && (power <= std::max(a.max, b.max) || -power > std::min(a.min, b.min))) power *= 2;
+  return {a.min >= 0 && b.min >= 0 ? 0 : -power, power - 1};
+}
+
+// Clearing bits makes a number that is not negative no larger.
+ConstantInterval and_bounds(const ConstantInterval& a, const ConstantInterval& b) {
+  ConstantInterval result = or_bounds(a, b);
+  if (a.min >= 0) result = intersection(result, {0, a.max});
+  if (b.min >= 0) result = intersection(result, {0, b.max});
+  return result;
+}
+
+// Whatever the count, the result may be taken for 0. One beyond the type's width is then in these bounds too.
+ConstantInterval left_shift_bounds(const ConstantInterval& a, const ConstantInterval& count) {
+  const Wide factor = Wide{1} << std::clamp<Wide>(count.max, 0, 64);
+  return hull({0, times(a.min, factor), times(a.max, factor)});
+}
+
+// It moves toward 0, or toward -1 if it is negative, and at least by the least count.
+ConstantInterval right_shift_bounds(const ConstantInterval& a, const ConstantInterval& count) {
+  const Wide divisor = Wide{1} << std::clamp<Wide>(count.min, 0, 64);
+  return hull({0, quotient(a.min, divisor), quotient(a.max, divisor)});
+}
+
 ConstantInterval minimum_bounds(const ConstantInterval& a, const ConstantInterval& b) {
   return {std::min(a.min, b.min), std::min(a.max, b.max)};
 }

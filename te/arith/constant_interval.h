@@ -46,6 +46,10 @@ ConstantInterval difference_bounds(const ConstantInterval& a, const ConstantInte
 ConstantInterval product_bounds(const ConstantInterval& a, const ConstantInterval& b);
 ConstantInterval quotient_bounds(const ConstantInterval& a, const ConstantInterval& b);
 ConstantInterval remainder_bounds(const ConstantInterval& a, const ConstantInterval& b);
+ConstantInterval and_bounds(const ConstantInterval& a, const ConstantInterval& b);
+ConstantInterval or_bounds(const ConstantInterval& a, const ConstantInterval& b);  // And those of xor.
+ConstantInterval left_shift_bounds(const ConstantInterval& a, const ConstantInterval& count);
+ConstantInterval right_shift_bounds(const ConstantInterval& a, const ConstantInterval& count);
 ConstantInterval minimum_bounds(const ConstantInterval& a, const ConstantInterval& b);
 ConstantInterval maximum_bounds(const ConstantInterval& a, const ConstantInterval& b);
 

@@ -55,6 +55,7 @@ class Linearizer {
  public:
   Sum operator()(const Expr& e) {
     if (e->op == Op::constant && e->payload != lowest_value) return {.constant = e->payload};
+    if (e->op == Op::constant) return {.terms = {{e, 1}}, .overflowed = true};  // As an atom, its negation would wrap.
     if (!opens(e)) return {{{e, 1}}};
     Sum result{.overflowed = true};
     ++depth_;
@@ -83,6 +84,7 @@ class Linearizer {
     Sum total;
     const auto gather = [&](const Expr& operand, int64_t sign) {
       Sum part = (*this)(operand);
+      total.overflowed |= part.overflowed;
       total.constant = add(total.constant, part.constant * sign, total.overflowed);
       for (Term& term : std::views::reverse(part.terms)) {
         total.terms.push_back({std::move(term.atom), term.coefficient * sign});

@@ -19,6 +19,8 @@ Expr evaluate(const Node& node) {
   const Wide a = integer_value(node.operands.front());
   const Wide b = integer_value(node.operands.back());
   const auto result = [&](Wide value) { return integer(static_cast<int64_t>(value), node.type); };
+  const int bits = bits_of(node.type);
+  const bool shifts_all_out = b < 0 || b >= bits;
   switch (node.op) {
     case Op::add: return result(a + b);
     case Op::sub: return result(a - b);
@@ -30,6 +32,12 @@ Expr evaluate(const Node& node) {
     case Op::min: return result(std::min(a, b));
     case Op::max: return result(std::max(a, b));
     case Op::cast: return result(a);
+    case Op::bit_and: return result(a & b);
+    case Op::bit_or: return result(a | b);
+    case Op::bit_xor: return result(a ^ b);
+    case Op::popcount: return result(std::popcount(static_cast<uint64_t>(a) << (64 - bits)));
+    case Op::shift_left: return result(shifts_all_out ? 0 : static_cast<uint64_t>(a) << b);
+    case Op::shift_right: return result(a >> (shifts_all_out ? bits : b));
     case Op::eq: return boolean(a == b);
     case Op::ne: return boolean(a != b);
     case Op::lt: return boolean(a < b);
@@ -37,7 +45,7 @@ Expr evaluate(const Node& node) {
       return boolean(a <= b);
       // clang-format off
     case Op::constant: case Op::variable: case Op::reduce: case Op::read: case Op::load: case Op::call: case Op::check:
-    case Op::logical_and: case Op::logical_or: case Op::logical_not: case Op::select:
+    case Op::logical_and: case Op::logical_or: case Op::logical_not: case Op::select: case Op::bitcast:
     case Op::fma: case Op::exp: case Op::log: case Op::tanh: case Op::erf: case Op::sigmoid: case Op::sqrt:
     case Op::sin: case Op::cos: case Op::pow: case Op::floor: case Op::ceil: case Op::round:
       break;  // These are no arithmetic on integers.
@@ -62,6 +70,26 @@ Expr fold_arithmetic(const Node& node) {
   if (node.op == Op::cast && a->type == node.type) return a;
   if (is_float(node.type) || is_float(a->type)) return {};
   return std::ranges::all_of(node.operands, is_exact_constant) ? evaluate(node) : fold_identity(node.op, a, b);
+}
+
+// Bound inference knows products, quotients and remainders, and LLVM makes shifts and masks of them again.
+//
+//   i << 2  ->  i * 4        i >> 2  ->  i / 4        i & 3  ->  i % 4
+Expr as_arithmetic(Op op, const Expr& a, const Expr& b) {
+  if (op == Op::bit_and && a->op == Op::constant) return as_arithmetic(op, b, a);
+  if (b->op != Op::constant || integer_value(b) < 0) return {};
+  const bool is_shift = op == Op::shift_left || op == Op::shift_right;
+  if (is_shift ? integer_value(b) >= bits_of(a->type) : op != Op::bit_and) return {};
+  const Wide power = is_shift ? Wide{1} << integer_value(b) : integer_value(b) + 1;
+  if ((power & (power - 1)) != 0 || power > bounds_of_type(a->type).max) return {};
+  const Expr factor = integer(static_cast<int64_t>(power), a->type);
+  if (op != Op::shift_left) return make(is_shift ? Op::div : Op::mod, {a, factor});
+  return make({Op::mul, a->type, {a, factor}, a->type == DType::i64 ? may_wrap : 0});
+}
+
+Expr fold_bits(const Node& node) {
+  if (std::ranges::all_of(node.operands, is_exact_constant)) return evaluate(node);
+  return as_arithmetic(node.op, node.operands.front(), node.operands.back());
 }
 
 // `decisive` is the value of an operand that decides the result: false for &&, true for ||.
@@ -112,7 +140,9 @@ Expr fold_constants(const Node& node) {
     case OpClass::arithmetic:
     case OpClass::conversion:
     case OpClass::comparison: return fold_arithmetic(node);
+    case OpClass::bitwise: return fold_bits(node);
     case OpClass::leaf:
+    case OpClass::reinterpretation:
     case OpClass::float_function: break;
   }
   return {};

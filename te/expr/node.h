@@ -96,6 +96,7 @@ void delete_later(const void* object, void (*deleter)(const void*));
 inline bool is_true(const Expr& e) { return e->op == Op::constant && e->type == DType::boolean && e->payload != 0; }
 inline bool is_false(const Expr& e) { return e->op == Op::constant && e->type == DType::boolean && e->payload == 0; }
 inline bool is_half(DType type) { return is_float(type) && type_traits(type).bytes == 2; }
+inline int bits_of(DType type) { return 8 * type_traits(type).bytes; }
 inline bool is_size(const Node* e) { return e->op == Op::variable && e->as<Variable>().kind == Variable::Kind::size; }
 inline bool is_size(const Expr& e) { return is_size(e.shared().get()); }
 inline double float_value(const Expr& constant) { return std::bit_cast<double>(constant->payload); }

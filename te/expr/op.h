@@ -13,16 +13,17 @@ enum class Op : uint8_t {
   variable,  // symbol: Variable
 
   // Effects. Operand 0 is a guard: where it is false nothing happens, and the node gives 0 (a check, true).
-  read,   // guard, indices...             symbol: Definition; payload: which of its results
-  load,   // guard, offset                 symbol: Buffer
-  call,   // guard, arguments...           symbol: the C function's name, new for each call written
-  check,  // guard, condition, details...  symbol: Check. Stops the kernel, or gives true.
-
-  reduce,  // symbol: ReduceSymbol; payload: which of its results. Only ever the whole body of a compute.
+  read,    // guard, indices...             symbol: Definition; payload: which of its results
+  load,    // guard, offset                 symbol: Buffer
+  call,    // guard, arguments...           symbol: the C function's name, new for each call written
+  check,   // guard, condition, details...  symbol: Check. Stops the kernel, or gives true.
+  reduce,  // guard   symbol: ReduceSymbol; payload: which of its results. No defined tensor has one.
 
   // clang-format off
   add, sub, mul, neg,  // On i64 these are known not to overflow, unless the payload is `may_wrap`.
   div, mod, min, max, abs, cast,
+  bit_and, bit_or, bit_xor, popcount, bitcast,
+  shift_left, shift_right,  // The count has the value's type. One outside 0 to bits - 1 shifts every bit out.
   fma,  // a * b + c, which the target may round once
   eq, ne, lt, le, logical_and, logical_or, logical_not, select,
   exp, log, tanh, erf, sigmoid, sqrt, sin, cos, pow, floor, ceil, round,
@@ -30,18 +31,21 @@ enum class Op : uint8_t {
 };
 
 enum class OpClass : uint8_t {
-  leaf,            // It has no operands.
-  effect,          // It reads memory, calls a function or can fail.
-  polynomial,      // +, - and *, which a Sum looks into.
-  arithmetic,      // Any other function of numbers that gives the same in a wider type, unless it overflows.
-  conversion,      // From one type to another.
-  comparison,      // From two values of one type to a boolean.
-  logic,           // Of booleans, and `select`.
-  float_function,  // Of floats alone.
+  leaf,              // It has no operands.
+  effect,            // It reads memory, calls a function or can fail.
+  polynomial,        // +, - and *, which a Sum looks into.
+  arithmetic,        // Any other function of numbers that gives the same in a wider type, unless it overflows.
+  bitwise,           // Of integers as strings of bits, so that the width of their type matters.
+  conversion,        // From one type to another.
+  reinterpretation,  // The same bits as another type, of which one is a float.
+  comparison,        // From two values of one type to a boolean.
+  logic,             // Of booleans, and `select`.
+  float_function,    // Of floats alone.
 };
 
-// How tightly its text holds together. What is printed as a function call is `primary`.
-enum class Precedence : uint8_t { disjunction, conjunction, relation, additive, multiplicative, prefix, primary };
+// How tightly its text holds together. What is printed as a function call is `primary`. Few readers know how C++ groups
+// the `bits` operators, so they get brackets wherever they meet another.
+enum class Precedence : uint8_t { disjunction, conjunction, relation, bits, additive, multiplicative, prefix, primary };
 
 inline constexpr int any_arity = -1;
 
@@ -62,7 +66,7 @@ constexpr OpTraits op_traits(Op op) {
     case Op::load: return {"load", effect, primary, 2};
     case Op::call: return {"call", effect, primary, any_arity};
     case Op::check: return {"check", effect, primary, any_arity};
-    case Op::reduce: return {"reduce", leaf, primary, 0};
+    case Op::reduce: return {"reduce", effect, primary, 1};
     case Op::add: return {"+", polynomial, additive, 2};
     case Op::sub: return {"-", polynomial, additive, 2};
     case Op::mul: return {"*", polynomial, multiplicative, 2};
@@ -73,6 +77,13 @@ constexpr OpTraits op_traits(Op op) {
     case Op::max: return {"max", arithmetic, primary, 2};
     case Op::abs: return {"abs", arithmetic, primary, 1};
     case Op::cast: return {"cast", conversion, primary, 1};
+    case Op::bit_and: return {"&", bitwise, bits, 2};
+    case Op::bit_or: return {"|", bitwise, bits, 2};
+    case Op::bit_xor: return {"^", bitwise, bits, 2};
+    case Op::popcount: return {"popcount", bitwise, primary, 1};
+    case Op::bitcast: return {"bitcast", reinterpretation, primary, 1};
+    case Op::shift_left: return {"<<", bitwise, bits, 2};
+    case Op::shift_right: return {">>", bitwise, bits, 2};
     case Op::fma: return {"fma", float_function, primary, 3};
     case Op::eq: return {"==", comparison, relation, 2};
     case Op::ne: return {"!=", comparison, relation, 2};

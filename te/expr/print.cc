@@ -50,8 +50,8 @@ Text effect_text(const Expr& e, const std::vector<Text>& operands, Printer& prin
 Text text_of(const Expr& e, const std::vector<Text>& operands, Printer& printer) {
   if (e->op == Op::constant) return {constant_text(e)};
   if (e->op == Op::variable) return {printer.name(*e->symbol)};
-  if (is_effect(e->op)) return effect_text(e, operands, printer);
   if (e->op == Op::cast) return {fmt::format("{}({})", e->type, operands[0].text)};
+  if (e->op == Op::bitcast) return {fmt::format("bitcast({}, {})", e->type, operands[0].text)};
   if (e->op == Op::reduce) {
     const Formula::Reduction& reduction = e->as<ReduceSymbol>().reduction;
     std::vector<Expr> axes;
@@ -59,13 +59,18 @@ Text text_of(const Expr& e, const std::vector<Text>& operands, Printer& printer)
     return {fmt::format("{}({}, {{{}}})", e->symbol->name, fmt::join(printer(reduction.values), ", "),
                         fmt::join(printer(axes), ", "))};
   }
+  if (is_effect(e->op)) return effect_text(e, operands, printer);
   using enum Precedence;
   const auto [name, kind, precedence, arity] = op_traits(e->op);
   if (precedence == prefix) return {std::string(name) + operands[0].at_least(primary), prefix};
+  if (precedence == bits) {
+    return {fmt::format("{} {} {}", operands[0].at_least(prefix), name, operands[1].at_least(prefix)), bits};
+  }
   if (precedence != primary) {
     // Operators group from the left, but a < b == c would mislead.
     const Precedence left = precedence == relation ? additive : precedence;
-    return {fmt::format("{} {} {}", operands[0].at_least(left), name, operands[1].above(precedence)), precedence};
+    const Precedence right = precedence == relation ? bits : precedence;
+    return {fmt::format("{} {} {}", operands[0].at_least(left), name, operands[1].above(right)), precedence};
   }
   std::vector<std::string> arguments;
   for (const Text& operand : operands) arguments.push_back(operand.text);

@@ -62,10 +62,6 @@ bool widens(DType from, DType to) {
 
 void check_operand(const Expr& e, Location where) {
   if (!e.defined()) refuse(where, {.cause = "an expression is null", .hint = "assign to the Expr or Axis first"});
-  if (e->op == Op::reduce) {
-    refuse(where, {.cause = "a reduction stands inside an expression, but must be the whole body of a compute",
-                   .hint = "give it a compute of its own, and read that"});
-  }
   if (e->depth >= max_expression_depth) {
     refuse(where, {.cause = fmt::format("an expression is deeper than the limit of {}", max_expression_depth),
                    .hint = "use a reduction, or several stages"});
@@ -118,7 +114,9 @@ Expr make_typed(Op op, std::vector<Expr> operands, Location where) {
   if (!operands.back()->untyped) return make(op, std::move(operands));
   const DType type = common_type(operands[op == Op::select ? 1 : 0]->type, operands.back()->type);
   // These would mean something else in another type, so their operands get one now: 7 / 2 is 3, even beside a float.
-  if (is_comparison(op) || ((op == Op::div || op == Op::mod) && is_integer(type))) {
+  const bool is_of_integers =
+      op_traits(op).kind == OpClass::bitwise || ((op == Op::div || op == Op::mod) && is_integer(type));
+  if (is_comparison(op) || is_of_integers) {
     const Expr result = make(op, {typed_as(operands[0], type, where), typed_as(operands[1], type, where)});
     if (is_comparison(op) || result->op != Op::constant) return result;
     return make({.op = Op::constant, .type = type, .payload = result->payload, .untyped = true});

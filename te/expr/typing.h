@@ -7,7 +7,7 @@
 
 namespace taut::detail {
 
-// Refuses what cannot stand inside an expression: a null Expr, a reduction, or one that is too deep.
+// Refuses what cannot stand inside an expression: a null Expr, or one that is too deep.
 void check_operand(const Expr& e, Location where);
 
 // Whether no value of the one type is lost in the other, and both are integers or the same.

@@ -6,6 +6,7 @@
 #include "te/expr/print.h"
 #include "te/expr/typing.h"
 #include "te/tensor/drafts.h"
+#include "te/tensor/hoist_reductions.h"
 #include "te/tensor/known_range.h"
 
 namespace taut::detail {
@@ -92,8 +93,10 @@ std::vector<Expr> checked_shape(const std::string& name, const std::vector<Expr>
   return extents;
 }
 
-std::vector<Tensor> define(std::string name, const std::vector<Expr>& shape, std::vector<DType> types, Formula formula,
-                           Location where, Operations operations) {
+namespace {
+
+std::vector<Tensor> new_definition(std::string name, const std::vector<Expr>& shape, std::vector<DType> types,
+                                   Formula formula, Location where, const std::function<void(Definition&)>& label) {
   if (types.empty()) refuse(where, {.cause = name + " has no results", .hint = "give it at least one"});
   check_variables(name, formula, where);
   check_combiner(name, formula.combiner(), where);
@@ -105,7 +108,7 @@ std::vector<Tensor> define(std::string name, const std::vector<Expr>& shape, std
   definition->types = std::move(types);
   definition->formula = std::move(formula);
   definition->where = where;
-  definition->operations = std::move(operations);
+  label(*definition);
   Drafts::admit(*definition);
   std::vector<Tensor> tensors;
   for (int k = 0; k < std::ssize(definition->types); ++k) {
@@ -115,6 +118,21 @@ std::vector<Tensor> define(std::string name, const std::vector<Expr>& shape, std
     tensors.emplace_back(definition, k);
   }
   return tensors;
+}
+
+}  // namespace
+
+std::vector<Tensor> define(std::string name, const std::vector<Expr>& shape, std::vector<DType> types, Formula formula,
+                           Location where, Operations operations) {
+  formula = hoist_reductions(std::move(formula), name, shape, where);
+  return new_definition(std::move(name), shape, std::move(types), std::move(formula), where,
+                        [&](Definition& definition) { definition.operations = std::move(operations); });
+}
+
+std::vector<Tensor> define_hoisted(std::string name, const std::vector<Expr>& shape, std::vector<DType> types,
+                                   Formula formula, Location where) {
+  return new_definition(std::move(name), shape, std::move(types), std::move(formula), where,
+                        [](Definition& definition) { definition.is_hoisted = true; });
 }
 
 Expr read(const Tensor& tensor, std::vector<Expr> indices) {

@@ -45,6 +45,7 @@ struct Definition : Symbol {
   Location where;
   std::vector<KnownRange> known;  // One per result.
   Operations operations;
+  bool is_hoisted = false;  // It was a reduction inside the body of its reader, and counts as a part of that.
 
   // Of all its results together.
   int bytes_per_element() const;
@@ -56,6 +57,10 @@ std::vector<Expr> checked_shape(const std::string& name, const std::vector<Expr>
 // Checks the shape and the formula's variables, and gives one tensor per type.
 std::vector<Tensor> define(std::string name, const std::vector<Expr>& shape, std::vector<DType> types, Formula formula,
                            Location where, Operations operations = {});
+
+// The same for a stage that hoist_reductions makes.
+std::vector<Tensor> define_hoisted(std::string name, const std::vector<Expr>& shape, std::vector<DType> types,
+                                   Formula formula, Location where);
 
 // An unchecked read with i64 indices, and the tensor that such a node reads.
 Expr read(const Tensor& tensor, std::vector<Expr> indices);

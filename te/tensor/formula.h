@@ -123,7 +123,7 @@ struct Formula {
   std::vector<Tensor> sources() const;
 };
 
-// The payload of Op::reduce, until `compute` unpacks it.
+// The payload of Op::reduce, until `compute` unpacks or hoists it.
 struct ReduceSymbol : Symbol {
   using Symbol::Symbol;
 

@@ -9,6 +9,7 @@
 #include "runtime/refuse.h"
 #include "te/expr/print.h"
 #include "te/tensor/definition.h"
+#include "te/tensor/operator.h"
 
 namespace taut {
 
@@ -101,6 +102,15 @@ std::optional<Tuple> as_expressions(const T& value) {
   }
 }
 
+// What the user's function reads. The reductions that were hoisted out of it are a part of it.
+std::vector<Tensor> inputs_of(const Formula& formula) {
+  std::vector<Tensor> inputs = producers_first(formula.sources(), [](const Tensor& source) {
+    return source->is_hoisted ? source->formula.sources() : std::vector<Tensor>();
+  });
+  std::erase_if(inputs, [](const Tensor& input) { return input->is_hoisted; });
+  return inputs;
+}
+
 }  // namespace
 
 std::optional<double> detail::as_number(const Expr& e) {
@@ -113,7 +123,7 @@ TypedOperation detail::typed_operation(const Tensor& tensor) {
     return *given->second;
   }
   const Formula& formula = tensor->formula;
-  const auto made_by = [&](const char* name) { return TypedOperation{name, formula.sources(), {}, tensor.result()}; };
+  const auto made_by = [&](const char* name) { return TypedOperation{name, inputs_of(formula), {}, tensor.result()}; };
   return match(
       formula.body, [&](const Formula::Placeholder&) { return made_by("placeholder"); },
       [&](const Formula::Constant&) { return made_by("constant"); },

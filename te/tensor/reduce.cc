@@ -1,5 +1,5 @@
-// Reducers, and the reductions made of them. `sum(...)` gives a leaf that holds the whole reduction, which `compute`
-// unpacks into its formula.
+// Reducers, and the reductions made of them. `sum(...)` gives a node that holds the whole reduction, which `compute`
+// unpacks into its formula or hoists into another stage.
 #include <taut/reduce.h>
 
 #include "runtime/refuse.h"
@@ -85,7 +85,7 @@ Tuple reduction(const ReducerData& reducer, const Tuple& values, const std::vect
   Tuple results;
   for (Expr& result : made.combiner.finish) {
     result = convert(options.result.value_or(result->type), result);
-    results.push_back(make({Op::reduce, result->type, {}, std::ssize(results), node}));
+    results.push_back(make({Op::reduce, result->type, {boolean(true)}, std::ssize(results), node}));
   }
   return results;
 }

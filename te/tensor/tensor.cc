@@ -42,18 +42,15 @@ std::vector<Expr> checked_indices(const Tensor& tensor, const std::vector<Expr>&
   return checked;
 }
 
-bool is_reduction(const Expr& e) { return e.defined() && e->op == Op::reduce; }
-
-// A body is plain values, or some of the results of one reduction.
-Formula formula_of(const Tuple& body, const std::string& name, Location where) {
-  if (std::ranges::none_of(body, is_reduction)) {
+// A body is some of the results of one reduction, or else plain values.
+Formula formula_of(const Tuple& body, Location where) {
+  const auto is_of_the_first = [&](const Expr& e) {
+    return e.defined() && e->op == Op::reduce && e->symbol == body[0]->symbol;
+  };
+  if (body.empty() || !std::ranges::all_of(body, is_of_the_first)) {
     Formula::Map map;
     for (const Expr& value : body) map.values.push_back(settled(value, where));
     return {.body = map};
-  }
-  if (!std::ranges::all_of(body, [&](const Expr& e) { return is_reduction(e) && e->symbol == body[0]->symbol; })) {
-    refuse(where, {.cause = fmt::format("the results of {} do not all come from one reduction", name),
-                   .hint = "reduce the values together with reduce_tuple, or use separate stages"});
   }
   const Formula::Reduction& whole = body[0]->as<ReduceSymbol>().reduction;
   Formula::Reduction used = whole;
@@ -69,7 +66,7 @@ std::vector<Tensor> compute_results(const Shape& shape, const IndexFunction<Resu
   const std::vector<Expr> extents = checked_shape(chosen, shape.extents, where);
   std::vector<Axis> axes = new_axes(extents.size());
   const Tuple body{evaluate(function, as_exprs(axes), chosen, where)};
-  Formula formula = formula_of(body, chosen, where);
+  Formula formula = formula_of(body, where);
   formula.axes = std::move(axes);
   std::vector<DType> types;
   for (const Expr& result : body) types.push_back(result->type);

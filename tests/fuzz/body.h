@@ -106,6 +106,7 @@ class Body {
     if (access.kind == window || access.kind == padded_window) end = access.step + 1;
     if (access.kind == prefix) choose_.chance(50) ? begin = access.i : end = access.i + 1;
     if (access.kind == segment) end = index_from_data(access.along) + 1;
+    has_range_from_data_ |= access.kind == segment;
     if (access.kind != prefix && choose_.chance(15)) begin = 1;
 
     const std::string name = fmt::format("k{}", reduce_axes_.size());
@@ -160,7 +161,10 @@ class Body {
   Code mix(const Code& a, const Code& b) {
     const DType type = a.expr.dtype();
     if (type == DType::boolean) return choose_.among({a != b, a && b, a || !b});
-    switch (choose_.below(14)) {
+    switch (choose_.below(17)) {
+      case 14: return is_float(type) ? through_bits(a) + b : any_bit_operation(a, b);
+      case 15: return is_float(type) ? a - b : any_saturating_operation(a, b);
+      case 16: return has_range_from_data_ || choose_.chance(50) ? a - b : a + cast(type, any_inner_reduction());
       case 1: return a - b;
       case 2: return a * b;
       case 3: return a * (is_float(type) ? real(0.3) : 3) + b;  // The product is rounded, unless it fuses.
@@ -181,6 +185,39 @@ class Body {
   Code any_float_function(const Code& a, const Code& b) {
     if (!choose_.chance(40)) return choose_.among({floor(a), ceil(a), round(a), sqrt(abs(a)), -a});
     return choose_.among({exp(a), log(abs(a)), tanh(a), erf(a), sigmoid(a), sin(a), cos(a), pow(abs(a), b)});
+  }
+
+  Code any_bit_operation(const Code& a, const Code& b) {
+    const Code count =
+        choose_.chance(50) ? Code(choose_.among({1, 3, 7, 0, 8, 31, 64, -1})) : choose_.among({b % 9, b, affine()});
+    return choose_.among({a & b, a | b, a ^ b, ~a + b, a << count, a >> count, popcount(a) + b, (a & 15) + b});
+  }
+
+  Code any_saturating_operation(const Code& a, const Code& b) {
+    const DType type = a.expr.dtype();
+    if (byte_size(type) == 8 || choose_.chance(50)) return choose_.among({saturating_add(a, b), saturating_sub(a, b)});
+    return saturating_cast(type, choose_.among({widening_mul(a, b), widening_add(a, b), widening_sub(a, b)}));
+  }
+
+  // Flips a bit of a float's fraction. The bits of a NaN are not specified, and nor is the sign of a zero.
+  static Code through_bits(const Code& a) {
+    const DType type = a.expr.dtype();
+    const int bytes = byte_size(type);
+    const Code bits = bitcast(bytes == 2 ? DType::u16 : bytes == 4 ? DType::i32 : DType::u64, a);
+    return select(0 < abs(a) && abs(a) < 1000, bitcast(type, bits ^ 4), a);
+  }
+
+  // A short reduction inside an expression. Its range and its value may use any of the variables so far.
+  Code any_inner_reduction() {
+    const std::string name = fmt::format("r{}", inner_reductions_++);
+    const Code end = choose_.chance(70) ? Code(choose_.between(0, 4)) : affine() % 4;
+    declarations_ += fmt::format("    Axis {0} = reduce_axis({1}, \"{0}\");\n", name, end.text);
+    const Axis axis = reduce_axis(end.expr, name);
+    const std::vector<std::pair<Code, Extent>> outside = variables_;
+    variables_.emplace_back(Code(axis, name), -1);
+    const Code value = cast(DType::i32, any_value(DType::i16));
+    variables_ = outside;
+    return {sum(value.expr, {axis}), fmt::format("sum({}, {{{}}})", value.text, name)};
   }
 
   // Passes a value through a call, or through a check that now and then fails.
@@ -218,6 +255,7 @@ class Body {
     if (choose_.chance(40)) sum = sum + choose_.among(variables_).first;
     if (choose_.chance(30)) sum = sum + choose_.between(-3, 5);
     if (choose_.chance(15)) sum = sum / choose_.between(2, 4);
+    if (choose_.chance(3)) sum = choose_.among({sum >> 1, sum & 3, sum ^ 1, sum | 2, sum & 6, 1 << (sum % 3)});
     return sum;
   }
 
@@ -241,6 +279,8 @@ class Body {
   std::vector<std::pair<Code, Extent>> variables_;
   std::vector<Axis> reduce_axes_;
   std::string parameters_, declarations_;
+  int inner_reductions_ = 0;
+  bool has_range_from_data_ = false;  // Then its axis could not be one of an inner reduction's stage.
 };
 
 }  // namespace taut::fuzz

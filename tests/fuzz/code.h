@@ -51,6 +51,11 @@ TAUT_FUZZ_INFIX(-)
 TAUT_FUZZ_INFIX(*)
 TAUT_FUZZ_INFIX(/)
 TAUT_FUZZ_INFIX(%)
+TAUT_FUZZ_INFIX(&)
+TAUT_FUZZ_INFIX(|)
+TAUT_FUZZ_INFIX(^)
+TAUT_FUZZ_INFIX(<<)
+TAUT_FUZZ_INFIX(>>)
 TAUT_FUZZ_INFIX(<)
 TAUT_FUZZ_INFIX(<=)
 TAUT_FUZZ_INFIX(==)
@@ -74,17 +79,25 @@ TAUT_FUZZ_FUNCTION(floor)
 TAUT_FUZZ_FUNCTION(log)
 TAUT_FUZZ_FUNCTION(max)
 TAUT_FUZZ_FUNCTION(min)
+TAUT_FUZZ_FUNCTION(popcount)
 TAUT_FUZZ_FUNCTION(pow)
 TAUT_FUZZ_FUNCTION(round)
+TAUT_FUZZ_FUNCTION(saturating_add)
+TAUT_FUZZ_FUNCTION(saturating_sub)
 TAUT_FUZZ_FUNCTION(select)
 TAUT_FUZZ_FUNCTION(sigmoid)
 TAUT_FUZZ_FUNCTION(sin)
 TAUT_FUZZ_FUNCTION(sqrt)
 TAUT_FUZZ_FUNCTION(tanh)
+TAUT_FUZZ_FUNCTION(widening_add)
+TAUT_FUZZ_FUNCTION(widening_mul)
+TAUT_FUZZ_FUNCTION(widening_sub)
 #undef TAUT_FUZZ_FUNCTION
 
 inline Code operator!(const Code& a) { return {!a.expr, "!" + a.text}; }
 inline Code operator-(const Code& a) { return {-a.expr, "(-" + a.text + ")"}; }
+
+inline Code operator~(const Code& a) { return {~a.expr, "~" + a.text}; }
 
 inline Code real(double number) { return {number, fmt::format("{:#}", number)}; }
 
@@ -104,5 +117,13 @@ inline Code cast(DType type, const Code& value) {
   return {taut::cast(type, value.expr), fmt::format("cast({}, {})", spelled(type), value.text)};
 }
 inline Code cast(DType type, int number) { return cast(type, Code(number)); }
+
+inline Code saturating_cast(DType type, const Code& value) {
+  return {taut::saturating_cast(type, value.expr), fmt::format("saturating_cast({}, {})", spelled(type), value.text)};
+}
+
+inline Code bitcast(DType type, const Code& value) {
+  return {taut::bitcast(type, value.expr), fmt::format("bitcast({}, {})", spelled(type), value.text)};
+}
 
 }  // namespace taut::fuzz

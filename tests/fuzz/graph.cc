@@ -61,7 +61,14 @@ class GraphBuilder {
 
   void add(const Tensor& tensor, const std::vector<Extent>& shape, const std::string& definition) {
     sources_.push_back({tensor, program_.declare(tensor, definition), shape});
-    if (!tensor->formula.is_input() && tensor.result() == 0) program_.stages.push_back(tensor);
+    if (tensor->formula.is_input() || tensor.result() != 0) return;
+    const std::vector<Tensor> parts = stages_of(tensor);
+    for (size_t k = 0; k + 1 < parts.size(); ++k) {
+      if (!parts[k]->is_hoisted) continue;
+      program_.declare(parts[k], fmt::format("stages_of({})[{}]", sources_.back().name, k));
+      program_.stages.push_back(parts[k]);
+    }
+    program_.stages.push_back(tensor);
   }
 
   static int any_count(Choices& choose) {

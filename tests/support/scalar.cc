@@ -116,6 +116,27 @@ Scalar product_of(const Scalar& a, const Scalar& b, DType type, Inexactness& see
   return product;
 }
 
+int set_bits(Exact value, DType type) {
+  int count = 0;
+  for (int place = 0; place < 8 * byte_size(type); ++place) count += static_cast<int>((value >> place) & 1);
+  return count;
+}
+
+// One place at a time. Any count out of range moves every bit out.
+Exact shifted(Exact value, Exact count, DType type, Exact (*by_one)(Exact)) {
+  const int bits = 8 * byte_size(type);
+  for (Exact left = count < 0 || count > bits ? bits : count; left > 0; --left) {
+    value = exact(wrapped(by_one(value), type), type);
+  }
+  return value;
+}
+
+Scalar reinterpreted(const Scalar& value, DType from, DType to) {
+  const Array memory({1}, from);
+  set_element(memory, 0, value);
+  return element_of(Array::wrap(memory.data(), {1}, to), 0);
+}
+
 // Of select, && and ||: the operand that becomes the result. A fault in another one does not count. Otherwise null.
 const Scalar* chosen_operand(Op op, std::span<const Scalar* const> operands) {
   const bool holds = operands[0]->integer != 0;
@@ -154,6 +175,14 @@ Scalar eager_result(const detail::Node& node, std::span<const Scalar* const> ope
       return on_floats ? real(std::isunordered(x, y) ? not_a_number : std::max(x, y)) : whole(std::max(i, j));
     case Op::abs: return on_floats ? real(std::abs(x)) : whole(i < 0 ? -i : i);
     case Op::cast: return convert(first, type, node.type);
+
+    case Op::bit_and: return whole(i & j);
+    case Op::bit_or: return whole(i | j);
+    case Op::bit_xor: return whole(i ^ j);
+    case Op::popcount: return whole(set_bits(i, type));
+    case Op::shift_left: return whole(shifted(i, j, type, [](Exact value) { return value * 2; }));
+    case Op::shift_right: return whole(shifted(i, j, type, [](Exact value) { return floor_quotient(value, 2); }));
+    case Op::bitcast: return reinterpreted(first, type, node.type);
 
     case Op::eq: return truth(on_floats ? x == y : i == j);
     case Op::ne: return truth(on_floats ? x != y : i != j);

@@ -190,14 +190,11 @@ TEST(Definition, RefusesAnAxisThatIsNotItsOwn) {
   EXPECT_REFUSED(compute({4}, [&](Expr) { return a(a.axis(0)); }), here(), "not one of its axes");
 }
 
-TEST(Definition, ReductionIsAWholeBodyOverDistinctReductionAxes) {
+TEST(Definition, ReductionIsOverDistinctReductionAxes) {
   const Tensor a = placeholder({4}, f32);
   const Axis k = reduce_axis(4, "k");
-  EXPECT_REFUSED(sum(a(k), {k}) / 4, here(), "whole body");
   EXPECT_REFUSED(sum(a(k), {k, k}), here(), "twice");
   EXPECT_REFUSED(sum(a(0), {a.axis(0)}), here(), "not a reduction axis");
-  EXPECT_REFUSED(compute_tuple({}, [&] { return Tuple{sum(a(k), {k}), reduce_max(a(k), {k})}; }), here(),
-                 "one reduction");
 }
 
 TEST(Definition, ReductionHasTheTypeThatItsOptionsChoose) {

@@ -50,8 +50,10 @@ void for_each_operation(DType number, const std::function<void(const Signature&)
       case OpClass::leaf:
       case OpClass::effect: break;
       case OpClass::polynomial:
+      case OpClass::bitwise:
       case OpClass::arithmetic: test({op, all(number), number}); break;
       case OpClass::conversion: test({op, all(number), DType::i16}); break;
+      case OpClass::reinterpretation: test({op, all(DType::i32), DType::f32}); break;
       case OpClass::comparison: test({op, all(number), DType::boolean}); break;
       case OpClass::float_function: test({op, all(DType::f32), DType::f32}); break;
       case OpClass::logic:
