@@ -132,9 +132,9 @@ Value* lanewise_operation(Builder& b, Op op, DType type, const Values& operands)
     case Op::erf: return is_f32 ? emit_erf(b, x) : libm("erf");
     case Op::sigmoid: return sigmoid_of(b, x);
     case Op::sqrt: return b.CreateUnaryIntrinsic(llvm::Intrinsic::sqrt, x);
-    case Op::sin: return libm("sin");
-    case Op::cos: return libm("cos");
-    case Op::pow: return libm("pow");
+    case Op::sin: return is_f32 ? emit_sin(b, x) : libm("sin");
+    case Op::cos: return is_f32 ? emit_cos(b, x) : libm("cos");
+    case Op::pow: return is_f32 ? emit_pow(b, x, y) : libm("pow");
     case Op::floor: return b.CreateUnaryIntrinsic(llvm::Intrinsic::floor, x);
     case Op::ceil: return b.CreateUnaryIntrinsic(llvm::Intrinsic::ceil, x);
     case Op::round: return b.CreateUnaryIntrinsic(llvm::Intrinsic::roundeven, x);

@@ -1,6 +1,6 @@
 // Elementary functions of f32, as inline polynomials.
 //
-// They have no branches and no tables, so that they work on any number of lanes and give the same bits in each.
+// They work on any number of lanes, and give the same bits in each.
 #pragma once
 
 #include "codegen/builder.h"
@@ -14,5 +14,8 @@ Value* emit_exp(Builder& b, Value* x);
 Value* emit_log(Builder& b, Value* x);
 Value* emit_tanh(Builder& b, Value* x);
 Value* emit_erf(Builder& b, Value* x);
+Value* emit_sin(Builder& b, Value* x);
+Value* emit_cos(Builder& b, Value* x);
+Value* emit_pow(Builder& b, Value* x, Value* y);
 
 }  // namespace taut::detail

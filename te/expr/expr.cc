@@ -150,7 +150,17 @@ Expr ceil(const Operand& x) { return function(Op::ceil, x); }
 Expr round(const Operand& x) { return function(Op::round, x); }
 
 Expr pow(const Operand& base, const Operand& exponent) {
-  return real(arithmetic(Op::pow, base, exponent), Op::pow, base.where);
+  const Expr power = real(arithmetic(Op::pow, base, exponent), Op::pow, base.where);
+  if (power->untyped || power->operands[1]->op != Op::constant) return power;
+  // A small whole exponent means multiplies. An exponent that only inlining makes constant does not come here.
+  const double n = float_value(power->operands[1]);
+  const Expr x = convert(is_half(power->type) ? DType::f32 : power->type, power->operands[0]);
+  const Expr factor = n < 0 ? 1 / x : x, square = factor * factor;
+  if (n == 1 || n == -1) return convert(power->type, factor);
+  if (n == 2 || n == -2) return convert(power->type, square);
+  if (n == 3) return convert(power->type, square * factor);
+  if (n == 4) return convert(power->type, square * square);
+  return power;
 }
 
 Expr lowest(DType type) {

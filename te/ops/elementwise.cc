@@ -1,9 +1,11 @@
 // Operators that work element by element. Each is one stage that reads its inputs through broadcasting:
 //
 //   add(a, b) of the shapes (3, 1) and (4)    is    compute({3, 4}, a(i, 0) + b(j))
+#include <bit>
 #include <numbers>
 
 #include "te/ops/call.h"
+#include "te/tensor/definition.h"
 
 namespace taut::op {
 namespace {
@@ -59,6 +61,27 @@ Tensor unary(std::string_view name, Kind kind, const Tensor& x, Expr (*function)
 Tensor binary(std::string_view name, Kind kind, const Input& a, const Input& b,
               Expr (*function)(const Operand&, const Operand&), Location where) {
   return map(name, kind, {a, b}, [&](const Tuple& v) { return function(v[0], v[1]); }, where);
+}
+
+// The first element of an array of floats. An f16 that is not finite comes out as 65,536 or more.
+double first_float(const Array& array) {
+  if (array.dtype() == DType::f64) return array.values<double>()[0];
+  if (array.dtype() == DType::f32) return array.values<float>()[0];
+  const uint32_t bits = *static_cast<const uint16_t*>(array.data());
+  if (array.dtype() == DType::bf16) return std::bit_cast<float>(bits << 16);
+  return std::bit_cast<float>(((bits & 0x8000) << 16) | ((bits & 0x7fff) << 13)) * 0x1p112;
+}
+
+// The number in every element of a `full`, or in a constant of one float. Null for any other tensor.
+Expr only_value(const Tensor& tensor) {
+  using detail::Formula;
+  if (const auto* known = tensor->formula.as<Formula::Constant>(); known && known->data.size() == 1) {
+    return detail::floating(first_float(known->data), tensor.dtype());
+  }
+  const auto* each = tensor->formula.as<Formula::Map>();
+  return each && each->values.size() == 1 && each->values[0]->op == detail::Op::constant
+             ? taut::cast(tensor.dtype(), each->values[0])
+             : Expr();
 }
 
 // Whether rounding a / b toward zero differs from rounding it down: -7 / 2 is -3 the one way, and -4 the other.
@@ -161,7 +184,14 @@ Tensor logical_not(const Tensor& x, Location where) {
 }
 
 Tensor pow(const Input& base, const Input& exponent, Location where) {
-  return binary("pow", Kind::floats, base, exponent, taut::pow, where);
+  Call call("pow", {}, where);
+  const std::vector<Tensor> tensors = add_inputs(call, {base, exponent});
+  expect_alike(call, Kind::floats, tensors);
+  const Expr known = only_value(tensors[1]);
+  return map(call, tensors, [&](const Tuple& v) {
+    const Expr by_number = known.defined() ? taut::pow(v[0], known) : Expr();
+    return by_number.defined() && by_number->op != detail::Op::pow ? by_number : taut::pow(v[0], v[1]);
+  });
 }
 Tensor exp(const Tensor& x, Location where) { return unary("exp", Kind::floats, x, taut::exp, where); }
 Tensor log(const Tensor& x, Location where) { return unary("log", Kind::floats, x, taut::log, where); }
