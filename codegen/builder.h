@@ -56,6 +56,7 @@ class Builder : public llvm::IRBuilder<> {
   Builder(ModuleState& shared, llvm::Function* function);
 
   const Instructions& instructions() const { return shared_.target.instructions; }
+  int64_t vector_bytes() const { return shared_.target.vector_bytes; }
   bool has_mask_registers() const { return instructions().narrowest_masked_element == 1; }
   bool is_exported() const { return shared_.is_exported; }
   llvm::Function* function() const { return function_; }

@@ -9,6 +9,7 @@
 #include <variant>
 
 #include "codegen/convert.h"
+#include "codegen/dot_products.h"
 #include "codegen/shuffles.h"
 #include "lower/bundles.h"
 #include "runtime/exhaustive.h"
@@ -29,7 +30,10 @@ class StoreEmitter {
 
   // Every value and every address is known before anything is written.
   void emit(const Store& store) {
-    if (!scope_.lane.empty()) load_bundles(store.values);
+    if (!scope_.lane.empty()) {
+      load_bundles(store.values);
+      define_dot_products(b_, scope_, emit_, store.values);
+    }
     Values values;
     for (const Expr& value : store.values) values.push_back(emit_(value));
 

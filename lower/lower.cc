@@ -53,6 +53,7 @@ void run_passes(LoopProgram& program) {
   run(simplify_statement, Facts());
   run(merge_prefetches, program.target);
   run(mask_lanes);
+  run(group_products, program.target);
   run(program.is_checked ? check_accesses : unmask_safe_loads);
   run(flatten_select_chains);
   run(fuse_bundles);

@@ -37,6 +37,9 @@ Stmt merge_prefetches(const Stmt& root, const Target& target);
 // Turns each If inside a vectorized loop into guards of the effects under it.
 Stmt mask_lanes(const Stmt& root);
 
+// Brings the narrow integer products of a sum together in one Store, in the groups that the target's dot products take.
+Stmt group_products(const Stmt& root, const Target& target);
+
 // Drops the guards of loads that cannot leave a buffer of the program's own, where they would only cost time.
 Stmt unmask_safe_loads(const Stmt& root);
 

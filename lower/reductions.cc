@@ -14,6 +14,7 @@
 #include <ranges>
 
 #include "lower/edge_tiles.h"
+#include "lower/narrow_products.h"
 #include "lower/state_invariants.h"
 #include "lower/statements.h"
 #include "schedule/loops.h"
@@ -115,7 +116,8 @@ class ReductionBuilder {
 
   // With no outer states, the tile starts from the identity and ends in the results.
   Stmt with_tile(size_t from, const std::vector<Expr>& outer) const {
-    const int64_t lanes = has_lanes_ ? std::max<int64_t>(loops_.back().extent->payload, 1) : 1;
+    const int64_t group = lanes_per_state();
+    const int64_t lanes = has_lanes_ ? std::max<int64_t>(loops_.back().extent->payload / group, 1) : 1;
     const States tile = new_states(".tile", from, integer(lanes));
     const Expr lane = has_lanes_ ? loops_.back().variable : integer(0);
     const bool starts_afresh = outer.empty() || has_lanes_;
@@ -131,11 +133,19 @@ class ReductionBuilder {
     for (const Loop& loop : loops_ | std::views::drop(from)) {
       (loop.reduces() ? reduction_variables : tile_variables).push_back(loop.variable);
     }
-    const Stmt work = block({builder_.spatial_loops(nest_, from, start),
-                             builder_.loops(nest_, from, loops_.size(), update(tile.at(lane), next))});
+    const Stmt updates = builder_.loops(nest_, from, loops_.size(), update(tile.at(lane / group), next));
+    const Stmt work = block({builder_.spatial_loops(nest_, from, start), split_lanes(updates, lane, group)});
     return block(
         {without_tail_guards(work, tile_variables, reduction_variables), builder_.spatial_loops(nest_, from, finish)},
         tile.buffers);
+  }
+
+  // Neighbouring lanes share a state where one instruction adds up their products.
+  int64_t lanes_per_state() const {
+    if (!has_lanes_ || combiner_.algebra != Algebra::commutative || combiner_.state.size() > 1) return 1;
+    const int64_t group = dot_group_size(builder_.values(nest_)[0], builder_.target().instructions);
+    const int64_t lanes = loops_.back().extent->payload;
+    return lanes > group && lanes % group == 0 ? group : 1;
   }
 
   // Leaves the state of all the lanes in the first: by halves if the order is free, and else one by one.

@@ -52,7 +52,7 @@ Stmt fill_padding(const Realization& realization, const std::vector<BufferRef>& 
 }  // namespace
 
 StatementBuilder::StatementBuilder(const Plan& plan, const BufferMap& buffers, LoopProgram& program)
-    : plan_(plan), buffers_(buffers), is_checked_(program.is_checked) {
+    : plan_(plan), buffers_(buffers), target_(program.target), is_checked_(program.is_checked) {
   for (const StageData* stage : plan.order) {
     if (stage->is_input() || stage->is_inlined()) continue;
     numbers_[stage] = static_cast<int>(program.stages.size());

@@ -15,6 +15,7 @@ class StatementBuilder {
   // Appends the names of the stages to `program.stages`.
   StatementBuilder(const Plan& plan, const BufferMap& buffers, LoopProgram& program);
 
+  const Target& target() const { return target_; }
   Stmt whole_program() const { return at_level({}, {}); }
 
   // A nest's loops from `first` up to `end` round a body, with their guards and the stages attached to them.
@@ -47,6 +48,7 @@ class StatementBuilder {
 
   const Plan& plan_;
   const BufferMap& buffers_;
+  const Target& target_;
   bool is_checked_;
   std::map<std::pair<const Nest*, size_t>, Attached> attached_;
   std::unordered_map<const StageData*, int> numbers_;

@@ -128,13 +128,16 @@ Caches caches_of_host() {
 Target target_of(const std::string& name, Location where) {
   const Cpu cpu = find_cpu(name, where);
   Target target{.cpu = name, .caches = name.empty() ? caches_of_host() : Caches()};
+  const FeatureSet has = cpu.features();
   if (cpu.triple.isAArch64()) {
     target.vector_registers = 32;
+    target.instructions.dot_8bit = has.contains("dotprod");
     target.instructions.fma = true;
     return target;
   }
-  const FeatureSet has = cpu.features();
   target.instructions.fma = has.contains("fma");
+  target.instructions.dot_8bit = has.contains("avxvnni") || (has.contains("avx512vnni") && has.contains("avx512vl"));
+  target.instructions.dot_16bit = true;
   if (has.contains("avx")) target.instructions.narrowest_masked_element = has.contains("avx512bw") ? 1 : 4;
   if (has.contains("avx2")) {
     target.vector_bytes = 32;

@@ -22,6 +22,10 @@ struct Instructions {
   bool gather = false;
   /// In bytes. Masked loads and stores of narrower elements are emulated.
   int64_t narrowest_masked_element = 16;
+  /// Adds four products of 8-bit integers to each 32-bit lane, as x86's VNNI and Arm's `sdot` do.
+  bool dot_8bit = false;
+  /// Adds up two products of 16-bit integers in each 32-bit lane, as x86's `pmaddwd` does.
+  bool dot_16bit = false;
 };
 
 /// The data caches, in bytes. For a CPU other than this one they are typical values.
