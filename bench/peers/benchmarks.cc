@@ -9,6 +9,7 @@
 #include "bench/kernels/blur.h"
 #include "bench/kernels/conv.h"
 #include "bench/kernels/embedding_bag.h"
+#include "bench/kernels/integer_gemm.h"
 #include "bench/kernels/reshape.h"
 #include "bench/kernels/sgemm.h"
 #include "bench/kernels/softmax.h"
@@ -70,6 +71,25 @@ Benchmark with_symbolic_sizes(Benchmark product, double limit) {
   return product;
 }
 
+// Without a dot product of bytes oneDNN is not exact for every u8, so there the measure is Taut's product of floats.
+Benchmark integer_gemm(int64_t n) {
+  Benchmark product{fmt::format("u8 x i8 GEMM {0}x{0}x{0}", n),
+                    IntegerGemm(n, n, n).arguments(),
+                    {by_taut("Taut", &IntegerGemm::large_schedule, n, n, n),
+                     {"Halide", compiler, halide::integer_gemm},
+                     {"oneDNN gemm", library, onednn::integer_gemm},
+                     {"oneDNN matmul", library, onednn::matmul}},
+                    {{"Taut", {"oneDNN gemm", "oneDNN matmul"}, 1.1, compute_bound_speed_up}}};
+  if (find_target().instructions.dot_8bit) return product;
+  const auto of_floats = [n](const Arrays& /*integers*/) {
+    const auto matrix = [n] { return Array({n, n}, DType::f32); };
+    return by_taut("", &Sgemm::large_schedule, n, n, n).prepare({matrix(), matrix(), matrix()});
+  };
+  product.contenders.push_back({"Taut's SGEMM", ceiling, of_floats});
+  product.goals = {{"Taut", {"Taut's SGEMM"}, 0.65}};
+  return product;
+}
+
 }  // namespace
 
 std::vector<Benchmark> all_benchmarks() {
@@ -87,6 +107,7 @@ std::vector<Benchmark> all_benchmarks() {
       sgemm(256, 256, 256, 1.25),
       sgemm(2048, 2048, 2048, 1.25, &Sgemm::large_schedule),
       sgemm(4096, 64, 4096, 1.25, &Sgemm::narrow_schedule),
+      integer_gemm(1024),
       {"Conv",
        Conv().arguments(),
        {by_taut("Taut", &Conv::schedule), {"Halide", compiler, halide::conv}, {"oneDNN", library, onednn::conv}},

@@ -30,9 +30,10 @@ int lanes() { return host().natural_vector_size<float>(); }
 int tile_vectors() { return host().has_feature(Target::AVX512) || host().arch == Target::ARM ? 4 : 2; }
 
 Buffer<> buffer_of(const taut::Array& array) {
-  const Type type = array.dtype() == taut::DType::f32   ? Float(32)
-                    : array.dtype() == taut::DType::i64 ? Int(64)
-                                                        : UInt(16);
+  using enum taut::DType;
+  const int bits = 8 * byte_size(array.dtype());
+  const bool is_signed = array.dtype() == i8 || array.dtype() == i32 || array.dtype() == i64;
+  const Type type = array.dtype() == f32 ? Float(bits) : is_signed ? Int(bits) : UInt(bits);
   return Buffer<>(type, array.data(), std::vector<int>(array.shape().rbegin(), array.shape().rend()));
 }
 
@@ -129,6 +130,24 @@ Run sgemm(const Arrays& arrays) {
   sums.compute_at(product, yo).vectorize(x, lanes()).unroll(x).unroll(y);
   sums.update().reorder(x, y, k).vectorize(x, lanes()).unroll(x).unroll(y).unroll(k, 2);
   if (in.extent(2, 0) == tile_vectors() * lanes()) share(product, yo, 16);
+  return in.compile(product);
+}
+
+// Halide finds dot products in a reduction over four neighbours that is vectorized together with the lanes.
+Run integer_gemm(const Arrays& arrays) {
+  const Arguments in(arrays);
+  const RDom k(0, 4, 0, in.extent(0, 0) / 4);
+  Func packed, sums, product;
+  packed(c, x, y) = in[1](x, 4 * y + c);
+  sums(x, y) += cast<int32_t>(in[0](4 * k.y + k.x, y)) * cast<int32_t>(packed(k.x, x, k.y));
+  product(x, y) = sums(x, y);
+
+  product.tile(x, y, xo, yo, xi, yi, tile_vectors() * lanes(), 6, TailStrategy::ShiftInwards);
+  product.reorder(xi, yi, yo, xo).vectorize(xi, lanes()).unroll(xi).unroll(yi);
+  share(product, xo);
+  packed.compute_at(product, xo).bound(c, 0, 4).unroll(c).vectorize(x).store_in(MemoryType::Stack);
+  sums.compute_at(product, yo).vectorize(x, lanes()).unroll(x).unroll(y);
+  sums.update().reorder(k.x, x, y, k.y).atomic().vectorize(k.x).vectorize(x, lanes()).unroll(x).unroll(y);
   return in.compile(product);
 }
 

@@ -34,8 +34,14 @@ const dnnl::engine& engine() {
   return cpu;
 }
 
+memory::data_type type_of(const taut::Array& array) {
+  if (array.dtype() == taut::DType::u8) return memory::data_type::u8;
+  if (array.dtype() == taut::DType::i8) return memory::data_type::s8;
+  return array.dtype() == taut::DType::i32 ? memory::data_type::s32 : memory::data_type::f32;
+}
+
 memory view(const taut::Array& array, const memory::dims& dims, Layout layout) {
-  return {{dims, memory::data_type::f32, layout}, engine(), array.data()};
+  return {{dims, type_of(array), layout}, engine(), array.data()};
 }
 
 Run bound(const dnnl::primitive& primitive, const std::unordered_map<int, memory>& arguments) {
@@ -49,6 +55,14 @@ Run bound(const dnnl::primitive& primitive, const std::unordered_map<int, memory
 
 Run sgemm(const Arrays& arrays) {
   return [p = Product(arrays)] { dnnl::sgemm('N', 'N', p.m, p.n, p.k, 1, p.a, p.k, p.b, p.n, 0, p.c, p.n); };
+}
+
+Run integer_gemm(const Arrays& arrays) {
+  const int64_t m = arrays[2].shape()[0], n = arrays[2].shape()[1], k = arrays[0].shape()[1];
+  const uint8_t* a = arrays[0].values<uint8_t>().data();
+  const int8_t* b = arrays[1].values<int8_t>().data();
+  int32_t* c = arrays[2].values<int32_t>().data();
+  return [=, no_offset = 0] { dnnl::gemm_u8s8s32('N', 'N', 'F', m, n, k, 1, a, k, 0, b, n, 0, 0, c, n, &no_offset); };
 }
 
 Run matmul(const Arrays& arrays) {

@@ -39,7 +39,8 @@ Options options_from(std::vector<std::string> words) {
 }
 
 // Floats are small multiples of 1/16, so that sums of products are exact in any order. An i64 picks a row of the
-// first array. 16-bit numbers are small enough to add three.
+// first array. 16-bit numbers are small enough to add three. A u8 is below 128, since oneDNN saturates on larger ones
+// where there is no VNNI.
 Arrays random_arrays(const std::vector<Tensor>& arguments) {
   std::mt19937 random;
   Arrays arrays;
@@ -49,7 +50,11 @@ Arrays random_arrays(const std::vector<Tensor>& arguments) {
       for (float& x : array.values<float>()) x = static_cast<float>(random() % 129) / 16 - 4;
     } else if (tensor.dtype() == DType::i64) {
       for (int64_t& row : array.values<int64_t>()) row = static_cast<int64_t>(random()) % arrays[0].shape()[0];
-    } else {
+    } else if (tensor.dtype() == DType::u8) {
+      for (uint8_t& x : array.values<uint8_t>()) x = random() % 128;
+    } else if (tensor.dtype() == DType::i8) {
+      for (int8_t& x : array.values<int8_t>()) x = static_cast<int8_t>(random());
+    } else if (byte_size(tensor.dtype()) == 2) {
       for (uint16_t& x : array.values<uint16_t>()) x = random() % 16384;
     }
   }

@@ -19,6 +19,7 @@ namespace halide {
 
 Run reshape(const Arrays& arrays);
 Run sgemm(const Arrays& arrays);
+Run integer_gemm(const Arrays& arrays);
 Run conv(const Arrays& arrays);
 Run blur(const Arrays& arrays);
 Run softmax(const Arrays& arrays);
@@ -36,6 +37,7 @@ std::string version();
 namespace onednn {
 
 Run sgemm(const Arrays& arrays);
+Run integer_gemm(const Arrays& arrays);
 Run matmul(const Arrays& arrays);
 Run conv(const Arrays& arrays);
 Run softmax(const Arrays& arrays);

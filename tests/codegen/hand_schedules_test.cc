@@ -3,6 +3,8 @@
 #include "bench/kernels/blur.h"
 #include "bench/kernels/conv.h"
 #include "bench/kernels/embedding_bag.h"
+#include "bench/kernels/four_bit_gemv.h"
+#include "bench/kernels/integer_gemm.h"
 #include "bench/kernels/reshape.h"
 #include "bench/kernels/sgemm.h"
 #include "bench/kernels/softmax.h"
@@ -47,6 +49,15 @@ TEST(HandSchedules, SgemmIsRightWithSymbolicSizes) {
     EXPECT_EQ(numbers_of(arrays[2]), numbers_of(reference_of(sgemm.c, given)));
   }
 }
+
+TEST(HandSchedules, IntegerGemmIsRightWithTailsOnAllAxes) {
+  const IntegerGemm gemm(7, 70, 11);
+  expect_right([&](const Target& target) { return gemm.large_schedule(target); }, gemm.arguments());
+  const Expr m = size_var("m"), n = size_var("n"), k = size_var("k");
+  expect_schedule_right(IntegerGemm(m, n, k), {.sizes = {{m, 7}, {n, 70}, {k, 11}}});
+}
+
+TEST(HandSchedules, FourBitGemvIsRight) { expect_schedule_right(FourBitGemv(2, 3), {.tolerance = 1e-5}); }
 
 TEST(HandSchedules, ConvIsRight) { expect_schedule_right(Conv(5, 18)); }
 TEST(HandSchedules, BlurIsRight) { expect_schedule_right(Blur(70)); }

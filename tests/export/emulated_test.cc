@@ -5,12 +5,15 @@
 #include "bench/kernels/blur.h"
 #include "bench/kernels/conv.h"
 #include "bench/kernels/embedding_bag.h"
+#include "bench/kernels/four_bit_gemv.h"
+#include "bench/kernels/integer_gemm.h"
 #include "bench/kernels/reshape.h"
 #include "bench/kernels/sgemm.h"
 #include "bench/kernels/softmax.h"
 #include "bench/kernels/transpose.h"
 #include "runtime/dlpack.h"
 #include "tests/export/with_kernel.h"
+#include "tests/support/dot_cases.h"
 
 namespace taut::test {
 namespace {
@@ -150,6 +153,26 @@ TEST_F(OnAArch64, Sgemm) {
 }
 
 TEST_F(OnAArch64, Softmax) { expect_right(kernels::Softmax(9, 103), {.tolerance = 1e-6}); }
+
+TEST_F(OnAArch64, IntegerDotProducts) {
+  for (size_t turn = 0; const Spelling& spelling : product_spellings()) {
+    SCOPED_TRACE(spelling.name);
+    const DotCase dot(spelling, all_dot_lanes[turn++ % all_dot_lanes.size()], 14, 71);
+    expect_right(dot.schedule, dot.arguments(), dot.extremes());
+  }
+  const kernels::IntegerGemm gemm(7, 20, 11);
+  expect_right(gemm.schedule(find_target("neoverse-v2")), gemm.arguments());
+  expect_right(kernels::FourBitGemv(2, 3), {.tolerance = 1e-5});
+}
+
+TEST_F(OnAArch64, SinesAndPowers) {
+  const Tensor x = placeholder({8}, f32, "x");
+  const Tensor y = compute({8}, [&](Expr i) { return sin(x(i)) + (2 * cos(x(i))) + pow(abs(x(i)), -0.3); });
+  const Schedule s({y});
+  s[y].vectorize(y.axis(0));
+  expect_right(s, {x, y},
+               {.inputs = {{x, vector_of(f32, {0.5, -1, 7, 100, -3e6, 1e12, 1e25, 3e38})}}, .tolerance = 1e-5});
+}
 
 TEST_F(OnAArch64, Gathers) {
   expect_right(kernels::ArgmaxGather(5, 77));
