@@ -57,7 +57,9 @@ Obligation obligation_of(const Run::Use& use, const Run& run, const StageData& s
 }
 
 Obligation obligation_of_offset(const Realization& realization, const Run& run, const Expr& offset) {
-  Obligation obligation{"an element of " + realization.stage->name(), realization.around};
+  // A window's buffer is sized for just the iterations that the windows around it do not skip.
+  Obligation obligation{"an element of " + realization.stage->name(),
+                        run.reuses.empty() ? realization.around : realization.around.with_window_guards()};
   const ExprMap point = add_points_of(run, *realization.stage, {}, obligation.context);
   obligation.claims = {
       {within(substitute(offset, point), integer(0), realization.region.elements), "leaves its buffer"}};

@@ -20,6 +20,8 @@ using Kind = test::Verdict::Kind;
 // Most proofs need far fewer operations than the first limit.
 constexpr int64_t first_operation_limit = 20'000;
 constexpr int64_t last_operation_limit = 20'000'000;
+// With products of sizes isl may take minutes only to say that it cannot tell. The checked kernel covers those reads.
+constexpr int64_t last_limit_if_not_affine = 500'000;
 
 // Ends the judging of a program.
 struct Fault : std::runtime_error {
@@ -176,13 +178,13 @@ class Judge {
   void check_bounds() {
     const Bounds bounds = infer_bound(program_.schedule);
     Verification verification = verify_bounds(bounds, {.operation_limit = first_operation_limit});
+    const bool must_be_proved = is_affine(program_.outputs);
     if (verification.out_of_operations > 0) {
       outcome_.counts.retried_proofs = 1;
-      verification = verify_bounds(bounds, {.operation_limit = last_operation_limit});
+      verification =
+          verify_bounds(bounds, {.operation_limit = must_be_proved ? last_operation_limit : last_limit_if_not_affine});
     }
-    const bool is_beyond_isl =
-        verification.counterexamples.empty() && verification.out_of_operations == 0 && !is_affine(program_.outputs);
-    if (!verification.proved() && !is_beyond_isl) {
+    if (!verification.counterexamples.empty() || (must_be_proved && !verification.proved())) {
       throw Fault(fmt::format("verify_bounds: {}", fmt::streamed(verification)));
     }
     outcome_.counts.proved_reads = verification.proved_reads;
