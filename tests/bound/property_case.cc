@@ -8,6 +8,7 @@ namespace taut::test {
 namespace {
 
 constexpr int64_t largest_source = 6000;
+constexpr int longest_chain = 3;
 
 int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 int64_t volume_of(const std::vector<int64_t>& shape) {
@@ -16,12 +17,14 @@ int64_t volume_of(const std::vector<int64_t>& shape) {
 
 class Generator {
  public:
-  explicit Generator(uint64_t seed) : random_(seed) {}
+  explicit Generator(std::mt19937_64& random) : random_(random) {}
 
   RegionCase operator()() && {
     std::vector<int64_t> shape(between(1, 3));
     for (int64_t& extent : shape) extent = between(2, std::array{120, 28, 9}.at(shape.size() - 1));
-    const Tensor output = add_reader(shape, one_in(5) ? 2 : 1);
+    int stages = 1;
+    while (stages < longest_chain && one_in(5)) ++stages;
+    const Tensor output = add_reader(shape, stages);
     std::ranges::reverse(case_.readers);
     case_.arguments.push_back(output);
     case_.schedule = Schedule({output});
@@ -61,7 +64,10 @@ class Generator {
       for (int64_t steps = between(0, 3); steps > 0; --steps) transform(view, reader, windows);
       if (one_in(6)) view.read.when = view.read.when && condition_on(axes, shape);
       reader.reads = {view.read};
-      while (reader.reads.size() < 3 && one_in(4)) reader.reads.push_back(another_read(view));
+      while (reader.reads.size() < 3 && one_in(4)) {
+        Read& read = reader.reads.emplace_back(another_read(view));
+        if (one_in(3)) read.when = read.when && condition_on(axes, shape);
+      }
 
       reader.source = stages > 1 ? add_reader(view.shape, stages - 1) : add_source(view.shape);
       Expr total = 0;
@@ -145,7 +151,7 @@ class Generator {
     return kind == 1 ? axes[d] < between(1, shape[d]) : axes[d] % 3 != 1;
   }
 
-  // A neighbour, a distant read, or a transposed one.
+  // A transposed read, a neighbour that is padded with zeros, or a near or distant one for which the source grows.
   Read another_read(View& view) {
     Read read = view.read;
     const int64_t d = place_in(view.shape), other = place_in(view.shape);
@@ -153,6 +159,9 @@ class Generator {
     if (d != other && longer <= 30 && one_in(2)) {
       std::swap(read.indices[d], read.indices[other]);
       view.shape[d] = view.shape[other] = longer;
+    } else if (one_in(4)) {
+      read.indices[d] = read.indices[d] + (one_in(2) ? 1 : -1);
+      read.when = read.when && read.indices[d] >= 0 && read.indices[d] < view.shape[d];
     } else {
       const int64_t distance = one_in(2) && volume_of(view.shape) < largest_source ? view.shape[d] : between(1, 2);
       read.indices[d] = read.indices[d] + distance;
@@ -211,12 +220,19 @@ class Generator {
     stage.split(source.axis(d), between(2, 5));
   }
 
-  std::mt19937_64 random_;
+  std::mt19937_64& random_;
   RegionCase case_;
 };
 
 }  // namespace
 
-RegionCase random_region_case(uint64_t seed) { return Generator(seed)(); }
+RegionCase random_region_case(uint64_t seed, Reads reads) {
+  std::mt19937_64 random(seed);
+  while (true) {
+    RegionCase drawn = Generator(random)();
+    const bool has_one_read = drawn.readers.size() == 1 && drawn.readers[0].reads.size() == 1;
+    if (has_one_read == (reads == Reads::one)) return drawn;
+  }
+}
 
 }  // namespace taut::test

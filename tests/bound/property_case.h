@@ -41,6 +41,11 @@ struct RegionCase {
   Given given;  // Has the indices of each gather.
 };
 
-RegionCase random_region_case(uint64_t seed);
+enum class Reads : uint8_t {
+  one,
+  several,  // A reader has two or three reads, each with its own guard, or there is a chain of readers, or both.
+};
+
+RegionCase random_region_case(uint64_t seed, Reads reads);
 
 }  // namespace taut::test

@@ -2,104 +2,17 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <map>
-#include <set>
 
 #include "bound/plan.h"
 #include "tests/bound/property_case.h"
-#include "tests/support/interpreter.h"
+#include "tests/bound/property_ideal.h"
 #include "tests/support/seeds.h"
 #include "tests/support/testing.h"
 
 namespace taut::test {
 namespace {
 
-using Point = std::vector<int64_t>;
-// For each iteration of the outer loops, the elements that it needs.
-using Needs = std::map<Point, std::set<Point>>;
-
-class Evaluator {
- public:
-  Evaluator(const RegionCase& random, const Reader& reader) : reader_(reader) {
-    for (const auto& [tensor, values] : random.given.inputs) environment_.tables.emplace(tensor, Table{values});
-    for (const Read& read : reader.reads) {
-      std::vector<Expr> roots = read.indices;
-      roots.push_back(read.when);
-      reads_.emplace_back(roots, environment_);
-    }
-    std::vector<Expr> loops;
-    for (size_t l = 0; l < random.outer && &reader == random.readers.data(); ++l) {
-      loops.push_back(random.loops[l].value);
-    }
-    iteration_.emplace(loops, environment_);
-  }
-
-  // Visits every point of the reader that starts with these coordinates.
-  void for_each_point(Point point, const std::function<void()>& visit) {
-    if (point.size() == reader_.axes.size()) {
-      for (size_t d = 0; d < point.size(); ++d) environment_.variables[reader_.axes[d]] = {.integer = point[d]};
-      return visit();
-    }
-    for (point.push_back(0); point.back() < reader_.extents[point.size() - 1]; ++point.back()) {
-      for_each_point(point, visit);
-    }
-  }
-
-  Point iteration() { return values_of(*iteration_); }
-
-  void add_elements_read(std::set<Point>& elements) {
-    for (Interpreter& read : reads_) {
-      const Point values = values_of(read);
-      if (values.back() != 0) elements.emplace(values.begin(), values.end() - 1);
-    }
-  }
-
- private:
-  static Point values_of(Interpreter& interpreter) {
-    Point values;
-    for (const Scalar* value : interpreter.run()) values.push_back(value->integer);
-    return values;
-  }
-
-  const Reader& reader_;
-  Environment environment_;
-  std::deque<Interpreter> reads_;
-  std::optional<Interpreter> iteration_;
-};
-
-// One per reader, for its source.
-std::vector<Needs> enumerate(const RegionCase& random) {
-  std::vector<Needs> needs(random.readers.size());
-  Evaluator output(random, random.readers[0]);
-  output.for_each_point({}, [&] { output.add_elements_read(needs[0][output.iteration()]); });
-  for (size_t k = 1; k < needs.size(); ++k) {
-    Evaluator reader(random, random.readers[k]);
-    for (const auto& [iteration, elements] : needs[k - 1]) {
-      std::set<Point>& read = needs[k][iteration];
-      for (const Point& element : elements) reader.for_each_point(element, [&] { reader.add_elements_read(read); });
-    }
-  }
-  return needs;
-}
-
-struct Ideal {
-  int64_t held = 0, computed = 0, tightest_box = 1;
-};
-
-Ideal ideal_of(const Needs& needs, int rank) {
-  Ideal ideal;
-  Point sides(rank);
-  for (const auto& [iteration, elements] : needs) {
-    ideal.held = std::max(ideal.held, std::ssize(elements));
-    ideal.computed += std::ssize(elements);
-    for (int d = 0; d < rank && !elements.empty(); ++d) {
-      const auto [first, last] = std::ranges::minmax(elements, {}, [&](const Point& element) { return element[d]; });
-      sides[d] = std::max(sides[d], last[d] - first[d] + 1);
-    }
-  }
-  for (const int64_t side : sides) ideal.tightest_box *= side;
-  return ideal;
-}
+constexpr int64_t usual_case_count = 60;
 
 // One for each read and each iteration of the inner loops that may move it.
 int64_t slots_for_output(const RegionCase& random) {
@@ -144,10 +57,20 @@ class Ratios {
 
 struct Waste {
   Ratios held, computed;
+
+  void add(int64_t all_held, int64_t all_computed, const Ideal& ideal) {
+    held.add(all_held, ideal.held);
+    computed.add(all_computed, ideal.computed);
+  }
+  void print(std::string_view cases) const {
+    fmt::print("{} {} hold {} and compute {} the ideal\n", held.count(), cases, held.text(), computed.text());
+  }
+  double larger_mean() const { return std::max(held.geometric_mean(), computed.geometric_mean()); }
 };
 
+// The ideal of a case with a gather gains wherever the rows of its one table happen to overlap. A compiler cannot.
 struct Tally {
-  Waste one_read, others;
+  Waste all, without_gathers;
   int out_of_operations = 0, undecided = 0;
 };
 
@@ -161,14 +84,14 @@ void check(const RegionCase& random, Tally& tally) {
   const Kernel kernel = build(s, random.arguments, {.checked = true});
   kernel.run(arrays_for(random.arguments, random.given));
   const Explanation explanation = explain(s);
-  const std::vector<Needs> needs = enumerate(random);
+  const std::vector<Ideal> ideals = ideals_of(random);
 
   Ideal all_ideal;
   int64_t all_held = 0, all_computed = 0, slots = slots_for_output(random);
-  for (size_t k = 0; k < needs.size(); ++k) {
+  for (size_t k = 0; k < ideals.size(); ++k) {
     const Tensor& source = random.readers[k].source;
     const Region region = bounds.region(source);
-    const Ideal ideal = ideal_of(needs[k], source.rank());
+    const Ideal& ideal = ideals[k];
     const int64_t held = *region.allocated_elements().as_int(), computed = evaluations_in(kernel, source);
     const StageExplanation& explained = explanation.stage(source);
 
@@ -184,7 +107,7 @@ void check(const RegionCase& random, Tally& tally) {
       EXPECT_TRUE(k > 0 || (explained.most_read == ideal.held && explained.read == ideal.computed)) << explanation;
     }
 
-    if (k + 1 < needs.size()) slots = std::max<int64_t>(held, 1) * reads_per_element(random.readers[k + 1]);
+    if (k + 1 < ideals.size()) slots = std::max<int64_t>(held, 1) * reads_per_element(random.readers[k + 1]);
     all_held += held;
     all_computed += computed;
     all_ideal.held += ideal.held;
@@ -192,29 +115,31 @@ void check(const RegionCase& random, Tally& tally) {
   }
 
   if (all_ideal.held == 0) return;
-  Waste& waste = random.readers.size() == 1 && random.readers[0].reads.size() == 1 ? tally.one_read : tally.others;
-  waste.held.add(all_held, all_ideal.held);
-  waste.computed.add(all_computed, all_ideal.computed);
+  tally.all.add(all_held, all_computed, all_ideal);
+  if (random.given.inputs.empty()) tally.without_gathers.add(all_held, all_computed, all_ideal);
 }
 
-TEST(RandomRegions, AreRightAndKeepThePromise) {
-  const Seeds seeds = seeds_from_environment("TAUT_REGION", 120);
+void check_cases_with(Reads reads) {
+  const Seeds seeds = seeds_from_environment("TAUT_REGION", usual_case_count);
   Tally tally;
   for (int64_t seed = seeds.first; seed < seeds.end(); ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
-    EXPECT_NO_THROW(check(random_region_case(seed), tally));
+    EXPECT_NO_THROW(check(random_region_case(seed, reads), tally));
   }
 
-  for (const auto& [name, waste] : {std::pair{"one read", tally.one_read}, {"several reads or stages", tally.others}}) {
-    fmt::print("{} cases with {} hold {} and compute {} the ideal\n", waste.held.count(), name, waste.held.text(),
-               waste.computed.text());
-  }
+  tally.all.print("cases");
+  tally.without_gathers.print("of them, without gathers,");
   fmt::print("isl gave up on {} regions; verify_bounds left {} cases undecided\n", tally.out_of_operations,
              tally.undecided);
-  if (seeds.count < 100) return;
-  EXPECT_LE(tally.one_read.held.geometric_mean(), 1.10);
-  EXPECT_LE(tally.one_read.computed.geometric_mean(), 1.10);
+  // The mean of a short run is at the mercy of its worst case.
+  if (seeds.count < usual_case_count) return;
+  const bool is_long = seeds.count >= 2000;
+  EXPECT_LE(tally.all.larger_mean(), is_long ? 1.03 : 1.05);
+  EXPECT_LE(tally.without_gathers.larger_mean(), is_long ? 1.02 : 1.04);
 }
+
+TEST(RandomRegions, WithOneReadAreRightAndTight) { check_cases_with(Reads::one); }
+TEST(RandomRegions, WithSeveralReadsOrAChainAreRightAndTight) { check_cases_with(Reads::several); }
 
 }  // namespace
 }  // namespace taut::test
