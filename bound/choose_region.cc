@@ -25,7 +25,7 @@
 namespace taut::detail {
 namespace {
 
-// Each run is a loop nest of its own, with its own copy of what is attached to it.
+// Each run is a loop nest of its own, with its own copy of what is attached to it. More runs are stacked.
 constexpr size_t most_nests_per_stage = 64;
 constexpr size_t only_the_box = 0;
 

@@ -99,12 +99,13 @@ Expr reach(const Access& access, const Expr& value, const Expr& origin, size_t o
   return bound->op == Op::constant ? integer(static_cast<int64_t>(std::clamp<Wide>(limit, -1, bound->payload))) : bound;
 }
 
-// The size that holds all the values, counted from an origin. From min(a, b) that is the larger of the two sizes.
+// The size that holds all the values, counted from an origin. From min(a, b) that is the larger of the two sizes,
+// unless a value has that very min in it.
 Expr size_from(const Expr& origin, Accesses accesses, const std::vector<Expr>& values, size_t outer) {
   std::vector<Expr> sizes;
   for (size_t k = 0; k < accesses.size(); ++k) {
-    const bool is_fixed = (Sum::of(values[k]) - Sum::of(origin)).terms.empty();
-    for (const Expr& choice : is_fixed ? std::vector{origin} : choices_of(origin, Op::min)) {
+    const bool cancels = is_affine(Sum::of(values[k]) - Sum::of(origin));
+    for (const Expr& choice : cancels ? std::vector{origin} : choices_of(origin, Op::min)) {
       const Expr distance = reach(*accesses[k], values[k], choice, outer);
       if (!distance.defined()) return {};
       sizes.push_back(distance + 1);
@@ -142,6 +143,16 @@ std::optional<Dim> fit_dim(Accesses accesses, const std::vector<Expr>& values, s
     dim.size = size;
   }
   return dim.size.defined() ? std::optional(dim) : std::nullopt;
+}
+
+std::optional<std::vector<Dim>> fit_dims(Accesses accesses, const Layout& layout, size_t outer, const Facts& facts) {
+  std::vector<Dim> dims;
+  for (const Layout::Coordinate& coordinate : layout.coordinates) {
+    std::optional<Dim> dim = fit_dim(accesses, coordinate.values, outer, facts);
+    if (!dim) return std::nullopt;
+    dims.push_back(std::move(*dim));
+  }
+  return dims;
 }
 
 Dim fit_axis(Accesses accesses, int axis, size_t outer, const Facts& facts) {

@@ -1,3 +1,8 @@
+// Each question starts from the set of elements that one iteration of the outer loops reads. Every loop begins as a
+// parameter of isl's, and the inner ones are then projected out:
+//
+//   for o, i < 8: A(8 * o + i)    is          [o, i] -> { [8o + i] : 0 <= i < 8 }
+//                                 and then    [o] -> { [x] : 8o <= x < 8o + 8 }
 #include "bound/exact.h"
 
 #include <algorithm>
@@ -106,6 +111,26 @@ ExactGuard slanted_sides(std::span<const Access* const> accesses, size_t outer, 
     });
     return {Answer::yes, std::move(sides)};
   });
+}
+
+ExactPoints points_read(const Run& run, size_t outer, const Facts& facts, int64_t operation_limit) {
+  std::vector<Expr> kept = outer_loops_of(*run.uses[0].access, outer).variables_from(0);
+  for (const Dim& dim : run.dims) kept.push_back(dim.coordinate);
+
+  ExactPoints all{Answer::yes};
+  for (const Run::Use& use : run.uses) {
+    IterationDomain domain = domain_of(use.access->context);
+    std::erase_if(domain.guards, [&](const Expr& guard) { return guard->has_effect || facts.is_assumed(guard); });
+    for (size_t d = 0; d < run.dims.size(); ++d) domain.guards.push_back(run.dims[d].coordinate == use.coordinates[d]);
+
+    const auto own = ask_isl<ExactPoints>(operation_limit, [&](Solver& solver) -> ExactPoints {
+      return {Answer::yes,
+              alternatives_of(solver, per_iteration(solver, Points(solver, domain).set(), kept).coalesce())};
+    });
+    if (own.answer != Answer::yes) return {own.answer};
+    std::ranges::copy(own.alternatives, std::back_inserter(all.alternatives));
+  }
+  return all;
 }
 
 }  // namespace taut::detail

@@ -36,4 +36,12 @@ struct ExactGuard {
 ExactGuard slanted_sides(std::span<const Access* const> accesses, size_t outer, const std::vector<Expr>& indices,
                          int64_t operation_limit);
 
+struct ExactPoints {
+  Answer answer;
+  std::vector<std::vector<Expr>> alternatives = {};  // A point is read if it meets all the conditions of one.
+};
+
+// The points of a run that its uses read, over its coordinates and the first `outer` loops. `facts` hold there.
+ExactPoints points_read(const Run& run, size_t outer, const Facts& facts, int64_t operation_limit);
+
 }  // namespace taut::detail

@@ -64,13 +64,20 @@ std::vector<Expr> conditions_of(const Solver& solver, const isl::basic_set& set,
   return conditions;
 }
 
-Expr condition_of(const Solver& solver, const isl::set& set) {
+std::vector<std::vector<Expr>> alternatives_of(const Solver& solver, const isl::set& set) {
   const isl::set explicit_set = isl::manage(isl_set_compute_divs(set.copy()));
   if (explicit_set.n_basic_set() > most_pieces) throw TooLarge{};
+  std::vector<std::vector<Expr>> alternatives;
+  explicit_set.foreach_basic_set(
+      [&](const isl::basic_set& part) { alternatives.push_back(conditions_of(solver, part)); });
+  return alternatives;
+}
+
+Expr condition_of(const Solver& solver, const isl::set& set) {
   Expr condition = boolean(false);
-  explicit_set.foreach_basic_set([&](const isl::basic_set& part) {
-    condition = make(Op::logical_or, {condition, conjunction(conditions_of(solver, part))});
-  });
+  for (const std::vector<Expr>& conditions : alternatives_of(solver, set)) {
+    condition = make(Op::logical_or, {condition, conjunction(conditions)});
+  }
   return condition;
 }
 

@@ -11,6 +11,9 @@ namespace taut::detail {
 // The constraints of a convex set. `dimensions` has one variable per dimension of the set.
 std::vector<Expr> conditions_of(const Solver& solver, const isl::basic_set& set, std::span<const Expr> dimensions = {});
 
+// The conditions of each convex part of a set of parameters.
+std::vector<std::vector<Expr>> alternatives_of(const Solver& solver, const isl::set& set);
+
 // The condition that the parameters lie in a set.
 Expr condition_of(const Solver& solver, const isl::set& set);
 

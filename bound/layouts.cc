@@ -1,3 +1,9 @@
+// Both slot layouts start with a coordinate for each thing that varies, and then merge those whose values overlap.
+// For P((8 * o + i + r + 1) % 50), with i < 8 and r < 3, by_loops goes through:
+//
+//   P((8 * o + u + v + 1) % 50)    u = i, v = r     a slot for each inner loop: 8 x 3
+//   P((8 * o + v + 1) % 50)        v = i + r        u and v enter only as their sum: 10
+//   P((8 * o + s) % 50)            s = i + r + 1    the constant moves, so that neighbouring reads agree
 #include "bound/layouts.h"
 
 #include <fmt/format.h>
@@ -126,13 +132,13 @@ StridedTerm sum_of(const StridedTerm& a, const StridedTerm& b) {
   return {((Sum::of(a.value) * (a.stride / stride)) + (Sum::of(b.value) * (b.stride / stride))).expr(), stride};
 }
 
+}  // namespace
+
 std::vector<Expr> indices_along(const Access& access, const std::vector<int>& axes) {
   std::vector<Expr> indices;
   for (const int axis : axes) indices.push_back(access.read->operands[axis + 1]);
   return indices;
 }
-
-}  // namespace
 
 const Expr& Layouts::variable(int axis, size_t number) {
   Expr& variable = variables_[{axis, number}];
@@ -158,10 +164,12 @@ std::vector<Expr> Layouts::unflatten(Expr position, const std::vector<int>& axes
   return facts_.simplify(indices);
 }
 
-Layout Layouts::box(const Access& access, const std::vector<int>& axes) {
+Layout Layouts::box(Accesses accesses, const std::vector<int>& axes) {
   Layout layout;
   for (const int axis : axes) {
-    layout.coordinates.push_back({variable(axis, 0), access.read->operands[axis + 1]});
+    std::vector<Expr> values;
+    for (const Access* access : accesses) values.push_back(access->read->operands[axis + 1]);
+    layout.coordinates.push_back({variable(axis, 0), std::move(values)});
     layout.indices.push_back(variable(axis, 0));
   }
   return layout;
@@ -191,7 +199,7 @@ std::optional<Layout> Layouts::by_loops(const Access& access, const std::vector<
     const int64_t shift = constant_added_to(slot, indices);
     const Expr& coordinate = variable(axes.back(), layout.coordinates.size() + 1);
     indices = facts_.simplify(substitution({{slot.variable, coordinate - shift}})(indices));
-    layout.coordinates.push_back({coordinate, (Sum::of(slot.value) + shift).expr()});
+    layout.coordinates.push_back({coordinate, {(Sum::of(slot.value) + shift).expr()}});
   }
   layout.indices = std::move(indices);
   return layout;
@@ -212,13 +220,15 @@ std::optional<Layout> Layouts::by_strides(const Access& access, const std::vecto
     }
   }
 
-  // Each coordinate takes its whole strides out of the constant, so that neighbouring reads have the same indices.
+  // Each coordinate takes its whole strides out of the constant, so that neighbouring reads have the same indices. The
+  // innermost rounds down, so that P(2 * i - 1) and P(2 * i + 1) are both left with 1.
   Layout layout;
   for (const StridedTerm& term : std::views::reverse(terms)) {
+    const bool is_innermost = &term == terms.data();
+    const int64_t steps = is_innermost ? floor_div(position.constant, term.stride) : position.constant / term.stride;
     const Expr& coordinate = variable(axes.back(), layout.coordinates.size() + 1);
-    layout.coordinates.push_back({coordinate, (Sum::of(term.value) + (position.constant / term.stride)).expr()});
-    position.constant %= term.stride;
-    position = position + (Sum::of(coordinate) * term.stride);
+    layout.coordinates.push_back({coordinate, {(Sum::of(term.value) + steps).expr()}});
+    position = position + ((Sum::of(coordinate) + -steps) * term.stride);
   }
   layout.indices = unflatten(position.expr(), axes);
   return layout;
@@ -228,7 +238,7 @@ std::optional<Layout> Layouts::row_major(const Access& access, const std::vector
   const Expr position = access.facts.simplify(flatten(indices_along(access, axes), axes));
   if (axes.size() == 1 || position->has_effect) return std::nullopt;
   const Expr& coordinate = variable(axes.back(), 1);
-  return Layout{{{coordinate, position}}, unflatten(coordinate, axes)};
+  return Layout{{{coordinate, {position}}}, unflatten(coordinate, axes)};
 }
 
 }  // namespace taut::detail

@@ -6,24 +6,29 @@
 
 #include <map>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "bound/plan.h"
 
 namespace taut::detail {
 
-// The layout of one read, along some axes of its tensor. Two reads with the same `indices` can share a run.
+using Accesses = std::span<const Access* const>;
+
+// The layout of some reads, along some axes of their tensor. Reads whose layouts have the same `indices` can share one.
 struct Layout {
   struct Coordinate {
     Expr variable;
-    Expr value;  // Over the read's loops.
+    std::vector<Expr> values;  // One per read, over its loops.
   };
 
   std::vector<Coordinate> coordinates;  // Outermost first.
   std::vector<Expr> indices;            // One per axis, over the coordinates' variables and the outer loops.
 };
 
-// Makes the layouts of one region. They all use the same variables, so that their indices can be compared.
+std::vector<Expr> indices_along(const Access& access, const std::vector<int>& axes);
+
+// Makes layouts of single reads. They all use the same variables, so that their indices can be compared.
 class Layouts {
  public:
   // `outer` is the number of loops around the stage, and `facts` what is known there.
@@ -33,7 +38,7 @@ class Layouts {
   // The coordinates are the indices.
   //
   //   P(8 * o + i + r), i < 8, r < 3    becomes    P(c), where c = 8 * o + i + r takes 10 values
-  Layout box(const Access& access, const std::vector<int>& axes);
+  Layout box(Accesses accesses, const std::vector<int>& axes);
 
   // The coordinates are the inner loops, so any index takes at most a slot per iteration. Loops that overlap or abut
   // become one coordinate.

@@ -8,6 +8,7 @@
 
 #include <numeric>
 
+#include "bound/layout_search.h"
 #include "te/arith/interval.h"
 #include "te/tensor/guards.h"
 
@@ -17,15 +18,26 @@ namespace {
 // Larger than any run, and still safe to add up.
 constexpr int64_t overflowed_size = std::numeric_limits<int64_t>::max() / 1024;
 
-void add_use(Run& run, const Access* access, const Layout& layout) {
-  run.indices = layout.indices;
-  Run::Use& use = run.uses.emplace_back(Run::Use{access, {}});
-  for (const Layout::Coordinate& coordinate : layout.coordinates) use.coordinates.push_back(coordinate.value);
+// The run of one group of axes. `dims` has one for each coordinate.
+Run run_of(const Layout& layout, std::vector<Dim> dims, Accesses accesses) {
+  Run run{.dims = std::move(dims), .indices = layout.indices, .guards = {}};
+  for (const Access* access : accesses) run.uses.push_back({access, {}});
+  for (size_t d = 0; d < run.dims.size(); ++d) {
+    run.dims[d].coordinate = layout.coordinates[d].variable;
+    for (size_t k = 0; k < accesses.size(); ++k) run.uses[k].coordinates.push_back(layout.coordinates[d].values[k]);
+  }
+  return run;
+}
+
+RunCandidate as_box(Accesses accesses, const std::vector<int>& axes, const Layout& box, std::vector<Dim> dims) {
+  for (size_t k = 0; k < axes.size(); ++k) dims[k].axis = axes[k];
+  return {run_of(box, std::move(dims), accesses)};
 }
 
 // Adds the run of one group of axes to the run of them all.
 void append_group(RunCandidate& whole, const RunCandidate& group, const std::vector<int>& axes) {
   whole.is_box = whole.is_box && group.is_box;
+  whole.is_searched = whole.is_searched || group.is_searched;
   for (size_t k = 0; k < axes.size(); ++k) whole.run.indices[axes[k]] = group.run.indices[k];
   whole.run.dims.insert(whole.run.dims.end(), group.run.dims.begin(), group.run.dims.end());
   for (size_t k = 0; k < whole.run.uses.size(); ++k) {
@@ -57,19 +69,45 @@ RunCandidate RunBuilder::build(Accesses accesses, const std::vector<Dim>& box) {
   whole.run.indices.resize(shape_.size());
   for (const Access* access : accesses) whole.run.uses.push_back({access, {}});
   for (const std::vector<int>& axes : groups_of_axes(accesses)) {
-    RunCandidate best = as_box(accesses, axes, box);
-    const auto offer = [&](std::optional<RunCandidate> slots) {
-      if (!slots || !is_smaller(slots->size(), best.size(), request_.accesses[0]->facts)) return;
-      if (!shrinks_pinned_loop(slots->run, axes, box)) best = std::move(*slots);
-    };
-    if (request_.most_runs > 0 && !is_dense(accesses, axes)) {
-      offer(as_slots(accesses, axes, &Layouts::by_loops));
-      offer(as_slots(accesses, axes, &Layouts::by_strides));
-      offer(as_slots(accesses, axes, &Layouts::row_major));
-    }
-    append_group(whole, best, axes);
+    append_group(whole, smallest_for_group(accesses, axes, box), axes);
   }
   return whole;
+}
+
+// The box comes first, then the plain slot layouts, and then a search from all of those. The earlier wins a tie.
+RunCandidate RunBuilder::smallest_for_group(Accesses accesses, const std::vector<int>& axes,
+                                            const std::vector<Dim>& box) {
+  std::vector<Layout> plain{layouts_.box(accesses, axes)};
+  std::vector<Dim> intervals;
+  for (const int axis : axes) intervals.push_back(box[axis]);
+  RunCandidate best = as_box(accesses, axes, plain[0], std::move(intervals));
+  if (request_.most_runs == 0) return best;
+
+  const auto offer = [&](RunCandidate other) {
+    if (!is_smaller(other.size(), best.size(), request_.accesses[0]->facts)) return;
+    if (!std::ranges::all_of(other.run.indices, request_.is_ready) || shrinks_pinned_loop(other.run, axes, box)) return;
+    best = std::move(other);
+  };
+  if (!is_dense(accesses, axes)) {
+    for (const MakeLayout make_layout : {&Layouts::by_loops, &Layouts::by_strides, &Layouts::row_major}) {
+      std::optional<Layout> layout = shared_layout(accesses, axes, make_layout);
+      auto dims = layout ? fit_dims(accesses, *layout, request_.outer, request_.facts) : std::nullopt;
+      if (!layout || !dims) continue;
+      offer(as_slots(accesses, axes, *layout, std::move(*dims)));
+      plain.push_back(std::move(*layout));
+    }
+  }
+
+  const std::optional<int64_t> size = best.size().as_int();
+  std::optional<FittedLayout> found = size ? search_layout(request_, accesses, axes, plain, *size) : std::nullopt;
+  if (found && same(found->layout.indices, plain[0].indices)) {
+    offer(as_box(accesses, axes, plain[0], std::move(found->dims)));
+  } else if (found) {
+    RunCandidate slots = as_slots(accesses, axes, found->layout, std::move(found->dims));
+    slots.is_searched = true;
+    offer(std::move(slots));
+  }
+  return best;
 }
 
 // Axes whose indices share an inner loop, in any of the accesses, form a group.
@@ -105,37 +143,27 @@ bool RunBuilder::is_dense(Accesses accesses, const std::vector<int>& axes) const
   return axes.size() == 1 && std::ranges::all_of(accesses, steps_by_one);
 }
 
-RunCandidate RunBuilder::as_box(Accesses accesses, const std::vector<int>& axes, const std::vector<Dim>& box) {
-  Run run;
-  for (const Access* access : accesses) add_use(run, access, layouts_.box(*access, axes));
-  for (size_t k = 0; k < axes.size(); ++k) run.dims.emplace_back(box[axes[k]]).coordinate = run.indices[k];
-  return {std::move(run)};
+// Null unless all the accesses agree on the layout.
+std::optional<Layout> RunBuilder::shared_layout(Accesses accesses, const std::vector<int>& axes,
+                                                MakeLayout make_layout) {
+  std::optional<Layout> shared = (layouts_.*make_layout)(*accesses[0], axes);
+  if (!shared) return std::nullopt;
+  for (const Access* access : accesses.subspan(1)) {
+    const std::optional<Layout> own = (layouts_.*make_layout)(*access, axes);
+    const bool agrees =
+        own && same(own->indices, shared->indices) && own->coordinates.size() == shared->coordinates.size();
+    if (!agrees) return std::nullopt;
+    for (size_t d = 0; d < own->coordinates.size(); ++d)
+      shared->coordinates[d].values.push_back(own->coordinates[d].values[0]);
+  }
+  return shared;
 }
 
-// Null unless all the accesses agree on the layout, and its coordinates have bounds.
-std::optional<RunCandidate> RunBuilder::as_slots(Accesses accesses, const std::vector<int>& axes,
-                                                 MakeLayout make_layout) {
-  Run run;
-  std::optional<Layout> first;
-  for (const Access* access : accesses) {
-    const std::optional<Layout> layout = (layouts_.*make_layout)(*access, axes);
-    if (!layout || !std::ranges::all_of(layout->indices, request_.is_ready)) return std::nullopt;
-    if (!first) first = layout;
-    const bool agrees =
-        same(layout->indices, first->indices) && layout->coordinates.size() == first->coordinates.size();
-    if (!agrees) return std::nullopt;
-    add_use(run, access, *layout);
-  }
-  for (size_t k = 0; first && k < first->coordinates.size(); ++k) {
-    std::vector<Expr> values;
-    for (const Run::Use& use : run.uses) values.push_back(use.coordinates[k]);
-    std::optional<Dim> dim = fit_dim(accesses, values, request_.outer, request_.facts);
-    if (!dim) return std::nullopt;
-    dim->coordinate = first->coordinates[k].variable;
-    dim->axis = axis_that_runs_over(dim->coordinate, run.indices, axes);
-    run.dims.push_back(*dim);
-  }
-  return RunCandidate{.run = std::move(run), .is_box = false};
+RunCandidate RunBuilder::as_slots(Accesses accesses, const std::vector<int>& axes, const Layout& layout,
+                                  std::vector<Dim> dims) const {
+  Run run = run_of(layout, std::move(dims), accesses);
+  for (Dim& dim : run.dims) dim.axis = axis_that_runs_over(dim.coordinate, run.indices, axes);
+  return {.run = std::move(run), .is_box = false};
 }
 
 // Slots go on their group's innermost axis, where the stage's vectors are likely to be. But slots that step by whole

@@ -13,6 +13,7 @@ namespace taut::detail {
 struct RunCandidate {
   Run run;
   bool is_box = true;
+  bool is_searched = false;  // Its indices may be slow to work out, so it loses a tie.
 
   // The number of its points.
   Expr size() const;
@@ -33,8 +34,10 @@ class RunBuilder {
 
   std::vector<std::vector<int>> groups_of_axes(Accesses accesses) const;
   bool is_dense(Accesses accesses, const std::vector<int>& axes) const;
-  RunCandidate as_box(Accesses accesses, const std::vector<int>& axes, const std::vector<Dim>& box);
-  std::optional<RunCandidate> as_slots(Accesses accesses, const std::vector<int>& axes, MakeLayout make_layout);
+  RunCandidate smallest_for_group(Accesses accesses, const std::vector<int>& axes, const std::vector<Dim>& box);
+  std::optional<Layout> shared_layout(Accesses accesses, const std::vector<int>& axes, MakeLayout make_layout);
+  RunCandidate as_slots(Accesses accesses, const std::vector<int>& axes, const Layout& layout,
+                        std::vector<Dim> dims) const;
   int axis_that_runs_over(const Expr& coordinate, const std::vector<Expr>& indices, const std::vector<int>& axes) const;
   bool shrinks_pinned_loop(const Run& slots, const std::vector<int>& axes, const std::vector<Dim>& box) const;
 

@@ -1,67 +1,36 @@
 // Intervals lose what ties two values together, and isl does not. But a question to isl takes longer than all the rest
 // of a stage's inference, so cheap tests come first: the form of the index, and then a few sample points.
 //
-//   P(i + 4 * (i % 2)), i < 7    lies in 0..10 by intervals; the samples reach only 6, and isl finds 0..9
+//   P(i + 4 * (i % 2)), i < 7    lies in 0..10 by intervals; samples reach only 9, and isl proves 0..9
 #include "bound/tighten.h"
 
 #include <fmt/format.h>
 
+#include <ranges>
+
 #include "bound/exact.h"
+#include "bound/sample.h"
 #include "te/arith/interval.h"
 
 namespace taut::detail {
 namespace {
 
-constexpr size_t most_sampled_loops = 6;
+constexpr Sample::Limits limits_for_extents{.whole = 0, .iterations = 4, .inner = 64};
 
-bool has_fixed_loops_and_indices(const Access* access) {
+// In a nest too deep to sample, isl would be asked at every stage, and would be at its slowest.
+bool suits_isl(const Access* access) {
+  if (access->context.loops.size() > deepest_sampled_nest) return false;
   const auto is_fixed = [](const Expr& e) { return !e->has_data && !uses_size(e); };
   return std::ranges::all_of(indices_of(access->read), is_fixed) &&
          std::ranges::all_of(access->context.loops, is_fixed, &Loop::extent);
 }
 
-// The indices that an access reads with its outer loops `halves` / 2 of the way through, and each inner loop at its
-// first or last iteration, as the next bit of `corner` says. Nothing, if it does not run there.
-std::optional<std::vector<Expr>> sample(const Access& access, size_t outer, int64_t halves, uint64_t corner) {
-  ExprMap point;
-  size_t bit = 0;
-  for (const Loop& loop : access.context.loops) {
-    const Expr extent = loop.extent->op == Op::constant ? loop.extent : substitute(loop.extent, point);
-    const int64_t last = extent.as_int().value_or(0) - 1;
-    if (last < 0) return std::nullopt;
-    int64_t value = last * halves / 2;
-    if (point.size() >= outer && last > 0) value = ((corner >> (bit++ % most_sampled_loops)) & 1U) != 0 ? last : 0;
-    point[loop.variable] = integer(value);
-  }
-  Rewriter at_point = substitution(std::move(point));
-  if (std::ranges::any_of(at_point(access.context.guards), is_false)) return std::nullopt;
-  return at_point(indices_of(access.read));
-}
-
-// Extents that any box has at least. Sampling stops once they make `enough` elements.
-std::vector<int64_t> least_extents(Accesses accesses, size_t outer, size_t rank, int64_t enough) {
-  constexpr uint64_t corners = uint64_t{1} << most_sampled_loops;
-  std::vector<int64_t> extents(rank, 1);
-  for (const int64_t halves : {1, 0, 2}) {
-    std::vector<ConstantInterval> seen(rank, {unbounded, -unbounded});
-    for (uint64_t step = 0; step < corners; ++step) {
-      const uint64_t corner = step % 2 == 0 ? step / 2 : corners - 1 - (step / 2);  // Opposite ones come in pairs.
-      for (const Access* access : accesses) {
-        const std::optional<std::vector<Expr>> indices = sample(*access, outer, halves, corner);
-        for (size_t d = 0; indices && d < rank; ++d) {
-          const std::optional<int64_t> index = (*indices)[d].as_int();
-          if (!index) continue;
-          seen[d] = {std::min<Wide>(seen[d].min, *index), std::max<Wide>(seen[d].max, *index)};
-          extents[d] = std::max(extents[d], static_cast<int64_t>(seen[d].max - seen[d].min + 1));
-        }
-      }
-      double elements = 1;
-      for (const int64_t extent : extents) elements *= static_cast<double>(extent);
-      if (elements >= static_cast<double>(enough)) return extents;
-    }
-    if (outer == 0) break;
-  }
-  return extents;
+// Extents that any box round the accesses has at least.
+std::vector<int64_t> least_extents(Accesses accesses, size_t outer) {
+  std::vector<std::vector<Expr>> elements;
+  for (const Access* access : accesses) elements.push_back(indices_of(access->read));
+  const std::optional<Touched> touched = sample_touched(accesses, elements, outer, limits_for_extents);
+  return touched ? touched->extents : std::vector<int64_t>(elements[0].size(), 1);
 }
 
 // An affine index gives an exact interval, unless a guard on its loops is not a bound on the index itself.
@@ -94,14 +63,21 @@ bool ties_axes(const Access* access, size_t outer) {
 
 }  // namespace
 
+bool is_plain_read(const Access& access, size_t outer) {
+  const auto is_exact = [&](int axis) { return is_plainly_exact(access, axis, outer); };
+  return std::ranges::all_of(std::views::iota(0, tensor_of(access.read).rank()), is_exact);
+}
+
 bool tighten_box(std::vector<Dim>& box, Accesses accesses, size_t outer, int64_t to_beat, int64_t operation_limit,
                  std::vector<std::string>& notes) {
+  // A guard of the read's own may cut every tile short, as padding does to both of two tiles.
+  const bool is_one_unguarded_read = accesses.size() == 1 && is_true(guard_of(accesses[0]->read));
   const auto is_exact = [&](const Dim& dim) {
     return dim.size->op != Op::constant || dim.size->payload <= 1 ||
-           (accesses.size() == 1 && is_plainly_exact(*accesses[0], dim.axis, outer));
+           (is_one_unguarded_read && is_plainly_exact(*accesses[0], dim.axis, outer));
   };
-  if (std::ranges::all_of(box, is_exact) || !std::ranges::all_of(accesses, has_fixed_loops_and_indices)) return false;
-  const std::vector<int64_t> least = least_extents(accesses, outer, box.size(), to_beat);
+  if (std::ranges::all_of(box, is_exact) || !std::ranges::all_of(accesses, suits_isl)) return false;
+  const std::vector<int64_t> least = least_extents(accesses, outer);
   double elements = 1;
   for (const Dim& dim : box) elements *= static_cast<double>(least[dim.axis]);
   if (elements >= static_cast<double>(to_beat)) return false;

@@ -9,6 +9,9 @@
 
 namespace taut::detail {
 
+// Whether its indices are affine, and its guards do no more than bound them. Intervals are exact for such a read.
+bool is_plain_read(const Access& access, size_t outer);
+
 // Replaces dims of a box round the accesses by tighter ones, unless samples show that no box beats `to_beat`
 // elements. Returns whether any changed.
 bool tighten_box(std::vector<Dim>& box, Accesses accesses, size_t outer, int64_t to_beat, int64_t operation_limit,
