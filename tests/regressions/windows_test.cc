@@ -170,6 +170,23 @@ TEST(NestedWindows, KeepTheirPlaceWhereALongerLoopCouldNotBeUnrolled) {
   EXPECT_THAT(printed(infer_bound(chain.s)), Not(HasSubstr("it is computed at")));
 }
 
+TEST(NestedWindows, NeedNoRoomForIterationsThatTheOuterWindowSkips) {
+  const Tensor a = placeholder({10, 2, 6}, DType::i32, "A");
+  const Tensor p = plus_one(a, "P");
+  const auto padded = [&](Expr y, Expr c, Expr x) { return select(0 <= x && x < 6, p(y, c, x), 1); };
+  const auto either_row = [&](Expr y, Expr c, Expr x) {
+    return select(((4 * x) + c - 2) / 4 <= (y + c) / 2, padded(y, c, x - 3), padded(max(y - 2, 0), c, x - 3));
+  };
+  const Tensor m = compute({10, 2, 9}, either_row, "M");
+  const Tensor r = compute({30, 2, 9}, [&](Expr y, Expr c, Expr x) { return m(y / 3, c, x); }, "R");
+  Schedule s({r});
+  s[r].split(r.axis(0), 2);
+  s[m].compute_at(s[r], r.axis(2)).store_root();
+  s[p].compute_at(s[m], m.axis(2)).store_root();
+  EXPECT_TRUE(verify_bounds(s).proved()) << verify_bounds(s);
+  EXPECT_TRUE(matches_reference(s, {a, r}));
+}
+
 TEST(Window, KeepsItsSlotsWhereReadsMoveApart) {
   const Tensor a = placeholder({21}, DType::i32, "A");
   const Tensor p = plus_one(a, "P");
