@@ -21,7 +21,7 @@ using Kind = test::Verdict::Kind;
 constexpr int64_t first_operation_limit = 20'000;
 constexpr int64_t last_operation_limit = 20'000'000;
 // With products of sizes isl may take minutes only to say that it cannot tell. The checked kernel covers those reads.
-constexpr int64_t last_limit_if_not_affine = 500'000;
+constexpr int64_t last_limit_if_not_affine = 100'000;
 
 // Ends the judging of a program.
 struct Fault : std::runtime_error {
