@@ -56,8 +56,8 @@ std::vector<Expr> Solver::parameters_of(const isl::space& space) const {
   return parameters;
 }
 
-void Solver::spend() {
-  if (--steps_left_ < 0) throw TooLarge{};
+void Solver::spend(int64_t steps) {
+  if ((steps_left_ -= steps) < 0) throw TooLarge{};
 }
 
 Points::Points(Solver& solver, const IterationDomain& domain) : solver_(solver), loops_(domain.loops) {
@@ -223,7 +223,12 @@ isl::set Points::translate_condition(const Expr& condition, bool truth) {
 void Points::assume(const Expr& condition) {
   const isl::set satisfying = where(condition, true);
   set_ = set_.intersect(satisfying);
-  if (set_.n_basic_set() > 1) set_ = set_.coalesce();  // Or the cases would multiply, impossible ones included.
+  const int64_t cases = set_.n_basic_set();
+  if (cases < 2) return;
+  // Or the cases would multiply, impossible ones included. isl compares each pair, and counts little of that.
+  constexpr int64_t steps_per_pair = 64;
+  solver_.spend(cases * (cases - 1) / 2 * steps_per_pair);
+  set_ = set_.coalesce();
 }
 
 bool Points::always_equal(const Expr& a, const Expr& b) {

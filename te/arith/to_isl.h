@@ -27,8 +27,8 @@ class Solver {
   isl::id parameter(const Expr& e);
   // The expression behind each parameter of a space.
   std::vector<Expr> parameters_of(const isl::space& space) const;
-  // Charges one step of work that isl does not see.
-  void spend();
+  // Charges for work that isl does not count.
+  void spend(int64_t steps = 1);
 
  private:
   std::unique_ptr<isl_ctx, decltype(&isl_ctx_free)> context_;
