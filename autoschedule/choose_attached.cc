@@ -49,7 +49,7 @@ void attach_to(StagePlan& host, StagePlan& stage, StagePlan::Place place) {
 void attach_in_tiles(StagePlan& contraction) {
   if (!may_attach(contraction) || contraction.uses.size() != 1) return;
   StagePlan& reader = *contraction.uses[0].reader;
-  if (!reader.is_free || reader.reduces() || reader.tile || reader.calls_extern()) return;
+  if (!reader.is_free || !reader.is_map() || reader.tile || reader.calls_extern()) return;
   const int rank = contraction.tensor.rank();
   if (reader.tensor.rank() != rank || shared_axes(contraction, contraction.uses[0]) != rank) return;
   reader.tile = contraction.tile;
@@ -58,6 +58,7 @@ void attach_in_tiles(StagePlan& contraction) {
 
 // How many of a stage's first axes its vectors leave as they are.
 int axes_outside_vectors(const StagePlan& stage, const Target& target) {
+  if (stage.scan()) return stage.scan()->axis;
   if (reduces_in_lanes(stage, target)) return stage.tensor.rank();
   return transposed_axis(stage, target).value_or(std::max(last_long_axis(stage.tensor), 0));
 }
@@ -70,7 +71,7 @@ void attach_in_rows(StagePlan& stage, const Target& target) {
   if (!may_attach(stage)) return;
 
   // A plain map may give up its vectors and compute one element for each row, as the 1 / variance of a layer norm does.
-  const bool is_plain_map = !stage.reduces() && !transposed_axis(stage, target);
+  const bool is_plain_map = stage.is_map() && !transposed_axis(stage, target);
   int depth = is_plain_map ? stage.tensor.rank() : outer_axes;
   const auto root_of = [](StagePlan* reader) { return reader->host ? reader->host : reader; };
   StagePlan& root = *root_of(stage.uses[0].reader);

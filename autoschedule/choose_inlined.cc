@@ -57,7 +57,7 @@ class InliningPlanner {
     const bool is_read_in_calls = stage.is_pinned || !std::ranges::all_of(stage.uses, is_read_ahead);
     const bool would_precompute = may_precompute && is_read_in_calls;
 
-    const bool may_inline = stage.is_free && !stage.is_pinned && !stage.reduces();
+    const bool may_inline = stage.is_free && !stage.is_pinned && stage.is_map();
     if (stage.data->is_inlined() ||
         (may_inline && (!would_precompute || is_trivial(stage)) && is_worth_inlining(stage))) {
       inline_into_readers(stage);

@@ -69,7 +69,8 @@ void find_epilogues(GraphPlan& plan) {
     return readers[&source] == 1 && (source.is_epilogue || is_contraction(source));
   };
   for (StagePlan& stage : plan.stages) {
-    stage.is_epilogue = !stage.reduces() && std::ranges::any_of(stage.formula.sources(), leads_only_here);
+    stage.is_epilogue =
+        !stage.reduces() && !stage.scan() && std::ranges::any_of(stage.formula.sources(), leads_only_here);
   }
 }
 

@@ -53,6 +53,8 @@ struct StagePlan {
   std::optional<RegisterTile> tile = {};
 
   bool reduces() const { return formula.is<Formula::Reduction>(); }
+  const Formula::Scan* scan() const { return formula.as<Formula::Scan>(); }
+  bool is_map() const { return formula.is<Formula::Map>(); }
   bool calls_extern() const;
   // How often its body runs in one iteration of its first loops.
   double iterations(int first_loops = 0) const;

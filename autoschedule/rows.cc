@@ -57,6 +57,7 @@ class RowVectorizer {
         last_(last_long_axis(stage.tensor)) {}
 
   SizedLoops run() const {
+    if (stage_.scan()) return as_scan(stage_.scan()->axis);
     if (stage_.nodes > largest_vectorized_body) return without_vectors();
     if (reduces_in_lanes(stage_, scheduler_.target)) return along_reduction_axis();
     // Lanes run in step, so they cannot each have a range of another length.
@@ -90,6 +91,27 @@ class RowVectorizer {
   SizedLoops without_vectors() const {
     sum_in_blocks(scheduler_, stage_, reduction_loops(stage_));
     return own_loops(tensor_);
+  }
+
+  // Scans that lie side by side share a vector, in strips whose states stay in registers. One along the last axis needs
+  // the algebra.
+  SizedLoops as_scan(int axis) const {
+    const SizedLoops loops = own_loops(tensor_);
+    SizedLoops outer(loops.begin(), loops.begin() + axis);
+    if (stage_.nodes > largest_vectorized_body || last_ < axis) return outer;
+    if (last_ == axis) {
+      const bool may_regroup = stage_.formula.combiner().algebra != Algebra::sequential;
+      if (may_regroup && loops[axis].extent >= lanes_)
+        handle().vectorize(scheduler_.split(tensor_, loops[axis], lanes_).second, where_);
+      return outer;
+    }
+    const auto [strips, lane] = scheduler_.split(tensor_, loops[last_], lanes_ * accumulators);
+    outer.insert(outer.end(), loops.begin() + axis + 1, loops.begin() + last_);
+    outer.push_back(strips);
+    handle()
+        .reorder(axes_of({outer.begin() + axis, outer.end()}, {loops[axis].axis, lane}), where_)
+        .vectorize(lane, where_);
+    return outer;
   }
 
   // for i: for k_outer: vectorized for k_inner: B(i) += A(i, k)

@@ -1,7 +1,9 @@
-// A stage is one of three sorts.
+// A stage is one of four sorts.
 //
 // Most are computed element by element, and hold the runs that their readers need. If such a stage is stored further
 // out, it holds the same runs and slides them. So a window never computes a point that it would not compute otherwise.
+//
+// A scan holds such a run too, which reaches back to where the scan starts. It does not slide.
 //
 // A scatter holds the box that is read, along the axes on which its indices tell which updates land there.
 //
@@ -17,6 +19,7 @@
 #include "bound/box_or_slots.h"
 #include "bound/nested_windows.h"
 #include "bound/runs.h"
+#include "bound/scan_region.h"
 #include "bound/scatter.h"
 #include "bound/storage.h"
 #include "bound/window.h"
@@ -118,6 +121,7 @@ class RegionChooser {
   Realization per_element(const Site& site) const {
     Realization realization = at(site.level);
     realization.region = runs_for(realization, site, most_runs_);
+    if (const auto* scan = stage_.formula.as<Formula::Scan>()) return as_scan(std::move(realization), *scan, site);
     if (realization.stored == realization.computed) {
       lay_out_runs(realization.region);
     } else if (std::optional<Realization> outer = beside_outer_window(realization, site)) {
@@ -127,6 +131,16 @@ class RegionChooser {
     }
     if (site.follows_reader && realization.computed == site.level) note_move(realization, "a reader moved there");
     for (Run& run : realization.region.runs) follow_reading_windows(run, realization);
+    return realization;
+  }
+
+  Realization as_scan(Realization realization, const Formula::Scan& scan, const Site& site) const {
+    RegionData& region = realization.region;
+    if (!can_be_scanned(region, scan)) region = runs_for(realization, site, only_the_box);
+    extend_to_start(region, scan, realization);
+    lay_out_runs(region);
+    if (site.follows_reader) note_move(realization, "a reader is there");
+    if (realization.stored != realization.computed) region.notes.emplace_back("does not slide: it is a scan");
     return realization;
   }
 

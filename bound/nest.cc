@@ -77,7 +77,7 @@ class NestBuilder {
     const auto has_no_nest = [&] { internal_error(stage_.name() + " has no loops to build"); };
     match(
         formula_.body, [&](const Formula::Map& map) { write_map(map); },
-        [&](const Formula::Reduction& reduction) { write_reduction(reduction); },
+        [&](const Formula::Reduction&) { write_reduction(); }, [&](const Formula::Scan& scan) { write_scan(scan); },
         [&](const Formula::Scatter& scatter) { write_scatter(scatter); },
         [&](const Formula::Placeholder&) { has_no_nest(); }, [&](const Formula::Constant&) { has_no_nest(); },
         [&](const Formula::Extern&) { has_no_nest(); });
@@ -98,7 +98,7 @@ class NestBuilder {
   }
 
   void enter(Loop& loop, size_t depth) {
-    const bool reduces = loop.role == Loop::Role::reduction;
+    const bool reduces = loop.reduces();
     loop.extent = (reduces ? innermost_ : spatial_).finish_control(loop.extent, depth);
     innermost_.enter(loop);
     if (!reduces) spatial_.enter(loop);
@@ -113,33 +113,54 @@ class NestBuilder {
     if (!guard.reduces) spatial_.assume(guard);
   }
 
-  // The element of a map or a reduction, and its place, follow from the loops over the run.
-  void locate_element() {
+  // The element that an iteration computes, and its place, follow from the loops over the run.
+  void locate_element(const NestCursor& written_at) {
     Rewriter to_loops = substitution(loops_.coordinates);
-    nest_.indices = spatial_.facts().simplify(to_loops(nest_.run->indices));
-    nest_.offset = spatial_.facts().simplify(to_loops(offset_));
+    nest_.indices = written_at.facts().simplify(to_loops(nest_.run->indices));
+    nest_.offset = written_at.facts().simplify(to_loops(offset_));
   }
 
   void write_map(const Formula::Map& map) {
     nest_.kind = Nest::Kind::map;
-    locate_element();
+    locate_element(spatial_);
     nest_.values = innermost_.finish_body(substitution(loops_.axes)(map.values));
   }
 
-  void write_reduction(const Formula::Reduction& reduction) {
+  void write_reduction() {
     nest_.kind = Nest::Kind::reduction;
-    locate_element();
+    locate_element(spatial_);
+    write_next_state();
+  }
+
+  void write_scan(const Formula::Scan& scan) {
+    nest_.kind = Nest::Kind::scan;
+    locate_element(innermost_);
+    const auto first = std::ranges::find_if(nest_.loops, &Loop::reduces);
+    for (const Expr& start : substitution(loops_.axes)(scan.initial)) {
+      nest_.initial.push_back(spatial_.finish_control(start, first - nest_.loops.begin()));
+    }
+    write_next_state();
+    if (first->kind == LoopKind::parallel &&
+        std::ranges::any_of(nest_.values, [](const Expr& e) { return e->has_call; })) {
+      refuse(stage_.leaves[stage_.position_of(first->axis).value_or(0)].marked,
+             {fmt::format("{}.{} cannot be parallel: it runs twice, and would call an extern function twice",
+                          stage_.name(), first->axis.name()),
+              stage_.describe_loops(), "make the call in a stage of its own"});
+    }
+  }
+
+  void write_next_state() {
     Rewriter to_loops = substitution(loops_.axes);
-    const Expr takes_part = to_loops(reduction.where);
+    const Expr takes_part = to_loops(formula_.where());
     // A point that takes no part reads nothing.
-    std::vector<Expr> lazy = to_loops(reduction.values);
+    std::vector<Expr> lazy = to_loops(formula_.values());
     for (Expr& value : lazy) value = select(takes_part, value, zero(value->type));
     lazy.push_back(takes_part);
 
     std::vector<Expr> values = innermost_.finish_body(lazy);
     const Expr condition = values.back();
     values.pop_back();
-    nest_.values = next_state(reduction.combiner, values, condition, where());
+    nest_.values = next_state(formula_.combiner(), values, condition, where());
   }
 
   // The place of an update may come from data, so it is finished together with the values.

@@ -34,10 +34,10 @@ class LoopBuilder {
     }
   }
 
-  // A map or a reduction has loops over the points of the run.
+  // A map, a reduction or a scan has loops over the points of the run.
   NestLoops over_points() && {
     for (size_t axis = 0; axis < formula_.axes.size(); ++axis) size_axis(axis);
-    add_loops(Loop::Role::spatial, Loop::Role::reduction);
+    add_loops(Loop::Role::spatial, formula_.is<Formula::Scan>() ? Loop::Role::scan : Loop::Role::reduction);
     bind_axes();
     guard_points();
     bind_ranges();
@@ -150,14 +150,18 @@ class LoopBuilder {
     for (size_t axis = 0; axis < formula_.axes.size(); ++axis) {
       const std::vector<const Dim*> dims = dims_of(axis);
       if (dims.empty()) continue;
-      result_.coordinates[dims.back()->coordinate] = dims.back()->origin + meaning_.values.at(formula_.axes[axis]);
+      const Dim& dim = *dims.back();
+      const Expr& step = meaning_.values.at(formula_.axes[axis]);
+      const auto* scan = formula_.as<Formula::Scan>();
+      const bool runs_backwards = scan && scan->reverse && std::cmp_equal(scan->axis, axis);
+      result_.coordinates[dim.coordinate] = dim.origin + (runs_backwards ? dim.size - 1 - step : step);
     }
     result_.axes = pair_up(as_exprs(formula_.axes), substitution(result_.coordinates)(run_.indices));
   }
 
   void guard_points() {
     for (const LoopMeaning::Tail& tail : meaning_.tails) {
-      if (!reduces(stage_, tail.axis)) add_guard(tail.condition);
+      if (formula_.is<Formula::Scan>() || !reduces(stage_, tail.axis)) add_guard(tail.condition);
     }
     for (const Dim& dim : run_.dims) guard_edges(dim, result_.coordinates.at(dim.coordinate));
     Rewriter to_loops = substitution(result_.coordinates);
@@ -234,7 +238,11 @@ class LoopBuilder {
   Guard& add_guard(const Expr& condition, size_t least_depth = 0, bool is_reduction = false) {
     size_t depth = result_.loops.size();
     while (depth > least_depth && !uses(condition, result_.loops[depth - 1].variable)) --depth;
-    return result_.guards.emplace_back(Guard{condition, depth, is_reduction});
+    const auto is_its_step = [&](const Loop& loop) {
+      return loop.role == Loop::Role::scan && uses(condition, loop.variable);
+    };
+    return result_.guards.emplace_back(
+        Guard{condition, depth, is_reduction || std::ranges::any_of(result_.loops, is_its_step)});
   }
 
   const StageData& stage_;

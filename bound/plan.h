@@ -28,6 +28,7 @@ struct Loop {
   enum class Role : uint8_t {
     spatial,    // Made from the stage's own axes: each iteration computes other elements.
     reduction,  // Made from its reduction axes: all iterations take values into the same elements.
+    scan,       // Made from the axis of a scan: each iteration computes an element, from the state of the one before.
     update,     // Made from the domain of a scatter: each iteration is one update, wherever that lands.
     slot,       // Added by a slot layout that has several dims for one axis. No directive can name it.
   };
@@ -37,7 +38,7 @@ struct Loop {
   Role role = Role::spatial;
   Axis axis = {};  // The loop as directives name it. Null for a slot loop.
 
-  bool reduces() const { return role == Role::reduction; }
+  bool reduces() const { return role == Role::reduction || role == Role::scan; }
 };
 
 // The loops around a point of the program, outermost first, and the conditions under which it is reached.
@@ -143,14 +144,14 @@ struct Realization;
 struct Guard {
   Expr condition;
   size_t depth;
-  bool reduces = false;         // It concerns the reduction loops, so initial values and results do not wait on it.
+  bool reduces = false;         // It concerns the loops that reduce, so the first state does not wait on it.
   bool is_from_window = false;  // See Context::window_guards.
 };
 
 // The loops that compute one run. All expressions are over these loops and those around them, with inlined
 // stages written out and every effect guarded.
 struct Nest {
-  enum class Kind : uint8_t { map, reduction, scatter };
+  enum class Kind : uint8_t { map, reduction, scan, scatter };
 
   const Realization* realization = nullptr;
   const Run* run = nullptr;
@@ -162,7 +163,8 @@ struct Nest {
   ExprMap axes = {};               // The axes and reduction axes of the stage's formula.
   // For a map the results; else the next state, over the combiner's state variables.
   std::vector<Expr> values = {};
-  Combiner combiner = {};  // Its `finish` is guarded.
+  std::vector<Expr> initial = {};  // The state with which a scan starts.
+  Combiner combiner = {};          // Its `finish` is guarded.
   std::deque<Access> accesses = {};
   std::vector<Facts> facts = {};  // By depth: what is known inside that many of its loops, and their guards.
 };

@@ -17,7 +17,7 @@ Context elements_of(const Nest& nest, Context context) {
     if (loop.role != Loop::Role::reduction) context.loops.push_back(loop);
   }
   for (const Guard& guard : nest.guards) {
-    if (!guard.reduces) context.guards.push_back(guard.condition);
+    if (!guard.reduces || nest.kind == Nest::Kind::scan) context.guards.push_back(guard.condition);
   }
   return context;
 }

@@ -106,6 +106,12 @@ class Blamer {
                   : "a scatter is computed whole unless its indices tell which updates land in what is read",
               "define it over just the part that is read"};
     }
+    if (stage.formula.is<Formula::Scan>()) {
+      return {is_attached ? stage.computed.where : stage.definition->where,
+              "a scan computes all the elements before those that are read",
+              is_attached ? "compute it outside the loops along its axis"
+                          : "use a reduction if only the last one is needed"};
+    }
     if (repeats_points(stage)) {
       return {stage.loops_changed.value_or(Location()),
               "the splits with Tail::shift make its last tiles overlap the others",
@@ -128,7 +134,7 @@ class Blamer {
         stage.computed.where,
         directive_text(stage, "compute", placement) + " computes again in each iteration what others have computed",
         "compute it further out"};
-    if (!stage.formula.is_per_element()) return blame;  // It cannot slide.
+    if (!stage.formula.is_per_element() || stage.formula.is<Formula::Scan>()) return blame;  // It cannot slide.
     if (stage.stored) {
       blame.cause += fmt::format(", in spite of {}", directive_text(stage, "store", stage.stored->value));
       blame.hint += "; the notes on it say how far its window slides";

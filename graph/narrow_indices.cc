@@ -75,7 +75,9 @@ bool can_narrow(const Tensor& tensor, const TypedOperation& operation, const Dem
   std::erase_if(operands, [&](const Tensor& input) { return !sets_type(operation, input); });
 
   // Other kinds of stage take or give whole arrays, whose types cannot change.
-  const auto has_formula = [](const Tensor& stage) { return stage->formula.is_per_element(); };
+  const auto has_formula = [](const Tensor& stage) {
+    return stage->formula.is<Formula::Map>() || stage->formula.is<Formula::Reduction>();
+  };
   if (!std::ranges::all_of(operands.empty() ? std::vector{tensor} : stages_of(tensor), has_formula)) return false;
 
   // The checked conversion of an index may as well come before a reshape as after it.

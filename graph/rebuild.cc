@@ -56,7 +56,7 @@ Tensor redefined(const Tensor& stage, const std::string& name, Formula formula, 
   formula = formula.with_new_axes();  // One schedule may hold both stages.
   std::vector<DType> types = stage->types;
   if (formula.is<Formula::Map>()) std::ranges::transform(formula.values(), types.begin(), &Expr::dtype);
-  if (formula.is<Formula::Reduction>()) {
+  if (formula.is<Formula::Reduction>() || formula.is<Formula::Scan>()) {
     std::ranges::transform(formula.combiner().finish, types.begin(), &Expr::dtype);
   }
   if (stage->is_hoisted) return define_hoisted(name, stage.shape(), types, formula, stage->where)[stage.result()];

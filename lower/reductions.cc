@@ -17,24 +17,11 @@
 #include "lower/narrow_products.h"
 #include "lower/state_invariants.h"
 #include "lower/statements.h"
+#include "lower/states.h"
 #include "schedule/loops.h"
-#include "te/tensor/guards.h"
-#include "te/tensor/wrapping.h"
 
 namespace taut::detail {
 namespace {
-
-// One state for each iteration of some loops.
-struct States {
-  std::vector<BufferRef> buffers;
-  Expr offset;
-
-  std::vector<Expr> at(const Expr& shift = integer(0)) const {
-    std::vector<Expr> places;
-    for (const BufferRef& buffer : buffers) places.push_back(load(buffer, offset + shift));
-    return places;
-  }
-};
 
 class ReductionBuilder {
  public:
@@ -65,60 +52,35 @@ class ReductionBuilder {
     return start;
   }
 
-  // For the loops from `from` inwards, with `lanes` states for each of their elements.
-  States new_states(const std::string& role, size_t from, const Expr& lanes) const {
-    Expr offset = integer(0);
-    Expr count = integer(1);
-    for (const Loop& loop : loops_ | std::views::drop(from)) {
-      if (loop.reduces()) continue;
-      offset = (offset * loop.extent) + loop.variable;
-      count = count * loop.extent;
-    }
-    States states{{}, offset * lanes};
-    const Expr elements = Facts().simplify(max(count * lanes, 0));
-    for (const Expr& member : combiner_.state) {
-      states.buffers.push_back(new_buffer(stage_.name() + role, member->type, elements));
-    }
-    return states;
-  }
-
-  Stmt update(const std::vector<Expr>& state, const std::vector<Expr>& next) const {
-    return Store{state, substitution(pair_up(combiner_.state, state))(next)};
-  }
-
   Stmt write_results(const std::vector<Expr>& state) const {
     return builder_.write_results(nest_, combiner_.results(state));
   }
 
   // into = a combined with b, where both are states.
   Stmt merge(const std::vector<Expr>& into, const std::vector<Expr>& a, const std::vector<Expr>& b) const {
-    // The nest's own combiner may take a product in as two factors.
-    Combiner combiner =
-        mark_wrapping({.body = Formula::Reduction{{}, {}, boolean(true), stage_.formula.combiner()}}, {}).combiner();
-    combiner.combine = guard_effects(combiner.combine, stage_.definition->where).roots;
-    return Store{into, combiner.apply(a, b)};
+    return Store{into, merged_states(nest_, a, b)};
   }
 
   Stmt with_outer_states(size_t tile) const {
     // A shifted tail visits some elements twice, and each visit must start afresh.
     const bool is_in_place =
         same(combiner_.finish, combiner_.state) && !shifts_tails(stage_) && !stage_.storage.streamed;
-    const States own = is_in_place ? States{} : new_states(".state", first_, integer(1));
+    const States own = is_in_place ? States{} : new_states(nest_, ".state", first_);
     const std::vector<Expr> outer = is_in_place ? builder_.elements(nest_) : own.at();
     const Stmt start = block({Store{outer, combiner_.identity}, is_in_place ? builder_.count(nest_) : Stmt()});
-    return block(
-        {builder_.spatial_loops(nest_, first_, start),
-         builder_.loops(nest_, first_, tile,
-                        tile == loops_.size() ? update(outer, builder_.values(nest_)) : with_tile(tile, outer)),
-         is_in_place ? Stmt() : builder_.spatial_loops(nest_, first_, write_results(outer))},
-        own.buffers);
+    return block({builder_.spatial_loops(nest_, first_, start),
+                  builder_.loops(nest_, first_, tile,
+                                 tile == loops_.size() ? update_states(nest_, outer, builder_.values(nest_))
+                                                       : with_tile(tile, outer)),
+                  is_in_place ? Stmt() : builder_.spatial_loops(nest_, first_, write_results(outer))},
+                 own.buffers);
   }
 
   // With no outer states, the tile starts from the identity and ends in the results.
   Stmt with_tile(size_t from, const std::vector<Expr>& outer) const {
     const int64_t group = lanes_per_state();
     const int64_t lanes = has_lanes_ ? std::max<int64_t>(loops_.back().extent->payload / group, 1) : 1;
-    const States tile = new_states(".tile", from, integer(lanes));
+    const States tile = new_states(nest_, ".tile", from, integer(lanes));
     const Expr lane = has_lanes_ ? loops_.back().variable : integer(0);
     const bool starts_afresh = outer.empty() || has_lanes_;
     Stmt start = Store{tile.at(lane), starts_afresh ? combiner_.identity : outer};
@@ -133,7 +95,7 @@ class ReductionBuilder {
     for (const Loop& loop : loops_ | std::views::drop(from)) {
       (loop.reduces() ? reduction_variables : tile_variables).push_back(loop.variable);
     }
-    const Stmt updates = builder_.loops(nest_, from, loops_.size(), update(tile.at(lane / group), next));
+    const Stmt updates = builder_.loops(nest_, from, loops_.size(), update_states(nest_, tile.at(lane / group), next));
     const Stmt work = block({builder_.spatial_loops(nest_, from, start), split_lanes(updates, lane, group)});
     return block(
         {without_tail_guards(work, tile_variables, reduction_variables), builder_.spatial_loops(nest_, from, finish)},

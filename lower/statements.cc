@@ -90,6 +90,7 @@ Stmt StatementBuilder::nest_body(const Nest& nest) const {
   switch (nest.kind) {
     case Nest::Kind::map: return loops(nest, 0, nest.loops.size(), write_results(nest, values(nest)));
     case Nest::Kind::reduction: return lower_reduction(nest, *this);
+    case Nest::Kind::scan: return lower_scan(nest, *this);
     case Nest::Kind::scatter: {  // The element that an update lands on is the combiner's state.
       const std::vector<Expr> targets = elements(nest);
       const Store update{targets, substitution(pair_up(nest.combiner.state, targets))(values(nest))};
@@ -173,6 +174,12 @@ std::vector<Expr> StatementBuilder::elements(const Nest& nest) const {
   std::vector<Expr> targets;
   for (const BufferRef& buffer : buffers_.of(*nest.realization)) targets.push_back(load(buffer, offset));
   return targets;
+}
+
+std::vector<Expr> StatementBuilder::initial_state(const Nest& nest) const {
+  std::vector<Expr> state;
+  for (const Expr& member : nest.initial) state.push_back(buffers_.in_control(nest, member));
+  return state;
 }
 
 Stmt StatementBuilder::write_results(const Nest& nest, std::vector<Expr> results) const {

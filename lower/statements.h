@@ -26,6 +26,7 @@ class StatementBuilder {
   // The current element in each of the stage's buffers.
   std::vector<Expr> elements(const Nest& nest) const;
   std::vector<Expr> values(const Nest& nest) const { return buffers_.in_body(nest, nest.values); }
+  std::vector<Expr> initial_state(const Nest& nest) const;
   Stmt write_results(const Nest& nest, std::vector<Expr> results) const;
   // In a checked program, counts one element of the stage.
   Stmt count(const Nest& nest) const;
@@ -54,7 +55,8 @@ class StatementBuilder {
   std::unordered_map<const StageData*, int> numbers_;
 };
 
-// A nest that reduces: initial values, updates and results.
+// The nests that have a state: its first value, its updates, and the results.
 Stmt lower_reduction(const Nest& nest, const StatementBuilder& builder);
+Stmt lower_scan(const Nest& nest, const StatementBuilder& builder);
 
 }  // namespace taut::detail

@@ -52,10 +52,12 @@ class SteadyStateFinder {
     variables.pop_back();
   }
 
-  // The lanes of a[min(i + l, n)] are contiguous only where the clamp does nothing, so i + l <= n is wanted.
+  // The lanes of a[min(i + l, n)] are contiguous only where the clamp does nothing, so i + l <= n is wanted. In
+  // a[i < n ? i : i % n] it is the condition.
   void want_unclamped(const Expr& index, const Facts& facts) {
     for (const Term& term : Sum::of(index).terms) {
       const Expr& e = term.atom;
+      if (e->op == Op::select && e->depth <= deepest_steady_condition) want(e->operands[0], facts);
       const bool is_clamp = (e->op == Op::min || e->op == Op::max) && uses_any(e, spread_variables_);
       if (!is_clamp || e->depth > deepest_steady_condition) continue;
       const bool first_varies = uses_any(e->operands[0], spread_variables_);

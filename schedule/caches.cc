@@ -113,7 +113,8 @@ Tensor Schedule::cache_write(const Tensor& tensor, std::string_view scope, Locat
   if (!stage.formula.is_per_element()) {
     directive.refuse(stage.name() + " is not made by compute", directive.hint_to_copy());
   }
-  if (!std::ranges::is_sorted(stage.leaves, {}, &Leaf::reduces)) {
+  const bool is_scan = stage.formula.is<Formula::Scan>();
+  if (!is_scan && !std::ranges::is_sorted(stage.leaves, {}, &Leaf::reduces)) {
     directive.refuse("its reduction loops and its other loops are interleaved",
                      "call cache_write first, and reorder the loops of the cache");
   }
@@ -126,6 +127,8 @@ Tensor Schedule::cache_write(const Tensor& tensor, std::string_view scope, Locat
   cache.derive_from(stage, to_cache);
   cache.storage.scope = scope;
 
+  // The axis of a scan is one of its own, so the copy keeps those loops.
+  for (Leaf& leaf : stage.leaves) leaf.reduces = leaf.reduces && !is_scan;
   // The cache gets new loops over its own axes, and the reduction loops as they are by now.
   cache.relations = take_reduction_relations(stage);
   cache.leaves.resize(cache.formula.axes.size());

@@ -90,7 +90,7 @@ void check_concurrent_updates_do_not_race(const StageData& stage, const Leaf& lo
     refuse_mark(stage, loop, "two of its updates may write one element",
                 "leave it serial; mark only a loop whose axis is itself one of the indices");
   }
-  if (loop.kind != LoopKind::vectorized) {
+  if (loop.kind != LoopKind::vectorized && !stage.formula.is<Formula::Scan>()) {
     refuse_mark(stage, loop, "it is a reduction loop, so threads would race",
                 objection_to_rfactor(stage, loop.axis)
                     ? "leave it serial; only a loop that does not reduce can be parallel"
@@ -98,6 +98,42 @@ void check_concurrent_updates_do_not_race(const StageData& stage, const Leaf& lo
   }
   if (stage.formula.combiner().algebra == Algebra::sequential) {
     refuse_mark(stage, loop, "its reducer is not declared associative", "give the Reducer an Algebra, if it has one");
+  }
+}
+
+// Each element of a scan depends on the order of the steps, whatever the algebra is.
+void check_scan_keeps_its_order(const StageData& stage) {
+  if (!stage.formula.is<Formula::Scan>()) return;
+  if (!keeps_reduction_order(stage)) {
+    refuse(stage.loops_changed.value_or(stage.definition->where),
+           {fmt::format("the loops along the axis of the scan {} are out of order", stage.name()),
+            stage.describe_loops(), "keep the outer loop of each split outside the inner one"});
+  }
+  std::vector<Leaf> steps;
+  std::ranges::copy_if(stage.leaves, std::back_inserter(steps), &Leaf::reduces);
+  for (const Leaf& loop : steps) {
+    if (loop.kind == LoopKind::vectorized && &loop != &steps.back()) {
+      refuse_mark(stage, loop, "its lanes would not be neighbours in the scan", "mark the innermost loop of that axis");
+    }
+    if (loop.kind == LoopKind::parallel && &loop != &steps.front()) {
+      refuse_mark(stage, loop, "threads can share only the blocks of a whole scan",
+                  "mark the outermost loop of that axis");
+    }
+  }
+}
+
+// A parallel scan goes through its values twice.
+void check_parallel_scan_holds_no_stage(const ScheduleData& schedule, const StageData& stage) {
+  const auto blocks = std::ranges::find_if(stage.leaves, &Leaf::reduces);
+  if (!stage.formula.is<Formula::Scan>() || blocks->kind != LoopKind::parallel) return;
+  for (const Leaf& leaf : std::span(blocks, stage.leaves.end())) {
+    const auto is_here = [&](const Definition* producer) {
+      const Placement& placement = schedule.stages.at(producer).computed.value;
+      return placement.stage == stage.definition.get() && placement.loop.same_as(leaf.axis);
+    };
+    if (std::ranges::none_of(stage.attached, is_here)) continue;
+    refuse_mark(stage, *blocks, fmt::format("it runs twice, and a stage is computed at {}", leaf.axis.name()),
+                "compute that stage outside this loop");
   }
 }
 
@@ -145,7 +181,9 @@ void check_legality(const ScheduleData& schedule, const std::vector<const StageD
     placements.check(*stage);
     check_inlined_stage_has_no_other_directive(*stage);
     check_extern_gets_dense_arrays(schedule, *stage);
+    check_scan_keeps_its_order(*stage);
     check_loop_kinds(*stage);
+    check_parallel_scan_holds_no_stage(schedule, *stage);
     check_streamed_stage_writes_vectors(*stage);
     check_algebra_allows_loop_order(*stage);
   }

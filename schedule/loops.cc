@@ -102,8 +102,8 @@ bool reduces(const StageData& stage, const Axis& axis) {
 // Makes the same splits and fuses again without any reorder, and sees whether that gives the present loops.
 bool keeps_reduction_order(const StageData& stage) {
   std::vector<Axis> natural;
-  for (const ReduceRange& range : stage.formula.ranges()) {
-    if (reduces(stage, range.axis)) natural.push_back(range.axis);
+  for (const Axis& axis : stage.formula.reduction_axes()) {
+    if (reduces(stage, axis)) natural.push_back(axis);
   }
   for (const Relation& relation : stage.relations) {
     const std::vector<Axis> inputs = inputs_of(relation);

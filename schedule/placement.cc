@@ -61,11 +61,11 @@ size_t depth_of_threads(const LoopPath& computed) {
 
 void check_inlined_stage_is_a_map(const StageData& stage, const LoopPath& around_reads) {
   if (stage.formula.is<Formula::Map>()) return;
-  refuse(
-      stage.computed.where,
-      {.cause = fmt::format("{0}.compute_inline(): {0} is a reduction, a scatter or an extern stage, and needs storage",
-                            stage.name()),
-       .hint = "use compute_root or compute_at: " + legal_places(around_reads)});
+  refuse(stage.computed.where,
+         {.cause = fmt::format(
+              "{0}.compute_inline(): {0} is a reduction, a scan, a scatter or an extern stage, and needs storage",
+              stage.name()),
+          .hint = "use compute_root or compute_at: " + legal_places(around_reads)});
 }
 
 // Gives the loops around the stage.

@@ -18,7 +18,7 @@ std::string_view kind_of_formula(const Formula& formula) {
   return match(
       formula.body, [](const Formula::Placeholder&) { return Text("placeholder"); },
       [](const Formula::Constant&) { return Text("constant"); }, [](const Formula::Map&) { return Text("map"); },
-      [](const Formula::Reduction&) { return Text("reduction"); },
+      [](const Formula::Reduction&) { return Text("reduction"); }, [](const Formula::Scan&) { return Text("scan"); },
       [](const Formula::Scatter&) { return Text("scatter"); }, [](const Formula::Extern&) { return Text("extern"); });
 }
 

@@ -130,6 +130,10 @@ std::optional<Refusal> objection_of_extents(const StageData& stage, const Axis& 
 }  // namespace
 
 std::optional<Refusal> detail::objection_to_rfactor(const StageData& stage, const Axis& loop) {
+  if (stage.formula.is<Formula::Scan>()) {
+    return Refusal{.cause = stage.name() + " is a scan, which needs no partials",
+                   .hint = "make the outer loop of its axis parallel instead"};
+  }
   if (!stage.formula.is<Formula::Reduction>() || !reduces(stage, loop)) {
     return Refusal{.cause = loop.name() + " is not a loop of a reduction", .hint = "name a reduction loop"};
   }

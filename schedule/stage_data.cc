@@ -74,7 +74,9 @@ StageData& ScheduleData::add(const Tensor& tensor) {
   stage.computed.where = tensor->where;
   const Formula& formula = stage.formula;
   if (formula.is_per_element()) {
-    for (const Axis& axis : formula.axes) stage.leaves.push_back({axis});
+    for (const Axis& axis : formula.axes) {
+      stage.leaves.push_back({.axis = axis, .reduces = contains(formula.reduction_axes(), axis)});
+    }
   }
   for (const ReduceRange& range : formula.ranges()) {
     // Updates of a scatter that differ in an axis which is itself an index never meet.

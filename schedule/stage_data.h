@@ -57,7 +57,7 @@ struct Lookahead {
 // One of a stage's present loops.
 struct Leaf {
   Axis axis;
-  bool reduces = false;  // Two of its iterations may update the same element.
+  bool reduces = false;  // Two of its iterations may update the same element, or the same state of a scan.
   LoopKind kind = LoopKind::serial;
   Location marked = {};  // Of the directive that set the kind.
   Location moved = {};   // Of the last reorder that named it.

@@ -21,7 +21,8 @@ using Attributes = std::map<std::string, Attribute>;
 
 /// How a tensor was made.
 struct Operation {
-  /// The operator, such as "add". Outside any: "placeholder", "constant", "compute", "scatter" or "extern_stage".
+  /// The operator, such as "add". Outside any: "placeholder", "constant", "compute", "scan", "scatter" or
+  /// "extern_stage".
   std::string name = {};
   std::vector<Tensor> inputs = {};
   Attributes attributes = {};

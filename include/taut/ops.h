@@ -146,7 +146,7 @@ enum class PadMode : uint8_t {
   wrap,      ///< b c | a b c | a b
 };
 
-/// For `pad`.
+/// For `pad` and `padded_at`.
 struct PadOptions {
   PadMode mode = PadMode::constant;
   /// The scalar of `PadMode::constant`.
@@ -156,6 +156,10 @@ struct PadOptions {
 /// Adds `before[d]` and `after[d]` elements to each axis d. A negative count takes some away.
 Tensor pad(const Tensor& x, const Shape& before, const Shape& after, const PadOptions& options = {},
            Location where = Location::current());
+
+/// A boundary condition: the element at these indices, as if `x` were padded without end. It makes no stage.
+Expr padded_at(const Tensor& x, const Tuple& indices, const PadOptions& options = {},
+               Location where = Location::current());
 
 // Reductions.
 
@@ -176,6 +180,17 @@ Tensor reduce_max(const Tensor& x, const std::vector<int64_t>& axes = {}, const 
                   Location where = Location::current());
 Tensor reduce_min(const Tensor& x, const std::vector<int64_t>& axes = {}, const ReductionOptions& options = {},
                   Location where = Location::current());
+
+/// For `cumsum`.
+struct CumsumOptions {
+  /// It sums from the last element to the first.
+  bool reverse = false;
+  /// An element leaves its own value out.
+  bool exclusive = false;
+};
+
+/// The running sums along an axis.
+Tensor cumsum(const Tensor& x, int64_t axis, const CumsumOptions& options = {}, Location where = Location::current());
 
 /// Which of several equal values is picked.
 enum class Ties : uint8_t { first, last };

@@ -16,6 +16,7 @@
 #include <taut/ops.h>
 #include <taut/pattern.h>
 #include <taut/reduce.h>
+#include <taut/scan.h>
 #include <taut/schedule.h>
 #include <taut/target.h>
 #include <taut/tensor.h>

@@ -7,6 +7,7 @@
 
 #include <taut/operator.h>
 #include <taut/ops.h>
+#include <taut/scan.h>
 
 #include <functional>
 #include <optional>

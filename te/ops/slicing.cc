@@ -3,6 +3,7 @@
 #include "runtime/refuse.h"
 #include "te/ops/call.h"
 #include "te/ops/extents.h"
+#include "te/tensor/definition.h"
 
 namespace taut::op {
 namespace {
@@ -44,14 +45,16 @@ Tuple one_per_axis(const Call& call, const Tensor& x, const Shape& given, std::s
 }
 
 // The position from which a padded element takes its value. It may lie outside the axis only for a constant.
+// The select lets lowering give the inside loops of their own, which read densely and divide nothing.
 Expr source_of_padding(const Expr& position, const Expr& extent, PadMode mode) {
+  const auto outside = [&](const Expr& source) { return select(0 <= position && position < extent, position, source); };
   switch (mode) {
     case PadMode::constant: return position;
     case PadMode::edge: return clamp(position, 0, extent - 1);
-    case PadMode::wrap: return position % extent;
+    case PadMode::wrap: return outside(position % extent);
     case PadMode::reflect: {
       const Expr period = 2 * (extent - 1);  // a b c b | a b c b | ...
-      return min(position % period, period - (position % period));
+      return outside(min(position % period, period - (position % period)));
     }
   }
   detail::internal_error("there is no such PadMode");
@@ -174,6 +177,17 @@ Tensor pad(const Tensor& x, const Shape& before, const Shape& after, const PadOp
     }
     return fills ? select(is_inside, x(i), value()) : x(i);
   });
+}
+
+Expr padded_at(const Tensor& x, const Tuple& indices, const PadOptions& options, Location where) {
+  const Call call("padded_at", {x}, where);
+  Tuple index = one_per_axis(call, x, indices, "the index");
+  const Expr is_inside = detail::lies_within(index, x.shape());
+  for (int d = 0; d < x.rank(); ++d) index[d] = source_of_padding(index[d], x.shape()[d], options.mode);
+  if (options.mode != PadMode::constant) return x(index, where);
+  const Input& value = options.value;
+  return select(Operand(is_inside, where), x(index, where),
+                value.tensor.defined() ? value.tensor({}, where) : value.scalar);
 }
 
 }  // namespace taut::op

@@ -19,6 +19,7 @@ struct Parts {
   using Like = std::conditional_t<std::is_const_v<F>, const T, T>;
 
   Like<std::vector<ReduceRange>>* ranges = nullptr;
+  Like<std::vector<Expr>>* initial = nullptr;
   Like<Expr>* where = nullptr;
   Like<std::vector<Expr>>* targets = nullptr;
   Like<std::vector<Expr>>* values = nullptr;
@@ -34,6 +35,9 @@ P parts_of(F& formula) {
       [](typename P::template Like<Formula::Map>& map) { return P{.values = &map.values}; },
       [](typename P::template Like<Formula::Reduction>& r) {
         return P{.ranges = &r.ranges, .where = &r.where, .values = &r.values, .combiner = &r.combiner};
+      },
+      [](typename P::template Like<Formula::Scan>& s) {
+        return P{.initial = &s.initial, .where = &s.where, .values = &s.values, .combiner = &s.combiner};
       },
       [](typename P::template Like<Formula::Scatter>& s) {
         return P{.ranges = &s.ranges,
@@ -58,6 +62,7 @@ void for_each_expression(const Parts<F>& parts, Visit visit) {
     visit((*parts.ranges)[k].begin);
     visit((*parts.ranges)[k].end);
   }
+  if (parts.initial) std::ranges::for_each(*parts.initial, visit);
   if (parts.where) visit(*parts.where);
   if (parts.targets) std::ranges::for_each(*parts.targets, visit);
   if (parts.values) std::ranges::for_each(*parts.values, visit);
@@ -98,13 +103,21 @@ Axis Formula::axis(int64_t d, const std::string& name, Location caller) const {
 }
 
 Axis Formula::reduce_axis(int64_t d, const std::string& name, Location caller) const {
-  check_number(d, ranges().size(), name, "reduce_axis", caller);
-  return ranges()[d].axis;
+  check_number(d, reduction_axes().size(), name, "reduce_axis", caller);
+  return reduction_axes()[d];
+}
+
+std::vector<Axis> Formula::reduction_axes() const {
+  if (const auto* scan = as<Scan>()) return {axes[scan->axis]};
+  std::vector<Axis> all;
+  for (const ReduceRange& range : ranges()) all.push_back(range.axis);
+  return all;
 }
 
 const std::vector<ReduceRange>& Formula::ranges() const { return or_none(parts_of(*this).ranges); }
 const std::vector<Expr>& Formula::values() const { return or_none(parts_of(*this).values); }
 const std::vector<Expr>& Formula::targets() const { return or_none(parts_of(*this).targets); }
+const std::vector<Expr>& Formula::initial() const { return or_none(parts_of(*this).initial); }
 const Combiner& Formula::combiner() const { return or_none(parts_of(*this).combiner); }
 
 Expr Formula::where() const {

@@ -62,6 +62,16 @@ struct Formula {
     Expr where;
     Combiner combiner;
   };
+  // Along `axis`, `combiner` takes in `values` at each step at which `where` holds, and each element is its result so
+  // far. The state starts as `initial`, which is over the other axes.
+  struct Scan {
+    int axis;
+    bool reverse;
+    std::vector<Expr> initial;
+    std::vector<Expr> values;
+    Expr where;
+    Combiner combiner;
+  };
   // A copy of `base`. Then for each point of `ranges`, `combiner` takes `values` into the element at `targets`.
   struct Scatter {
     Tensor base;
@@ -77,7 +87,7 @@ struct Formula {
   };
 
   std::vector<Axis> axes = {};
-  std::variant<Placeholder, Constant, Map, Reduction, Scatter, Extern> body = {};
+  std::variant<Placeholder, Constant, Map, Reduction, Scan, Scatter, Extern> body = {};
 
   // Null if the body is of another kind.
   template <class Body>
@@ -94,15 +104,18 @@ struct Formula {
   }
   // Whether there is nothing to compute.
   bool is_input() const { return is<Placeholder>() || is<Constant>(); }
-  // Whether it comes from `compute`, and so has a loop for each axis.
-  bool is_per_element() const { return is<Map>() || is<Reduction>(); }
+  // Whether it comes from `compute` or `scan`, and so has a loop for each axis.
+  bool is_per_element() const { return is<Map>() || is<Reduction>() || is<Scan>(); }
 
   // The parts that several kinds have. A kind without one gives none, `true` or an empty Combiner.
   const std::vector<ReduceRange>& ranges() const;
   const std::vector<Expr>& values() const;
   const std::vector<Expr>& targets() const;
+  const std::vector<Expr>& initial() const;
   Expr where() const;
   const Combiner& combiner() const;
+  // The axes along which values go into one state: those of its ranges, or that of a scan.
+  std::vector<Axis> reduction_axes() const;
   // The tensors that it takes whole, and not through reads.
   std::vector<Tensor> whole_inputs() const;
 

@@ -196,6 +196,8 @@ Formula hoist_reductions(Formula formula, const std::string& name, const std::ve
   }
   if (auto* map = formula.as<Formula::Map>()) map->values = hoister.hoist_from(map->values, around);
   if (auto* reduction = formula.as<Formula::Reduction>()) hoister.hoist_inside(*reduction, around);
+  if (auto* scan = formula.as<Formula::Scan>())
+    scan->values = hoister.hoist_from(scan->values, around.where(scan->where));
   if (auto* scatter = formula.as<Formula::Scatter>()) {
     const Surroundings inside = hoister.enter(scatter->ranges, around);
     scatter->targets = hoister.hoist_from(scatter->targets, inside);

@@ -142,6 +142,11 @@ Formula check_indices(Formula formula, const Definition& definition) {
     examine(IndexChecker(definition, loops_that_range_uses(range, loops), "reads"), {range.begin, range.end});
   }
   examine(reads, evaluated_in_body(formula));
+  if (const auto* scan = formula.as<Formula::Scan>()) {  // It starts even if it has no steps.
+    std::vector<ReduceRange> others = loops;
+    others.erase(others.begin() + scan->axis);
+    examine(IndexChecker(definition, others, "reads"), scan->initial);
+  }
 
   // A scatter's write is in range where a read of its base at the same indices would be.
   auto* scatter = formula.as<Formula::Scatter>();

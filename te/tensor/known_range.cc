@@ -203,6 +203,7 @@ KnownRange infer_range(const Definition& definition, int result) {
   const Formula& formula = definition.formula;
   const KnownRange anything{bounds_of_type(type)};
   if (is_float(type) || formula.is<Formula::Extern>() || formula.is<Formula::Placeholder>()) return anything;
+  if (formula.is<Formula::Scan>()) return anything;
   if (const auto* constant = formula.as<Formula::Constant>()) {
     return constant->data.size() > 0 ? KnownRange{limits_of_data(constant->data)} : anything;
   }

@@ -129,6 +129,7 @@ TypedOperation detail::typed_operation(const Tensor& tensor) {
       [&](const Formula::Constant&) { return made_by("constant"); },
       [&](const Formula::Map&) { return made_by("compute"); },
       [&](const Formula::Reduction&) { return made_by("compute"); },
+      [&](const Formula::Scan&) { return made_by("scan"); },
       [&](const Formula::Scatter&) { return made_by("scatter"); },
       [&](const Formula::Extern& call) { return TypedOperation{"extern_stage", call.inputs, {}, tensor.result()}; });
 }

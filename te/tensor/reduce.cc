@@ -1,6 +1,6 @@
 // Reducers, and the reductions made of them. `sum(...)` gives a node that holds the whole reduction, which `compute`
 // unpacks into its formula or hoists into another stage.
-#include <taut/reduce.h>
+#include "te/tensor/reduce.h"
 
 #include "runtime/refuse.h"
 #include "te/expr/print.h"
@@ -96,6 +96,10 @@ DType state_type(const Operand& value, const ReduceOptions& options) {
 }
 
 }  // namespace
+
+Combiner detail::combiner_for(const Reducer& reducer, const std::vector<Expr>& values, Location where) {
+  return instantiate(*reducer.shared(), values, where);
+}
 
 Axis reduce_axis(const Operand& extent, const Name& name) {
   return reduce_axis(Operand(0, extent.where), extent, name);

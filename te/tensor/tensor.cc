@@ -7,28 +7,13 @@
 #include "te/expr/typing.h"
 #include "te/tensor/definition.h"
 #include "te/tensor/drafts.h"
+#include "te/tensor/index_function.h"
 
 namespace taut {
 
 using namespace detail;
 
 namespace {
-
-std::string name_or(const Name& name, std::string_view kind, Location where) {
-  return name.text.empty() ? default_name(kind, where) : name.text;
-}
-
-// Calls the user's function once, on variables, and so turns it into expressions.
-template <class Result>
-Result evaluate(const IndexFunction<Result>& function, const std::vector<Expr>& indices, const std::string& name,
-                Location where) {
-  if (function.arity.value_or(indices.size()) != indices.size()) {
-    refuse(where, {.cause = fmt::format("{} has {} axes, but its function takes {}", name, indices.size(),
-                                        function.arity.value_or(0)),
-                   .hint = "take one Expr per axis, or one const std::vector<Expr>&"});
-  }
-  return function.call(indices);
-}
 
 std::vector<Expr> checked_indices(const Tensor& tensor, const std::vector<Expr>& indices, Location where) {
   if (indices.size() != tensor.shape().size()) {
@@ -65,7 +50,7 @@ std::vector<Tensor> compute_results(const Shape& shape, const IndexFunction<Resu
   std::string chosen = name_or(name, "compute", where);
   const std::vector<Expr> extents = checked_shape(chosen, shape.extents, where);
   std::vector<Axis> axes = new_axes(extents.size());
-  const Tuple body{evaluate(function, as_exprs(axes), chosen, where)};
+  const Tuple body{call_on(function, as_exprs(axes), chosen, where)};
   Formula formula = formula_of(body, where);
   formula.axes = std::move(axes);
   std::vector<DType> types;
@@ -118,7 +103,7 @@ Tensor scatter(const Tensor& base, const Shape& domain, const IndexFunction<Upda
     ranges.push_back({taut::reduce_axis(extent, fmt::format("u{}", point.size())), integer(0), extent});
     point.push_back(ranges.back().axis);
   }
-  const Update write = evaluate(update, point, "the domain of " + chosen, where);
+  const Update write = call_on(update, point, "the domain of " + chosen, where);
   const std::vector<Expr> targets = checked_indices(base, write.indices, where);
   const Expr written = coerced(write.value, type, where);
   const Expr present = new_variable("present", type);

@@ -15,4 +15,15 @@ int main() {
   const Axis k = reduce_axis(2);
   const Tensor below_the_most = each([&](Expr e) { return reduce_max(x(k), {k}) - e; });
   expect(stages_of(below_the_most).size() == 2 && holds(below_the_most, {0, 197}));
+
+  expect(
+      holds(compute({3}, [&](Expr i) { return op::padded_at(x, {i - 1}, {.mode = op::PadMode::wrap}); }), {3, 200, 3}));
+
+  const Reducer doubling(0, [](Expr state, Expr value) { return (2 * state) + value; });
+  const auto wide = [&](Expr t) { return cast(DType::i32, x(t)); };
+  const Tensors one{op::full({}, 1, DType::i32)};
+  const ScanOptions options{.reverse = true, .exclusive = false, .initial = one.all[0]};
+  expect(holds(scan({2}, 0, doubling, wide, options, "filtered"), {210, 5}));
+  expect(holds(scan_tuple({2}, 0, doubling, [&](Expr t) { return Tuple{wide(t)}; })[0], {200, 403}));
+  expect(holds(op::cumsum(x, 0, op::CumsumOptions{.reverse = false, .exclusive = true}), {0, 200}));
 }

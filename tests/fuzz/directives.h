@@ -68,8 +68,13 @@ class RandomDirective {
   const detail::StageData& data(const Tensor& tensor) const { return view_.data(tensor); }
   const detail::StageData& data() const { return data(tensor_); }
   Axis loop(size_t position) const { return data().leaves[position].axis; }
+  bool is_associative_scan() const {
+    return data().formula.is<detail::Formula::Scan>() && data().formula.combiner().algebra != Algebra::sequential;
+  }
   bool is_movable() const { return !data().is_output && data().formula.is_per_element(); }
-  bool commutes() const { return data().formula.combiner().algebra == Algebra::commutative; }
+  bool commutes() const {
+    return data().formula.combiner().algebra == Algebra::commutative && !data().formula.is<detail::Formula::Scan>();
+  }
 
   // "s[t1]" and "s[t1].loops()[2]"
   std::string stage_text(const Tensor& tensor) const { return "s[" + program_.variables.at(tensor) + "]"; }

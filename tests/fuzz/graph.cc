@@ -36,7 +36,8 @@ class GraphBuilder {
     if (sources_.empty() || choose.chance(12)) add_input(choose);
     const Source source = sources_[sources_.size() - 1 - (choose.chance(15) ? choose.below(sources_.size()) : 0)];
     const int kind = choose.below(100);
-    if (kind < 72 || source.shape.empty()) return add_compute(choose, source);
+    if (kind < 65 || source.shape.empty()) return add_compute(choose, source);
+    if (kind < 73) return add_scan(choose, source);
     if (kind < 88) return add_reshape(choose, source);
     if (kind < 92) return add_argmax(choose, source);
     if (kind < 98) return add_scatter(choose, source);
@@ -210,6 +211,54 @@ class GraphBuilder {
     std::vector<Extent> shape = source.shape;
     shape.erase(shape.begin() + axis);
     add(op::argmax(source.tensor, axis), shape, fmt::format("op::argmax({}, {})", source.name, axis));
+  }
+
+  void add_scan(Choices& choose, const Source& source) {
+    const int axis = choose.below(source.shape.size());
+    ScanOptions options{.reverse = choose.chance(25), .exclusive = choose.chance(25)};
+    const ScanReducer reducer = any_scan_reducer(choose, source.tensor.dtype());
+    std::string initial = "{}";
+    if (choose.chance(30) && source.shape[axis].value > 0 && reducer.members == 1) {
+      std::vector<Extent> others = source.shape;
+      others.erase(others.begin() + axis);
+      add_stage_of(
+          choose, others,
+          [&](Body& body, const std::vector<Code>&) { return reducer.values(body.any_value(source.tensor.dtype())); },
+          "compute_tuple", "", "",
+          [&](const Shape& shape, const auto& elements, const std::string& name) {
+            return compute_tuple(shape, elements, name);
+          });
+      options.initial = sources_.back().tensor;
+      initial = sources_.back().name;
+    }
+    const auto values = [&](Body& body, const std::vector<Code>& axes) {
+      const Code value = source(axes);
+      return reducer.values(choose.chance(30) ? body.mix(value, body.any_value(value.expr.dtype())) : value);
+    };
+    add_stage_of(choose, source.shape, values, "scan_tuple", fmt::format("{}, {}, ", axis, reducer.text),
+                 fmt::format("{{{}, {}, {}}}, ", options.reverse, options.exclusive, initial),
+                 [&](const Shape& shape, const auto& elements, const std::string& name) {
+                   return scan_tuple(shape, axis, reducer.reducer, elements, options, name);
+                 });
+  }
+
+  // Adds the results of `function(shape, before lambda, after name)`, which `define` calls.
+  void add_stage_of(Choices& choose, const std::vector<Extent>& shape, const auto& values, std::string_view function,
+                    const std::string& before, const std::string& after, const auto& define) {
+    Body body(choose, sources_);
+    std::string text;
+    const auto elements = [&](const std::vector<Expr>& axes) {
+      std::vector<Code> codes;
+      for (size_t d = 0; d < axes.size(); ++d) codes.push_back(body.add_axis(axes[d], shape[d]));
+      const Results results = values(body, codes);
+      text = body.lambda(results.text);
+      return results.exprs;
+    };
+    const std::string name = next_name();
+    const std::vector<Tensor> results = define(exprs_of(codes_of(shape)), elements, name);
+    program_.script += fmt::format("  std::vector<Tensor> {0}_all = {1}({{{2}}}, {3}{4}, {5}\"{0}\");\n", name,
+                                   function, listed(codes_of(shape)), before, text, after);
+    for (const Tensor& result : results) add(result, shape, fmt::format("{}_all[{}]", name, result.result()));
   }
 
   void add_scatter(Choices& choose, const Source& source) {

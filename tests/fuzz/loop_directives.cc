@@ -83,7 +83,7 @@ void RandomDirective::vectorize() {
   if (!suits(!has_loop(data().leaves, LoopKind::vectorized) && !data().formula.is<Formula::Scatter>())) return;
   const auto position = any_loop([&](size_t k) {
     return k >= view_.loops_with_attachments(tensor_) && extent_of(data(), loop(k)) &&
-           (!data().leaves[k].reduces || commutes()) &&
+           (!data().leaves[k].reduces || commutes() || is_associative_scan()) &&
            !has_loop(std::span(data().leaves).subspan(k), LoopKind::parallel);
   });
   if (!position) return;
@@ -124,7 +124,8 @@ void RandomDirective::unroll() {
 
 void RandomDirective::parallel() {
   const auto position = any_loop([&](size_t k) {
-    return !data().leaves[k].reduces && !has_loop(std::span(data().leaves).first(k), LoopKind::vectorized);
+    return (!data().leaves[k].reduces || is_associative_scan()) &&
+           !has_loop(std::span(data().leaves).first(k), LoopKind::vectorized);
   });
   if (!position || !suits(!view_.is_slid_over(tensor_))) return;
   direct("parallel(" + loop_text(*position) + ")", [&](const Stage& stage) { stage.parallel(loop(*position)); });

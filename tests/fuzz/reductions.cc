@@ -30,19 +30,58 @@ Code declared_reducer(Algebra algebra, const Code& identity, Code (*combine)(con
 }
 
 // Composes the maps x -> scale * x + offset, which is associative and shows any change of order.
-Results composition(const Code& value, const std::vector<Axis>& axes) {
-  const Code offset = cast(DType::i32, value);
-  const Code scale = offset * 2 + 1;
-  const Reducer reducer = Reducer::of_tuples(
+Reducer composer() {
+  return Reducer::of_tuples(
       {1, 0}, [](const Tuple& a, const Tuple& b) { return Tuple{a[0] * b[0], a[1] * b[0] + b[1]}; },
       Algebra::associative);
-  return {reduce_tuple(reducer, {scale.expr, offset.expr}, axes),
-          fmt::format("reduce_tuple(Reducer::of_tuples({{1, 0}}, [](const Tuple& a, const Tuple& b) {{ return "
-                      "Tuple{{a[0] * b[0], a[1] * b[0] + b[1]}}; }}, Algebra::associative), {{{}}}, {{{}}})",
-                      listed({scale, offset}), names_of(axes))};
+}
+constexpr std::string_view composer_text =
+    "Reducer::of_tuples({1, 0}, [](const Tuple& a, const Tuple& b) { return Tuple{a[0] * b[0], a[1] * b[0] + b[1]}; }, "
+    "Algebra::associative)";
+
+std::vector<Code> linear_map(const Code& value) {
+  const Code offset = cast(DType::i32, value);
+  return {offset * 2 + 1, offset};
+}
+
+Results composition(const Code& value, const std::vector<Axis>& axes) {
+  const std::vector<Code> map = linear_map(value);
+  return {reduce_tuple(composer(), exprs_of(map), axes),
+          fmt::format("reduce_tuple({}, {{{}}}, {{{}}})", composer_text, listed(map), names_of(axes))};
 }
 
 }  // namespace
+
+ScanReducer any_scan_reducer(Choices& choose, DType type) {
+  const auto tuple_of = [](const std::vector<Code>& codes) {
+    return Results(exprs_of(codes), "Tuple{" + listed(codes) + "}");
+  };
+  const auto scalar = [&](Algebra algebra, const Code& identity, Code (*combine)(const Code&, const Code&),
+                          const std::function<Code(const Code&)>& value) {
+    return ScanReducer{Reducer(
+                           identity.expr, [=](Expr a, Expr b) { return combine({a, "a"}, {b, "b"}).expr; }, algebra),
+                       fmt::format("Reducer({}, [](Expr a, Expr b) {{ return {}; }}, Algebra::{})", identity.text,
+                                   combine({identity.expr, "a"}, {identity.expr, "b"}).text, name_of(algebra)),
+                       1, [=](const Code& x) { return tuple_of({value(x)}); }};
+  };
+  const DType number = type == DType::boolean ? DType::u8 : type;
+  const auto as_number = [=](const Code& x) { return cast(number, x); };
+  // Sums of small integers are exact in any order.
+  const auto as_addend = [=](const Code& x) {
+    return is_float(type) ? clamp(floor(cast(DType::f32, x)), -64, 64) : as_number(x);
+  };
+  switch (choose.below(5)) {
+    case 1:
+      return scalar(
+          Algebra::sequential, cast(number, 1), [](const Code& a, const Code& b) { return b - a * 2; }, as_number);
+    case 2:
+      return scalar(
+          Algebra::associative, cast(number, 0), [](const Code& a, const Code& b) { return select(b != 0, b, a); },
+          as_number);
+    case 3: return {composer(), std::string(composer_text), 2, [=](const Code& x) { return tuple_of(linear_map(x)); }};
+    default: return scalar(Algebra::commutative, 0, [](const Code& a, const Code& b) { return a + b; }, as_addend);
+  }
+}
 
 Results any_reduction(Choices& choose, Code value, const std::vector<Axis>& axes, const std::optional<Code>& where) {
   if (value.expr.dtype() == DType::boolean) value = cast(DType::u8, value);

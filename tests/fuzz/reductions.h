@@ -1,6 +1,7 @@
 // Random reductions, each of which has one right value under every legal schedule.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,6 +19,16 @@ struct Results {
   Tuple exprs;
   std::string text;
 };
+
+// A reducer for a scan, and how to make its values from any value of the type that it was chosen for.
+struct ScanReducer {
+  Reducer reducer;
+  std::string text;
+  size_t members;
+  std::function<Results(const Code&)> values;
+};
+
+ScanReducer any_scan_reducer(Choices& choose, DType type);
 
 Results any_reduction(Choices& choose, Code value, const std::vector<Axis>& axes, const std::optional<Code>& where);
 

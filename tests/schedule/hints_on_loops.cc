@@ -32,6 +32,56 @@ Stage start_with_triangle(HintGraph& g) {
   return g.s[g.arguments.back()];
 }
 
+// Schedules the running sums of the rows of B, with their axis split by 4.
+struct SplitScan {
+  explicit SplitScan(HintGraph& g) : sums(op::cumsum(g.b, 1)) {
+    g.start_anew({g.a, sums});
+    std::tie(outer, inner) = g.s[sums].split(sums.axis(1), 4);
+  }
+
+  Tensor sums;
+  Axis outer, inner;
+};
+
+std::vector<HintCase> hints_on_scans() {
+  return {
+      {"RfactorOfAScan", "make the outer loop of its axis parallel instead",
+       [](HintGraph& g, bool follow) {
+         const SplitScan scan(g);
+         follow ? void(g.s[scan.sums].parallel(scan.outer)) : void(g.s.rfactor(scan.sums, scan.outer));
+       }},
+      {"ScanOutOfOrder", "keep the outer loop of each split outside the inner one",
+       [](HintGraph& g, bool follow) {
+         const SplitScan scan(g);
+         if (!follow) g.s[scan.sums].reorder({scan.inner, scan.outer});
+       }},
+      {"LanesOfAScanThatAreApart", "mark the innermost loop of that axis",
+       [](HintGraph& g, bool follow) {
+         const SplitScan scan(g);
+         g.s[scan.sums].vectorize(follow ? scan.inner : scan.outer);
+       }},
+      {"ThreadsInsideAScan", "mark the outermost loop of that axis",
+       [](HintGraph& g, bool follow) {
+         const SplitScan scan(g);
+         g.s[scan.sums].parallel(follow ? scan.outer : scan.inner);
+       }},
+      {"CallInsideAParallelScan", "make the call in a stage of its own",
+       [](HintGraph& g, bool follow) {
+         const auto call = [&](Expr t) { return call_extern(i64, "labs", {cast(i64, g.a(0, t))}); };
+         const Tensor called = compute({8}, call);
+         const Reducer plus(0, [](Expr a, Expr b) { return a + b; }, Algebra::associative);
+         g.start_anew({g.a, scan({8}, 0, plus, [&](Expr t) { return follow ? called(t) : call(t); })});
+         g.s[g.arguments[1]].parallel(g.s[g.arguments[1]].split(g.arguments[1].axis(0), 4).first);
+       }},
+      {"StageInsideAParallelScan", "compute that stage outside this loop",
+       [](HintGraph& g, bool follow) {
+         const SplitScan scan(g);
+         g.s[scan.sums].parallel(scan.outer);
+         g.s[g.b].compute_at(g.s[scan.sums], follow ? scan.sums.axis(0) : scan.outer);
+       }},
+  };
+}
+
 std::vector<HintCase> hints_on_splits_and_fuses() {
   return {
       {"SplitOfAMarkedLoop", "split and fuse before marking a loop",
@@ -186,7 +236,8 @@ std::vector<HintCase> hints_on_rfactor() {
 
 std::vector<HintCase> hints_on_loops() {
   std::vector<HintCase> cases = hints_on_splits_and_fuses();
-  for (const auto& more : {hints_on_marks(), hints_on_rfactor()}) cases.insert(cases.end(), more.begin(), more.end());
+  for (const auto& more : {hints_on_marks(), hints_on_rfactor(), hints_on_scans()})
+    cases.insert(cases.end(), more.begin(), more.end());
   return cases;
 }
 

@@ -44,7 +44,8 @@ std::vector<std::string> texts_of_refusals(const std::filesystem::path& source) 
   for (std::string line; std::getline(lines, line);) {
     paragraph += line.substr(0, line.find("//"));
     if (!line.empty()) continue;
-    const bool refuses = std::regex_search(paragraph, std::regex("refuse|hint =|hint_"));
+    static const std::regex of_a_refusal("refuse|hint =|hint_");
+    const bool refuses = std::regex_search(paragraph, of_a_refusal);
     std::istringstream code(refuses && !paragraph.starts_with('#') ? paragraph : "");
     for (std::string before, text; std::getline(code, before, '"') && !code.eof();) {
       code.unget() >> std::quoted(text);
@@ -61,7 +62,7 @@ bool names_a_directive(const std::string& text) {
   for (const detail::Primitive primitive : detail::enumerators<detail::Primitive>(detail::primitive_traits)) {
     words.emplace(detail::primitive_traits(primitive).name);
   }
-  const std::regex word("[a-z_]+");
+  static const std::regex word("[a-z_]+");
   const auto is_one = [&](const std::smatch& found) { return words.contains(found.str()); };
   return occurrences(text, " ") > 0 &&
          std::any_of(std::sregex_iterator(text.begin(), text.end(), word), std::sregex_iterator(), is_one);
@@ -69,29 +70,27 @@ bool names_a_directive(const std::string& text) {
 
 // Whether the message has all that the format has between its fields.
 bool comes_from(const std::string& message, const std::string& format) {
-  const std::regex field(R"(\{+\d*\}+)");
+  static const std::regex field(R"(\{+\d*\}+)");
   return std::all_of(std::sregex_token_iterator(format.begin(), format.end(), field, -1), std::sregex_token_iterator(),
                      [&](const std::string& part) { return message.find(part) != std::string::npos; });
 }
 
-// The search finds causes as well as hints. For those it takes the refusal itself.
-bool has_a_case(const std::string& format, const std::vector<HintCase>& cases) {
-  const auto hints_it = [&](const HintCase& one) { return comes_from(one.hint, format); };
-  const auto says_it = [&](const HintCase& one) {
-    return comes_from(refusal_of(one, false).value_or(Error("")).cause(), format);
-  };
-  return std::ranges::any_of(cases, hints_it) || std::ranges::any_of(cases, says_it);
+bool has_a_case(const std::string& format, const std::vector<std::string>& messages) {
+  return std::ranges::any_of(messages, [&](const std::string& message) { return comes_from(message, format); });
 }
 
 TEST(Hints, EachThatNamesADirectiveHasACase) {
   const std::vector<HintCase> cases = all_hint_cases();
+  std::vector<std::string> messages;  // The search finds causes as well as hints.
+  for (const HintCase& one : cases)
+    messages.insert(messages.end(), {one.hint, refusal_of(one, false).value_or(Error("")).cause()});
   size_t found = 0;
   for (const char* folder : {"schedule", "bound", "lower", "autoschedule"}) {
     for (const auto& source : std::filesystem::directory_iterator(std::filesystem::path(SOURCE_FOLDER) / folder)) {
       for (const std::string& text : texts_of_refusals(source)) {
         if (!names_a_directive(text)) continue;
         ++found;
-        EXPECT_TRUE(has_a_case(text, cases))
+        EXPECT_TRUE(has_a_case(text, messages))
             << source << " says \"" << text << "\". Add a HintCase that is refused so, and that follows the hint.";
       }
     }

@@ -10,8 +10,8 @@ std::vector<Expr> all_roots_of(const detail::Definition& definition) {
   const detail::Formula& formula = definition.formula;
   const detail::Combiner& combiner = formula.combiner();
   std::vector<Expr> roots{formula.where()};
-  for (const auto* part : {&definition.shape, &formula.values(), &formula.targets(), &combiner.identity,
-                           &combiner.combine, &combiner.finish}) {
+  for (const auto* part : {&definition.shape, &formula.values(), &formula.targets(), &formula.initial(),
+                           &combiner.identity, &combiner.combine, &combiner.finish}) {
     roots.insert(roots.end(), part->begin(), part->end());
   }
   for (const detail::ReduceRange& range : formula.ranges()) roots.insert(roots.end(), {range.begin, range.end});

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "runtime/exhaustive.h"
 #include "te/tensor/definition.h"
@@ -92,6 +93,17 @@ class Domain {
   std::deque<Interpreter> ends_;
 };
 
+// One step of a reducer. Gives the first fault that it meets.
+const Node* take_value(Interpreter& values, Variables& incoming, Interpreter& combine, Variables& state) {
+  const auto taken = values.run();
+  if (const Node* fault = first_fault(taken)) return fault;
+  incoming.assign(taken);
+  const auto next = combine.run();
+  const Node* fault = first_fault(next);
+  state.assign(next);
+  return fault;
+}
+
 // Fills a table for each tensor, producers first and whole, whether or not all of it is read.
 class Evaluator {
  public:
@@ -150,6 +162,7 @@ class Evaluator {
         formula.body, [](const Formula::Placeholder&) {}, [](const Formula::Constant&) {},
         [&](const Formula::Map&) { fill_map(formula, results); },
         [&](const Formula::Reduction&) { fill_reduction(formula, results); },
+        [&](const Formula::Scan&) { fill_scan(formula, results); },
         [&](const Formula::Scatter&) { fill_scatter(formula, results); },
         [&](const Formula::Extern&) { fill_extern(formula, results); });
   }
@@ -182,21 +195,43 @@ class Evaluator {
     Interpreter combine(formula.combiner().combine, environment_);
     Interpreter finish(formula.combiner().finish, environment_);
 
-    const auto take_value = [&] {
-      const auto taken = values.run();
-      if (const Node* fault = first_fault(taken)) return fault;
-      incoming.assign(taken);
-      const auto next = combine.run();
-      const Node* fault = first_fault(next);
-      state.assign(next);
-      return fault;
-    };
     Variables(formula.axes, environment_).for_each_point(results[0]->values, [&](int64_t position) {
       state.assign(identity.run());
-      const Node* fault = domain.for_each_point(take_value);
+      const Node* fault = domain.for_each_point([&] { return take_value(values, incoming, combine, state); });
       for (size_t r = 0; const Scalar* value : finish.run()) {
         set(*results[r++], position, fault ? Scalar{.fault = fault} : *value);
       }
+    });
+  }
+
+  // Goes along the whole axis from each point at which that axis is 0. A fault spoils all the elements from there on.
+  void fill_scan(const Formula& formula, const Results& results) {
+    const Formula::Scan& scan = *formula.as<Formula::Scan>();
+    Variables state(scan.combiner.state, environment_);
+    Variables incoming(scan.combiner.incoming, environment_);
+    Domain this_step(formula, environment_);
+    Interpreter initial(scan.initial, environment_);
+    Interpreter values(scan.values, environment_);
+    Interpreter combine(scan.combiner.combine, environment_);
+    Interpreter finish(scan.combiner.finish, environment_);
+
+    const std::vector<int64_t> shape = results[0]->values.shape();
+    const int64_t length = shape[scan.axis];
+    const int64_t stride = std::accumulate(shape.begin() + scan.axis + 1, shape.end(), int64_t{1}, std::multiplies());
+    Scalar& t = environment_.variables[formula.axes[scan.axis]];
+    Variables(formula.axes, environment_).for_each_point(results[0]->values, [&](int64_t start) {
+      if (t.integer != 0) return;
+      const auto first = initial.run();
+      const Node* fault = first_fault(first);
+      state.assign(first);
+      for (int64_t step = 0; step < length; ++step) {
+        t.integer = scan.reverse ? length - 1 - step : step;
+        if (!fault) fault = this_step.for_each_point([&] { return take_value(values, incoming, combine, state); });
+        for (size_t r = 0; const Scalar* value : finish.run()) {
+          set(*results[r++], start + (t.integer * stride), fault ? Scalar{.fault = fault} : *value);
+        }
+      }
+      t.integer = 0;
     });
   }
 

@@ -1,0 +1,42 @@
+// An element of a scan needs all those before it. Along its other axes a scan is as tight as any stage.
+//
+//   for o in 0..4:  reads S(o, 10..20)        S holds row o, from 0 up to 20
+//   for o in 0..4:  reads S(5, 8 * o..+8)     S holds 32 elements of row 5, and computes them up to 8 * o + 8
+#include "bound/scan_region.h"
+
+#include "te/arith/interval.h"
+
+namespace taut::detail {
+
+bool can_be_scanned(const RegionData& region, const Formula::Scan& scan) {
+  if (region.runs.size() != 1) return region.runs.empty();
+  const Run& run = region.runs[0];
+  if (std::ranges::count(run.dims, scan.axis, &Dim::axis) != 1) return false;
+  const Expr& coordinate = std::ranges::find(run.dims, scan.axis, &Dim::axis)->coordinate;
+  const auto uses_it = [&](const Expr& index) { return uses(index, coordinate); };
+  return run.indices[scan.axis].same_as(coordinate) && std::ranges::count_if(run.indices, uses_it) == 1;
+}
+
+void extend_to_start(RegionData& region, const Formula::Scan& scan, const Realization& realization) {
+  if (region.runs.empty()) return;
+  Run& run = region.runs[0];
+  Dim& dim = *std::ranges::find(run.dims, scan.axis, &Dim::axis);
+  const Expr& extent = realization.stage->definition->shape[scan.axis];
+  const Facts facts = realization.computed.facts();
+
+  // The last element that this iteration needs, and the steps that it takes to get there in the worst iteration.
+  Expr& end = scan.reverse ? dim.first : dim.last;
+  if (!end.defined()) end = scan.reverse ? dim.origin : facts.simplify(dim.origin + dim.size - 1);
+  const Expr steps = scan.reverse ? extent - end : end + 1;
+  const Expr most_steps = relax(steps, Side::high, realization.around.variables_from(0), facts);
+  dim.size = most_steps.defined() ? Facts().simplify(max(min(most_steps, extent), 0)) : extent;
+  dim.origin = scan.reverse ? Facts().simplify(extent - dim.size) : integer(0);
+  (scan.reverse ? dim.last : dim.first) = {};
+
+  // No step on the way may be skipped, though nothing reads it.
+  std::erase_if(run.guards, [&](const Expr& guard) { return uses(guard, dim.coordinate); });
+  region.notes.push_back(scan.reverse ? "it is a reverse scan, so it starts at the last element of its axis"
+                                      : "it is a scan, so it starts at the first element of its axis");
+}
+
+}  // namespace taut::detail
