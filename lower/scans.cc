@@ -56,7 +56,16 @@ class ScanBuilder {
                   results == Results::written ? write_results(states_.at()) : Stmt()});
   }
 
-  // Each round has a buffer of two vectors. The first holds the identity, for the lanes that reach back before lane 0.
+  // The state of the lane that many further back, or the identity where there is none.
+  std::vector<Expr> earlier(const States& round, const Expr& lane, int64_t back) const {
+    std::vector<Expr> state = round.at(lane - back);
+    for (size_t k = 0; k < state.size(); ++k) {
+      state[k] = select(back <= lane, with_guard(state[k], back <= lane), nest_.combiner.identity[k]);
+    }
+    return state;
+  }
+
+  // Each round has buffers of its own, which LLVM turns into registers and shuffles.
   Stmt vector_step(Results results) const {
     const size_t all = nest_.loops.size();
     const Expr& lane = nest_.loops.back().variable;
@@ -67,10 +76,8 @@ class ScanBuilder {
     std::vector<Stmt> statements;
     std::vector<BufferRef> buffers;
     const auto new_round = [&] {
-      States round = new_states(nest_, ".lanes", all, integer(2 * lanes));
+      States round = new_states(nest_, ".lanes", all, integer(lanes));
       std::ranges::copy(round.buffers, std::back_inserter(buffers));
-      statements.push_back(in_all_lanes(Store{round.at(lane), nest_.combiner.identity}));
-      round.offset = integer(lanes);
       return round;
     };
 
@@ -82,7 +89,7 @@ class ScanBuilder {
     for (int64_t back = 1; back < lanes; back *= 2) {
       const States before = std::exchange(round, new_round());
       statements.push_back(
-          in_all_lanes(Store{round.at(lane), merged_states(nest_, before.at(lane - back), before.at(lane))}));
+          in_all_lanes(Store{round.at(lane), merged_states(nest_, earlier(before, lane, back), before.at(lane))}));
     }
     if (results == Results::written) {
       statements.push_back(

@@ -93,6 +93,7 @@ TEST(AutoScheduleFuzzer, RandomLayersAreRight) {
     Tensor x = program.inputs.emplace_back(placeholder({choose.chance(30) ? size_var("n") : Expr(choose.between(1, 2)),
                                                         choose.among({2, 9, 17}), choose.among({5, 16, 35})},
                                                        DType::i32));
+    if (!x.shape()[0].as_int()) program.given.sizes = {{x.shape()[0], 37}};
     for (int layers = choose.between(1, 4); layers > 0; --layers) x = next_layer(x, choose, program);
     program.outputs = {x};
     program.schedule = Schedule({x});
