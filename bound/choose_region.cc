@@ -30,7 +30,6 @@ namespace {
 
 // Each run is a loop nest of its own, with its own copy of what is attached to it. More runs are stacked.
 constexpr size_t most_nests_per_stage = 64;
-constexpr size_t only_the_box = 0;
 
 // Slots move an axis's work to another axis's loop, which must then be outside any range that depends on the first.
 bool needs_box(const StageData& stage) {

@@ -81,7 +81,7 @@ RunCandidate RunBuilder::smallest_for_group(Accesses accesses, const std::vector
   std::vector<Dim> intervals;
   for (const int axis : axes) intervals.push_back(box[axis]);
   RunCandidate best = as_box(accesses, axes, plain[0], std::move(intervals));
-  if (request_.most_runs == 0) return best;
+  if (request_.most_runs == only_the_box) return best;
 
   const auto offer = [&](RunCandidate other) {
     if (!is_smaller(other.size(), best.size(), request_.accesses[0]->facts)) return;

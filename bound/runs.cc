@@ -47,7 +47,7 @@ std::vector<RunCandidate> separate_runs(const RunRequest& request, RunBuilder& b
 // Very many reads stay in one run, if that takes no more than a run for each would.
 bool are_worth_trying_apart(const RunRequest& request, const RunCandidate& together, RunBuilder& builder) {
   const Accesses accesses = request.accesses;
-  if (accesses.size() == 1 || request.most_runs == 0) return false;
+  if (accesses.size() == 1 || request.most_runs == only_the_box) return false;
   if (accesses.size() <= most_reads_always_tried_apart) return true;
   Sum apart;
   for (const Access* access : accesses) {
@@ -126,7 +126,7 @@ RegionData choose_runs(const RunRequest& request) {
   for (RunCandidate& chosen : apart.empty() ? together : apart) region.runs.push_back(std::move(chosen.run));
   if (region.is_box) cut_corners(region.runs[0], accesses, request.outer, request.operation_limit, region.notes);
   // A box that is asked for keeps its gaps, which a sliding window fills for the iterations to come.
-  if (request.most_runs == 0) return region;
+  if (request.most_runs == only_the_box) return region;
   for (Run& run : region.runs) skip_unread_points(run, request);
   return region;
 }

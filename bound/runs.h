@@ -8,12 +8,14 @@
 
 namespace taut::detail {
 
+inline constexpr size_t only_the_box = 0;
+
 struct RunRequest {
   const StageData& stage;
   Accesses accesses;
   size_t outer;      // The number of loops around the stage.
   Facts facts;       // What is known there.
-  size_t most_runs;  // Beyond this many, runs are stacked. 0 asks for the box.
+  size_t most_runs;  // Beyond this many, runs are stacked. It may be `only_the_box`.
   // Loops of the stage that must not shrink to one iteration, each as the numbers of its root axes.
   std::vector<std::vector<int>> pinned_loops;
   ReadyTest is_ready;

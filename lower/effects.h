@@ -1,5 +1,5 @@
-// What a statement does to the world outside it. Passes ask here, and not about kinds of statement, so that a new kind
-// is either described in one place or does not compile.
+// What a statement does to the world outside it. A pass that must know all that a statement reads, writes or calls
+// asks here, so that a new kind is either described in one place or does not compile.
 #pragma once
 
 #include <vector>

@@ -2,6 +2,9 @@
 //
 // Its expressions are eager: select, && and || evaluate all their operands, and what must not always happen has a guard
 // of its own (te/expr/op.h). Tensors are gone: memory is reached through Op::load alone.
+//
+// There is no Let. A statement evaluates each node of its expressions once, and LLVM shares values between statements
+// and hoists them out of loops.
 #pragma once
 
 #include <taut/tensor.h>

@@ -1,4 +1,12 @@
 // The passes over the loop IR, in the order that lower.cc runs them. None changes what a program computes.
+//
+// Their order matters in four places:
+//
+// - Up to partition_loops, guards are Ifs round whole loop bodies, and unrolled loops are still loops. A pass that adds
+//   a guard or moves a loop's bounds goes before trim_loops, so that it gets a steady state.
+// - After unroll_loops and the simplifier, each statement is as it will be emitted, and offsets are in normal form.
+// - After mask_lanes, a vectorized loop has no If. A pass that comes later must keep that so.
+// - check_accesses must see every access, so no later pass may add one.
 #pragma once
 
 #include <taut/target.h>
