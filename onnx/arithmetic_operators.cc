@@ -64,6 +64,10 @@ Tensor power(const op::Input& base, const op::Input& exponent, Location where) {
   if (known.defined() && known.dtype() == DType::f32 && known.values<float>()[0] == 2) {
     return op::multiply(base, base, where);
   }
+  // A small integer is exact in every float type, and op::pow multiplies it out.
+  if (known.defined() && known.dtype() == DType::i64 && is_float(base.tensor.dtype())) {
+    if (const int64_t n = known.values<int64_t>()[0]; n >= -2 && n <= 4) return op::pow(base, n, where);
+  }
   const bool is_plain = is_float(base.tensor.dtype()) && base.tensor.dtype() == exponent.tensor.dtype();
   return is_plain ? op::pow(base, exponent, where) : op::elementwise("pow", {base, exponent}, mixed_power, where);
 }

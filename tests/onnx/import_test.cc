@@ -149,6 +149,15 @@ TEST_F(Importer, KeepsToTheSpecificationAtItsEdges) {
   EXPECT_EQ(outputs_of(power, {filled(i64, {1}, 3)})[0].values<int64_t>()[0], 4052555153018976267);
 }
 
+TEST_F(Importer, MultipliesOutASmallConstantPower) {
+  for (const std::string type : {"float", "int64"}) {
+    const std::string text = "(float[2] x) => (float[2] y) <" + type + " e = {3}> { y = Pow(x, e) }";
+    EXPECT_THAT(result(text, 17, {vector_of(f32, {-2, 0.5})}), ElementsAre(-8, 0.125));
+    const Graph graph = imported(text);
+    EXPECT_THAT(printed(lower(Schedule(graph.outputs), {graph.inputs[0], graph.outputs[0]})), Not(HasSubstr("pow(")));
+  }
+}
+
 TEST_F(Importer, GivesAMaxPoolsIndicesWhereItsPaddingDependsOnASize) {
   const std::string text = R"((float[1, 1, n] x) => (int64[1, 1, m] at) {
     y, at = MaxPool<kernel_shape = [2], strides = [2], auto_pad = "SAME_LOWER">(x) })";
