@@ -3,6 +3,7 @@
 //   u8 x i8                     vpdpbusd           as two pairs of i16           sdot, less a correction
 //   the same, of small range    vpdpbusd           pmaddubsw and pmaddwd         likewise
 //   i8 x i8, u8 x u8            as two pairs of i16                              sdot, udot
+//   bf16 x bf16                 vdpbf16ps, where there is one                    bfdot
 //
 // pmaddubsw saturates at 16 bits, so it is used only where the ranges show that it cannot.
 #include "codegen/dot_instructions.h"
@@ -26,6 +27,8 @@ constexpr ByWidth pmaddwd{ids::x86_sse2_pmadd_wd, ids::x86_avx2_pmadd_wd, ids::x
 constexpr ByWidth pmaddubsw{ids::x86_ssse3_pmadd_ub_sw_128, ids::x86_avx2_pmadd_ub_sw, ids::x86_avx512_pmaddubs_w_512};
 constexpr ByWidth vpdpwssd{ids::x86_avx512_vpdpwssd_128, ids::x86_avx512_vpdpwssd_256, ids::x86_avx512_vpdpwssd_512};
 constexpr ByWidth vpdpbusd{ids::x86_avx512_vpdpbusd_128, ids::x86_avx512_vpdpbusd_256, ids::x86_avx512_vpdpbusd_512};
+constexpr ByWidth vdpbf16ps{ids::x86_avx512bf16_dpbf16ps_128, ids::x86_avx512bf16_dpbf16ps_256,
+                            ids::x86_avx512bf16_dpbf16ps_512};
 
 bool holds_only(DType type, const PackedFactors& factors) { return factors.range.within(bounds_of_type(type)); }
 
@@ -82,6 +85,21 @@ Value* arm_bytes(Builder& b, Value* sum, const PackedFactors& x, const PackedFac
                      dot(ids::aarch64_neon_sdot, int_like(sum, 0), lowest));
 }
 
+Value* arm_halves(Builder& b, Value* sum, Value* x, Value* y) {
+  llvm::Type *floats = shaped_like(sum, b.getFloatTy()), *halves = shaped_like(x, b.getBFloatTy());
+  return b.CreateIntrinsic(ids::aarch64_neon_bfdot, {floats, halves},
+                           {b.CreateBitCast(sum, floats), b.CreateBitCast(x, halves), b.CreateBitCast(y, halves)});
+}
+
+// Of one register.
+Value* dot_step(Builder& b, Value* sum, const PackedFactors& x, const PackedFactors& y, bool of_floats) {
+  const bool is_x86 = llvm::Triple(b.function()->getParent()->getTargetTriple()).isX86();
+  if (of_floats)
+    return is_x86 ? call_x86(b, vdpbf16ps, {sum, x.values, y.values}) : arm_halves(b, sum, x.values, y.values);
+  if (x.values->getType()->getScalarSizeInBits() == 16) return x86_words(b, sum, x.values, y.values);
+  return is_x86 ? x86_bytes(b, sum, x, y) : arm_bytes(b, sum, x, y);
+}
+
 // `count` lanes of 32 bits from `first` on. Those past the end are zero.
 Value* register_of(Builder& b, Value* vector, unsigned first, unsigned count) {
   Value* lanes = seen_as(b, vector, 32);
@@ -95,8 +113,6 @@ Value* register_of(Builder& b, Value* vector, unsigned first, unsigned count) {
 }  // namespace
 
 Value* emit_dot(Builder& b, Value* sum, PackedFactors x, PackedFactors y) {
-  const bool is_x86 = llvm::Triple(b.function()->getParent()->getTargetTriple()).isX86();
-  const bool are_bytes = x.values->getType()->getScalarSizeInBits() == 8;
   if (!holds_only(DType::i8, y) && (holds_only(DType::i8, x) || !holds_only(DType::u8, x))) std::swap(x, y);
   // The first CPUs with AVX-512 have no masks of bytes, and nothing else for them in 64-byte registers.
   const int64_t widest = b.has_mask_registers() ? b.vector_bytes() : std::min<int64_t>(b.vector_bytes(), 32);
@@ -105,8 +121,7 @@ Value* emit_dot(Builder& b, Value* sum, PackedFactors x, PackedFactors y) {
   for (unsigned first = 0; first < lanes; first += step) {
     const auto part = [&](Value* vector) { return register_of(b, vector, first, step); };
     const PackedFactors left{part(x.values), x.range}, right{part(y.values), y.range};
-    results.push_back(are_bytes ? (is_x86 ? x86_bytes : arm_bytes)(b, part(sum), left, right)
-                                : x86_words(b, part(sum), left.values, right.values));
+    results.push_back(dot_step(b, part(sum), left, right, sum->getType()->isFPOrFPVectorTy()));
   }
   Value* all = results.size() == 1 ? results[0] : llvm::concatenateVectors(b, results);
   return b.CreateShuffleVector(all, llvm::createSequentialMask(0, lanes, 0));

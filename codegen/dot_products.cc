@@ -9,6 +9,7 @@
 
 #include <llvm/Analysis/VectorUtils.h>
 
+#include <ranges>
 #include <span>
 #include <unordered_set>
 
@@ -76,8 +77,11 @@ class DotEmitter {
     }
     if (groups.empty()) return;
 
-    Value* total = b_.broadcast(emit_(zero(sum->type)), lanes_);
-    for (const Expr& term : others) total = b_.CreateAdd(b_.broadcast(emit_(term), lanes_), total);
+    Value* total = b_.broadcast(emit_(others.empty() ? zero(sum->type) : others[0]), lanes_);
+    for (const Expr& term : others | std::views::drop(1)) {
+      Value* value = b_.broadcast(emit_(term), lanes_);
+      total = is_float(sum->type) ? b_.CreateFAdd(total, value) : b_.CreateAdd(total, value);
+    }
     const bool is_wide = byte_size(sum->type) == 8;
     Value* dots = is_wide ? b_.broadcast(b_.getInt32(0), lanes_) : total;
     for (const std::span<const NarrowProduct> group : groups) {
@@ -92,11 +96,12 @@ class DotEmitter {
     const auto is_byte = [&](auto side) { return GroupSide(products.first(4), side).all.is_byte(); };
     const bool has_four_bytes = products.size() >= 4 && is_byte(&NarrowProduct::x) && is_byte(&NarrowProduct::y);
     if (has_four_bytes && (has.dot_8bit || has.dot_16bit)) return 4;
-    return products.size() >= 2 && has.dot_16bit ? 2 : 1;
+    return products.size() >= 2 && takes_pairs_of(products[0], has) ? 2 : 1;
   }
 
   PackedFactors packed(const GroupSide& side) {
-    const DType type = side.members.size() == 4 ? DType::i8 : DType::i16;
+    const DType of_a_pair = side.members[0]->type == DType::bf16 ? DType::bf16 : DType::i16;
+    const DType type = side.members.size() == 4 ? DType::i8 : of_a_pair;
     return {interleaved(side.members, type, lanes_, deepest_unpacking), side.all.range};
   }
 
@@ -157,15 +162,17 @@ class DotEmitter {
 
 void define_dot_products(Builder& b, const Scope& scope, ExpressionEmitter& emit, const std::vector<Expr>& roots) {
   const std::vector<Expr> nodes = post_order(roots);
-  const auto is_integer_sum = [](const Expr& e) { return e->op == Op::add && e->has_data && is_integer(e->type); };
-  if (std::ranges::none_of(nodes, is_integer_sum)) return;
+  const auto is_sum = [](const Expr& e) {
+    return e->has_data && ((e->op == Op::add && is_integer(e->type)) || is_relaxed_step(e));
+  };
+  if (std::ranges::none_of(nodes, is_sum)) return;
   // Only whole sums are looked at, and not their parts.
   std::unordered_set<Expr> whole(roots.begin(), roots.end());
   for (const Expr& e : nodes) {
-    if (e->op != Op::add) whole.insert(e->operands.begin(), e->operands.end());
+    if (!is_sum(e)) whole.insert(e->operands.begin(), e->operands.end());
   }
   for (const Expr& e : nodes) {
-    if (is_integer_sum(e) && !e->has_call && whole.contains(e)) DotEmitter(b, scope, emit).define(e);
+    if (is_sum(e) && !e->has_call && whole.contains(e)) DotEmitter(b, scope, emit).define(e);
   }
 }
 

@@ -1,4 +1,4 @@
-// Sums of narrow integer products (lower/narrow_products.h), by the target's dot product instructions.
+// Sums of narrow products (lower/narrow_products.h), by the target's dot product instructions.
 #pragma once
 
 #include <vector>

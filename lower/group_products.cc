@@ -1,5 +1,5 @@
 // A reduction adds one product at a time, and a dot product instruction takes two or four. Integer sums are exact in
-// any order, so the updates of one vector can be merged into a Store in which code generation sees a whole group:
+// any order, and relaxed ones allow any. So the updates of one vector can be merged into a Store with a whole group:
 //
 //   vectorized for l: t[l] += a[0] * b[2 * l]                    vectorized for l:
 //   vectorized for l: t[l] += a[1] * b[2 * l + 1]    becomes       t[l] += a[0] * b[2 * l] + a[1] * b[2 * l + 1]

@@ -35,9 +35,26 @@ std::optional<NarrowProduct> as_narrow_product(const Expr& term) {
   return result;
 }
 
+SumOfProducts relaxed_products_in(Expr sum) {
+  SumOfProducts result;
+  for (; is_relaxed_step(sum); sum = Expr(sum->operands[2])) {
+    const Expr &x = sum->operands[0], &y = sum->operands[1];
+    result.products.push_back({make(Op::mul, {x, y}), {x->operands[0], {}}, {y->operands[0], {}}});
+  }
+  std::ranges::reverse(result.products);
+  result.others = {sum};
+  return result;
+}
+
 }  // namespace
 
+bool is_relaxed_step(const Expr& e) {
+  const auto is_relaxed = [](const Expr& x) { return x->op == Op::cast && x->payload == may_relax && !x->has_call; };
+  return e->op == Op::fma && is_relaxed(e->operands[0]) && is_relaxed(e->operands[1]);
+}
+
 SumOfProducts products_in(const Expr& sum) {
+  if (is_relaxed_step(sum)) return relaxed_products_in(sum);
   if (sum->op != Op::add || !is_integer(sum->type) || byte_size(sum->type) < 4) return {{}, {sum}};
   SumOfProducts result;
   std::vector<Expr> pending{sum};
@@ -59,7 +76,7 @@ int64_t dot_group_size(const Expr& sum, const Instructions& instructions) {
   const std::vector<NarrowProduct> products = products_in(sum).products;
   if (products.empty()) return 1;
   if (products[0].is_of_bytes() && (instructions.dot_8bit || instructions.dot_16bit)) return 4;
-  return instructions.dot_16bit ? 2 : 1;
+  return takes_pairs_of(products[0], instructions) ? 2 : 1;
 }
 
 Stmt split_lanes(const Stmt& root, const Expr& lane, int64_t group) {

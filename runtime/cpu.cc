@@ -62,11 +62,13 @@ constexpr auto cpu_features = std::to_array<CpuFeature>({
     {"avx512vbmi2", FeatureWord::leaf7_ecx, 6, zmm_registers},
     {"avx512vnni", FeatureWord::leaf7_ecx, 11, zmm_registers},
     {"avx512fp16", FeatureWord::leaf7_edx, 23, zmm_registers},
+    {"avx512bf16", FeatureWord::leaf7_1_eax, 5, zmm_registers},
     {"fullfp16", FeatureWord::hwcap, 10},
     {"dotprod", FeatureWord::hwcap, 20},
     {"sve", FeatureWord::hwcap, 22},
     {"sve2", FeatureWord::hwcap2, 1},
     {"i8mm", FeatureWord::hwcap2, 13},
+    {"bf16", FeatureWord::hwcap2, 14},
 });
 
 constexpr auto cpu_feature_names = [] {

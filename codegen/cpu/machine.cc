@@ -132,12 +132,14 @@ Target target_of(const std::string& name, Location where) {
   if (cpu.triple.isAArch64()) {
     target.vector_registers = 32;
     target.instructions.dot_8bit = has.contains("dotprod");
+    target.instructions.dot_bf16 = has.contains("bf16");
     target.instructions.fma = true;
     return target;
   }
   target.instructions.fma = has.contains("fma");
   target.instructions.dot_8bit = has.contains("avxvnni") || (has.contains("avx512vnni") && has.contains("avx512vl"));
   target.instructions.dot_16bit = true;
+  target.instructions.dot_bf16 = has.contains("avx512bf16") && has.contains("avx512vl");
   if (has.contains("avx")) target.instructions.narrowest_masked_element = has.contains("avx512bw") ? 1 : 4;
   if (has.contains("avx2")) {
     target.vector_bytes = 32;

@@ -110,6 +110,10 @@ Expr widening_add(const Operand& a, const Operand& b);
 Expr widening_sub(const Operand& a, const Operand& b);
 Expr widening_mul(const Operand& a, const Operand& b);
 
+/// The product of two bf16, as an f32. A sum of these may use the CPU's bf16 dot products, which take denormals for
+/// zero and may round in another way.
+Expr relaxed_mul(const Operand& a, const Operand& b);
+
 /// The nearest value of the integer type, where a plain cast or sum would wrap.
 Expr saturating_cast(DType type, const Operand& value);
 Expr saturating_add(const Operand& a, const Operand& b);

@@ -26,6 +26,8 @@ struct Instructions {
   bool dot_8bit = false;
   /// Adds up two products of 16-bit integers in each 32-bit lane, as x86's `pmaddwd` does.
   bool dot_16bit = false;
+  /// Adds two products of bf16 to each f32 lane, as `vdpbf16ps` and `bfdot` do. Only `relaxed_mul` allows it.
+  bool dot_bf16 = false;
 };
 
 /// The data caches, in bytes. For a CPU other than this one they are typical values.

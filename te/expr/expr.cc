@@ -163,6 +163,15 @@ Expr pow(const Operand& base, const Operand& exponent) {
   return power;
 }
 
+Expr relaxed_mul(const Operand& a, const Operand& b) {
+  const auto [x, y] = unified(number(a), number(b), a.where);
+  if (x->type != DType::bf16) {
+    refuse(a.where, {.cause = fmt::format("relaxed_mul takes bf16, but got {}", x->type),
+                     .hint = "convert it with cast(DType::bf16, e)"});
+  }
+  return make({Op::cast, DType::f32, {x}, may_relax}) * make({Op::cast, DType::f32, {y}, may_relax});
+}
+
 Expr lowest(DType type) {
   return is_float(type) ? floating(-INFINITY, type) : integer(static_cast<int64_t>(bounds_of_type(type).min), type);
 }

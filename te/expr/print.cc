@@ -50,6 +50,7 @@ Text effect_text(const Expr& e, const std::vector<Text>& operands, Printer& prin
 Text text_of(const Expr& e, const std::vector<Text>& operands, Printer& printer) {
   if (e->op == Op::constant) return {constant_text(e)};
   if (e->op == Op::variable) return {printer.name(*e->symbol)};
+  if (e->op == Op::cast && e->payload == may_relax) return {fmt::format("relaxed_f32({})", operands[0].text)};
   if (e->op == Op::cast) return {fmt::format("{}({})", e->type, operands[0].text)};
   if (e->op == Op::bitcast) return {fmt::format("bitcast({}, {})", e->type, operands[0].text)};
   if (e->op == Op::reduce) {

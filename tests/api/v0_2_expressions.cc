@@ -9,6 +9,7 @@ int main() {
   expect(holds(each([](Expr e) { return ((e & 15) | (e >> 4)) ^ (~e << 7); }), {140, 3}));
   expect(holds(each([](Expr e) { return popcount(bitcast(DType::u32, cast(DType::f32, e))); }), {5, 2}));
   expect(holds(each([](Expr e) { return saturating_add(e, 100) - saturating_sub(e, 100); }), {155, 103}));
+  expect(relaxed_mul(cast(DType::bf16, 3), 2).dtype() == DType::f32);
   expect(holds(each([](Expr e) { return saturating_cast(DType::i8, widening_mul(e, e)); }), {127, 9}));
   expect(holds(each([](Expr e) { return cast(DType::i16, widening_add(e, e)) + widening_sub(e, 255); }), {345, -246}));
 

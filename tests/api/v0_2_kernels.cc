@@ -9,8 +9,12 @@ namespace {
 
 void targets() {
   const Target target = find_target();
-  const Instructions instructions{
-      .fma = true, .gather = false, .narrowest_masked_element = 4, .dot_8bit = false, .dot_16bit = true};
+  const Instructions instructions{.fma = true,
+                                  .gather = false,
+                                  .narrowest_masked_element = 4,
+                                  .dot_8bit = false,
+                                  .dot_16bit = true,
+                                  .dot_bf16 = false};
   const Caches caches{.line_bytes = 64, .l1_bytes = 1 << 15, .l2_bytes = 1 << 19, .l3_bytes = 1 << 24};
   Target other = target;
   other.instructions = instructions;

@@ -112,6 +112,24 @@ TEST(DotProducts, NibblesAreWidenedInRegisters) {
   EXPECT_EQ(occurrences(code("haswell"), "vpmaddubsw"), 32);
 }
 
+TEST(DotProducts, OfBf16AreUsedOnlyWhereTheDefinitionAllows) {
+  using E = const Expr&;
+  const Spelling relaxed{"relaxed", bf16, bf16, [](E a, E b) { return relaxed_mul(a, b); }};
+  const Spelling plain{"plain", bf16, bf16, [](E a, E b) { return cast(f32, a) * cast(f32, b); }};
+  for (const DotCase::Lanes lanes : all_dot_lanes) {
+    const DotCase allowed(relaxed, lanes, 12, 64), other(plain, lanes, 12, 64);
+    for (const auto& [cpu, instruction] : {std::pair("znver4", "vdpbf16ps"), {"neoverse-v2", "bfdot"}}) {
+      EXPECT_THAT(code_for(cpu, allowed.schedule, allowed.arguments()), HasSubstr(instruction));
+      EXPECT_THAT(code_for(cpu, other.schedule, other.arguments()), Not(HasSubstr(instruction)));
+      const Program strict = lower(allowed.schedule, allowed.arguments(), {.strict_floats = true, .cpu = cpu});
+      EXPECT_THAT(detail::assembly_of(*strict.shared()), Not(HasSubstr(instruction)));
+    }
+  }
+  const Tensor x = placeholder({1}, f32, "x");
+  EXPECT_REFUSED(relaxed_mul(x(0), x(0)), "relaxed_mul takes bf16, but got f32", "cast(DType::bf16, e)");
+  EXPECT_EQ(relaxed_mul(cast(bf16, x(0)), 2).dtype(), f32);
+}
+
 TEST(DotProducts, HalvesAreWidenedInRegisters) {
   for (const auto& [type, widening] : {std::pair(f16, "vcvtph2ps\t[^%]*\\("), {bf16, "vpmovzxwd\t[^%]*\\("}}) {
     const Tensor w = placeholder({256}, type, "w"), x = placeholder({256}, f32, "x");

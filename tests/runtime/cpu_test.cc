@@ -18,6 +18,7 @@ TEST(Cpu, HasTheFeaturesThatLinuxLists) {
                                                             {"avx512vbmi2", "avx512_vbmi2"},
                                                             {"avx512vnni", "avx512_vnni"},
                                                             {"avx512fp16", "avx512_fp16"},
+                                                            {"avx512bf16", "avx512_bf16"},
                                                             {"fullfp16", "asimdhp"},
                                                             {"dotprod", "asimddp"}};
   std::string listed = contents_of("/proc/cpuinfo");

@@ -14,7 +14,7 @@ struct Spelling {
   std::string name;
   DType a, b;
   Expr (*product)(const Expr& a, const Expr& b);
-  bool is_narrow = true;  // Otherwise a dot product instruction would give another result.
+  bool is_narrow = true;  // Otherwise the dot products of integers cannot take it.
 };
 
 inline std::vector<Spelling> product_spellings() {
@@ -31,6 +31,7 @@ inline std::vector<Spelling> product_spellings() {
       {"into i64", u8, i8, [](E a, E b) { return cast(i64, a) * cast(i64, b); }},
       {"zero points", u8, u8, [](E a, E b) { return (cast(i32, a) - 3) * (cast(i32, b) - 128); }},
       {"nibbles", i8, u8, [](E a, E b) { return cast(i32, a) * cast(i32, b >> 4); }},
+      {"relaxed", bf16, bf16, [](E a, E b) { return relaxed_mul(a, b); }, false},
       {"wraps in i16", u8, u8, [](E a, E b) { return cast(i32, cast(i16, a) * cast(i16, b)); }, false},
       {"u16 x i16", u16, i16, plain, false},
       {"i16 into i64", i16, i16, [](E a, E b) { return cast(i64, a) * cast(i64, b); }, false},
@@ -64,13 +65,15 @@ struct DotCase {
 
   std::vector<Tensor> arguments() const { return {a, b, c}; }
 
-  // Most elements are at the ends of their type's range, where an instruction might saturate.
+  // Most elements are at the ends of their type's range, where an instruction might saturate. Floats are whole
+  // and small, so that their sums are exact.
   Given extremes() const {
     std::mt19937 random(1);
     Given given;
     for (const Tensor& input : {a, b}) {
       const int64_t rows = *input.shape()[0].as_int(), columns = *input.shape()[1].as_int();
-      const int64_t low = *lowest(input.dtype()).as_int(), high = *highest(input.dtype()).as_int();
+      const int64_t low = lowest(input.dtype()).as_int().value_or(-99),
+                    high = highest(input.dtype()).as_int().value_or(99);
       std::vector<double> numbers(rows * columns);
       for (double& number : numbers) {
         const int64_t any = low + static_cast<int64_t>(random() % (high - low));
