@@ -6,6 +6,7 @@
 #include <ranges>
 #include <unordered_set>
 
+#include "bound/argument_view.h"
 #include "bound/choose_region.h"
 #include "bound/inlining.h"
 #include "bound/nest.h"
@@ -60,10 +61,16 @@ class Inference {
       Realization& realization = plan_.realizations.emplace_back(std::move(chosen));
       plan_.realized[stage.definition.get()].push_back(&realization);
       if (realization.region.runs.empty()) continue;
+      if (const ArgumentView* view = view_of(stage)) lay_over(realization.region, *view);
       has_moved_a_stage_ |= std::ranges::count(sites, realization.computed, &Site::level) == 0;
       if (has_nests) add_nests(realization, formula);
       note_reads_of(realization);
     }
+  }
+
+  const ArgumentView* view_of(const StageData& stage) const {
+    const auto found = plan_.views.find(stage.definition.get());
+    return found == plan_.views.end() ? nullptr : &found->second;
   }
 
   // Whether the expressions, or the stages that they read, could stop the kernel. A scatter fails as a whole if any of
@@ -96,7 +103,7 @@ class Inference {
 
   void add_nests(Realization& realization, const Formula& formula) {
     const StageData& stage = *realization.stage;
-    if (formula.is<Formula::Scatter>()) {
+    if (formula.is<Formula::Scatter>() && !(view_of(stage) && view_of(stage)->holds_base)) {
       const StageData copy = copy_of_base(stage);
       add_nest(realization, 0, copy, inliner_.inline_into(copy.formula, *stage.definition), plan_);
     }
@@ -143,21 +150,23 @@ bool try_to_infer(Plan& plan, Freedom freedom) {
   return !took_a_chance || std::ranges::all_of(plan.realizations, surely_fits);
 }
 
-Bounds bounds_of_schedule(const Schedule& schedule, const BoundOptions& options) {
-  const auto plan = std::make_shared<Plan>(Plan{*schedule.shared(), {}, {}, options});
+}  // namespace
+
+std::shared_ptr<Plan> infer_plan(const ScheduleData& schedule, const BoundOptions& options, ArgumentViews views) {
+  auto plan = std::make_shared<Plan>(Plan{schedule, {}, {}, options});
+  plan->views = std::move(views);
   plan->order = plan->schedule.in_order();
   check_legality(plan->schedule, plan->order);
   if (!try_to_infer(*plan, Freedom::past_buffer_sizes) && !try_to_infer(*plan, Freedom::within_buffer_sizes)) {
     try_to_infer(*plan, Freedom::none);
   }
-  return Bounds(plan);
+  return plan;
 }
 
-}  // namespace
 }  // namespace detail
 
 Bounds infer_bound(const Schedule& schedule, const BoundOptions& options) {
-  return detail::run_compiler({}, [&] { return detail::bounds_of_schedule(schedule, options); });
+  return detail::run_compiler({}, [&] { return Bounds(detail::infer_plan(*schedule.shared(), options)); });
 }
 
 }  // namespace taut

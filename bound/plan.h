@@ -178,6 +178,17 @@ struct Realization {
   std::deque<Nest> nests = {};
 };
 
+// How the caller's array for an argument lies in memory, where that is more than dense storage of its own.
+struct ArgumentView {
+  Expr origin;                // The offset of the element whose indices are all 0.
+  std::vector<Expr> strides;  // One per axis.
+
+  // Of an output in place, whose array already has some of its elements.
+  bool holds_base = false;        // It is a scatter, and the array is its base.
+  std::vector<Expr> starts = {};  // It appends, and these are the first indices to compute.
+};
+using ArgumentViews = std::unordered_map<const Definition*, ArgumentView>;
+
 struct Plan {
   ScheduleData schedule;                 // A copy, into which the rest points.
   std::vector<const StageData*> order;   // All stages, producers first.
@@ -185,7 +196,11 @@ struct Plan {
   BoundOptions options;
   // Each stage's realizations. An inlined stage has none.
   std::unordered_map<const Definition*, std::vector<const Realization*>> realized = {};
+  ArgumentViews views = {};
 };
+
+// What `infer_bound` does, for arguments that lie in these views.
+std::shared_ptr<Plan> infer_plan(const ScheduleData& schedule, const BoundOptions& options, ArgumentViews views = {});
 
 // "root", or "C.i_outer".
 std::string level_name(const LoopLevel& level);

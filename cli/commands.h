@@ -24,7 +24,7 @@ enum class View : uint8_t { graph, schedule, bounds, loops, llvm };
 
 // taut run, taut build, taut show, and taut show --html.
 void run_model(const ModelRequest& request, const std::string& output_directory);
-void build_model(const ModelRequest& request, const std::string& path, const std::string& name);
+void build_model(const ModelRequest& request, const std::string& path, const std::string& name, bool is_strided);
 void show_model(const ModelRequest& request, View view);
 void write_report(const ModelRequest& request, const std::string& path);
 

@@ -54,7 +54,8 @@ void add_model(CLI::App& command, ModelRequest& request, std::vector<std::string
   command.add_option("model", request.path, "MODEL.onnx")->required();
   add_inputs(command, request);
   command.add_option("--size", sizes, "The value of a named dimension")->type_name("NAME=N")->allow_extra_args(false);
-  command.add_option("--cpu", request.cpu, "Such as haswell or aarch64-linux-gnu; by default this CPU")
+  command
+      .add_option("--cpu", request.cpu, "Such as haswell or aarch64-linux-gnu; by default this CPU, which is native")
       ->type_name("CPU|TRIPLE");
 }
 
@@ -67,6 +68,7 @@ struct CommandLine {
   View view = View::graph;                    // For show.
   std::optional<std::string> report;          // For show --html.
   std::string library, function_name;         // For build.
+  bool is_strided = false;                    // Likewise.
 };
 
 CLI::App& add_run(CLI::App& app, CommandLine& line) {
@@ -103,6 +105,7 @@ CLI::App& add_build(CLI::App& app, CommandLine& line) {
       ->required();
   build.add_option("--name", line.function_name, "Call the function NAME_run; by default the file gives the name")
       ->type_name("NAME");
+  build.add_flag("--strided", line.is_strided, "Let the tensors have any strides");
   return build;
 }
 
@@ -145,7 +148,7 @@ int dispatch(const std::vector<std::string>& words) {
   if (run) {
     run_model(line.request, line.output_directory);
   } else if (build) {
-    build_model(line.request, line.library, line.function_name);
+    build_model(line.request, line.library, line.function_name, line.is_strided);
   } else if (line.report) {
     write_report(line.request, *line.report);
   } else {

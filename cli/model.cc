@@ -138,10 +138,12 @@ void run_model(const ModelRequest& request, const std::string& output_directory)
   write_outputs(graph.outputs, std::span(arrays).subspan(graph.inputs.size()), output_directory);
 }
 
-void build_model(const ModelRequest& request, const std::string& path, const std::string& name) {
+void build_model(const ModelRequest& request, const std::string& path, const std::string& name, bool is_strided) {
   const importer::Graph graph = graph_of(request);
   const Progress progress("compiling the model");
-  export_kernel(scheduled(graph, request.cpu), graph.arguments(), path, {.name = name, .build = {.cpu = request.cpu}});
+  export_kernel(
+      scheduled(graph, request.cpu), graph.arguments(), path,
+      {.name = name, .build = {.cpu = request.cpu}, .strided = is_strided ? graph.arguments() : std::vector<Tensor>()});
 }
 
 void show_model(const ModelRequest& request, View view) {

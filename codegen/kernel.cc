@@ -1,4 +1,5 @@
 // The public face of the compiler: lowering, building, and calling a Kernel.
+#include <fmt/format.h>
 #include <llvm/ADT/SmallVector.h>
 
 #include <chrono>
@@ -10,17 +11,36 @@
 #include "runtime/call.h"
 #include "runtime/parallel.h"
 #include "runtime/run_compiler.h"
-#include "runtime/signature.h"
+#include "runtime/scalars.h"
 
 namespace taut {
 namespace detail {
 
-struct CompiledKernel {
-  Program program;
-  Signature signature;
+// A kernel's code for arguments of some layouts.
+struct KernelVariant {
+  std::shared_ptr<const LoopProgram> program;
+  std::vector<ArrayLayout> layouts;
   std::vector<TautArray> constants;
   std::shared_ptr<void> entry;
   mutable KernelState state;
+  const KernelVariant* older = nullptr;
+
+  void enter(const TautArray* arguments, int64_t* shapes, Location where) const {
+    const DefaultFloatSettings default_floats;
+    TautCall call{.kernel = state};
+    if (reinterpret_cast<TautEntry>(entry.get())(&call, arguments, constants.data(), shapes) != 0) call.raise(where);
+  }
+};
+
+struct CompiledKernel {
+  Signature signature;
+  KernelVariant dense;
+  // A list of those that calls have needed, which ends in `dense`. It takes no lock, so a fork finds none held.
+  mutable std::atomic<const KernelVariant*> newest = &dense;
+
+  ~CompiledKernel() {
+    for (const KernelVariant* variant = newest; variant != &dense;) delete std::exchange(variant, variant->older);
+  }
 };
 
 namespace {
@@ -29,7 +49,8 @@ namespace {
 void describe_to_runtime(const LoopProgram& program, KernelState& state) {
   const auto operands_of = [](const std::vector<ShapedBuffer>& buffers) {
     std::vector<ExternStage::Operand> operands;
-    for (const auto& [buffer, shape] : buffers) operands.push_back({.type = buffer->type, .rank = shape.size()});
+    for (const ShapedBuffer& shaped : buffers)
+      operands.push_back({shaped.buffer->type, shaped.rank(), shaped.is_strided});
     return operands;
   };
   visit(program.body, [&](const Stmt& stmt) {
@@ -49,18 +70,59 @@ std::shared_ptr<void> entry_of(const LoopProgram& program, int max_threads, Loca
   unreachable();
 }
 
+void compile_into(KernelVariant& variant, std::shared_ptr<const LoopProgram> program, int max_threads, Location where) {
+  for (const Constant& constant : program->constants) {
+    variant.constants.push_back({.data = constant.data.data(), .shape = constant.data.shape().data()});
+  }
+  variant.state.max_threads = max_threads;
+  describe_to_runtime(*program, variant.state);
+  variant.entry = entry_of(*program, max_threads, where);
+  variant.program = std::move(program);
+}
+
 Kernel kernel_for(const Program& program, Location where) {
   auto kernel = std::make_shared<CompiledKernel>();
-  kernel->program = program;
   for (const Parameter& parameter : program->parameters) kernel->signature.push_back(parameter.rule());
-  for (const Constant& constant : program->constants) {
-    kernel->constants.push_back({.data = constant.data.data(), .shape = constant.data.shape().data()});
-  }
-  kernel->state.max_threads = max_threads_from_environment(where);
-  describe_to_runtime(*program.shared(), kernel->state);
-  kernel->entry = entry_of(*program.shared(), kernel->state.max_threads, where);
+  compile_into(kernel->dense, program.shared(), max_threads_from_environment(where), where);
   return Kernel(kernel);
 }
+
+// Compiles it if no call has needed it yet. Threads that race each compile one, and both are kept.
+const KernelVariant& variant_for(const CompiledKernel& kernel, const std::vector<ArrayLayout>& layouts,
+                                 Location where) {
+  for (const KernelVariant* variant = kernel.newest; variant != nullptr; variant = variant->older) {
+    if (variant->layouts == layouts) return *variant;
+  }
+  std::unique_ptr<KernelVariant> fresh = run_compiler(where, [&] {
+    const LoopProgram& dense = *kernel.dense.program;
+    auto variant = std::make_unique<KernelVariant>();
+    variant->layouts = layouts;
+    compile_into(*variant, lower_for(dense.target, dense.source, layouts, where), kernel.dense.state.max_threads,
+                 where);
+    return variant;
+  });
+  while (!kernel.newest.compare_exchange_weak(fresh->older, fresh.get())) continue;
+  return *fresh.release();
+}
+
+[[gnu::noinline]] void run_strided(const CompiledKernel& kernel, std::span<const View* const> views, TautArray* passed,
+                                   Location where) {
+  const KernelVariant& variant = variant_for(kernel, layouts_of(kernel.signature, views), where);
+  const std::vector<int64_t> strides = pass_strides(variant.layouts, views, passed);
+  variant.enter(passed, nullptr, where);
+}
+
+void run_on(const CompiledKernel& kernel, std::span<const View* const> views, Location where) {
+  llvm::SmallVector<TautArray, usual_arguments> passed;
+  passed.resize_for_overwrite(views.size());
+  if (pass_arguments(kernel.signature, views, passed.data(), where)) {
+    kernel.dense.enter(passed.data(), nullptr, where);
+  } else {
+    run_strided(kernel, views, passed.data(), where);
+  }
+}
+
+const View* view_or_null(const Array& array) { return array.defined() ? array.shared().get() : nullptr; }
 
 }  // namespace
 
@@ -74,8 +136,9 @@ using namespace detail;
 
 Program lower(const Schedule& schedule, const std::vector<Tensor>& arguments, const BuildOptions& options,
               Location where) {
-  return run_compiler(
-      where, [&] { return Program(lower_for(find_target(options.cpu, where), schedule, arguments, options, where)); });
+  return run_compiler(where, [&] {
+    return Program(lower_for(find_target(options.cpu, where), {schedule.shared(), arguments, options}, {}, where));
+  });
 }
 
 Kernel build(const Schedule& schedule, const std::vector<Tensor>& arguments, const BuildOptions& options,
@@ -84,17 +147,50 @@ Kernel build(const Schedule& schedule, const std::vector<Tensor>& arguments, con
 }
 
 void Kernel::call(std::span<const Array* const> arrays, Location where) const {
-  const CompiledKernel& kernel = *shared();
-  llvm::SmallVector<TautArray, usual_arguments> arguments;
-  arguments.resize_for_overwrite(arrays.size());
   llvm::SmallVector<const View*, usual_arguments> views;
-  for (const Array* array : arrays) views.push_back(array->defined() ? array->shared().get() : nullptr);
-  pass_arguments(kernel.signature, views, arguments.data(), where);
+  for (const Array* array : arrays) views.push_back(view_or_null(*array));
+  run_on(*shared(), views, where);
+}
+
+void Kernel::call_with_numbers(std::span<const CallArgument> arguments, Location where) const {
+  const CompiledKernel& kernel = *shared();
+  check_argument_count(kernel.signature, arguments.size(), where);
   const DefaultFloatSettings default_floats;
-  TautCall call{.kernel = kernel.state};
-  if (reinterpret_cast<TautEntry>(kernel.entry.get())(&call, arguments.data(), kernel.constants.data()) != 0) {
-    call.raise(where);
+  llvm::SmallVector<std::pair<View, uint64_t>, usual_arguments> numbers(arguments.size());
+  llvm::SmallVector<const View*, usual_arguments> views;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    auto& [view, element] = numbers[i];
+    if (!arguments[i].array) view = view_of_number(kernel.signature, i, arguments[i].number, element, where);
+    views.push_back(arguments[i].array ? view_or_null(*arguments[i].array) : &view);
   }
+  run_on(kernel, views, where);
+}
+
+std::vector<std::vector<int64_t>> Kernel::output_shapes(const std::vector<std::vector<int64_t>>& input_shapes,
+                                                        Location where) const {
+  const Signature& signature = shared()->signature;
+  const auto inputs = std::ranges::count(signature, false, &ArgumentRule::is_output);
+  if (inputs != std::ssize(input_shapes)) {
+    refuse(where, {.cause = fmt::format("the kernel has {} inputs, but got {} shapes", inputs, input_shapes.size()),
+                   .hint = "give one for each input, and none for the outputs"});
+  }
+  std::vector<View> views(signature.size());
+  std::vector<const View*> arrays(signature.size());
+  auto shape = input_shapes.begin();
+  for (size_t i = 0; i < signature.size(); ++i) {
+    if (signature[i].is_output) continue;
+    views[i] = {.shape = *shape++, .type = signature[i].type};
+    views[i].bytes = bytes_of(argument_name(signature, i), views[i].shape, views[i].type, where);
+    arrays[i] = &views[i];
+  }
+  std::vector<TautArray> passed(signature.size());
+  std::vector<int64_t> extents = pass_shapes(signature, arrays, passed.data(), where);
+  shared()->dense.enter(passed.data(), extents.data(), where);
+  std::vector<std::vector<int64_t>> shapes;
+  for (size_t i = 0; i < signature.size(); ++i) {
+    if (signature[i].is_output) shapes.emplace_back(passed[i].shape, passed[i].shape + signature[i].shape.size());
+  }
+  return shapes;
 }
 
 void Kernel::run(const std::vector<Array>& arrays, Location where) const {
@@ -105,23 +201,25 @@ void Kernel::run(const std::vector<Array>& arrays, Location where) const {
 
 // The IR is large, so a Kernel does not keep it, but makes it again.
 std::string Kernel::llvm_ir() const {
-  return run_compiler({}, [&] { return llvm_ir_of(*shared()->program.shared()); });
+  return run_compiler({}, [&] { return llvm_ir_of(*shared()->dense.program); });
 }
 
 std::string Kernel::assembly() const {
-  return run_compiler({}, [&] { return assembly_of(*shared()->program.shared()); });
+  return run_compiler({}, [&] { return assembly_of(*shared()->dense.program); });
 }
 
 std::vector<StageProfile> Kernel::profile(Location where) const {
   const CompiledKernel& kernel = *shared();
-  if (!kernel.program->is_checked) {
+  if (!kernel.dense.program->is_checked) {
     refuse(where, {.cause = "this kernel keeps no profile", .hint = "build it with {.checked = true}"});
   }
   std::vector<StageProfile> stages;
-  for (const auto& [evaluations, nanoseconds] : kernel.state.counters) {
-    stages.push_back({.name = kernel.program->stages[stages.size()],
-                      .evaluations = evaluations,
-                      .seconds = std::chrono::duration<double>(std::chrono::nanoseconds(nanoseconds)).count()});
+  for (const std::string& name : kernel.dense.program->stages) stages.push_back({.name = name});
+  for (const KernelVariant* variant = kernel.newest; variant != nullptr; variant = variant->older) {
+    for (auto stage = stages.begin(); const auto& [evaluations, nanoseconds] : variant->state.counters) {
+      stage->evaluations += evaluations;
+      (stage++)->seconds += std::chrono::duration<double>(std::chrono::nanoseconds(nanoseconds)).count();
+    }
   }
   return stages;
 }

@@ -11,6 +11,13 @@ std::shared_ptr<Buffer> new_buffer(std::string name, DType type, Expr elements) 
   return buffer;
 }
 
+std::vector<Expr> strides_in(const Buffer& buffer, const std::vector<Expr>& shape) {
+  if (!buffer.strides.empty()) return buffer.strides;
+  std::vector<Expr> strides;
+  for (auto axis = shape.begin(); axis != shape.end(); ++axis) strides.push_back(product_of({axis + 1, shape.end()}));
+  return strides;
+}
+
 Expr load(const BufferRef& buffer, const Expr& offset, const Expr& guard) {
   return make({Op::load, buffer->type, {guard, offset}, 0, buffer});
 }

@@ -18,14 +18,24 @@ struct Buffer : Symbol {
   int64_t alignment = 1;  // In bytes, of one that a Block declares; at least a cache line is given anyway.
   std::string scope;
   Expr skew = integer(0);  // The elements before it in its first cache line. A variable, if the caller owns it.
+
+  // Of an argument that need not be dense: the offset of its first element, and a stride per axis.
+  Expr origin = integer(0);
+  std::vector<Expr> strides;
 };
 using BufferRef = std::shared_ptr<const Buffer>;
 
-// A dense row-major buffer with its shape.
+// A buffer with its shape. If it is strided, the strides and the origin follow the extents, as in a TautArray.
 struct ShapedBuffer {
   BufferRef buffer;
   std::vector<Expr> shape;
+  bool is_strided = false;
+
+  size_t rank() const { return is_strided ? shape.size() / 2 : shape.size(); }
 };
+
+// The buffer's own strides, or else those of a dense row-major array of this shape.
+std::vector<Expr> strides_in(const Buffer& buffer, const std::vector<Expr>& shape);
 
 std::shared_ptr<Buffer> new_buffer(std::string name, DType type, Expr elements);
 Expr load(const BufferRef& buffer, const Expr& offset, const Expr& guard = boolean(true));

@@ -18,7 +18,7 @@ BufferRef new_stage_buffer(const Realization& realization, const Tensor& tensor,
 
 }  // namespace
 
-BufferMap::BufferMap(const Plan& plan, const std::unordered_map<Tensor, BufferRef>& given) {
+BufferMap::BufferMap(const Plan& plan, const std::unordered_map<Tensor, BufferRef>& given) : views_(plan.views) {
   for (const Realization& realization : plan.realizations) {
     const auto& definition = realization.stage->definition;
     std::vector<BufferRef>& buffers = buffers_[&realization];
@@ -38,10 +38,36 @@ BufferMap::BufferMap(const Plan& plan, const std::unordered_map<Tensor, BufferRe
         // A slot's place leaves the index out, and the producer skips a bad one. So its checks must stay here.
         const std::vector<Expr> checks =
             realization.region.is_box ? std::vector<Expr>() : find_all(indices_of(read), Op::check);
-        loads_[use.access] = load(buffers[read->payload], offset, guard_of(read) && conjunction(checks));
+        loads_[use.access] =
+            element(realization, static_cast<int>(read->payload), offset, guard_of(read) && conjunction(checks));
       }
     }
   }
+}
+
+// The results of a tuple share one region, whose view has variables that stand for each result's own strides.
+Expr BufferMap::for_result(const Realization& realization, int result, const Expr& e) const {
+  const Definition& definition = *realization.stage->definition;
+  if (definition.types.size() == 1 || !views_.contains(&definition)) return e;
+  const ArgumentView& view = views_.at(&definition);
+  const Buffer& buffer = *of(realization)[result];
+  ExprMap own = pair_up(view.strides, strides_in(buffer, definition.shape));
+  own[view.origin] = buffer.origin;
+  return substitute(e, std::move(own));
+}
+
+Expr BufferMap::element(const Realization& realization, int result, const Expr& offset, const Expr& guard) const {
+  return load(of(realization)[result], for_result(realization, result, offset), guard);
+}
+
+ShapedBuffer BufferMap::whole(const Realization& realization, int result) const {
+  const Definition& definition = *realization.stage->definition;
+  ShapedBuffer shaped{of(realization)[result], definition.shape, views_.contains(&definition)};
+  if (!shaped.is_strided) return shaped;
+  const ArgumentView& view = views_.at(&definition);
+  for (const Expr& stride : view.strides) shaped.shape.push_back(for_result(realization, result, stride));
+  shaped.shape.push_back(for_result(realization, result, view.origin));
+  return shaped;
 }
 
 std::vector<BufferRef> BufferMap::own_buffers(const Realization& realization) const {

@@ -22,6 +22,11 @@ class BufferMap {
   // The realization whose buffer it is. Null for any other buffer.
   const Realization* owner(const BufferRef& buffer) const;
 
+  // The element of one result at an offset of the realization's region.
+  Expr element(const Realization& realization, int result, const Expr& offset, const Expr& guard = boolean(true)) const;
+  // One result as a whole, as an extern stage takes it.
+  ShapedBuffer whole(const Realization& realization, int result) const;
+
   // Turns reads into loads: in an extent or a guard of a nest, or in its values and offset.
   Expr in_control(const Nest& nest, const Expr& e) const { return to_loads(nest, e, {e})[0]; }
   std::vector<Expr> in_body(const Nest& nest, const std::vector<Expr>& exprs) const {
@@ -29,8 +34,10 @@ class BufferMap {
   }
 
  private:
+  Expr for_result(const Realization& realization, int result, const Expr& e) const;
   std::vector<Expr> to_loads(const Nest& nest, const Expr& within, const std::vector<Expr>& exprs) const;
 
+  const ArgumentViews& views_;
   std::unordered_map<const Realization*, std::vector<BufferRef>> buffers_;
   std::unordered_map<BufferRef, const Realization*> owners_;
   std::unordered_map<const Access*, Expr> loads_;

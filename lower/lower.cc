@@ -1,5 +1,6 @@
 // The pipeline from a schedule to a host plan and units. lower/passes.h says what each pass does.
 #include "lower/check_sizes.h"
+#include "lower/in_place.h"
 #include "lower/passes.h"
 #include "lower/program.h"
 #include "lower/signature.h"
@@ -21,7 +22,7 @@ Expr has_work(const std::vector<Tensor>& outputs) {
 }
 
 // The first form of the program: each nest of the plan as plain loops, with an If for each guard.
-void write_statements(const Plan& plan, const std::vector<Tensor>& arguments, LoopProgram& program, Location where) {
+void write_statements(const Plan& plan, const Arguments& arguments, LoopProgram& program, Location where) {
   std::vector<Expr> checks;
   const BufferMap buffers(plan, bind_arguments(plan, arguments, program, checks, where));
   program.body = StatementBuilder(plan, buffers, program).whole_program();
@@ -61,12 +62,17 @@ void run_passes(LoopProgram& program) {
 
 }  // namespace
 
-std::shared_ptr<LoopProgram> lower_for(const Target& target, const Schedule& schedule,
-                                       const std::vector<Tensor>& arguments, const BuildOptions& options,
-                                       Location where) {
+std::shared_ptr<LoopProgram> lower_for(const Target& target, const ProgramSource& source,
+                                       const std::vector<ArrayLayout>& layouts, Location where) {
+  const BuildOptions& options = source.options;
   const auto program = std::make_shared<LoopProgram>(LoopProgram{.target = target, .is_checked = options.checked});
   if (options.strict_floats) program->target.instructions.fma = false;
-  write_statements(*infer_bound(schedule, options.bounds).shared(), arguments, *program, where);
+  Arguments arguments = lay_out_arguments(*source.schedule, source.arguments, layouts, where);
+  share_buffers(*source.schedule, options.in_place, arguments, where);
+  const std::shared_ptr<Plan> plan = infer_plan(*source.schedule, options.bounds, arguments.views);
+  for (const InPlace& update : options.in_place) check_in_place(*plan, update, where);
+  write_statements(*plan, arguments, *program, where);
+  program->source = {std::make_shared<ScheduleData>(std::move(plan->schedule)), source.arguments, options};
   run_passes(*program);
   outline_units(*program, where);
   return program;

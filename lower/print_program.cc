@@ -18,9 +18,10 @@ class ProgramPrinter {
 
   void print_all() {
     std::vector<std::string> parameters;
-    for (const auto& [buffer, shape, declared, is_output] : program_.parameters) {
-      parameters.push_back(fmt::format("{}{} {}[{}]", is_output ? "out " : "", buffer->type, text_.name(*buffer),
-                                       fmt::join(text_(shape), ", ")));
+    for (const Parameter& parameter : program_.parameters) {
+      const BufferRef& buffer = parameter.buffer;
+      parameters.push_back(fmt::format("{}{} {}[{}]", parameter.is_output ? "out " : "", buffer->type,
+                                       text_.name(*buffer), fmt::join(text_(parameter.shape), ", ")));
     }
     line(fmt::format("kernel({}) {{", fmt::join(parameters, ", ")));
     ++indent_;

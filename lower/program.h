@@ -5,6 +5,7 @@
 #include <taut/target.h>
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,7 +21,11 @@ struct Parameter {
   std::vector<Expr> shape;
   std::string shape_text;  // As it was defined: "(n, 2 * n)".
   bool is_output = false;
+  std::optional<std::vector<Expr>> shape_from_inputs = {};  // Of an output, if they have all its sizes.
+  std::optional<size_t> in_place_with = {};                 // As in an ArgumentRule.
 
+  // What the `shape` of its TautArray holds. Each variable among these takes its value from there.
+  std::vector<Expr> words() const;
   // What the runtime checks before the kernel starts.
   ArgumentRule rule() const;
 };
@@ -30,12 +35,20 @@ struct Constant {
   Array data;
 };
 
+// All that a program is lowered from.
+struct ProgramSource {
+  std::shared_ptr<const ScheduleData> schedule;
+  std::vector<Tensor> arguments;
+  BuildOptions options;
+};
+
 struct LoopProgram {
   Target target;
   bool is_checked = false;
   std::vector<Parameter> parameters = {};
   std::vector<Constant> constants = {};
   std::vector<std::string> stages = {};  // Their names, producers first.
+  ProgramSource source = {};             // Kept, so that it can be lowered again for other layouts.
 
   // Checks of the sizes. They run before anything is allocated, and make sure that no buffer exceeds max_buffer_bytes.
   Stmt preconditions = {};
@@ -53,10 +66,9 @@ struct LoopProgram {
   int64_t size() const;
 };
 
-// Writes a schedule out as loops for a target.
-std::shared_ptr<LoopProgram> lower_for(const Target& target, const Schedule& schedule,
-                                       const std::vector<Tensor>& arguments, const BuildOptions& options,
-                                       Location where);
+// Writes a schedule out as loops for a target, and for arguments with these layouts. With none, all are dense.
+std::shared_ptr<LoopProgram> lower_for(const Target& target, const ProgramSource& source,
+                                       const std::vector<ArrayLayout>& layouts, Location where);
 
 // Makes the host plan, the units and the labels from the preconditions and the body.
 void outline_units(LoopProgram& program, Location where);

@@ -107,10 +107,10 @@ Stmt StatementBuilder::call_extern(const Realization& realization) const {
     const Realization* source = *std::ranges::find_if(
         plan_.realized.at(input.shared().get()),
         [&](const Realization* candidate) { return candidate->computed.encloses(realization.computed); });
-    call.inputs.push_back({buffers_.of(*source)[input.result()], input.shape()});
+    call.inputs.push_back(buffers_.whole(*source, input.result()));
   }
-  for (const BufferRef& buffer : buffers_.of(realization)) {
-    call.outputs.push_back({buffer, stage.definition->shape});
+  for (int result = 0; result < std::ssize(stage.definition->types); ++result) {
+    call.outputs.push_back(buffers_.whole(realization, result));
   }
   return call;
 }
@@ -172,7 +172,9 @@ Stmt StatementBuilder::spatial_loops(const Nest& nest, size_t first, Stmt body) 
 std::vector<Expr> StatementBuilder::elements(const Nest& nest) const {
   const Expr offset = buffers_.in_body(nest, {nest.offset})[0];
   std::vector<Expr> targets;
-  for (const BufferRef& buffer : buffers_.of(*nest.realization)) targets.push_back(load(buffer, offset));
+  for (int result = 0; result < std::ssize(buffers_.of(*nest.realization)); ++result) {
+    targets.push_back(buffers_.element(*nest.realization, result, offset));
+  }
   return targets;
 }
 

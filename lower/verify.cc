@@ -24,7 +24,7 @@ void verify(const LoopProgram& program) {
   std::unordered_set<const void*> given;
   for (const Parameter& parameter : program.parameters) {
     given.insert({parameter.buffer.get(), parameter.buffer->skew.shared().get()});
-    for (const Expr& extent : parameter.shape) given.insert(extent.shared().get());
+    for (const Expr& word : parameter.words()) given.insert(word.shared().get());
   }
   for (const Constant& constant : program.constants) given.insert(constant.buffer.get());
 

@@ -8,7 +8,9 @@ extern "C" {
 // One call of a kernel, shared by the threads that work on it.
 struct TautCall;
 
-// Dense row-major data, of a type and rank that both sides know.
+// Data of a type and rank that both sides know. It is dense and row-major, unless both know it to be strided. Then
+// `data` is its lowest address, and after the extents come the strides, the offset of the first element, and the number
+// of elements from the lowest address to the highest.
 struct TautArray {
   void* data;
   const int64_t* shape;
@@ -18,7 +20,12 @@ struct TautArray {
 using TautStatus = int32_t;
 
 // A kernel. The arguments have the types, ranks and constant extents that it was compiled for.
-using TautEntry = TautStatus (*)(TautCall* call, const TautArray* arguments, const TautArray* constants);
+//
+// With `shapes`, which has room for the extents of all the outputs, it touches no data. It writes the symbolic extents
+// that follow from the inputs there, and then only checks the arguments' extents, which may point into `shapes`.
+using TautEntry = TautStatus (*)(TautCall* call, const TautArray* arguments, const TautArray* constants,
+                                 int64_t* shapes);
+using TautEntryOfVersion1 = TautStatus (*)(TautCall* call, const TautArray* arguments, const TautArray* constants);
 
 // Some iterations of a parallel loop.
 using TautTask = TautStatus (*)(TautCall* call, void* closure, int64_t begin, int64_t end);

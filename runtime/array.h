@@ -1,7 +1,7 @@
 // What an Array holds.
 #pragma once
 
-#include <taut/array.h>
+#include <taut/tensor.h>
 
 #include <cstdint>
 #include <memory>
@@ -15,18 +15,25 @@ namespace taut::detail {
 inline constexpr int64_t cache_line_bytes = 64;
 
 struct ArrayData : View {
-  std::vector<int64_t> extents;  // What `shape` points into.
+  std::vector<int64_t> extents, steps;  // What `shape` and `strides` point into.
   std::shared_ptr<void> owner;
 };
 
 // A view of the caller's memory, which keeps `owner` alive.
-Array wrap_array(void* data, std::vector<int64_t> shape, DType type, std::shared_ptr<void> owner, Location where);
+Array wrap_array(void* data, const std::vector<int64_t>& shape, DType type, std::shared_ptr<void> owner,
+                 Location where);
+
+// The same for a view that has been checked. The array has its own copy of the shape and the strides.
+Array wrap_view(const View& view, std::shared_ptr<void> owner);
 
 // A new array, zeroed and aligned to a cache line.
-Array allocate_array(std::vector<int64_t> shape, DType type, Location where);
+Array allocate_array(const std::vector<int64_t>& shape, DType type, Location where);
 
-// The same elements, in storage of their own.
+// The same elements, in dense storage of their own.
 Array copy_of(const Array& array, Location where);
+
+// A function that calls this one with dense copies of the views that are not dense, and copies its results back.
+ExternFunction on_dense_arrays(ExternFunction function);
 
 // Calls `function` with a 0 of the C++ type that holds an integer or a boolean of this type.
 template <class Function>

@@ -23,6 +23,7 @@ struct ExternStage {
   struct Operand {
     DType type;
     size_t rank;
+    bool is_strided = false;
   };
 
   std::string name;

@@ -3,6 +3,7 @@
 #include "runtime/dtype.h"
 #include "runtime/exhaustive.h"
 #include "runtime/refuse.h"
+#include "runtime/strides.h"
 
 namespace taut::detail {
 namespace {
@@ -39,15 +40,6 @@ DType type_of(std::string_view subject, DLDataType given, Location where) {
 // Memory that is pinned for a GPU is still the CPU's.
 bool is_in_cpu_memory(int device) { return device == kDLCPU || device == kDLCUDAHost || device == kDLROCMHost; }
 
-// No step is ever taken along an axis of extent 1, so frameworks leave any stride there.
-bool is_row_major(std::span<const int64_t> shape, const int64_t* strides) {
-  int64_t dense = 1;
-  for (size_t axis = shape.size(); axis-- > 0; dense *= shape[axis]) {
-    if (shape[axis] != 1 && strides[axis] != dense) return false;
-  }
-  return true;
-}
-
 }  // namespace
 
 View view_of(std::string_view subject, const DLTensor* tensor, Location where) {
@@ -64,12 +56,20 @@ View view_of(std::string_view subject, const DLTensor* tensor, Location where) {
 
   const std::span<const int64_t> shape(tensor->shape, tensor->ndim);
   char* data = tensor->data == nullptr ? nullptr : static_cast<char*>(tensor->data) + tensor->byte_offset;
-  const View view = view_of(subject, data, shape, type_of(subject, tensor->dtype, where), where);
-  if (view.bytes > 0 && tensor->strides != nullptr && !is_row_major(shape, tensor->strides)) {
-    refuse_tensor("is not dense and row-major: its shape is " + describe_numbers(shape) + " and its strides are " +
-                      describe_numbers({tensor->strides, shape.size()}),
-                  "pass a contiguous copy of it");
+  View view = view_of(subject, data, shape, type_of(subject, tensor->dtype, where), where);
+  if (tensor->strides != nullptr) set_strides(subject, view, tensor->strides, where);
+  return view;
+}
+
+View view_of(std::string_view subject, const VersionedTensor* tensor, Location where) {
+  if (tensor == nullptr) refuse(where, {.cause = std::string(subject) + " is null"});
+  if (tensor->major != VersionedTensor().major) {  // Its other fields may then lie elsewhere.
+    refuse(where, {.cause = std::string(subject) + " is of DLPack " + std::to_string(tensor->major) + "." +
+                            std::to_string(tensor->minor) + ", and Taut knows version 1",
+                   .hint = "ask its maker for version 1"});
   }
+  View view = view_of(subject, &tensor->dl_tensor, where);
+  view.is_read_only = (tensor->flags & VersionedTensor::read_only) != 0;
   return view;
 }
 

@@ -2,7 +2,7 @@
 // is one word, and on runtime/abi.h: to change either is to raise TAUT_INTERFACE_VERSION.
 #pragma once
 
-#include <dlpack/dlpack.h>
+#include <taut/call.h>
 
 #include <atomic>
 #include <cstdint>
@@ -26,6 +26,18 @@ struct TautParameter {
   int64_t is_output;
 };
 
+// The rest of an ArgumentRule.
+struct TautParameterUse {
+  int64_t follows_from_inputs;
+  int64_t in_place_with;  // Or -1.
+};
+
+// The kernel's code for arrays that are not all dense.
+struct TautVariant {
+  TautEntry entry;
+  const int64_t* layouts;  // The number of a ArrayLayout for each parameter.
+};
+
 struct TautExport {
   int64_t version;
   const char* name;
@@ -36,10 +48,20 @@ struct TautExport {
   const TautArray* constants;
   int64_t counted_stages;                           // The stages in a checked kernel's profile, and otherwise 0.
   std::atomic<taut::detail::LoadedKernel*> loaded;  // Null until the first call.
+
+  // A description of version 1 ends here, and its entry is a TautEntryOfVersion1.
+  int64_t device;  // DLPack's number of the kind that it runs on.
+  const TautParameterUse* uses;
+  int64_t variant_count;
+  const TautVariant* variants;  // The fastest first. The last takes all that any takes.
 };
 
 // Checks the version, the CPU and the tensors, one per parameter, and then runs the kernel.
 int taut_call_export(TautExport* kernel, const DLTensor* const* tensors) noexcept;
+
+// The same for any kinds of argument, since version 2. `options` may be null.
+int taut_call_export_with(TautExport* kernel, const TautArgument* arguments, int64_t count,
+                          const TautCallOptions* options) noexcept;
 
 // Frees what calls have kept, as the kernel's code is unloaded.
 void taut_unload_export(TautExport* kernel) noexcept;

@@ -3,15 +3,19 @@
 
 #include "runtime/array.h"
 #include "runtime/call.h"
+#include "runtime/strides.h"
 
 namespace taut::detail {
 namespace {
 
 std::vector<Array> wrap_all(const std::vector<ExternStage::Operand>& operands, const TautArray* arrays) {
   std::vector<Array> wrapped;
-  for (const auto& [type, rank] : operands) {
+  for (const auto& [type, rank, is_strided] : operands) {
     const auto& [data, shape] = arrays[wrapped.size()];
-    wrapped.push_back(wrap_array(data, {shape, shape + rank}, type, {}, Location::current()));
+    char* first = static_cast<char*>(data) + (is_strided ? shape[2 * rank] * byte_size(type) : 0);
+    View view = view_of("the array", first, {shape, rank}, type, Location::current());
+    if (is_strided) set_strides("the array", view, shape + rank, Location::current());
+    wrapped.push_back(wrap_view(view, {}));
   }
   return wrapped;
 }

@@ -1,4 +1,4 @@
-// Dense row-major memory, whoever owns it.
+// The memory of an array, whoever owns it.
 #pragma once
 
 #include <taut/dtype.h>
@@ -11,12 +11,22 @@
 
 namespace taut::detail {
 
+// What code may assume of an array's strides. Code for one layout also serves those before it.
+enum class ArrayLayout : uint8_t {
+  dense,  // Row-major, with no gaps.
+  rows,   // Neighbours along the last axis are neighbours in memory, as in a crop.
+  any,
+};
+
 // An array that owns neither its elements nor its shape. Arrays and DLPack tensors are both checked in this form.
 struct View {
   void* data = nullptr;
   std::span<const int64_t> shape = {};
   DType type = DType::f32;
-  int64_t bytes = 0;
+  int64_t bytes = 0;                 // Of its elements, without any gaps.
+  const int64_t* strides = nullptr;  // May be null if it is dense.
+  ArrayLayout layout = ArrayLayout::dense;
+  bool is_read_only = false;
 };
 
 // The size of such an array. Refuses a negative extent, and a shape past the limits. `subject` says whose it is, as in

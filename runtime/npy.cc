@@ -255,7 +255,8 @@ void save_npy(const std::string& path, const Array& array, Location where) {
   header.append(cache_line_bytes - 1 - ((lead + header.size()) % cache_line_bytes), ' ') += '\n';
   const std::string version_and_length{1, 0, static_cast<char>(header.size() % 256),
                                        static_cast<char>(header.size() / 256)};
-  const std::string_view elements(static_cast<const char*>(array.data()), array->bytes);
+  const Array dense = array.is_dense() ? array : array.copy(where);
+  const std::string_view elements(static_cast<const char*>(dense.data()), dense->bytes);
   replace_file(path, {magic, version_and_length, header, elements}, where);
 }
 

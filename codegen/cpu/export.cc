@@ -48,6 +48,36 @@ Destination destination_of(const std::string& path, Location where) {
   return files;
 }
 
+// The most that each argument's layout may be. An input in place has the strides of its output.
+std::vector<ArrayLayout> loosest_layouts(const LoopProgram& program, const std::vector<Tensor>& strided,
+                                         Location where) {
+  const std::vector<Tensor>& arguments = program.source.arguments;
+  std::vector<ArrayLayout> layouts(arguments.size(), ArrayLayout::dense);
+  for (const Tensor& tensor : strided) {
+    const auto found = std::ranges::find_if(arguments, [&](const Tensor& other) { return other.same_as(tensor); });
+    if (found == arguments.end()) {
+      refuse(where, {.cause = fmt::format("strided names {}, which is no argument",
+                                          tensor.defined() ? tensor.name() : "a null tensor"),
+                     .hint = "list only inputs and outputs of the kernel"});
+    }
+    const size_t position = found - arguments.begin();
+    const Parameter& parameter = program.parameters[position];
+    const size_t owner = parameter.is_output ? position : parameter.in_place_with.value_or(position);
+    if (tensor.rank() > 0) layouts[owner] = ArrayLayout::any;
+  }
+  return layouts;
+}
+
+// One for crops, whose rows still take whole vectors, and one for any strides.
+std::vector<StridedProgram> lower_variants(const LoopProgram& dense, const std::vector<ArrayLayout>& loosest,
+                                           Location where) {
+  if (std::ranges::count(loosest, ArrayLayout::any) == 0) return {};
+  std::vector<ArrayLayout> crops = loosest;
+  std::ranges::replace(crops, ArrayLayout::any, ArrayLayout::rows);
+  return {{crops, lower_for(dense.target, dense.source, crops, where)},
+          {loosest, lower_for(dense.target, dense.source, loosest, where)}};
+}
+
 // The library looks for the runtime beside itself, and then where this process found Taut.
 void link_library(const std::string& object, const std::string& library, bool calls_host, const fs::path& final_path,
                   const PortableMachine& machine) {
@@ -92,9 +122,11 @@ void export_kernel(const Schedule& schedule, const std::vector<Tensor>& argument
   const Program lowered = lower(schedule, arguments, options.build, where);
   const LoopProgram& program = *lowered.shared();
   const std::string function = function_name(options.name.empty() ? files.header.stem().string() : options.name);
-  const ObjectFile object = run_compiler(where, [&] { return export_object(function, program, machine, where); });
+  const std::vector<ArrayLayout> layouts = loosest_layouts(program, options.strided, where);
+  const ObjectFile object = run_compiler(
+      where, [&] { return export_object(function, program, lower_variants(program, layouts, where), machine, where); });
   try {
-    write_files(files, object, c_header(function, program, machine), machine);
+    write_files(files, object, c_header(function, program, layouts, machine), machine);
   } catch (const Error& error) {
     refuse(where, {error.cause(), error.state(), error.hint()});
   } catch (const fs::filesystem_error& error) {

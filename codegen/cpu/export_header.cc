@@ -46,18 +46,20 @@ std::vector<std::string> parameter_names(const std::vector<Parameter>& parameter
 constexpr const char* header_text = R"({mark}
 #pragma once
 
-#include <dlpack/dlpack.h>
-#include <taut/runtime.h>
+#include <taut/call.h>
 
 #ifdef __cplusplus
 extern "C" {{
 #endif
 
-// Takes dense row-major tensors, and writes those that are outputs:
+// Writes the tensors that are outputs. Each must be dense and row-major, unless this says otherwise:
 {table}//
 // Returns TAUT_OK, or else taut_last_error() says why not. Many threads may call it at once.
 // Needs version {version} of Taut's interface, and a CPU with: {needs}
 int {function}({parameters});
+
+// The same, with {count} arguments in that order: tensors, plain numbers, and outputs that `options` allocates.
+int {function}_with(const TautArgument* arguments, int64_t count, const TautCallOptions* options);
 
 #ifdef __cplusplus
 }}
@@ -71,12 +73,16 @@ std::string function_name(std::string_view kernel) {
   return words_of((words.empty() || llvm::isDigit(words[0]) ? "kernel " : "") + words + " run");
 }
 
-std::string c_header(const std::string& function, const LoopProgram& program, const PortableMachine& machine) {
+std::string c_header(const std::string& function, const LoopProgram& program, const std::vector<ArrayLayout>& layouts,
+                     const PortableMachine& machine) {
   std::string table;
   std::vector<std::string> parameters;
-  for (const std::string& name : parameter_names(program.parameters)) {
+  const std::vector<std::string> names = parameter_names(program.parameters);
+  for (const std::string& name : names) {
     const Parameter& parameter = program.parameters[parameters.size()];
-    table += fmt::format("//   {}: {} {}\n", name, parameter.buffer->type, inert(parameter.shape_text));
+    std::string notes = layouts[parameters.size()] == ArrayLayout::any ? ", with any strides" : "";
+    if (const auto other = parameter.in_place_with) notes += ", in the memory of " + names[*other];
+    table += fmt::format("//   {}: {} {}{}\n", name, parameter.buffer->type, inert(parameter.shape_text), notes);
     parameters.push_back("const DLTensor* " + name);
   }
   if (parameters.empty()) parameters = {"void"};
@@ -84,7 +90,8 @@ std::string c_header(const std::string& function, const LoopProgram& program, co
   needs.insert(needs.begin(), machine.architecture);
   return fmt::format(header_text, fmt::arg("mark", header_mark), fmt::arg("table", table),
                      fmt::arg("version", TAUT_INTERFACE_VERSION), fmt::arg("needs", fmt::join(needs, " ")),
-                     fmt::arg("function", function), fmt::arg("parameters", fmt::join(parameters, ", ")));
+                     fmt::arg("count", names.size()), fmt::arg("function", function),
+                     fmt::arg("parameters", fmt::join(parameters, ", ")));
 }
 
 }  // namespace taut::detail

@@ -16,6 +16,8 @@ inline constexpr std::string_view header_mark = "// Written by Taut. Exporting t
 // A C identifier for any name. Its ending keeps it apart from keywords and from the C library.
 std::string function_name(std::string_view kernel);
 
-std::string c_header(const std::string& function, const LoopProgram& program, const PortableMachine& machine);
+// `layouts` has the most that each parameter's may be.
+std::string c_header(const std::string& function, const LoopProgram& program, const std::vector<ArrayLayout>& layouts,
+                     const PortableMachine& machine);
 
 }  // namespace taut::detail

@@ -3,6 +3,7 @@
 //   static TautStatus sgemm_run.taut_kernel(...) { ... }                      the kernel
 //   static TautExport description = {version, "sgemm_run", "avx2 fma", ...};  its parameters, constants and needs
 //   int sgemm_run(a, b, c) { return taut_call_export(&description, {a, b, c}); }
+//   int sgemm_run_with(arguments, count, options) { return taut_call_export_with(&description, ...); }
 //
 // Only the kernel may use more than the oldest CPU has, so the runtime gets to check the CPU first.
 #include "codegen/cpu/export_object.h"
@@ -12,7 +13,7 @@
 #include <llvm/IR/Module.h>
 #include <llvm/Support/Regex.h>
 #include <llvm/Transforms/Utils/ModuleUtils.h>
-#include <taut/runtime.h>
+#include <taut/call.h>
 
 #include "codegen/cpu/backend.h"
 #include "codegen/cpu/functions.h"
@@ -31,10 +32,20 @@ using Words = std::vector<llvm::Constant*>;
 class Packager {
  public:
   Packager(llvm::Module& module, std::string function)
-      : module_(module),
-        b_(module.getContext()),
-        function_(std::move(function)),
-        entry_(module.getFunction(entry_symbol)) {}
+      : module_(module), b_(module.getContext()), function_(std::move(function)) {}
+
+  // Notes the entry of the program that was emitted last. The first is the one for dense arrays, and has no layouts.
+  void take_entry(const std::vector<ArrayLayout>& layouts) {
+    llvm::Function* entry = module_.getFunction(entry_symbol);
+    entry->setName(fmt::format("{}.{}", entry_symbol, layouts.empty() ? "dense" : "strided"));
+    if (layouts.empty()) {
+      entry_ = entry;
+      return;
+    }
+    std::vector<int64_t> kinds;
+    for (const ArrayLayout layout : layouts) kinds.push_back(static_cast<int64_t>(layout));
+    variants_.insert(variants_.end(), {entry, numbers(kinds)});
+  }
 
   // Makes all its functions private to the object, and lets them use what the CPU has.
   void make_kernel_private(const PortableMachine& machine) {
@@ -55,7 +66,7 @@ class Packager {
     for (llvm::Function& function : module_) {
       llvm::StringRef name = function.getName();
       if (!function.isDeclaration() || !name.consume_front(extern_prefix)) continue;
-      if (!llvm::Regex("^[A-Za-z_][A-Za-z0-9_]*$").match(name) || name == function_) {
+      if (!llvm::Regex("^[A-Za-z_][A-Za-z0-9_]*$").match(name) || name == function_ || name == function_ + "_with") {
         refuse(where,
                {.cause = fmt::format("call_extern names \"{}\", which cannot be a function of the host", name.str()),
                 .hint = "give a C identifier other than " + function_});
@@ -66,7 +77,7 @@ class Packager {
     return any;
   }
 
-  // The C function, and a destructor that frees what the runtime has kept for it.
+  // The C functions, and a destructor that frees what the runtime has kept for it.
   void add_interface(const LoopProgram& program, const PortableMachine& machine) {
     llvm::GlobalVariable* description = describe(program, machine);
     llvm::Function* run =
@@ -76,6 +87,15 @@ class Packager {
       b_.CreateStore(&tensor, b_.CreateConstGEP1_64(b_.getPtrTy(), tensors, tensor.getArgNo()));
     }
     b_.CreateRet(b_.CreateCall(declare("taut_call_export", b_.getInt32Ty(), 2), {description, tensors}));
+
+    llvm::Type* pointer = b_.getPtrTy();
+    llvm::Function* with =
+        llvm::Function::Create(llvm::FunctionType::get(b_.getInt32Ty(), {pointer, b_.getInt64Ty(), pointer}, false),
+                               llvm::Function::ExternalLinkage, function_ + "_with", module_);
+    b_.SetInsertPoint(llvm::BasicBlock::Create(b_.getContext(), "entry", with));
+    const llvm::FunctionCallee call_with = module_.getOrInsertFunction("taut_call_export_with", b_.getInt32Ty(),
+                                                                       pointer, pointer, b_.getInt64Ty(), pointer);
+    b_.CreateRet(b_.CreateCall(call_with, {description, with->getArg(0), with->getArg(1), with->getArg(2)}));
 
     llvm::Function* unload = define(function_ + ".unload", b_.getVoidTy(), 0, llvm::Function::InternalLinkage);
     b_.CreateCall(declare("taut_unload_export", b_.getVoidTy(), 1), {description});
@@ -87,12 +107,14 @@ class Packager {
  private:
   // The fields are those of runtime/exported.h.
   llvm::GlobalVariable* describe(const LoopProgram& program, const PortableMachine& machine) {
-    Words parameters, constants;
+    Words parameters, uses, constants;
     for (const Parameter& parameter : program.parameters) {
       const ArgumentRule rule = parameter.rule();
       parameters.insert(parameters.end(),
                         {text(rule.name), word(static_cast<int64_t>(rule.type)), word(std::ssize(rule.shape)),
                          numbers(rule.shape), text(rule.shape_text), word(rule.is_output ? 1 : 0)});
+      uses.insert(uses.end(), {word(rule.follows_from_inputs ? 1 : 0),
+                               word(rule.in_place_with ? static_cast<int64_t>(*rule.in_place_with) : -1)});
     }
     for (const Constant& constant : program.constants) {
       const llvm::StringRef bytes(static_cast<const char*>(constant.data.data()), constant.data->bytes);
@@ -110,6 +132,10 @@ class Packager {
         record(constants),                                          // constants
         word(program.is_checked ? std::ssize(program.stages) : 0),  // counted_stages
         word(0),                                                    // loaded
+        word(kDLCPU),                                               // device
+        record(uses),                                               // uses
+        word(std::ssize(variants_) / 2),                            // variant_count
+        record(variants_),                                          // variants
     });
     description->setConstant(false);
     return description;
@@ -144,7 +170,8 @@ class Packager {
   llvm::Module& module_;
   llvm::IRBuilder<> b_;
   std::string function_;
-  llvm::Function* entry_;
+  llvm::Function* entry_ = nullptr;
+  Words variants_;  // Two for each.
 };
 
 void require_exportable(const LoopProgram& program, Location where) {
@@ -166,14 +193,21 @@ void require_exportable(const LoopProgram& program, Location where) {
 
 }  // namespace
 
-ObjectFile export_object(const std::string& function, const LoopProgram& program, const PortableMachine& machine,
-                         Location where) {
+ObjectFile export_object(const std::string& function, const LoopProgram& program,
+                         const std::vector<StridedProgram>& variants, const PortableMachine& machine, Location where) {
   require_exportable(program, where);
-  require_memory_to_compile(program.size(), where);
+  int64_t size = program.size();
+  for (const StridedProgram& variant : variants) size += variant.program->size();
+  require_memory_to_compile(size, where);
   Translation translation(machine.oldest);
   ModuleState module{.module = translation.module(), .target = program.target, .is_exported = true};
-  emit_program(module, program);
   Packager packager(translation.module(), function);
+  emit_program(module, program);
+  packager.take_entry({});
+  for (const StridedProgram& variant : variants) {
+    emit_program(module, *variant.program);
+    packager.take_entry(variant.layouts);
+  }
   packager.make_kernel_private(machine);
   const bool calls_host = packager.name_imports(where);
   packager.add_interface(program, machine);

@@ -13,8 +13,14 @@ struct ObjectFile {
   bool calls_host = false;  // Through call_extern.
 };
 
-// Its one global symbol is `function`, which takes a DLTensor* per parameter.
-ObjectFile export_object(const std::string& function, const LoopProgram& program, const PortableMachine& machine,
-                         Location where);
+// A program for arguments that are not all dense.
+struct StridedProgram {
+  std::vector<ArrayLayout> layouts;
+  std::shared_ptr<const LoopProgram> program;
+};
+
+// Its global symbols are `function`, which takes a DLTensor* per parameter, and the same with "_with" at its end.
+ObjectFile export_object(const std::string& function, const LoopProgram& program,
+                         const std::vector<StridedProgram>& variants, const PortableMachine& machine, Location where);
 
 }  // namespace taut::detail

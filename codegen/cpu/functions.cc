@@ -36,6 +36,31 @@ Value* label_table(Builder& b, const std::vector<Label>& labels) {
 }
 
 // The entry takes two arrays of TautArray, each of which is two words: the data and the shape.
+void bind_words(Builder& b, Scope& scope, const Parameter& parameter, size_t position) {
+  for (size_t k = 0; const Expr& word : parameter.words()) {
+    if (word->op == Op::variable) {
+      Value* shape = b.word_at(b.getPtrTy(), b.function()->getArg(1), (2 * position) + 1);
+      scope.variables[word.shared().get()] = b.word_at(b.getInt64Ty(), shape, k);
+    }
+    ++k;
+  }
+}
+
+// Writes the symbolic extents that follow from the inputs to their places among those of all the outputs.
+void write_shapes(Builder& b, Scope scope, const LoopProgram& program, Value* shapes) {
+  for (size_t k = 0; k < program.parameters.size(); ++k) {
+    if (!program.parameters[k].is_output) bind_words(b, scope, program.parameters[k], k);
+  }
+  for (size_t first = 0; const Parameter& output : program.parameters) {
+    if (!output.is_output) continue;
+    for (size_t word = first; const Expr& extent : output.shape_from_inputs.value_or(std::vector<Expr>())) {
+      if (extent->op != Op::constant) b.CreateStore(ExpressionEmitter(b, scope)(extent), b.word_address(shapes, word));
+      ++word;
+    }
+    first += output.shape.size();
+  }
+}
+
 void bind_arrays(Builder& b, Scope& scope, const LoopProgram& program) {
   Value* arguments = b.function()->getArg(1);
   Value* constants = b.function()->getArg(2);
@@ -46,12 +71,7 @@ void bind_arrays(Builder& b, Scope& scope, const LoopProgram& program) {
       Value* bytes = b.CreateAnd(b.CreatePtrToInt(data.get(b), b.getInt64Ty()), cache_line_bytes - 1);
       scope.variables[buffer.skew.shared().get()] = b.CreateLShr(bytes, llvm::Log2_32(byte_size(buffer.type)));
     }
-    for (size_t axis = 0; axis < parameter.shape.size(); ++axis) {
-      const Expr& extent = parameter.shape[axis];
-      if (extent->op != Op::variable) continue;
-      Value* shape = b.word_at(b.getPtrTy(), arguments, word + 1);
-      scope.variables[extent.shared().get()] = b.word_at(b.getInt64Ty(), shape, axis);
-    }
+    bind_words(b, scope, parameter, word / 2);
     word += 2;
   }
   for (size_t k = 0; k < program.constants.size(); ++k) {
@@ -71,12 +91,15 @@ void emit_unit(ModuleState& module, const Unit& unit) {
 
 void emit_host(ModuleState& module, const LoopProgram& program) {
   llvm::Type* pointer = llvm::PointerType::getUnqual(module.module.getContext());
-  Builder b(module, declare_function(module.module, entry_symbol, {pointer, pointer}));
+  Builder b(module, declare_function(module.module, entry_symbol, {pointer, pointer, pointer}));
   skip_optimization(b.function());
   Scope scope{.unit = program.host, .labels = label_table(b, program.labels)};
+  Value* shapes = b.function()->getArg(3);
+  b.when(b.CreateIsNotNull(shapes), [&] { write_shapes(b, scope, program, shapes); });
   bind_arrays(b, scope, program);
   emit_statement(b, scope, {}, program.preconditions);
-  b.when(ExpressionEmitter(b, scope)(program.has_work), [&] {
+  Value* has_work = ExpressionEmitter(b, scope)(program.has_work);
+  b.when(b.CreateAnd(b.CreateIsNull(shapes), has_work), [&] {
     emit_frame(b, scope, /*in_table=*/true,
                [&](const auto& slots) { emit_statement(b, scope, slots, program.host.body); });
   });
@@ -85,6 +108,7 @@ void emit_host(ModuleState& module, const LoopProgram& program) {
 
 void emit_program(ModuleState& module, const LoopProgram& program) {
   for (const auto& unit : program.units) {
+    if (!function_of(module.module, *unit)->isDeclaration()) continue;  // An earlier program has it too.
     emit_unit(module, *unit);
     function_of(module.module, *unit)->setLinkage(llvm::Function::InternalLinkage);
   }

@@ -100,9 +100,11 @@ bool is_supported(const llvm::Triple& triple) {
          triple.isOSLinux() && triple.isOSBinFormatELF() && !has_short_pointers;
 }
 
+bool names_this_cpu(std::string_view name) { return name.empty() || name == "native"; }
+
 // Tries the name as a CPU of this architecture, then as one of the other, and then as a triple.
 Cpu find_cpu(const std::string& name, Location where) {
-  if (name.empty()) return host();
+  if (names_this_cpu(name)) return host();
   const llvm::Triple other(host().triple.isX86() ? "aarch64-unknown-linux-gnu" : "x86_64-unknown-linux-gnu");
   for (const llvm::Triple& triple : {host().triple, other}) {
     if (!oldest_cpu(triple).describe()->isCPUStringValid(name)) continue;
@@ -127,7 +129,7 @@ Caches caches_of_host() {
 
 Target target_of(const std::string& name, Location where) {
   const Cpu cpu = find_cpu(name, where);
-  Target target{.cpu = name, .caches = name.empty() ? caches_of_host() : Caches()};
+  Target target{.cpu = name, .caches = names_this_cpu(name) ? caches_of_host() : Caches()};
   const FeatureSet has = cpu.features();
   if (cpu.triple.isAArch64()) {
     target.vector_registers = 32;
@@ -163,7 +165,7 @@ Machine machine_for(const Cpu& cpu) {
 }  // namespace
 
 void require_runnable(const std::string& name, Location where) {
-  if (name.empty()) return;
+  if (names_this_cpu(name)) return;
   const Cpu cpu = find_cpu(name, where);
   const auto refuse_cpu = [&](const std::string& state) {
     refuse(where, {.cause = fmt::format("code for {} cannot run on this CPU", name),

@@ -11,10 +11,17 @@
 #include <iosfwd>
 #include <span>
 #include <string>
+#include <variant>
 #include <vector>
 
 #pragma GCC visibility push(default)
 namespace taut {
+
+/// An output that lies in the memory of an input, and updates it or appends to it.
+struct InPlace {
+  Tensor input = {};
+  Tensor output = {};
+};
 
 /// For `lower` and `build`.
 struct BuildOptions {
@@ -22,10 +29,12 @@ struct BuildOptions {
   bool checked = false;
   /// Never fuses a multiply with an add.
   bool strict_floats = false;
-  /// LLVM's name of the CPU to compile for, such as "x86-64" or "haswell". By default this one.
+  /// LLVM's name of the CPU to compile for, such as "x86-64" or "haswell". By default this one, which is "native".
   std::string cpu = {};
   /// As for `infer_bound`.
   BoundOptions bounds = {};
+  /// Each is refused unless it is proved to give the same values as separate arrays do.
+  std::vector<InPlace> in_place = {};
 };
 
 /// The loops that a schedule lowers to.
@@ -50,21 +59,50 @@ struct StageProfile {
   double seconds = 0;
 };
 
+namespace detail {
+
+// An Array, or a plain number for an input of shape {}.
+struct CallArgument {
+  using Number = std::variant<int64_t, uint64_t, double>;
+
+  CallArgument(const Array& array, Location where = Location::current()) : array(&array), where(where) {}
+  template <class T>
+    requires std::is_arithmetic_v<T>
+  CallArgument(T value, Location where = Location::current())
+      : number(static_cast<std::conditional_t<std::is_floating_point_v<T>, double,
+                                              std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>>>(value)),
+        where(where) {}
+
+  const Array* array = nullptr;
+  Number number = {};
+  Location where;
+};
+
+}  // namespace detail
+
 /// Compiled code, which lives as long as some copy of its Kernel. Many threads may call it at once.
 class Kernel : public detail::Handle<const detail::CompiledKernel> {
  public:
   using Handle::Handle;
 
-  /// Runs on arrays in the order of the arguments given to `build`.
-  template <std::same_as<Array>... Rest>
-  void operator()(detail::Located<Array> first, const Rest&... rest) const {
-    call(std::array<const Array*, 1 + sizeof...(rest)>{&first.value, &rest...}, first.where);
+  /// Runs on arrays in the order of the arguments given to `build`. A plain number will do for an input of shape {}.
+  template <class... Rest>
+    requires((std::same_as<Rest, Array> || std::is_arithmetic_v<Rest>) && ...)
+  void operator()(const detail::CallArgument& first, const Rest&... rest) const {
+    if constexpr ((std::same_as<Rest, Array> && ...)) {
+      if (first.array) return call(std::array<const Array*, 1 + sizeof...(rest)>{first.array, &rest...}, first.where);
+    }
+    call_with_numbers(std::array<detail::CallArgument, 1 + sizeof...(rest)>{first, rest...}, first.where);
   }
   void operator()(Location where = Location::current()) const { call({}, where); }
   /// The same, with the arrays in a vector.
   void run(const std::vector<Array>& arrays, Location where = Location::current()) const;
 
-  /// The code, as text.
+  /// The shape of each output, for inputs of these shapes. Both lists are in the order of the arguments.
+  std::vector<std::vector<int64_t>> output_shapes(const std::vector<std::vector<int64_t>>& input_shapes,
+                                                  Location where = Location::current()) const;
+
+  /// The code for dense arrays, as text.
   std::string llvm_ir() const;
   std::string assembly() const;
   /// One entry per stage that is not inlined, producers first. Needs `{.checked = true}`.
@@ -72,6 +110,7 @@ class Kernel : public detail::Handle<const detail::CompiledKernel> {
 
  private:
   void call(std::span<const Array* const> arrays, Location where) const;
+  void call_with_numbers(std::span<const detail::CallArgument> arguments, Location where) const;
 };
 
 /// Lowers a schedule and compiles it.

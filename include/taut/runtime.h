@@ -6,7 +6,7 @@
 
 /// The version of the interface between kernels, the runtime and their host. A runtime takes the kernels of its own
 /// version and of all before it.
-#define TAUT_INTERFACE_VERSION 1
+#define TAUT_INTERFACE_VERSION 2
 
 #pragma GCC visibility push(default)
 #ifdef __cplusplus
@@ -18,7 +18,7 @@ enum {
   TAUT_OK = 0,
   /// The tensors were refused, or the kernel failed on their values. The outputs are unspecified.
   TAUT_FAILED = 1,
-  /// The kernel needs a newer CPU or a newer runtime. Nothing was read or written.
+  /// The kernel needs a newer CPU, another device or a newer runtime. Nothing was read or written.
   TAUT_UNSUPPORTED = 2
 };
 

@@ -118,5 +118,14 @@ using ExternFunction = std::function<void(const std::vector<Array>& inputs, cons
 std::vector<Tensor> extern_stage(const Shape& shape, const std::vector<DType>& types, const std::vector<Tensor>& inputs,
                                  ExternFunction function, const Name& name = {}, Location where = Location::current());
 
+/// How an extern stage gets its arrays.
+struct ExternOptions {
+  /// A kernel's argument comes as the caller's own view, with any strides. By default it comes as a dense copy then.
+  bool takes_views = false;
+};
+std::vector<Tensor> extern_stage(const Shape& shape, const std::vector<DType>& types, const std::vector<Tensor>& inputs,
+                                 const ExternOptions& options, ExternFunction function, const Name& name = {},
+                                 Location where = Location::current());
+
 }  // namespace taut
 #pragma GCC visibility pop

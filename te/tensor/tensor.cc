@@ -121,9 +121,16 @@ Tensor scatter(const Tensor& base, const Shape& domain, const IndexFunction<Upda
 
 std::vector<Tensor> extern_stage(const Shape& shape, const std::vector<DType>& types, const std::vector<Tensor>& inputs,
                                  ExternFunction function, const Name& name, Location where) {
+  return extern_stage(shape, types, inputs, ExternOptions(), std::move(function), name, where);
+}
+
+std::vector<Tensor> extern_stage(const Shape& shape, const std::vector<DType>& types, const std::vector<Tensor>& inputs,
+                                 const ExternOptions& options, ExternFunction function, const Name& name,
+                                 Location where) {
   if (!function || !std::ranges::all_of(inputs, &Tensor::defined)) {
     refuse(where, {.cause = "extern_stage is given a null function or input", .hint = "assign to it first"});
   }
+  if (!options.takes_views) function = on_dense_arrays(std::move(function));
   const Formula formula{new_axes(shape.extents.size()), Formula::Extern{inputs, std::move(function)}};
   return define(name_or(name, "extern", where), shape.extents, types, formula, where);
 }

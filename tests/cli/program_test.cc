@@ -170,6 +170,8 @@ TEST_F(TautProgram, BuildsALibraryThatACProgramCalls) {
 
   EXPECT_EQ(taut("build models/model.onnx -o arm.o --cpu cortex-a72"), 0) << error_;
   EXPECT_THAT(contents_of(path("arm.h")), HasSubstr("aarch64"));
+  EXPECT_EQ(taut("build models/model.onnx -o views.o --cpu native --strided"), 0) << error_;
+  EXPECT_THAT(contents_of(path("views.h")), HasSubstr(", with any strides"));
   EXPECT_EQ(taut("build models/model.onnx -o k.o --cpu abacus"), 1);
   EXPECT_THAT(error_, testing::StartsWith("taut: \"abacus\""));
   EXPECT_EQ(taut("build models/model.onnx"), 2);

@@ -140,13 +140,13 @@ TEST_F(Export, AnyNamesGiveAHeaderThatCAndCxxAccept) {
   }
 }
 
-TEST_F(Export, AnObjectHasOneGlobalSymbolAndIsTheSameEachTime) {
+TEST_F(Export, AnObjectHasTwoGlobalSymbolsAndIsTheSameEachTime) {
   export_kernel(s_, {a_, b_}, path("k.o"));
   const std::string first = contents_of(path("k.o"));
   export_kernel(s_, {a_, b_}, path("k.o"));
   EXPECT_EQ(contents_of(path("k.o")), first);
   EXPECT_EQ(shell("nm --extern-only --defined-only --just-symbols k.o"), 0);
-  EXPECT_EQ(printed_, "k_run\n");
+  EXPECT_EQ(printed_, "k_run\nk_run_with\n");
 }
 
 TEST_F(Export, RefusesWhatCannotBeShippedAndWritesNothing) {

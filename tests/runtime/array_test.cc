@@ -121,10 +121,14 @@ TEST(DLPack, TakesNullStridesAnyStrideOfAUnitAxisAndAnOffset) {
   EXPECT_THAT(numbers_of(from_changed([](DLTensor& t) { t.shape[0] = 1, t.byte_offset = 4; })), ElementsAre(1, 2, 3));
 }
 
+TEST(DLPack, KeepsAnyStrides) {
+  const Array turned = from_changed([](DLTensor& t) { t.strides[0] = 1, t.strides[2] = 2; });
+  EXPECT_THAT(numbers_of(Array::from_dlpack(turned.to_dlpack()).copy()), ElementsAre(0, 2, 4, 1, 3, 5));
+}
+
 TEST(DLPack, RefusesWhatNoKernelCanTakeWithTheCause) {
   EXPECT_REFUSED(Array::from_dlpack(nullptr), here(), "null");
-  EXPECT_REFUSED(from_changed([](DLTensor& t) { t.strides[0] = 1, t.strides[2] = 2; }), "row-major", "(1, 3, 2)");
-  EXPECT_REFUSED(from_changed([](DLTensor& t) { t.strides[0] = 0; }), "row-major", "contiguous");
+  EXPECT_REFUSED(from_changed([](DLTensor& t) { t.strides[0] = INT64_MAX; }), "spans more than the limit");
   EXPECT_REFUSED(from_changed([](DLTensor& t) { t.byte_offset = 2; }), "aligned to 4 bytes");
   EXPECT_REFUSED(from_changed([](DLTensor& t) { t.device.device_type = kDLCUDA; }), "device of type 2");
   EXPECT_REFUSED(from_changed([](DLTensor& t) { t.dtype.code = kDLComplex; }), "code 5");
