@@ -10,6 +10,7 @@
 #include "bound/choose_region.h"
 #include "bound/inlining.h"
 #include "bound/nest.h"
+#include "bound/ring.h"
 #include "bound/scatter.h"
 #include "runtime/run_compiler.h"
 #include "schedule/legality.h"
@@ -63,6 +64,7 @@ class Inference {
       if (realization.region.runs.empty()) continue;
       if (const ArgumentView* view = view_of(stage)) lay_over(realization.region, *view);
       has_moved_a_stage_ |= std::ranges::count(sites, realization.computed, &Site::level) == 0;
+      if (stage.storage.ring) add_ring(realization, request.is_taken_whole, plan_.schedule);
       if (has_nests) add_nests(realization, formula);
       note_reads_of(realization);
     }

@@ -135,6 +135,7 @@ struct RegionData {
   Expr elements = {};
   // One per run: the place in the buffer of a point, over the run's coordinates and the outer loops.
   std::vector<Expr> offsets = {};
+  Expr ring_offset = integer(0);        // The part of each offset that picks a copy of a ring.
   std::vector<std::string> notes = {};  // For the report: what kept it from being smaller, or how it slides.
 };
 

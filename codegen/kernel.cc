@@ -6,7 +6,6 @@
 
 #include "codegen/build.h"
 #include "codegen/cpu/jit.h"
-#include "lower/visit.h"
 #include "runtime/array.h"
 #include "runtime/call.h"
 #include "runtime/parallel.h"
@@ -45,20 +44,9 @@ struct CompiledKernel {
 
 namespace {
 
-// What the runtime must know of the extern stages and of the checks, which compiled code names by number.
+// What the runtime must know of the routines and of the checks, which compiled code names by number.
 void describe_to_runtime(const LoopProgram& program, KernelState& state) {
-  const auto operands_of = [](const std::vector<ShapedBuffer>& buffers) {
-    std::vector<ExternStage::Operand> operands;
-    for (const ShapedBuffer& shaped : buffers)
-      operands.push_back({shaped.buffer->type, shaped.rank(), shaped.is_strided});
-    return operands;
-  };
-  visit(program.body, [&](const Stmt& stmt) {
-    const auto* call = stmt.as<CallExtern>();
-    if (call == nullptr) return;
-    state.extern_stages[call->stage] = {program.stages.at(call->stage), call->function, operands_of(call->inputs),
-                                        operands_of(call->outputs)};
-  });
+  state.routines = program.routines;
   for (const Label& label : program.labels) state.failures.push_back(std::get_if<Failure>(&label));
   if (program.is_checked) state.counters = std::vector<StageCounters>(program.stages.size());
 }

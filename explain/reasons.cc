@@ -87,7 +87,8 @@ std::vector<std::string> reasons_for_one(const Realization& realization, const S
     reasons.push_back(reason_for(axis, extents[axis], shape[axis], causes));
   }
 
-  double places = 1;
+  const auto& ring = realization.stage->storage.ring;
+  double places = ring ? static_cast<double>(ring->value) : 1;
   for (const int64_t extent : extents) places *= static_cast<double>(extent);
   if (const int64_t elements = sizes.value_of(region.elements); static_cast<double>(elements) > places) {
     reasons.push_back(fmt::format("padding adds {}", with_commas(elements - std::llround(places))));

@@ -25,15 +25,6 @@ struct Buffer : Symbol {
 };
 using BufferRef = std::shared_ptr<const Buffer>;
 
-// A buffer with its shape. If it is strided, the strides and the origin follow the extents, as in a TautArray.
-struct ShapedBuffer {
-  BufferRef buffer;
-  std::vector<Expr> shape;
-  bool is_strided = false;
-
-  size_t rank() const { return is_strided ? shape.size() / 2 : shape.size(); }
-};
-
 // The buffer's own strides, or else those of a dense row-major array of this shape.
 std::vector<Expr> strides_in(const Buffer& buffer, const std::vector<Expr>& shape);
 

@@ -60,14 +60,14 @@ Expr BufferMap::element(const Realization& realization, int result, const Expr& 
   return load(of(realization)[result], for_result(realization, result, offset), guard);
 }
 
-ShapedBuffer BufferMap::whole(const Realization& realization, int result) const {
+StridedWindow BufferMap::whole(const Realization& realization, int result) const {
   const Definition& definition = *realization.stage->definition;
-  ShapedBuffer shaped{of(realization)[result], definition.shape, views_.contains(&definition)};
-  if (!shaped.is_strided) return shaped;
+  StridedWindow window = dense_window(of(realization)[result], definition.shape);
+  if (!views_.contains(&definition)) return window;
   const ArgumentView& view = views_.at(&definition);
-  for (const Expr& stride : view.strides) shaped.shape.push_back(for_result(realization, result, stride));
-  shaped.shape.push_back(for_result(realization, result, view.origin));
-  return shaped;
+  window.offset = for_result(realization, result, view.origin);
+  for (size_t d = 0; d < view.strides.size(); ++d) window.strides[d] = for_result(realization, result, view.strides[d]);
+  return window;
 }
 
 std::vector<BufferRef> BufferMap::own_buffers(const Realization& realization) const {

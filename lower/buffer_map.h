@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "bound/plan.h"
-#include "lower/buffer.h"
+#include "lower/ir.h"
 
 namespace taut::detail {
 
@@ -25,7 +25,7 @@ class BufferMap {
   // The element of one result at an offset of the realization's region.
   Expr element(const Realization& realization, int result, const Expr& offset, const Expr& guard = boolean(true)) const;
   // One result as a whole, as an extern stage takes it.
-  ShapedBuffer whole(const Realization& realization, int result) const;
+  StridedWindow whole(const Realization& realization, int result) const;
 
   // Turns reads into loads: in an extent or a guard of a nest, or in its values and offset.
   Expr in_control(const Nest& nest, const Expr& e) const { return to_loads(nest, e, {e})[0]; }

@@ -16,11 +16,8 @@ class AccessChecker {
     if (const auto* list = stmt.as<Block>()) return with_flags(*list);
     if (const auto* write = stmt.as<Store>()) return checked_store(*write);
     const Stmt own = map_expressions(stmt, [&](const Expr& e) { return reads_(e); });
-    if (!children_of(own).empty()) return map_children(own, [&](const Stmt& child) { return checked(child); });
-    // Any other statement that writes, such as the call of an extern stage, writes whole buffers.
-    std::vector<Stmt> parts{own};
-    for (const BufferRef& buffer : effects_of(own).writes) parts.push_back(set_flags(buffer, true));
-    return block(std::move(parts));
+    if (const auto* call = own.as<CallRoutine>()) return block({mark_outputs(*call), own});
+    return map_children(own, [&](const Stmt& child) { return checked(child); });
   }
 
  private:
@@ -33,7 +30,7 @@ class AccessChecker {
       BufferRef& flags = written_[buffer];
       if (!flags) flags = new_buffer(buffer->name + ".written", DType::boolean, buffer->elements);
       buffers.push_back(flags);
-      before[lifetime.first].push_back(set_flags(buffer, false));
+      before[lifetime.first].push_back(clear_flags(buffer));
     }
     std::vector<Stmt> statements;
     for (size_t k = 0; k < before.size(); ++k) {
@@ -42,12 +39,32 @@ class AccessChecker {
     return block(std::move(statements), std::move(buffers));
   }
 
-  Stmt set_flags(const BufferRef& buffer, bool value) const {
-    const auto flags = written_.find(buffer);
-    if (flags == written_.end()) return {};
+  // A transfer's destination counts as unwritten from its start to its wait. The inputs of a call are checked by the
+  // loops that a checked program keeps beside it.
+  Stmt mark_outputs(const CallRoutine& call) const {
+    std::vector<Stmt> marks;
+    for (const StridedWindow& window : call.outputs) {
+      std::vector<Expr> indices;
+      Expr offset = window.offset;
+      for (const Expr& stride : window.strides)
+        offset = offset + (indices.emplace_back(new_variable("index")) * stride);
+      const Expr is_inside = guard_inside(load(window.buffer, offset), "written");
+      const auto flags = written_.find(window.buffer);
+      Stmt mark = flags == written_.end() ? folded(Evaluate{is_inside})
+                                          : store(load(flags->second, offset, is_inside),
+                                                  boolean(call.timing != CallRoutine::Timing::starts));
+      for (size_t d = indices.size(); d-- > 0;) {
+        mark = for_loop(indices[d], integer(0), window.extents[d], LoopKind::serial, mark);
+      }
+      marks.push_back(mark);
+    }
+    return block(std::move(marks));
+  }
+
+  Stmt clear_flags(const BufferRef& buffer) const {
     const Expr element = new_variable("element");
     return for_loop(element, integer(0), buffer->elements, LoopKind::serial,
-                    store(load(flags->second, element), boolean(value)));
+                    store(load(written_.at(buffer), element), boolean(false)));
   }
 
   static Expr guard_inside(const Expr& access, std::string_view verb) {

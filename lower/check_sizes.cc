@@ -150,7 +150,9 @@ class SizeChecker {
       const Realization& owner = *buffers_.owner(buffer);
       bytes.push_back(facts_.simplify(ceil_div(buffer->elements * byte_size(buffer->type), alignment) * alignment));
       bytes[0] = bytes[0] + bytes.back();
-      lines.push_back(escape_braces(fmt::format("{} at {}", buffer->name, level_name(owner.stored))) + ": {} bytes");
+      const auto& ring = owner.stage->storage.ring;
+      lines.push_back(escape_braces(fmt::format("{} at {}", buffer->name, level_name(owner.stored))) + ": {} bytes" +
+                      (ring ? fmt::format(", in {} copies", ring->value) : ""));
       if (const Wide size = facts_.constant_bounds(bytes.back()).max; size > most) {
         std::tie(largest, most) = std::pair(&owner, size);
       }

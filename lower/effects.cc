@@ -18,7 +18,7 @@ void add(Effects& total, const Effects& part) {
   total.variables.insert(total.variables.end(), part.variables.begin(), part.variables.end());
   total.may_fail |= part.may_fail;
   total.calls_functions |= part.calls_functions;
-  total.runs_extern_stage |= part.runs_extern_stage;
+  total.runs_routine |= part.runs_routine;
 }
 
 void add_evaluation(Effects& total, const std::vector<Expr>& exprs) {
@@ -50,10 +50,12 @@ Effects work_out_effects(const Stmt& stmt) {
         own_buffers.insert(list.buffers.begin(), list.buffers.end());
         for (const BufferRef& buffer : list.buffers) evaluated.push_back(buffer->elements);
       },
-      [&](const CallExtern& call) {
-        for (const ShapedBuffer& input : call.inputs) total.reads.push_back(input.buffer);
-        for (const ShapedBuffer& output : call.outputs) total.writes.push_back(output.buffer);
-        total.runs_extern_stage = true;
+      [&](const CallRoutine& call) {
+        for (const StridedWindow& input : call.inputs) total.reads.push_back(input.buffer);
+        for (const StridedWindow& output : call.outputs) total.writes.push_back(output.buffer);
+        if (call.timing == CallRoutine::Timing::updates)
+          std::ranges::copy(total.writes, std::back_inserter(total.reads));
+        total.runs_routine = true;
       },
       [&](const Allocate& allocate) { total.writes.push_back(allocate.buffer); },
       [&](const CallUnit& call) { add(total, call.arguments); },

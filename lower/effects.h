@@ -16,9 +16,9 @@ struct Effects {
   std::vector<BufferRef> writes = {};
   std::vector<BufferRef> reads = {};  // Also those that it only prefetches.
   std::vector<const Node*> variables = {};
-  bool may_fail = false;           // It has a check.
-  bool calls_functions = false;    // By call_extern, which may be called for more elements or fewer.
-  bool runs_extern_stage = false;  // Whose function is called exactly as the schedule says.
+  bool may_fail = false;         // It has a check.
+  bool calls_functions = false;  // By call_extern, which may be called for more elements or fewer.
+  bool runs_routine = false;     // By a CallRoutine, which is made exactly as the schedule says.
 
   // Those that it writes, and then those that it only reads.
   std::vector<BufferRef> buffers() const;

@@ -76,11 +76,11 @@ class UnitWriter {
     unit_.size += std::ssize(nodes);
   }
 
-  void write_operands(const std::vector<ShapedBuffer>& operands) {
+  void write_operands(const std::vector<StridedWindow>& operands) {
     write(operands.size());
-    for (const ShapedBuffer& operand : operands) {
+    for (const StridedWindow& operand : operands) {
       write_buffer(*operand.buffer);
-      write(operand.shape.size());
+      write(operand.extents.size());
     }
   }
 
@@ -102,8 +102,8 @@ class UnitWriter {
         [&](const Block& list) { write(list.statements.size()); },  //
         [&](const Produce& stage) { write(stage.stage); },          //
         [&](const Count& count) { write(count.stage); },
-        [&](const CallExtern& call) {
-          write(call.stage);
+        [&](const CallRoutine& call) {
+          write(call.routine);
           write_operands(call.inputs);
           write_operands(call.outputs);
         },

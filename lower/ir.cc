@@ -22,6 +22,12 @@ std::shared_ptr<const StmtNode> new_stmt_node(StmtKind kind) {
           }};
 }
 
+StridedWindow dense_window(const BufferRef& buffer, const std::vector<Expr>& shape) {
+  std::vector<Expr> strides(shape.size(), integer(1));
+  for (size_t d = shape.size(); d > 1; --d) strides[d - 2] = strides[d - 1] * shape[d - 1];
+  return {buffer, integer(0), shape, strides};
+}
+
 Stmt block(std::vector<Stmt> statements, std::vector<BufferRef> buffers) {
   Block flat{{}, std::move(buffers)};
   for (Stmt& statement : statements) {
@@ -63,8 +69,8 @@ Stmt folded(StmtKind kind) {
       [](Block& list) { return block(std::move(list.statements), std::move(list.buffers)); },
       [](Produce& stage) { return stage.body.empty() ? Stmt() : Stmt(stage); },
       [](Count& count) { return is_false(count.guard) ? Stmt() : Stmt(count); },
-      [](CallExtern& call) { return Stmt(std::move(call)); },  //
-      [](Allocate& allocate) { return Stmt(allocate); },       //
+      [](CallRoutine& call) { return Stmt(std::move(call)); },  //
+      [](Allocate& allocate) { return Stmt(allocate); },        //
       [](CallUnit& call) { return Stmt(std::move(call)); });
 }
 

@@ -103,11 +103,29 @@ struct Count {
   Expr guard;
 };
 
-// Calls the function of an extern stage on whole buffers.
-struct CallExtern {
-  int stage;
-  ExternFunction function;
-  std::vector<ShapedBuffer> inputs, outputs;
+// A strided part of a buffer. The element at some indices lies at `offset` plus each index times its stride.
+struct StridedWindow {
+  BufferRef buffer;
+  Expr offset;
+  std::vector<Expr> extents, strides;
+};
+// All of a row-major buffer.
+StridedWindow dense_window(const BufferRef& buffer, const std::vector<Expr>& shape);
+
+// Runs LoopProgram::routines[routine] on windows: an extern stage, an intrinsic, or the start or the wait of a
+// transfer.
+struct CallRoutine {
+  // What it does to its outputs.
+  enum class Timing : uint8_t {
+    writes,
+    updates,  // It reads them too.
+    starts,   // They are undefined until a call that waits on the same windows, and the inputs must stay until then.
+    waits,
+  };
+
+  size_t routine;
+  std::vector<StridedWindow> inputs, outputs;
+  Timing timing = Timing::writes;
 };
 
 // The last two kinds stand only in units (lower/unit.h), so no pass meets them.
@@ -127,7 +145,7 @@ struct CallUnit {
 };
 
 using StmtKind =
-    std::variant<For, If, Store, Prefetch, Evaluate, Block, Produce, Count, CallExtern, Allocate, CallUnit>;
+    std::variant<For, If, Store, Prefetch, Evaluate, Block, Produce, Count, CallRoutine, Allocate, CallUnit>;
 
 struct StmtNode {
   explicit StmtNode(StmtKind kind) : kind(std::move(kind)) {}

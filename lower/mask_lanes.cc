@@ -31,7 +31,7 @@ Stmt masked(const Stmt& stmt, const Expr& mask) {
       [&](const Produce&) { return with_masked_parts(); },   //
       [&](const For&) { return with_masked_parts(); },       //
       [&](const Prefetch&) { return has_no_lanes(); },       //
-      [&](const CallExtern&) { return has_no_lanes(); },     //
+      [&](const CallRoutine&) { return has_no_lanes(); },    //
       [&](const Allocate&) { return has_no_lanes(); },       //
       [&](const CallUnit&) { return has_no_lanes(); });
 }

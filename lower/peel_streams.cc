@@ -24,7 +24,7 @@ struct StreamingNest {
 
 bool does_work(const Stmt& stmt) {
   const Effects& effects = effects_of(stmt);
-  return !effects.writes.empty() || effects.runs_extern_stage || std::ranges::any_of(children_of(stmt), does_work);
+  return !effects.writes.empty() || effects.runs_routine || std::ranges::any_of(children_of(stmt), does_work);
 }
 
 std::optional<StreamingNest> as_streaming_nest(Stmt stmt) {

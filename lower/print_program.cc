@@ -50,10 +50,25 @@ class ProgramPrinter {
     return fmt::format("{} {}[{}]", buffer.type, text_.name(buffer), text_(buffer.elements));
   }
 
-  std::string names(const std::vector<ShapedBuffer>& buffers) {
+  // "A[64 * i : 4 x 8 by 64, 1]"
+  std::string windows_text(const std::vector<StridedWindow>& windows) {
     std::vector<std::string> all;
-    for (const ShapedBuffer& shaped : buffers) all.push_back(text_.name(*shaped.buffer));
-    return fmt::to_string(fmt::join(all, ", "));
+    for (const auto& [buffer, offset, extents, strides] : windows) {
+      const std::string shape =
+          fmt::format(" : {} by {}", fmt::join(text_(extents), " x "), fmt::join(text_(strides), ", "));
+      all.push_back(fmt::format("{}[{}{}]", text_.name(*buffer), text_(offset), extents.empty() ? "" : shape));
+    }
+    return fmt::to_string(fmt::join(all, "; "));
+  }
+
+  static std::string_view verb_of(CallRoutine::Timing timing) {
+    switch (timing) {
+      case CallRoutine::Timing::writes:
+      case CallRoutine::Timing::updates: return "call";
+      case CallRoutine::Timing::starts: return "start";
+      case CallRoutine::Timing::waits: return "wait for";
+    }
+    unreachable();
   }
 
   void print(const Stmt& stmt) {
@@ -88,7 +103,11 @@ class ProgramPrinter {
         [&](const Count& count) {
           line(fmt::format("count({}{})", program_.stages[count.stage], is_true(count.guard) ? "" : " if " + parts[0]));
         },
-        [&](const CallExtern& call) { line(fmt::format("{} = extern({})", names(call.outputs), names(call.inputs))); },
+        [&](const CallRoutine& call) {
+          const std::string inputs = windows_text(call.inputs);
+          line(fmt::format("{} {} ({}) -> ({})", verb_of(call.timing), program_.routines[call.routine].name, inputs,
+                           windows_text(call.outputs)));
+        },
         [&](const Allocate&) { internal_error("only units have this statement"); },
         [&](const CallUnit&) { internal_error("only units have this statement"); });
   }

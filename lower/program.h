@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "lower/unit.h"
+#include "runtime/routine.h"
 #include "runtime/signature.h"
 
 namespace taut::detail {
@@ -48,6 +49,7 @@ struct LoopProgram {
   std::vector<Parameter> parameters = {};
   std::vector<Constant> constants = {};
   std::vector<std::string> stages = {};  // Their names, producers first.
+  std::vector<Routine> routines = {};    // What each CallRoutine runs.
   ProgramSource source = {};             // Kept, so that it can be lowered again for other layouts.
 
   // Checks of the sizes. They run before anything is allocated, and make sure that no buffer exceeds max_buffer_bytes.

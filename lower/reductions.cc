@@ -30,10 +30,12 @@ class ReductionBuilder {
     // An rfactor may leave no reduction loop, and lanes need a state each even then.
     const auto needs_states = [](const Loop& loop) { return loop.reduces() || loop.kind == LoopKind::vectorized; };
     first_ = std::ranges::find_if(loops_, needs_states) - loops_.begin();
+    first_ = std::min(first_, tensorized_.value_or(first_));
     has_lanes_ = !loops_.empty() && loops_.back().reduces() && loops_.back().kind == LoopKind::vectorized;
   }
 
   Stmt build() const {
+    if (tensorized_) return builder_.loops(nest_, 0, first_, with_outer_states(*tensorized_));
     const size_t tile = tile_start();
     return builder_.loops(nest_, 0, first_, tile == first_ ? with_tile(tile, {}) : with_outer_states(tile));
   }
@@ -61,6 +63,11 @@ class ReductionBuilder {
     return Store{into, merged_states(nest_, a, b)};
   }
 
+  Stmt inner_loops(size_t from, const std::vector<Expr>& outer) const {
+    if (tensorized_) return builder_.intrinsic_call(nest_, from, outer[0]);
+    return from == loops_.size() ? update_states(nest_, outer, builder_.values(nest_)) : with_tile(from, outer);
+  }
+
   Stmt with_outer_states(size_t tile) const {
     // A shifted tail visits some elements twice, and each visit must start afresh.
     const bool is_in_place =
@@ -68,12 +75,10 @@ class ReductionBuilder {
     const States own = is_in_place ? States{} : new_states(nest_, ".state", first_);
     const std::vector<Expr> outer = is_in_place ? builder_.elements(nest_) : own.at();
     const Stmt start = block({Store{outer, combiner_.identity}, is_in_place ? builder_.count(nest_) : Stmt()});
-    return block({builder_.spatial_loops(nest_, first_, start),
-                  builder_.loops(nest_, first_, tile,
-                                 tile == loops_.size() ? update_states(nest_, outer, builder_.values(nest_))
-                                                       : with_tile(tile, outer)),
-                  is_in_place ? Stmt() : builder_.spatial_loops(nest_, first_, write_results(outer))},
-                 own.buffers);
+    return block(
+        {builder_.spatial_loops(nest_, first_, start), builder_.loops(nest_, first_, tile, inner_loops(tile, outer)),
+         is_in_place ? Stmt() : builder_.spatial_loops(nest_, first_, write_results(outer))},
+        own.buffers);
   }
 
   // With no outer states, the tile starts from the identity and ends in the results.
@@ -129,6 +134,7 @@ class ReductionBuilder {
   const Combiner& combiner_;
   const StatementBuilder& builder_;
   const StageData& stage_;
+  std::optional<size_t> tensorized_ = tensorized_loop(nest_);  // The call of an intrinsic then stands for the tile.
   size_t first_;    // The position of the outermost loop that reduces or is vectorized.
   bool has_lanes_;  // The vectorized loop reduces, so each lane has a state of its own.
 };

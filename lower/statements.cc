@@ -29,7 +29,7 @@ Stmt fill_padding(const Realization& realization, const std::vector<BufferRef>& 
     Expr used = min(dim.size, stage.definition->shape[axis] - dim.origin);
     if (dim.last.defined()) used = min(used, dim.last + 1 - dim.origin);
     std::vector<Expr> positions;
-    Expr offset = integer(0);
+    Expr offset = region.ring_offset;
     for (const Expr& stride : region.strides) {
       positions.push_back(new_variable(fmt::format("pad{}", positions.size())));
       offset = offset + (positions.back() * stride);
@@ -52,7 +52,11 @@ Stmt fill_padding(const Realization& realization, const std::vector<BufferRef>& 
 }  // namespace
 
 StatementBuilder::StatementBuilder(const Plan& plan, const BufferMap& buffers, LoopProgram& program)
-    : plan_(plan), buffers_(buffers), target_(program.target), is_checked_(program.is_checked) {
+    : plan_(plan),
+      buffers_(buffers),
+      target_(program.target),
+      is_checked_(program.is_checked),
+      routines_(program.routines) {
   for (const StageData* stage : plan.order) {
     if (stage->is_input() || stage->is_inlined()) continue;
     numbers_[stage] = static_cast<int>(program.stages.size());
@@ -65,30 +69,67 @@ StatementBuilder::StatementBuilder(const Plan& plan, const BufferMap& buffers, L
   }
 }
 
-Stmt StatementBuilder::at_level(const LoopLevel& level, const Stmt& rest) const {
-  const auto here = attached_.find({level.nest, level.depth});
-  if (here == attached_.end()) return rest;
-  std::vector<Stmt> statements;
-  for (const Realization* realization : here->second.computed) statements.push_back(produce(*realization));
-  statements.push_back(rest);
-  std::vector<BufferRef> buffers;
-  for (const Realization* realization : here->second.stored) {
-    std::ranges::copy(buffers_.own_buffers(*realization), std::back_inserter(buffers));
+// Each wait comes as late as it can, so that transfers overlap one another and the stages between.
+std::vector<BodyPart> StatementBuilder::parts_at(const LoopLevel& level, const Stmt& rest) const {
+  std::vector<BodyPart> parts, waits;
+  const auto append = [&](BodyPart part) {
+    const auto can_stay = [&](const BodyPart& wait) {
+      return part.stage && !reads_what_is_written(part, wait) && !reads_what_is_written(wait, part);
+    };
+    const auto due = std::ranges::stable_partition(waits, can_stay);
+    parts.insert(parts.end(), due.begin(), due.end());
+    waits.erase(due.begin(), due.end());
+    parts.push_back(std::move(part));
+  };
+  for (const Realization* realization : attached_.at({level.nest, level.depth}).computed) {
+    const auto [work, wait] = produce(*realization);
+    append({work, realization});
+    if (!wait.empty()) waits.push_back({wait, realization, true});
   }
-  return block(std::move(statements), std::move(buffers));
+  append({rest});
+  return parts;
 }
 
-Stmt StatementBuilder::produce(const Realization& realization) const {
-  const bool is_extern = realization.stage->formula.is<Formula::Extern>();
-  std::vector<Stmt> parts{is_extern ? call_extern(realization) : fill_padding(realization, buffers_.of(realization))};
-  for (const Nest& nest : realization.nests) parts.push_back(guarded(nest, 0, Guards::all, nest_body(nest)));
-  const Stmt body = block(std::move(parts));
-  return body.empty() ? body : Produce{numbers_.at(realization.stage), body};
+std::vector<BufferRef> StatementBuilder::buffers_at(const LoopLevel& level, Stored how) const {
+  std::vector<BufferRef> buffers;
+  const auto here = attached_.find({level.nest, level.depth});
+  if (here == attached_.end()) return buffers;
+  for (const Realization* realization : here->second.stored) {
+    if (realization->stage->storage.ring.has_value() != (how == Stored::in_rings)) continue;
+    std::ranges::copy(buffers_.own_buffers(*realization), std::back_inserter(buffers));
+  }
+  return buffers;
+}
+
+Stmt StatementBuilder::at_level(const LoopLevel& level, const Stmt& rest) const {
+  if (!attached_.contains({level.nest, level.depth})) return rest;
+  std::vector<Stmt> statements;
+  for (const BodyPart& part : parts_at(level, rest)) statements.push_back(part.stmt);
+  return block(std::move(statements), buffers_at(level, Stored::singly));
+}
+
+StatementBuilder::Transfers StatementBuilder::produce(const Realization& realization) const {
+  const StageData& stage = *realization.stage;
+  const bool is_extern = stage.formula.is<Formula::Extern>();
+  std::vector<Stmt> work{is_extern ? call_extern(realization) : fill_padding(realization, buffers_.of(realization))};
+  std::vector<Stmt> waits;
+  for (const Nest& nest : realization.nests) {
+    const Transfers own =
+        stage.storage.engine ? transfers(nest) : Transfers{guarded(nest, 0, Guards::all, nest_body(nest))};
+    work.push_back(own.start);
+    waits.push_back(own.wait);
+  }
+  const auto marked = [&](const Stmt& body) { return folded(Produce{numbers_.at(&stage), body}); };
+  return {marked(block(std::move(work))), marked(block(std::move(waits)))};
 }
 
 Stmt StatementBuilder::nest_body(const Nest& nest) const {
   switch (nest.kind) {
-    case Nest::Kind::map: return loops(nest, 0, nest.loops.size(), write_results(nest, values(nest)));
+    case Nest::Kind::map:
+      if (const auto first = tensorized_loop(nest)) {
+        return loops(nest, 0, *first, intrinsic_call(nest, *first, elements(nest)[0]));
+      }
+      return loops(nest, 0, nest.loops.size(), write_results(nest, values(nest)));
     case Nest::Kind::reduction: return lower_reduction(nest, *this);
     case Nest::Kind::scan: return lower_scan(nest, *this);
     case Nest::Kind::scatter: {  // The element that an update lands on is the combiner's state.
@@ -100,19 +141,30 @@ Stmt StatementBuilder::nest_body(const Nest& nest) const {
   unreachable();
 }
 
+Stmt StatementBuilder::call(Routine routine, std::vector<StridedWindow> inputs, std::vector<StridedWindow> outputs,
+                            CallRoutine::Timing timing) const {
+  for (const std::vector<StridedWindow>* windows : {&inputs, &outputs}) {
+    for (const StridedWindow& window : *windows)
+      routine.operands.push_back({window.buffer->type, window.extents.size()});
+  }
+  routines_.push_back(std::move(routine));
+  return CallRoutine{routines_.size() - 1, std::move(inputs), std::move(outputs), timing};
+}
+
 Stmt StatementBuilder::call_extern(const Realization& realization) const {
   const StageData& stage = *realization.stage;
-  CallExtern call{numbers_.at(&stage), stage.formula.as<Formula::Extern>()->function, {}, {}};
+  std::vector<StridedWindow> inputs, outputs;
   for (const Tensor& input : stage.formula.whole_inputs()) {
     const Realization* source = *std::ranges::find_if(
         plan_.realized.at(input.shared().get()),
         [&](const Realization* candidate) { return candidate->computed.encloses(realization.computed); });
-    call.inputs.push_back(buffers_.whole(*source, input.result()));
+    inputs.push_back(buffers_.whole(*source, input.result()));
   }
   for (int result = 0; result < std::ssize(stage.definition->types); ++result) {
-    call.outputs.push_back(buffers_.whole(realization, result));
+    outputs.push_back(buffers_.whole(realization, result));
   }
-  return call;
+  return call(extern_routine(stage.name(), stage.formula.as<Formula::Extern>()->function, inputs.size()), inputs,
+              outputs);
 }
 
 Stmt StatementBuilder::guarded(const Nest& nest, size_t depth, Guards which, Stmt body) const {
@@ -150,12 +202,21 @@ Stmt StatementBuilder::with_prefetches(const Nest& nest, const Loop& loop, Stmt 
   return body;
 }
 
-Stmt StatementBuilder::loops(const Nest& nest, size_t first, size_t end, Stmt body) const {
-  for (size_t depth = end; depth > first; --depth) {
-    const Loop& loop = nest.loops[depth - 1];
-    body = guarded(nest, depth, Guards::all, with_prefetches(nest, loop, at_level({&nest, depth}, body)));
-    body = for_loop(loop.variable, integer(0), buffers_.in_control(nest, loop.extent), loop.kind, body);
+Stmt StatementBuilder::loop_at(const Nest& nest, size_t depth, const Stmt& rest) const {
+  const LoopLevel level{&nest, depth};
+  const Loop& loop = nest.loops[depth - 1];
+  const Expr extent = buffers_.in_control(nest, loop.extent);
+  const auto with_guards = [&](const Stmt& body) { return guarded(nest, depth, Guards::all, body); };
+  const auto prefetching = [&](const Stmt& body) { return with_prefetches(nest, loop, body); };
+  if (std::vector<BufferRef> rings = buffers_at(level, Stored::in_rings); !rings.empty()) {
+    return fill_rings_ahead({loop.variable, extent, loop.kind, parts_at(level, rest), std::move(rings),
+                             buffers_at(level, Stored::singly), with_guards, prefetching});
   }
+  return for_loop(loop.variable, integer(0), extent, loop.kind, with_guards(prefetching(at_level(level, rest))));
+}
+
+Stmt StatementBuilder::loops(const Nest& nest, size_t first, size_t end, Stmt body) const {
+  for (size_t depth = end; depth > first; --depth) body = loop_at(nest, depth, body);
   return body;
 }
 

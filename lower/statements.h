@@ -6,13 +6,14 @@
 
 #include "lower/buffer_map.h"
 #include "lower/program.h"
+#include "lower/rings.h"
 #include "lower/visit.h"
 
 namespace taut::detail {
 
 class StatementBuilder {
  public:
-  // Appends the names of the stages to `program.stages`.
+  // Appends the names of the stages to `program.stages`, and later what it calls to `program.routines`.
   StatementBuilder(const Plan& plan, const BufferMap& buffers, LoopProgram& program);
 
   const Target& target() const { return target_; }
@@ -31,10 +32,25 @@ class StatementBuilder {
   // In a checked program, counts one element of the stage.
   Stmt count(const Nest& nest) const;
 
+  Stmt call(Routine routine, std::vector<StridedWindow> inputs, std::vector<StridedWindow> outputs,
+            CallRoutine::Timing timing = CallRoutine::Timing::writes) const;
+  // The loops from `first` inwards as a call of the stage's intrinsic. `target` is an iteration's result or state.
+  Stmt intrinsic_call(const Nest& nest, size_t first, const Expr& target) const;
+
  private:
   // The stages attached at a level, and then the rest of that loop's body.
   Stmt at_level(const LoopLevel& level, const Stmt& rest) const;
-  Stmt produce(const Realization& realization) const;
+  std::vector<BodyPart> parts_at(const LoopLevel& level, const Stmt& rest) const;
+  enum class Stored : uint8_t { in_rings, singly };
+  std::vector<BufferRef> buffers_at(const LoopLevel& level, Stored how) const;
+  Stmt loop_at(const Nest& nest, size_t depth, const Stmt& rest) const;
+
+  // A stage that an engine fills is started in one place, and waited for in another.
+  struct Transfers {
+    Stmt start, wait = {};
+  };
+  Transfers produce(const Realization& realization) const;
+  Transfers transfers(const Nest& nest) const;
   Stmt nest_body(const Nest& nest) const;
   Stmt call_extern(const Realization& realization) const;
   Stmt with_prefetches(const Nest& nest, const Loop& loop, Stmt body) const;
@@ -51,9 +67,13 @@ class StatementBuilder {
   const BufferMap& buffers_;
   const Target& target_;
   bool is_checked_;
+  std::vector<Routine>& routines_;
   std::map<std::pair<const Nest*, size_t>, Attached> attached_;
   std::unordered_map<const StageData*, int> numbers_;
 };
+
+// The position of the loop that `tensorize` names.
+std::optional<size_t> tensorized_loop(const Nest& nest);
 
 // The nests that have a state: its first value, its updates, and the results.
 Stmt lower_reduction(const Nest& nest, const StatementBuilder& builder);

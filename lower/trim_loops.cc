@@ -21,7 +21,7 @@ struct Trimmed {
 bool only_fills(const Stmt& stmt, const std::vector<BufferRef>& buffers) {
   const Effects& effects = effects_of(stmt);
   const auto is_one_of_them = [&](const BufferRef& buffer) { return std::ranges::count(buffers, buffer) > 0; };
-  return !effects.runs_extern_stage && std::ranges::all_of(effects.writes, is_one_of_them);
+  return !effects.runs_routine && std::ranges::all_of(effects.writes, is_one_of_them);
 }
 
 // What a condition demands of the outer loops if it is to hold in some iteration of this one. Null if unknown.

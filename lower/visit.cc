@@ -29,9 +29,14 @@ void for_each_part(Is<StmtKind> auto& kind, const auto& on_expression, const aut
       [&](Is<Block> auto& list) { std::ranges::for_each(list.statements, on_child); },
       [&](Is<Produce> auto& stage) { on_child(stage.body); },  //
       [&](Is<Count> auto& count) { on_expression(count.guard); },
-      [&](Is<CallExtern> auto& call) {
-        for (auto& input : call.inputs) std::ranges::for_each(input.shape, on_expression);
-        for (auto& output : call.outputs) std::ranges::for_each(output.shape, on_expression);
+      [&](Is<CallRoutine> auto& call) {
+        const auto on_window = [&](auto& window) {
+          on_expression(window.offset);
+          std::ranges::for_each(window.extents, on_expression);
+          std::ranges::for_each(window.strides, on_expression);
+        };
+        std::ranges::for_each(call.inputs, on_window);
+        std::ranges::for_each(call.outputs, on_window);
       },
       [&](Is<Allocate> auto& /*allocate*/) {},
       [&](Is<CallUnit> auto& call) {

@@ -15,21 +15,10 @@
 
 #include "runtime/abi.h"
 #include "runtime/refuse.h"
+#include "runtime/routine.h"
 #include "runtime/scratch.h"
 
 namespace taut::detail {
-
-struct ExternStage {
-  struct Operand {
-    DType type;
-    size_t rank;
-    bool is_strided = false;
-  };
-
-  std::string name;
-  ExternFunction function;
-  std::vector<Operand> inputs = {}, outputs = {};
-};
 
 struct StageCounters {
   std::atomic<int64_t> evaluations = 0, nanoseconds = 0;
@@ -38,7 +27,7 @@ struct StageCounters {
 // What all the calls of one kernel share.
 struct KernelState {
   int max_threads = 1;
-  std::map<int64_t, ExternStage> extern_stages;  // By the number of the stage.
+  std::vector<Routine> routines;
   std::vector<const Failure*> failures;
   std::vector<StageCounters> counters;
   ScratchPool scratch;
@@ -69,14 +58,24 @@ struct TautCall {
   // If this is the first failure, `record` writes its reason. Should that run out of memory, the reason says so.
   template <class Record>
   void fail(const Record& record) noexcept {
-    if (failed.exchange(true)) return;
     try {
-      record();
+      if (!failed.exchange(true)) record();
     } catch (const std::bad_alloc&) {
       failure = "out of memory";  // Short enough for a string to hold in place.
     }
+    abandon_routines();
   }
-  TautStatus status() const { return failed ? 1 : 0; }
+  // A thread that learns of a failure is about to release its memory, which no transfer may still be writing then.
+  TautStatus status() {
+    if (!failed) return 0;
+    abandon_routines();
+    return 1;
+  }
+  void abandon_routines() noexcept {
+    for (const taut::detail::Routine& routine : kernel.routines) {
+      if (routine.abandon) routine.abandon(*this);
+    }
+  }
   // Throws the Error of a call that has failed.
   [[noreturn]] void raise(taut::Location caller) const;
 

@@ -1,26 +1,10 @@
 // The parts of runtime/abi.h that only a kernel compiled in this process needs.
 #include <array>
+#include <bit>
 
-#include "runtime/array.h"
 #include "runtime/call.h"
-#include "runtime/strides.h"
 
 namespace taut::detail {
-namespace {
-
-std::vector<Array> wrap_all(const std::vector<ExternStage::Operand>& operands, const TautArray* arrays) {
-  std::vector<Array> wrapped;
-  for (const auto& [type, rank, is_strided] : operands) {
-    const auto& [data, shape] = arrays[wrapped.size()];
-    char* first = static_cast<char*>(data) + (is_strided ? shape[2 * rank] * byte_size(type) : 0);
-    View view = view_of("the array", first, {shape, rank}, type, Location::current());
-    if (is_strided) set_strides("the array", view, shape + rank, Location::current());
-    wrapped.push_back(wrap_view(view, {}));
-  }
-  return wrapped;
-}
-
-}  // namespace
 
 std::span<const RuntimeFunction> runtime_functions() {
   static const auto functions = std::to_array<RuntimeFunction>({
@@ -29,7 +13,7 @@ std::span<const RuntimeFunction> runtime_functions() {
       {"taut_release_scratch", reinterpret_cast<void*>(taut_release_scratch)},
       {"taut_fail", reinterpret_cast<void*>(taut_fail)},
       {"taut_fail_by_number", reinterpret_cast<void*>(taut_fail_by_number)},
-      {"taut_run_extern_stage", reinterpret_cast<void*>(taut_run_extern_stage)},
+      {"taut_run_routine", reinterpret_cast<void*>(taut_run_routine)},
       {"taut_now", reinterpret_cast<void*>(taut_now)},
       {"taut_add_time", reinterpret_cast<void*>(taut_add_time)},
       {"taut_add_evaluations", reinterpret_cast<void*>(taut_add_evaluations)},
@@ -49,10 +33,15 @@ void taut_fail_by_number(TautCall* call, int64_t failure, const char* kinds, ...
   va_end(numbers);
 }
 
-TautStatus taut_run_extern_stage(TautCall* call, int64_t stage, const TautArray* arrays) noexcept {
-  using taut::detail::wrap_all;
-  const taut::detail::ExternStage& callee = call->kernel.extern_stages.at(stage);
-  return call->contain_exceptions("the extern stage ", callee.name, [&] {
-    callee.function(wrap_all(callee.inputs, arrays), wrap_all(callee.outputs, arrays + callee.inputs.size()));
+TautStatus taut_run_routine(TautCall* call, int64_t routine, const int64_t* windows) noexcept {
+  const taut::detail::Routine& callee = call->kernel.routines[routine];
+  return call->contain_exceptions("", callee.name, [&] {
+    std::vector<taut::BufferWindow> operands;
+    operands.reserve(callee.operands.size());
+    for (const auto& [type, rank] : callee.operands) {
+      operands.push_back({std::bit_cast<void*>(windows[0]), type, {windows + 1, rank}, {windows + 1 + rank, rank}});
+      windows += 1 + (2 * rank);
+    }
+    callee.run(*call, operands);
   });
 }

@@ -31,6 +31,13 @@ std::set<StageData*> checked_readers(const Directive& directive, const Tensor& s
   return stages;
 }
 
+bool has_other_reader(const ScheduleData& schedule, const StageData& stage, const std::set<StageData*>& readers) {
+  const auto is_its_result = [&](const Tensor& tensor) { return tensor.shared() == stage.definition; };
+  return std::ranges::any_of(schedule.in_order(), [&](const StageData* other) {
+    return std::ranges::count(readers, other) == 0 && std::ranges::any_of(other->formula.sources(), is_its_result);
+  });
+}
+
 FormulaEdit redirect_reads(const Tensor& from, const Tensor& to) {
   return [from, to](Formula formula) {
     formula.transform(bottom_up(
@@ -104,6 +111,30 @@ Tensor Schedule::pack(const Tensor& source, const Axis& axis, int64_t width, con
   directive.schedule.add(packed);
   directive.record({directive.id(axis), width, directive.ids(readers)});
   return packed;
+}
+
+// B(i) = f(i);  C(i) = B(i);  D(i) = B(i)    ->    B(i) = f(i);  C(i) = B(i);  B.clone(i) = f(i);  D(i) = B.clone(i)
+Tensor Schedule::clone_in(const Tensor& source, const std::vector<Tensor>& readers, Location where) {
+  const Directive directive((*this)[{source, where}], Primitive::clone_in, "", where);
+  StageData& stage = directive.stage;
+  if (!stage.formula.is_per_element()) {
+    directive.refuse(stage.name() + " is not made by compute", directive.hint_to_copy());
+  }
+  const std::set<StageData*> redirected = checked_readers(directive, source, readers);
+  if (!stage.is_output && !has_other_reader(directive.schedule, stage, redirected)) {
+    directive.refuse("nothing else would read " + stage.name(), "drop this directive");
+  }
+  const FormulaEdit to_clone = [axes = new_axes(source.shape().size())](const Formula& formula) {
+    return formula.with_axes(axes);
+  };
+  const std::vector<Tensor> clones =
+      define(stage.name() + ".clone", source.shape(), source->types, to_clone(stage.formula), where);
+  directive.schedule.add(clones[0]).derive_from(stage, to_clone);
+  for (StageData* reader : redirected) {
+    for (const Tensor& clone : clones) reader->edit_formula(redirect_reads({source.shared(), clone.result()}, clone));
+  }
+  directive.record({directive.ids(readers)});
+  return clones[source.result()];
 }
 
 // for i: for k: C(i) += A(i, k)    ->    for i: for k: C.local(i) += A(i, k);  for i: C(i) = C.local(i)

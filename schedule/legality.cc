@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "runtime/refuse.h"
+#include "schedule/accelerator_primitives.h"
 #include "schedule/loops.h"
 #include "schedule/placement.h"
 #include "schedule/rfactor.h"
@@ -182,6 +183,7 @@ void check_legality(const ScheduleData& schedule, const std::vector<const StageD
     check_inlined_stage_has_no_other_directive(*stage);
     check_extern_gets_dense_arrays(schedule, *stage);
     check_scan_keeps_its_order(*stage);
+    check_accelerator_directives(schedule, *stage);
     check_loop_kinds(*stage);
     check_parallel_scan_holds_no_stage(schedule, *stage);
     check_streamed_stage_writes_vectors(*stage);

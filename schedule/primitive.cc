@@ -16,6 +16,7 @@ PrimitiveTraits primitive_traits(Primitive primitive) {
     case P::unroll: return {"unroll", C::loops, {stage, loop}};
     case P::parallel: return {"parallel", C::loops, {stage, loop}};
     case P::prefetch: return {"prefetch", C::loops, {stage, tensor, loop, integer}};
+    case P::tensorize: return {"tensorize", C::loops, {stage, loop, intrinsic}};
     case P::compute_at: return {"compute_at", C::placement, {stage, stage, loop}};
     case P::compute_inline: return {"compute_inline", C::placement, {stage}};
     case P::compute_root: return {"compute_root", C::placement, {stage}};
@@ -27,8 +28,11 @@ PrimitiveTraits primitive_traits(Primitive primitive) {
     case P::keep_box: return {"keep_box", C::storage, {stage}};
     case P::set_buffer_size: return {"set_buffer_size", C::storage, {stage, integer}};
     case P::stream_stores: return {"stream_stores", C::storage, {stage}};
+    case P::ring_buffer: return {"ring_buffer", C::storage, {stage, integer}};
+    case P::copy_with: return {"copy_with", C::storage, {stage, engine}};
     case P::cache_read: return {"cache_read", C::schedule, {tensor, text, tensors}, 0, 1};
     case P::pack: return {"pack", C::schedule, {tensor, loop, integer, tensors}, 0, 2};
+    case P::clone_in: return {"clone_in", C::schedule, {tensor, tensors}, 0, 1};
     case P::cache_write: return {"cache_write", C::schedule, {tensor, text}, 0, 1};
     case P::rfactor: return {"rfactor", C::schedule, {tensor, loop}, 1, 1};
     case P::precompute: return {"precompute", C::schedule, {tensors}};

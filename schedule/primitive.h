@@ -10,10 +10,10 @@ namespace taut::detail {
 // A saved trace has their names and not their numbers, so a new one may go anywhere.
 enum class Primitive : uint8_t {
   // clang-format off
-  split, split_parts, fuse, reorder, tile, vectorize, unroll, parallel, prefetch,
+  split, split_parts, fuse, reorder, tile, vectorize, unroll, parallel, prefetch, tensorize,
   compute_at, compute_inline, compute_root, store_at, store_root,
-  storage_align, reorder_storage, pad_storage, keep_box, set_buffer_size, stream_stores,
-  cache_read, pack, cache_write, rfactor, precompute, declare_scope,
+  storage_align, reorder_storage, pad_storage, keep_box, set_buffer_size, stream_stores, ring_buffer, copy_with,
+  cache_read, pack, clone_in, cache_write, rfactor, precompute, declare_scope,
   // clang-format on
 };
 
@@ -39,6 +39,8 @@ enum class ParameterKind : uint8_t {
   number,
   split_options,
   scope_options,
+  intrinsic,
+  engine,
 };
 
 struct PrimitiveTraits {

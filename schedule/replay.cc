@@ -62,8 +62,9 @@ void check_graph_is_equal(const TraceData& trace, const ScheduleData& schedule, 
 class Replayer {
  public:
   // The schedule may have directives already. The trace's numbers for what it makes then count from those.
-  Replayer(Schedule& schedule, Location where)
+  Replayer(Schedule& schedule, const ReplayOptions& options, Location where)
       : s_(schedule),
+        options_(options),
         where_(where),
         earlier_stages_(schedule->by_number.size() - schedule->graph_stages),
         earlier_loops_(schedule->made_loops.size()) {}
@@ -80,6 +81,7 @@ class Replayer {
       case Primitive::unroll: stage(0).unroll(loop(1), where_); break;
       case Primitive::parallel: stage(0).parallel(loop(1), where_); break;
       case Primitive::prefetch: stage(0).prefetch(tensor(1), loop(2), count(3), where_); break;
+      case Primitive::tensorize: stage(0).tensorize(loop(1), intrinsic(2), where_); break;
       case Primitive::compute_at: stage(0).compute_at(stage(1), loop(2), where_); break;
       case Primitive::compute_inline: stage(0).compute_inline(where_); break;
       case Primitive::compute_root: stage(0).compute_root(where_); break;
@@ -91,8 +93,11 @@ class Replayer {
       case Primitive::keep_box: stage(0).keep_box(where_); break;
       case Primitive::set_buffer_size: stage(0).set_buffer_size(count(1), where_); break;
       case Primitive::stream_stores: stage(0).stream_stores(where_); break;
+      case Primitive::ring_buffer: stage(0).ring_buffer(count(1), where_); break;
+      case Primitive::copy_with: stage(0).copy_with(engine(1), where_); break;
       case Primitive::cache_read: s_.cache_read(tensor(0), as<std::string>(1), tensors(2), where_); break;
       case Primitive::pack: s_.pack(tensor(0), loop(1), count(2), tensors(3), where_); break;
+      case Primitive::clone_in: s_.clone_in(tensor(0), tensors(1), where_); break;
       case Primitive::cache_write: s_.cache_write(tensor(0), as<std::string>(1), where_); break;
       case Primitive::rfactor: s_.rfactor(tensor(0), loop(1), where_); break;
       case Primitive::precompute: s_.precompute(tensors(0), where_); break;
@@ -123,6 +128,19 @@ class Replayer {
     for (const LoopId& id : as<std::vector<LoopId>>(k)) found.push_back(find(id));
     return found;
   }
+  Intrinsic intrinsic(size_t k) const { return named(options_.intrinsics, "intrinsic", as<IntrinsicName>(k).name); }
+  CopyEngine engine(size_t k) const { return named(options_.engines, "engine", as<EngineName>(k).name); }
+
+  template <class Code>
+  Code named(const std::vector<Code>& given, std::string_view kind, const std::string& name) const {
+    const auto has_the_name = [&](const Code& code) { return code.defined() && code.name() == name; };
+    if (const auto count = std::ranges::count_if(given, has_the_name); count != 1) {
+      refuse(where_,
+             {.cause = fmt::format("the trace uses the {} {}, and {} of that name are given", kind, name, count),
+              .hint = fmt::format("list it once in the {}s of the ReplayOptions", kind)});
+    }
+    return *std::ranges::find_if(given, has_the_name);
+  }
 
   Tensor find(const TensorId& id) const {
     const size_t stage = id.stage < s_->graph_stages ? id.stage : id.stage + earlier_stages_;
@@ -140,6 +158,7 @@ class Replayer {
   }
 
   Schedule& s_;
+  const ReplayOptions& options_;
   Location where_;
   size_t earlier_stages_, earlier_loops_;
   const std::vector<Argument>* arguments_ = nullptr;
@@ -160,11 +179,13 @@ Trace Schedule::trace() const {
   return Trace(std::move(trace));
 }
 
-void Schedule::replay(const Trace& trace, Location where) {
+void Schedule::replay(const Trace& trace, Location where) { replay(trace, ReplayOptions(), where); }
+
+void Schedule::replay(const Trace& trace, const ReplayOptions& options, Location where) {
   if (!trace.defined()) refuse(where, {.cause = "the trace is null", .hint = "assign to it first"});
   check_graph_is_equal(*trace.shared(), *shared(), where);
   change_all_or_nothing(*this, [&](Schedule& draft) {
-    Replayer replayer(draft, where);
+    Replayer replayer(draft, options, where);
     for (const Instruction& instruction : trace->instructions) replayer.call(instruction);
   });
 }

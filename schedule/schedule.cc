@@ -37,6 +37,8 @@ std::vector<std::string> storage_text(const StageData& stage) {
   }
   if (storage.keep_box) parts.emplace_back("as a box");
   if (storage.streamed) parts.emplace_back("streamed");
+  if (storage.ring) parts.push_back(fmt::format("a ring of {} copies", storage.ring->value));
+  if (storage.engine) parts.push_back("copied by " + storage.engine->value.name());
   if (storage.capacity) parts.push_back(fmt::format("at most {} elements", storage.capacity->value));
   return parts;
 }
@@ -126,6 +128,9 @@ std::ostream& operator<<(std::ostream& out, const Schedule& schedule) {
     std::vector<std::string> loops;
     for (const Leaf& leaf : stage->leaves) loops.push_back(leaf_text(leaf));
     if (!loops.empty()) fmt::print(out, "  loops: {}\n", fmt::join(loops, ", "));
+    if (const auto& tile = stage->tensorized) {
+      fmt::print(out, "  from {} inwards: {}\n", tile->value.loop.name(), tile->value.intrinsic.name());
+    }
   }
   return out;
 }

@@ -54,6 +54,12 @@ struct Lookahead {
   int64_t distance;
 };
 
+// What `tensorize` asked for.
+struct Tensorized {
+  Axis loop;
+  Intrinsic intrinsic;
+};
+
 // One of a stage's present loops.
 struct Leaf {
   Axis axis;
@@ -91,6 +97,8 @@ struct Storage {
   std::optional<Directed<int64_t>> capacity;
   std::optional<Location> keep_box;
   std::optional<Location> streamed;
+  std::optional<Directed<int64_t>> ring;  // Its copies.
+  std::optional<Directed<CopyEngine>> engine;
 };
 
 // What a primitive does to a formula: `cache_read` redirects its reads, for one.
@@ -106,6 +114,7 @@ struct StageData {
   Directed<Placement> computed = {};     // Until a directive places it, the line is that of its definition.
   std::optional<Directed<Placement>> stored = {};
   Storage storage = {};
+  std::optional<Directed<Tensorized>> tensorized = {};
   std::vector<const Definition*> caches = {};  // The caches and partial results that took over some of its work.
   std::set<const Definition*> attached = {};   // The stages that are attached to it, and maybe some that once were.
 

@@ -44,9 +44,17 @@ struct Number {
   std::variant<int64_t, uint64_t, double> value;
 };
 
+// A trace holds no code. Whoever replays it brings the intrinsics and engines of these names.
+struct IntrinsicName {
+  std::string name;
+};
+struct EngineName {
+  std::string name;
+};
+
 // There is one alternative for each ParameterKind.
 using Argument = std::variant<StageId, TensorId, std::vector<TensorId>, LoopId, std::vector<LoopId>, int64_t,
-                              std::string, Number, SplitOptions, ScopeOptions>;
+                              std::string, Number, SplitOptions, ScopeOptions, IntrinsicName, EngineName>;
 
 struct Instruction {
   Primitive primitive;

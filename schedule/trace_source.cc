@@ -202,7 +202,9 @@ class SourceWriter {
         [&](int64_t value) { return fmt::to_string(value); },
         [&](const std::string& text) { return string_literal(text, language_); },
         [&](const Number& value) { return number(value); }, [&](const SplitOptions& given) { return options(given); },
-        [&](const ScopeOptions& given) { return options(given); });
+        [&](const ScopeOptions& given) { return options(given); },
+        [](const IntrinsicName& code) { return variable_stem(code.name) + "intrinsic"; },
+        [](const EngineName& code) { return variable_stem(code.name) + "engine"; });
   }
 
   const TraceData& trace_;

@@ -80,6 +80,8 @@ Json encode_argument(const Argument& argument) {
       [](const std::vector<LoopId>& ids) { return encode(ids); }, [](int64_t value) { return Json(value); },
       [](const std::string& text) { return encode_text(text); },
       [](const Number& number) { return encode_number(number); },
+      [](const IntrinsicName& code) { return encode_text(code.name); },
+      [](const EngineName& code) { return encode_text(code.name); },
       [](const SplitOptions& options) { return Json(tail_name(options.tail)); },
       [](const ScopeOptions& options) {
         return Json{{"capacity", options.capacity ? Json(*options.capacity) : Json()},
@@ -201,6 +203,8 @@ class TraceReader {
       case ParameterKind::number: return number(json);
       case ParameterKind::split_options: return split_options(json);
       case ParameterKind::scope_options: return scope_options(json);
+      case ParameterKind::intrinsic: return IntrinsicName{text(json)};
+      case ParameterKind::engine: return EngineName{text(json)};
     }
     unreachable();
   }

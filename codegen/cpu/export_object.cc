@@ -175,13 +175,11 @@ class Packager {
 };
 
 void require_exportable(const LoopProgram& program, Location where) {
-  visit(program.body, [&](const Stmt& stmt) {
-    const auto* call = stmt.as<CallExtern>();
-    if (call == nullptr) return;
-    refuse(where, {.cause = fmt::format("the extern stage {} is C++ code of this process, and cannot be exported",
-                                        program.stages.at(call->stage)),
-                   .hint = "export the stages before and after it as two kernels, or in C++ define it with compute"});
-  });
+  if (!program.routines.empty()) {
+    refuse(where, {.cause = program.routines[0].name + " is C++ code of this process, and cannot be exported",
+                   .hint = "export a schedule without tensorize and copy_with; for an extern stage, export the stages "
+                           "before and after it as two kernels, or in C++ define it with compute"});
+  }
   int64_t bytes = 0;
   for (const Constant& constant : program.constants) bytes += constant.data->bytes;
   if (bytes > max_exported_constant_bytes) {

@@ -90,16 +90,16 @@ class StatementEmitter {
               {b_.call_state(), b_.getInt64(count.stage), b_.CreateUnaryIntrinsic(llvm::Intrinsic::ctpop, live)});
   }
 
-  // Each operand is passed as a TautArray: its data, and its shape.
-  void emit_kind(const CallExtern& call) {
-    Values arrays;
-    for (const ShapedBuffer& operand : llvm::concat<const ShapedBuffer>(call.inputs, call.outputs)) {
-      Values shape;
-      for (const Expr& extent : operand.shape) shape.push_back(evaluate(extent));
-      arrays.insert(arrays.end(), {scope_.buffers.at(operand.buffer.get()).get(b_), b_.pass_words(shape)});
+  void emit_kind(const CallRoutine& call) {
+    ExpressionEmitter emit_part(b_, scope_);
+    Values words;
+    for (const StridedWindow& window : llvm::concat<const StridedWindow>(call.inputs, call.outputs)) {
+      Value* buffer = scope_.buffers.at(window.buffer.get()).get(b_);
+      words.push_back(b_.CreateGEP(b_.memory_type(window.buffer->type), buffer, emit_part(window.offset)));
+      for (const Expr& e : llvm::concat<const Expr>(window.extents, window.strides)) words.push_back(emit_part(e));
     }
-    b_.propagate_failure(b_.call_c("taut_run_extern_stage", b_.getInt32Ty(),
-                                   {b_.call_state(), b_.getInt64(call.stage), b_.pass_words(arrays)}));
+    b_.propagate_failure(b_.call_c("taut_run_routine", b_.getInt32Ty(),
+                                   {b_.call_state(), b_.getInt64(call.routine), b_.pass_words(words)}));
   }
 
   void emit_kind(const Allocate& allocate) {

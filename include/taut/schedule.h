@@ -1,6 +1,7 @@
 // Schedules: how to compute. docs/schedules.md shows each primitive before and after.
 #pragma once
 
+#include <taut/accelerator.h>
 #include <taut/tensor.h>
 #include <taut/trace.h>
 
@@ -63,6 +64,8 @@ class Stage : public detail::Handle<detail::ScheduleData> {
   Stage parallel(const Axis& axis, Location where = Location::current()) const;
   /// Beside each read of `source` inside a loop, fetches what that read will want `distance` iterations later.
   Stage prefetch(const Tensor& source, const Axis& axis, int64_t distance, Location where = Location::current()) const;
+  /// The loops from `axis` inwards become one call of an intrinsic, whose definition they must match.
+  Stage tensorize(const Axis& axis, const Intrinsic& intrinsic, Location where = Location::current()) const;
 
   /// Computes, in each iteration of a loop, what is read in that iteration.
   Stage compute_at(const Stage& consumer, const Axis& axis, Location where = Location::current()) const;
@@ -88,6 +91,10 @@ class Stage : public detail::Handle<detail::ScheduleData> {
   Stage set_buffer_size(int64_t elements, Location where = Location::current()) const;
   /// Writes whole vectors past the caches: for a large result that is not read again soon.
   Stage stream_stores(Location where = Location::current()) const;
+  /// Keeps that many copies, and fills the next ones while this one is read. Two is double buffering.
+  Stage ring_buffer(int64_t copies, Location where = Location::current()) const;
+  /// Has an engine fill a stage that only copies, such as a `cache_read`, in place of its loops.
+  Stage copy_with(const CopyEngine& engine, Location where = Location::current()) const;
 
   /// Whether both are one stage of one schedule.
   bool same_as(const Stage& other) const {
@@ -104,6 +111,12 @@ struct ScopeOptions {
   std::optional<int64_t> capacity = {};
   /// Each buffer starts at a multiple of this many bytes: a power of two, up to 4,096.
   int64_t alignment = 1;
+};
+
+/// For `replay`. A trace holds no code, so it has only the names of these.
+struct ReplayOptions {
+  std::vector<Intrinsic> intrinsics = {};
+  std::vector<CopyEngine> engines = {};
 };
 
 /// How some outputs, and all that they read, are computed. A copy is independent of its source.
@@ -132,6 +145,8 @@ class Schedule : public detail::Handle<detail::ScheduleData> {
   /// axis and whose elements are the last. Zeros fill the last panel.
   Tensor pack(const Tensor& source, const Axis& axis, int64_t width, const std::vector<Tensor>& readers,
               Location where = Location::current());
+  /// A second stage that computes the same as `source`, which `readers` read in its place.
+  Tensor clone_in(const Tensor& source, const std::vector<Tensor>& readers, Location where = Location::current());
   /// A new stage that takes over the computation and the reduction loops. `tensor` then copies it.
   Tensor cache_write(const Tensor& tensor, std::string_view scope, Location where = Location::current());
   /// A new stage of partial results, with this reduction loop as its first axis. `tensor` then reduces it.
@@ -148,6 +163,7 @@ class Schedule : public detail::Handle<detail::ScheduleData> {
   Trace trace() const;
   /// Makes the calls of a trace that came from an equal graph. If one of them fails, nothing changes.
   void replay(const Trace& trace, Location where = Location::current());
+  void replay(const Trace& trace, const ReplayOptions& options, Location where = Location::current());
   /// A tensor as a trace names it. The graph's stages are numbered as `tensors()` lists them in a new schedule, and
   /// the stages that primitives add follow. `result` picks one of several tensors that are computed together.
   Tensor tensor_by_number(int64_t stage, int64_t result = 0, Location where = Location::current()) const;

@@ -1,6 +1,7 @@
 // The whole public API of Taut, but for <taut/importer.h> and <taut/runtime.h>.
 #pragma once
 
+#include <taut/accelerator.h>
 #include <taut/array.h>
 #include <taut/auto_schedule.h>
 #include <taut/bounds.h>

@@ -40,13 +40,14 @@ Stmt vectorized(int64_t extent, int64_t lanes, const std::function<Stmt(const Ex
 }
 
 Kernel kernel_of(const std::vector<BufferRef>& inputs, const std::vector<BufferRef>& outputs, const Stmt& body,
-                 const BuildOptions& options) {
+                 const BuildOptions& options, const std::vector<detail::Routine>& routines) {
   auto program = std::make_shared<detail::LoopProgram>(
       detail::LoopProgram{.target = find_target(options.cpu), .is_checked = options.checked});
   if (options.strict_floats) program->target.instructions.fma = false;
   for (const BufferRef& input : inputs) program->parameters.push_back({input, {input->elements}, "(n)", false});
   for (const BufferRef& output : outputs) program->parameters.push_back({output, {output->elements}, "(n)", true});
   program->stages = {"first", "second"};
+  program->routines = routines;
   program->body = body;
   detail::outline_units(*program, {});
   return detail::compile(Program(program));

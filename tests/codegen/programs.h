@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "lower/ir.h"
+#include "runtime/routine.h"
 #include "tests/support/testing.h"
 
 namespace taut::test {
@@ -26,7 +27,7 @@ Stmt vectorized(int64_t extent, int64_t lanes, const std::function<Stmt(const Ex
 
 // Takes the inputs and then the outputs, each as an array of one axis.
 Kernel kernel_of(const std::vector<BufferRef>& inputs, const std::vector<BufferRef>& outputs, const Stmt& body,
-                 const BuildOptions& options = {});
+                 const BuildOptions& options = {}, const std::vector<detail::Routine>& routines = {});
 
 // This CPU, the oldest of its architecture, and AVX2 if that lies between.
 std::vector<std::string> cpus_to_test();

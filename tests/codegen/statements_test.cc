@@ -118,8 +118,12 @@ TEST(ExternStage, SeesAlignedBuffersAndItsExceptionBecomesAnError) {
       if (inputs[0].values<float>()[0] < 0) throw std::invalid_argument("a negative number");
       outputs[0].values<float>().back() = inputs[0].values<float>().back();
     };
-    const detail::CallExtern call{1, function, {{in, {integer(2), integer(3)}}}, {{staged, {integer(elements)}}}};
-    const Kernel kernel = kernel_of({in}, {out}, Block{{call, store(at(out, 0), at(staged, elements - 1))}, {staged}});
+    detail::Routine routine = detail::extern_routine("second", function, 1);
+    routine.operands = {{f32, 2}, {f32, 1}};
+    const detail::CallRoutine call{
+        0, {dense_window(in, {integer(2), integer(3)})}, {detail::dense_window(staged, {integer(elements)})}};
+    const Kernel kernel =
+        kernel_of({in}, {out}, Block{{call, store(at(out, 0), at(staged, elements - 1))}, {staged}}, {}, {routine});
     const Array result({1}, f32);
     EXPECT_REFUSED(kernel(filled(f32, {6}, -1), result), "second", "a negative number");
     kernel(counting(f32, {6}), result);

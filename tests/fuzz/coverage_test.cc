@@ -5,6 +5,7 @@
 
 #include "runtime/exhaustive.h"
 #include "schedule/stage_data.h"
+#include "schedule/trace.h"
 #include "tests/fuzz/program.h"
 #include "tests/support/dependencies.h"
 
@@ -19,6 +20,7 @@ struct Drawn {
   std::set<DType> types;
   std::set<detail::LoopKind> loop_kinds;
   std::set<size_t> formula_kinds;
+  std::set<detail::Primitive> primitives;
 
   void add(const RandomProgram& program) {
     const test::Dependencies graph = test::dependencies_of(program.outputs);
@@ -28,6 +30,7 @@ struct Drawn {
       formula_kinds.insert(definition->formula.body.index());
       if (definition->formula.is<detail::Formula::Reduction>()) ops.insert(Op::reduce);  // `compute` has unpacked it.
     }
+    for (const auto& instruction : program.schedule->instructions) primitives.insert(instruction->primitive);
     for (const auto& [definition, stage] : program.schedule->stages) {
       for (const detail::Leaf& loop : stage.leaves) loop_kinds.insert(loop.kind);
     }
@@ -51,6 +54,10 @@ TEST(Fuzzer, DrawsEveryOperationTypeLoopAndFormula) {
   }
   for (const detail::LoopKind kind : enumerators<detail::LoopKind>(detail::loop_traits)) {
     EXPECT_TRUE(drawn.loop_kinds.contains(kind)) << "draw " << kind_name(kind) << " in tests/fuzz/loop_directives.cc";
+  }
+  for (const detail::Primitive primitive : enumerators<detail::Primitive>(detail::primitive_traits)) {
+    EXPECT_TRUE(drawn.primitives.contains(primitive))
+        << "draw " << primitive_traits(primitive).name << " in tests/fuzz/directives.cc";
   }
   EXPECT_EQ(drawn.formula_kinds.size(), std::variant_size_v<decltype(detail::Formula::body)>)
       << "draw each kind of Formula in tests/fuzz/graph.cc";

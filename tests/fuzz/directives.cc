@@ -11,13 +11,40 @@ void RandomDirective::apply() {
   using Draw = void (Self::*)();
   // With their weights. One that seldom suits needs a greater weight to be made as often.
   static constexpr auto menu = std::to_array<std::pair<Draw, int>>({
-      {&Self::split, 18},         {&Self::compute_at, 22},       {&Self::reorder, 10},      {&Self::fuse, 8},
-      {&Self::tile, 3},           {&Self::vectorize, 9},         {&Self::unroll, 3},        {&Self::parallel, 4},
-      {&Self::compute_inline, 4}, {&Self::compute_root, 1},      {&Self::store, 12},        {&Self::cache_read, 5},
-      {&Self::pack, 2},           {&Self::precompute, 6},        {&Self::cache_write, 4},   {&Self::rfactor, 5},
-      {&Self::lay_out, 6},        {&Self::limit_storage, 1},     {&Self::declare_scope, 1}, {&Self::prefetch, 1},
-      {&Self::stream_stores, 6},  {&Self::tile_in_registers, 6},
+      {&Self::split, 18},
+      {&Self::compute_at, 22},
+      {&Self::reorder, 10},
+      {&Self::fuse, 8},
+      {&Self::tile, 3},
+      {&Self::vectorize, 9},
+      {&Self::unroll, 3},
+      {&Self::parallel, 4},
+      {&Self::compute_inline, 4},
+      {&Self::compute_root, 1},
+      {&Self::store, 12},
+      {&Self::cache_read, 5},
+      {&Self::pack, 2},
+      {&Self::precompute, 6},
+      {&Self::cache_write, 4},
+      {&Self::rfactor, 5},
+      {&Self::lay_out, 6},
+      {&Self::limit_storage, 1},
+      {&Self::declare_scope, 1},
+      {&Self::prefetch, 1},
+      {&Self::stream_stores, 6},
+      {&Self::tile_in_registers, 6},
+      {&Self::clone_in, 6},
+      {&Self::tensorize, 10},
+      {&Self::ring_buffer, 10},
+      {&Self::copy_with, 4},
+      {&Self::stage_through_engine, 3},
   });
+  // These would move or mark the loops that an intrinsic or an engine replaces.
+  const auto undoes_a_call = [](Draw draw) {
+    constexpr std::array all{&Self::reorder,           &Self::fuse,          &Self::tile,        &Self::vectorize,
+                             &Self::tile_in_registers, &Self::stream_stores, &Self::cache_write, &Self::rfactor};
+    return std::ranges::count(all, draw) > 0;
+  };
   std::vector<Draw> draws;
   for (const auto& [draw, weight] : menu) draws.insert(draws.end(), weight, draw);
 
@@ -26,7 +53,8 @@ void RandomDirective::apply() {
     const Draw draw = choose_.among(draws);
     const bool names_an_input = is_blind_ && !program_.inputs.empty() && choose_.chance(10);
     tensor_ = choose_.among(names_an_input ? program_.inputs : program_.stages);
-    if (suits(!data().is_inlined() && !data().is_input())) (this->*draw)();
+    const bool has_a_call = data().tensorized || data().storage.engine;
+    if (suits(!data().is_inlined() && !data().is_input() && !(has_a_call && undoes_a_call(draw)))) (this->*draw)();
   }
 }
 
@@ -61,7 +89,8 @@ std::optional<size_t> RandomDirective::any_loop(const std::function<bool(size_t 
   std::vector<size_t> positions;
   for (size_t position = 0; position < data().leaves.size(); ++position) {
     const bool is_serial = data().leaves[position].kind == detail::LoopKind::serial;
-    if (suits(is_serial && is_suitable(position))) positions.push_back(position);
+    if (suits(is_serial && !view_.is_replaced_by_a_call({tensor_, position + 1}) && is_suitable(position)))
+      positions.push_back(position);
   }
   return positions.empty() ? std::nullopt : std::optional(choose_.among(positions));
 }

@@ -47,6 +47,12 @@ class RandomDirective {
   void lay_out();
   void limit_storage();
   void declare_scope();
+  void clone_in();
+  // And these in accelerator_directives.cc.
+  void tensorize();
+  void ring_buffer();
+  void copy_with();
+  void stage_through_engine();
 
   // Makes a call, which may give a new stage, and adds its text to the script. A refusal must change nothing.
   void attempt(const std::string& text, const std::function<Tensor()>& call);

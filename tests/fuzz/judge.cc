@@ -121,6 +121,9 @@ class Judge {
     check_explanation(checked);
     check_windows(checked, checked_options);
     check_values(plain, plain_options, {Fence::before, Fence::after});
+    for (const SimulatedCopyEngine& engine : program_.engines) {
+      if (engine.in_flight() > 0) throw Fault(engine.name() + " has a transfer that was never waited for");
+    }
   }
 
  private:
@@ -134,7 +137,7 @@ class Judge {
 
   void check_replay() const {
     Schedule replayed(program_.outputs);
-    replayed.replay(Trace::from_text(program_.schedule.trace().to_text()));
+    replayed.replay(Trace::from_text(program_.schedule.trace().to_text()), program_.code);
     const std::string expected = program_text(program_.schedule, arguments_);
     const std::string found = program_text(replayed, arguments_);
     if (found != expected) throw Fault(fmt::format("the replayed trace gives\n{}\nand not\n{}", found, expected));

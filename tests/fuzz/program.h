@@ -18,6 +18,8 @@ struct RandomProgram {
   std::vector<Tensor> inputs = {}, outputs = {};
   test::Given given = {};
   Schedule schedule = {};
+  ReplayOptions code = {};  // The intrinsics and engines of the schedule.
+  std::vector<SimulatedCopyEngine> engines = {};
 
   int calls = 0, refused_calls = 0;
   std::optional<std::string> fault = {};  // Of a call that was refused in the wrong way.

@@ -27,6 +27,11 @@ class ScheduleView {
 
   const detail::StageData& data(const Tensor& tensor) const { return program_.schedule->stage_of(tensor); }
   const detail::Leaf& loop_at(const LoopLevel& level) const { return data(level.stage).leaves[level.depth - 1]; }
+  // Whether an intrinsic or an engine takes the place of that loop.
+  bool is_replaced_by_a_call(const LoopLevel& level) const {
+    const detail::StageData& stage = data(level.stage);
+    return stage.storage.engine || (stage.tensorized && level.depth > stage.position_of(stage.tensorized->value.loop));
+  }
 
   std::vector<Tensor> readers_of(const Tensor& tensor) const;
   // The same, with its own readers in place of each that is inlined.

@@ -26,17 +26,17 @@ void RandomDirective::compute_at() {
   for (const Tensor& reader : readers) {
     levels.erase(std::ranges::mismatch(levels, view_.levels_inside(reader)).in1, levels.end());
   }
-  const auto is_vectorized = [&](const LoopLevel& level) {
-    return !is_blind_ && view_.loop_at(level).kind == LoopKind::vectorized;
+  const auto takes_no_stage = [&](const LoopLevel& level) {
+    return !is_blind_ && (view_.loop_at(level).kind == LoopKind::vectorized || view_.is_replaced_by_a_call(level));
   };
-  levels.erase(std::ranges::find_if(levels, is_vectorized), levels.end());
+  levels.erase(std::ranges::find_if(levels, takes_no_stage), levels.end());
   if (!levels.empty()) place("compute_at", &Stage::compute_at, choose_.among(levels));
 }
 
 // Picks a loop around the stage. Threads must not share a window, so none lies outside a parallel loop.
 void RandomDirective::store() {
   std::vector<LoopLevel> levels = view_.levels_around(tensor_);
-  if (!suits(!levels.empty())) return;
+  if (!suits(!levels.empty() && !data().storage.ring)) return;
   const auto is_parallel = [&](const LoopLevel& level) {
     return !is_blind_ && view_.loop_at(level).kind == LoopKind::parallel;
   };
@@ -52,8 +52,8 @@ void RandomDirective::store() {
 void RandomDirective::compute_inline() {
   const StageData& stage = data();
   const detail::Storage& storage = stage.storage;
-  const bool has_layout =
-      storage.order || !storage.alignments.empty() || !storage.paddings.empty() || storage.capacity || storage.keep_box;
+  const bool has_layout = storage.order || !storage.alignments.empty() || !storage.paddings.empty() ||
+                          storage.capacity || storage.keep_box || storage.ring || storage.engine;
   const bool is_untouched =
       !stage.loops_changed && !stage.stored && !has_layout && view_.loops_with_attachments(tensor_) == 0;
   if (!suits(is_movable() && stage.formula.is<Formula::Map>() && is_untouched)) return;
@@ -103,6 +103,13 @@ void RandomDirective::pack() {
     }
     ++k;
   }
+}
+
+void RandomDirective::clone_in() {
+  const auto source = any_source_to_copy();
+  if (!source || !suits(data(*source).formula.is_per_element() && view_.readers_of(*source).size() > 1)) return;
+  attempt(fmt::format("s.clone_in({}, {})", program_.variables.at(*source), program_.braced({tensor_})),
+          [&] { return s_.clone_in(*source, {tensor_}); });
 }
 
 void RandomDirective::precompute() {

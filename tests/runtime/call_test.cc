@@ -71,9 +71,9 @@ TEST(Failure, TheFirstIsKeptWithItsDetailsFilledIn) {
 
 TEST(Failure, NothingThatAnExternStageThrowsEscapes) {
   detail::KernelState kernel;
-  kernel.extern_stages[0] = {.name = "sort", .function = [](const auto& /*in*/, const auto& /*out*/) { throw 1; }};
+  kernel.routines = {detail::extern_routine("sort", [](const auto& /*in*/, const auto& /*out*/) { throw 1; }, 0)};
   TautCall call{.kernel = kernel};
-  EXPECT_NE(taut_run_extern_stage(&call, 0, nullptr), 0);
+  EXPECT_NE(taut_run_routine(&call, 0, nullptr), 0);
   EXPECT_THAT(call.failure, HasSubstr("the extern stage sort threw"));
 }
 

@@ -33,6 +33,7 @@ struct HintCase {
 
 inline std::ostream& operator<<(std::ostream& out, const HintCase& hint_case) { return out << hint_case.name; }
 
+std::vector<HintCase> hints_on_accelerators();
 std::vector<HintCase> hints_on_loops();
 std::vector<HintCase> hints_on_places_and_storage();
 

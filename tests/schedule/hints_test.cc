@@ -15,6 +15,7 @@ namespace {
 std::vector<HintCase> all_hint_cases() {
   std::vector<HintCase> cases = hints_on_loops();
   std::ranges::copy(hints_on_places_and_storage(), std::back_inserter(cases));
+  std::ranges::copy(hints_on_accelerators(), std::back_inserter(cases));
   return cases;
 }
 

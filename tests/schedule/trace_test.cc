@@ -5,6 +5,7 @@
 #include <set>
 
 #include "runtime/exhaustive.h"
+#include "tests/support/intrinsics.h"
 #include "tests/support/testing.h"
 
 namespace taut::test {
@@ -45,6 +46,20 @@ size_t use_every_primitive(Layer& layer) {
   return 26;
 }
 
+// The primitives that need code, or a stage with two readers.
+struct Accelerated {
+  Accelerated() {
+    const Tensor clone = s.clone_in(chain.b, {chain.c});
+    const auto [outer, inner] = s[chain.c].split(chain.c.axis(0), 4);
+    s[chain.c].tensorize(inner, code.intrinsics[0]);
+    s[s.cache_read(clone, "local", {chain.c})].compute_at(s[chain.c], outer).copy_with(code.engines[0]).ring_buffer(2);
+  }
+
+  Chain chain{{10}}, tile{{4}};
+  ReplayOptions code{{evaluated_intrinsic(tile.b, {tile.a})}, {SimulatedCopyEngine("dma")}};
+  Schedule s{chain.b, chain.c};
+};
+
 Trace saved_and_loaded(const Trace& trace) { return Trace::from_text(trace.to_text()); }
 
 std::string replaced(std::string text, const std::string& part, const std::string& by) {
@@ -57,7 +72,9 @@ TEST(Trace, HasOneInstructionForEachCallOfEveryPrimitive) {
   const Trace trace = layer.s.trace();
   EXPECT_EQ(trace.size(), calls);
   std::set<detail::Primitive> seen;
-  for (const detail::Instruction& instruction : trace->instructions) seen.insert(instruction.primitive);
+  for (const Trace& part : {trace, Accelerated().s.trace()}) {
+    for (const detail::Instruction& instruction : part->instructions) seen.insert(instruction.primitive);
+  }
   EXPECT_THAT(seen, testing::ElementsAreArray(detail::enumerators<detail::Primitive>(detail::primitive_traits)));
 }
 
@@ -80,6 +97,16 @@ TEST(Replay, OfSavedTextGivesTheSameProgramOnAnEqualGraph) {
   EXPECT_EQ(second.program(), first.program());
   EXPECT_EQ(second.s.trace().to_text(), first.s.trace().to_text());
   EXPECT_TRUE(matches_reference(second.s, {second.a, second.e}, {.tolerance = 1e-5}));
+}
+
+TEST(Replay, FindsIntrinsicsAndEnginesByName) {
+  const Accelerated first;
+  Schedule second({first.chain.b, first.chain.c});
+  const Trace trace = saved_and_loaded(first.s.trace());
+  EXPECT_REFUSED(second.replay(trace, {.intrinsics = first.code.intrinsics}), here(), "the engine dma");
+  second.replay(trace, first.code);
+  EXPECT_EQ(printed(second), printed(first.s));
+  EXPECT_THAT(trace.as_python(), HasSubstr(".copy_with(dma_engine)"));
 }
 
 TEST(Replay, RepeatsTheAutomaticSchedule) {
@@ -247,7 +274,7 @@ TEST_F(SavedTrace, SurvivesAnEditorsLineEndsAndByteOrderMark) {
 
 TEST_F(SavedTrace, OfALaterVersionOrOfAnotherKindIsRefused) {
   EXPECT_REFUSED(Trace::from_text(replaced(text, "\"version\": 1", "\"version\": 2")), here(), "version 2", "up to 1");
-  EXPECT_REFUSED(Trace::from_text(replaced(text, "keep_box", "tensorize")), "instruction 8", "tensorize");
+  EXPECT_REFUSED(Trace::from_text(replaced(text, "keep_box", "levitate")), "instruction 8", "levitate");
   EXPECT_REFUSED(Trace::from_text(replaced(text, "4096", "4097")), "checksum");
   EXPECT_REFUSED(Trace::from_text(replaced(text, "[\"made\",3]", "[\"made\",4]")), "there is no loop 4");
   EXPECT_REFUSED(Trace::from_text("[1, 2]"), here(), "not a saved trace");
