@@ -93,8 +93,9 @@ bool is_long_sum(const StagePlan& stage, const SizedLoops& steps) {
 
 std::vector<SumLevel> sum_in_blocks(const Scheduler& scheduler, const StagePlan& stage, const SizedLoops& steps) {
   std::vector<Tensor> tensors{stage.tensor};
-  if (is_long_sum(stage, steps))
+  if (is_long_sum(stage, steps)) {
     std::ranges::copy(factor_out_blocks(scheduler, stage, steps), std::back_inserter(tensors));
+  }
   std::vector<SumLevel> levels;
   for (const Tensor& tensor : tensors) levels.push_back(level_of(scheduler, tensor, stage.tensor.rank()));
   return levels;

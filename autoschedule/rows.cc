@@ -101,8 +101,9 @@ class RowVectorizer {
     if (stage_.nodes > largest_vectorized_body || last_ < axis) return outer;
     if (last_ == axis) {
       const bool may_regroup = stage_.formula.combiner().algebra != Algebra::sequential;
-      if (may_regroup && loops[axis].extent >= lanes_)
+      if (may_regroup && loops[axis].extent >= lanes_) {
         handle().vectorize(scheduler_.split(tensor_, loops[axis], lanes_).second, where_);
+      }
       return outer;
     }
     const auto [strips, lane] = scheduler_.split(tensor_, loops[last_], lanes_ * accumulators);

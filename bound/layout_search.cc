@@ -114,8 +114,9 @@ class LayoutSearch {
 
 std::optional<FittedLayout> search_layout(const RunRequest& request, Accesses accesses, const std::vector<int>& axes,
                                           const std::vector<Layout>& plain, int64_t to_beat) {
-  if (to_beat <= 1 || to_beat > largest_searched_layout || request.accesses.size() > most_reads_searched)
+  if (to_beat <= 1 || to_beat > largest_searched_layout || request.accesses.size() > most_reads_searched) {
     return std::nullopt;
+  }
   if (!may_be_loose(accesses, axes, request.outer)) return std::nullopt;
   const int64_t ideal = elements_read(accesses, axes, request.outer, to_beat);
   if (ideal >= to_beat) return std::nullopt;

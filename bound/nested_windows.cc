@@ -101,8 +101,9 @@ std::vector<Expr> guards_from_reading_windows(const Run& run, const Realization&
   }
 
   std::vector<Facts> facts;
-  for (size_t k = 0; k < run.uses.size(); ++k)
+  for (size_t k = 0; k < run.uses.size(); ++k) {
     facts.push_back(run.uses[k].access->facts.assuming(conjunction(of_uses[k])));
+  }
   const Facts around = realization.computed.facts();
   for (size_t d = 0; d < run.dims.size(); ++d) {
     const Dim& dim = run.dims[d];

@@ -28,8 +28,9 @@ Context LoopLevel::context() const {
   Context context = nest->realization->around;
   std::copy_n(nest->loops.begin(), depth, std::back_inserter(context.loops));
   for (const Guard& guard : nest->guards) {
-    if (guard.depth <= depth)
+    if (guard.depth <= depth) {
       (guard.is_from_window ? context.window_guards : context.guards).push_back(guard.condition);
+    }
   }
   return context;
 }

@@ -72,8 +72,9 @@ std::vector<Expr> project(const Run& run, const Run::Use& use, size_t outer, con
     if (excess && is_affine(*excess) && uses_any(guard, inner)) {
       // The access's own facts would take this very guard for granted.
       Facts in_loops = facts;
-      for (const Loop& loop : access.context.loops | std::views::drop(outer))
+      for (const Loop& loop : access.context.loops | std::views::drop(outer)) {
         in_loops.bind(loop.variable, integer(0), loop.extent);
+      }
       const Expr least = relax(excess->expr(), Side::low, inner, in_loops, Narrowing::none);
       if (least.defined()) guard = least <= 0;
     }

@@ -252,8 +252,9 @@ class Reindexer {
     Expr add(const Values& values) {
       if (const Expr fixed = fixed_difference(values, Values(values.size(), integer(0))); fixed.defined()) return fixed;
       for (const Coordinate& other : coordinates_) {
-        if (const Expr offset = fixed_difference(values, other.values); offset.defined())
+        if (const Expr offset = fixed_difference(values, other.values); offset.defined()) {
           return other.variable + offset;
+        }
       }
       const auto place = std::next(coordinates_.begin(), static_cast<ptrdiff_t>(next_++));
       return coordinates_.insert(place, {new_variable("slot"), values})->variable;

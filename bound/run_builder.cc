@@ -153,8 +153,9 @@ std::optional<Layout> RunBuilder::shared_layout(Accesses accesses, const std::ve
     const bool agrees =
         own && same(own->indices, shared->indices) && own->coordinates.size() == shared->coordinates.size();
     if (!agrees) return std::nullopt;
-    for (size_t d = 0; d < own->coordinates.size(); ++d)
+    for (size_t d = 0; d < own->coordinates.size(); ++d) {
       shared->coordinates[d].values.push_back(own->coordinates[d].values[0]);
+    }
   }
   return shared;
 }

@@ -68,8 +68,9 @@ Run stack_of(const std::vector<Run>& layers, Facts facts) {
       stack.uses.push_back({use.access, std::move(coordinates)});
     }
     Rewriter in_stack = substitution(std::move(from_zero));
-    for (size_t axis = 0; axis < indices.size(); ++axis)
+    for (size_t axis = 0; axis < indices.size(); ++axis) {
       indices[axis].push_back(facts.simplify(in_stack(run.indices[axis])));
+    }
     guards.push_back(facts.simplify(in_stack(is_computed(run))));
   }
   for (const std::vector<Expr>& choices : indices) stack.indices.push_back(index_chosen_by(layer, choices));

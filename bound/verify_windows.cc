@@ -68,8 +68,9 @@ class WindowClaims {
           "was left in another buffer");
     claim(make(Op::lt, {back(variables_[0]), variables_[0]}), "is expected from an iteration that is not earlier");
     const std::string did_not_run = "is expected from an iteration that did not run";
-    for (const Loop& loop : around_.loops)
+    for (const Loop& loop : around_.loops) {
       claim_of_earlier(within(loop.variable, integer(0), loop.extent), did_not_run);
+    }
     for (const Expr& guard : around_.guards) claim_of_earlier(guard, did_not_run);
     for (const auto& [condition, failure] : claims_to_be_computed(run_, *realization_.stage)) {
       claim_of_earlier(condition, "was not computed: in the earlier iteration it " + failure);

@@ -68,8 +68,9 @@ Value* x86_bytes(Builder& b, Value* sum, const PackedFactors& x, const PackedFac
       return x86_words(b, sum, pairs, int_like(pairs, 1));
     }
   }
-  for (const bool odd : {false, true})
+  for (const bool odd : {false, true}) {
     sum = x86_words(b, sum, every_other_byte(b, x, odd), every_other_byte(b, y, odd));
+  }
   return sum;
 }
 
@@ -94,8 +95,9 @@ Value* arm_halves(Builder& b, Value* sum, Value* x, Value* y) {
 // Of one register.
 Value* dot_step(Builder& b, Value* sum, const PackedFactors& x, const PackedFactors& y, bool of_floats) {
   const bool is_x86 = llvm::Triple(b.function()->getParent()->getTargetTriple()).isX86();
-  if (of_floats)
+  if (of_floats) {
     return is_x86 ? call_x86(b, vdpbf16ps, {sum, x.values, y.values}) : arm_halves(b, sum, x.values, y.values);
+  }
   if (x.values->getType()->getScalarSizeInBits() == 16) return x86_words(b, sum, x.values, y.values);
   return is_x86 ? x86_bytes(b, sum, x, y) : arm_bytes(b, sum, x, y);
 }

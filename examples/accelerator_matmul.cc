@@ -54,8 +54,9 @@ int main() {
   for (int i = 0; i < rows; ++i) {
     for (int j = 0; j < columns; ++j) {
       int32_t total = 0;
-      for (int k = 0; k < depth; ++k)
+      for (int k = 0; k < depth; ++k) {
         total += x.values<int8_t>()[(i * depth) + k] * y.values<int8_t>()[(k * columns) + j];
+      }
       wrong += total == z.values<int32_t>()[(i * columns) + j] ? 0 : 1;
     }
   }

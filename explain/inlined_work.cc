@@ -56,8 +56,9 @@ class InlinedReads {
     Rewriter to_loops = substitution(nest.axes);
     add(to_loops(formula.targets()), boolean(true), stage);
     add(to_loops(formula.values()), to_loops(formula.where()), stage);
-    for (size_t k = 0; k < reads_.size(); ++k) {
-      const auto [read, guard] = reads_[k];
+    size_t next = 0;
+    while (next < reads_.size()) {  // The list grows on the way.
+      const auto [read, guard] = reads_[next++];
       const StageData& source = schedule.stage_of(tensor_of(read));
       const ExprMap axes = pair_up(as_exprs(source.formula.axes), indices_of(read));
       add({substitute(source.formula.values()[read->payload], axes)}, guard, source);

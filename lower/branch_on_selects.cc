@@ -72,8 +72,9 @@ Stmt with_branches(const Stmt& stmt, const std::vector<Expr>& lanes) {
 Stmt as_consecutive_loops(const Expr& variable, const Expr& begin, const Expr& end, const Stmt& body) {
   const auto* branch = body.as<If>();
   const std::optional<Interval> holds = branch ? solve_for(variable, branch->condition) : std::nullopt;
-  if (!holds || holds->min.defined() == holds->max.defined())
+  if (!holds || holds->min.defined() == holds->max.defined()) {
     return for_loop(variable, begin, end, LoopKind::serial, body);
+  }
   const bool holds_first = holds->max.defined();
   const Expr middle = min(max(holds_first ? holds->max + 1 : holds->min, begin), end);
   return block({as_consecutive_loops(variable, begin, middle, holds_first ? branch->then : branch->otherwise),

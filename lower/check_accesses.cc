@@ -46,8 +46,9 @@ class AccessChecker {
     for (const StridedWindow& window : call.outputs) {
       std::vector<Expr> indices;
       Expr offset = window.offset;
-      for (const Expr& stride : window.strides)
+      for (const Expr& stride : window.strides) {
         offset = offset + (indices.emplace_back(new_variable("index")) * stride);
+      }
       const Expr is_inside = guard_inside(load(window.buffer, offset), "written");
       const auto flags = written_.find(window.buffer);
       Stmt mark = flags == written_.end() ? folded(Evaluate{is_inside})

@@ -53,8 +53,9 @@ Effects work_out_effects(const Stmt& stmt) {
       [&](const CallRoutine& call) {
         for (const StridedWindow& input : call.inputs) total.reads.push_back(input.buffer);
         for (const StridedWindow& output : call.outputs) total.writes.push_back(output.buffer);
-        if (call.timing == CallRoutine::Timing::updates)
+        if (call.timing == CallRoutine::Timing::updates) {
           std::ranges::copy(total.writes, std::back_inserter(total.reads));
+        }
         total.runs_routine = true;
       },
       [&](const Allocate& allocate) { total.writes.push_back(allocate.buffer); },

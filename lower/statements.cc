@@ -144,8 +144,9 @@ Stmt StatementBuilder::nest_body(const Nest& nest) const {
 Stmt StatementBuilder::call(Routine routine, std::vector<StridedWindow> inputs, std::vector<StridedWindow> outputs,
                             CallRoutine::Timing timing) const {
   for (const std::vector<StridedWindow>* windows : {&inputs, &outputs}) {
-    for (const StridedWindow& window : *windows)
+    for (const StridedWindow& window : *windows) {
       routine.operands.push_back({window.buffer->type, window.extents.size()});
+    }
   }
   routines_.push_back(std::move(routine));
   return CallRoutine{routines_.size() - 1, std::move(inputs), std::move(outputs), timing};

@@ -86,8 +86,9 @@ void for_each_repetition(std::span<const Transfer::Level> levels, const std::fun
   if (levels.empty()) return visit(0, 0);
   const Transfer::Level& inner = levels.back();
   for_each_repetition(levels.first(levels.size() - 1), [&](int64_t from, int64_t to) {
-    for (int64_t k = 0; k < inner.count; ++k)
+    for (int64_t k = 0; k < inner.count; ++k) {
       visit(from + (k * inner.source_stride), to + (k * inner.destination_stride));
+    }
   });
 }
 

@@ -96,8 +96,9 @@ bool pass_arguments(const Signature& signature, std::span<const View* const> arr
   for (size_t output = 0; output < arrays.size(); ++output) {
     const ArgumentRule& rule = signature[output];
     if (!rule.is_output) continue;
-    if (!are_dense || arrays[output]->is_read_only || rule.in_place_with)
+    if (!are_dense || arrays[output]->is_read_only || rule.in_place_with) {
       check_output(signature, arrays, output, where);
+    }
     for (size_t other = 0; other < arrays.size(); ++other) {
       if (other == output || !overlap(*arrays[output], *arrays[other]) || other == rule.in_place_with) continue;
       refuse_call(signature,
@@ -145,8 +146,9 @@ std::vector<int64_t> pass_shapes(const Signature& signature, std::span<const Vie
   const int64_t* next = shapes.data();
   for (size_t i = 0; i < arrays.size(); ++i) {
     const ArgumentRule& rule = signature[i];
-    if (arrays[i] != nullptr ? !fits(*arrays[i], rule) : !rule.is_output)
+    if (arrays[i] != nullptr ? !fits(*arrays[i], rule) : !rule.is_output) {
       refuse_argument(signature, i, arrays[i], where);
+    }
     if (arrays[i] == nullptr && !rule.follows_from_inputs) {
       refuse_call(signature,
                   "the shape of " + argument_name(signature, i) + " does not follow from those of the inputs",

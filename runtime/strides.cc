@@ -16,8 +16,9 @@ namespace {
 ArrayLayout layout_of(std::span<const int64_t> shape, const int64_t* strides) {
   int64_t dense = 1;
   for (size_t axis = shape.size(); axis-- > 0; dense *= shape[axis]) {
-    if (shape[axis] != 1 && strides[axis] != dense)
+    if (shape[axis] != 1 && strides[axis] != dense) {
       return axis + 1 == shape.size() ? ArrayLayout::any : ArrayLayout::rows;
+    }
   }
   return ArrayLayout::dense;
 }

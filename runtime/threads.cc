@@ -62,8 +62,9 @@ bool start_worker_thread(void* (*function)(void*), void* argument) {
   if (!is_started) return false;
 
   // Neither of these matters to a result, so a sandbox may refuse them.
-  if (const std::optional<CpuMask> mask = process_affinity())
+  if (const std::optional<CpuMask> mask = process_affinity()) {
     pthread_setaffinity_np(thread, sizeof *mask, mask->data());
+  }
   pthread_setname_np(thread, "taut");
   pthread_detach(thread);
   return true;

@@ -211,7 +211,7 @@ class TraceReader {
 
   const Json& items(const Json& json) const {
     if (!json.is_array()) damaged(fmt::format("a list is expected, and the type here is {}", json.type_name()));
-    return json;
+    return json;  // NOLINT(bugprone-return-const-ref-from-parameter): the document outlives the reader.
   }
 
   template <class Id>

@@ -83,8 +83,9 @@ std::vector<Finding> findings_of(const Benchmark& benchmark) {
 void print_times(const Benchmark& benchmark, std::FILE* out) {
   for (const Contender& contender : benchmark.contenders) {
     fmt::print(out, "  {:16} {:>9}", contender.name, duration(contender.call[0]));
-    if (contender.kind != Contender::Kind::ceiling)
+    if (contender.kind != Contender::Kind::ceiling) {
       fmt::print(out, ", {:>9} on two threads", duration(contender.call[1]));
+    }
     if (contender.kind == Contender::Kind::compiler) fmt::print(out, ", {:>8} to compile", duration(contender.compile));
     fmt::print(out, "\n");
   }

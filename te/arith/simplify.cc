@@ -27,7 +27,9 @@ Expr apply_rules_keeping_checks(const Expr& e, const Facts& facts) {
   if (!e->has_check || result.same_as(e)) return result;
   // A condition that is assumed either way has been evaluated, so its checks have passed.
   const auto may_fail = [&](const Expr& part) {
-    return part->has_check && !(part->type == DType::boolean && (facts.is_assumed(part) || facts.is_assumed(!part)));
+    if (!part->has_check) return false;
+    const bool has_passed = part->type == DType::boolean && (facts.is_assumed(part) || facts.is_assumed(!part));
+    return !has_passed;
   };
   if (!may_fail(e) || keeps_effects(*e.shared(), result, may_fail)) return result;
   // A later pass may take an index apart as a Sum, in which x - x would cancel after all. No Sum looks into this.

@@ -57,7 +57,8 @@ std::vector<Expr> Solver::parameters_of(const isl::space& space) const {
 }
 
 void Solver::spend(int64_t steps) {
-  if ((steps_left_ -= steps) < 0) throw TooLarge{};
+  steps_left_ -= steps;
+  if (steps_left_ < 0) throw TooLarge{};
 }
 
 Points::Points(Solver& solver, const IterationDomain& domain) : solver_(solver), loops_(domain.loops) {

@@ -153,8 +153,9 @@ class Hoister {
     Expr needed = boolean(true);
     const std::vector<ReduceRange> used = ranges_used(Formula{.body = reduction}.expressions(), around, needed);
     needed = needed && for_any_other(around.reached, used, around);
-    for (ReduceRange& range : reduction.ranges)
+    for (ReduceRange& range : reduction.ranges) {
       range = {range.axis, lazily(needed, range.begin), lazily(needed, range.end)};
+    }
     reduction.where = needed && reduction.where;
 
     std::vector<DType> types;
@@ -196,8 +197,9 @@ Formula hoist_reductions(Formula formula, const std::string& name, const std::ve
   }
   if (auto* map = formula.as<Formula::Map>()) map->values = hoister.hoist_from(map->values, around);
   if (auto* reduction = formula.as<Formula::Reduction>()) hoister.hoist_inside(*reduction, around);
-  if (auto* scan = formula.as<Formula::Scan>())
+  if (auto* scan = formula.as<Formula::Scan>()) {
     scan->values = hoister.hoist_from(scan->values, around.where(scan->where));
+  }
   if (auto* scatter = formula.as<Formula::Scatter>()) {
     const Surroundings inside = hoister.enter(scatter->ranges, around);
     scatter->targets = hoister.hoist_from(scatter->targets, inside);

@@ -50,8 +50,9 @@ std::vector<Tensor> scan_results(const Shape& shape, int64_t axis, const Reducer
     step = options.reverse ? step + 1 : step - 1;
     scan.where = options.reverse ? step < extents[scan.axis] : 0 <= step;
   }
-  for (const Expr& value : Tuple{call_on(function, indices, chosen, where)})
+  for (const Expr& value : Tuple{call_on(function, indices, chosen, where)}) {
     scan.values.push_back(settled(value, where));
+  }
   scan.combiner = combiner_for(reducer, scan.values, where);
 
   scan.initial = scan.combiner.identity;

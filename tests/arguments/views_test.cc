@@ -166,8 +166,9 @@ TEST_F(Views, ThreadsMayMeetANewLayoutTogetherAfterTheScheduleHasChanged) {
   const Kernel kernel = build(s, {a_, b_}, {.checked = true});
   s[b_].unroll(b_.axis(0));  // No build would take this.
   std::vector<std::jthread> callers;
-  for (int k = 0; k < 4; ++k)
+  for (int k = 0; k < 4; ++k) {
     callers.emplace_back([&] { kernel(Array({2, 30}, f32).crop(1, 0, 21), Array({2, 21}, f32)); });
+  }
   callers.clear();
   EXPECT_EQ(evaluations_in(kernel, b_), 4 * 42);
 }

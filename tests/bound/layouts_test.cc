@@ -132,8 +132,9 @@ TEST(DistantReads, KeepTheirOwnStridesAndGuardsInASharedNest) {
   constexpr int64_t reads = 70;
   const TiledRead tiled(distant_offset(reads), 16, 8, [&](const Tensor& p, const Expr& i) {
     Expr total = 0;
-    for (int64_t k = 0; k < reads; ++k)
+    for (int64_t k = 0; k < reads; ++k) {
       total = total * 3 + select(i >= k % 4, p(i * (1 + k % 3) + distant_offset(k)), 0);
+    }
     return total;
   });
   int64_t read = 0;

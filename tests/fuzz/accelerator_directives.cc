@@ -16,8 +16,9 @@ void RandomDirective::tensorize() {
   const int values = choose_.between(2, 4);
   const std::string name = fmt::format("tile{}", program_.code.intrinsics.size());
   const Intrinsic intrinsic = test::intrinsic_like(s_, tensor_, elements, values, name);
-  if (!intrinsic.defined() || data().leaves.size() != data().formula.axes.size() + data().formula.ranges().size())
+  if (!intrinsic.defined() || data().leaves.size() != data().formula.axes.size() + data().formula.ranges().size()) {
     return;
+  }
   program_.code.intrinsics.push_back(intrinsic);
 
   const auto split_at = [&](size_t position, int factor) {

@@ -89,8 +89,9 @@ std::optional<size_t> RandomDirective::any_loop(const std::function<bool(size_t 
   std::vector<size_t> positions;
   for (size_t position = 0; position < data().leaves.size(); ++position) {
     const bool is_serial = data().leaves[position].kind == detail::LoopKind::serial;
-    if (suits(is_serial && !view_.is_replaced_by_a_call({tensor_, position + 1}) && is_suitable(position)))
+    if (suits(is_serial && !view_.is_replaced_by_a_call({tensor_, position + 1}) && is_suitable(position))) {
       positions.push_back(position);
+    }
   }
   return positions.empty() ? std::nullopt : std::optional(choose_.among(positions));
 }

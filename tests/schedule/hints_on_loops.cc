@@ -236,8 +236,9 @@ std::vector<HintCase> hints_on_rfactor() {
 
 std::vector<HintCase> hints_on_loops() {
   std::vector<HintCase> cases = hints_on_splits_and_fuses();
-  for (const auto& more : {hints_on_marks(), hints_on_rfactor(), hints_on_scans()})
+  for (const auto& more : {hints_on_marks(), hints_on_rfactor(), hints_on_scans()}) {
     cases.insert(cases.end(), more.begin(), more.end());
+  }
   return cases;
 }
 

@@ -83,8 +83,9 @@ bool has_a_case(const std::string& format, const std::vector<std::string>& messa
 TEST(Hints, EachThatNamesADirectiveHasACase) {
   const std::vector<HintCase> cases = all_hint_cases();
   std::vector<std::string> messages;  // The search finds causes as well as hints.
-  for (const HintCase& one : cases)
+  for (const HintCase& one : cases) {
     messages.insert(messages.end(), {one.hint, refusal_of(one, false).value_or(Error("")).cause()});
+  }
   size_t found = 0;
   for (const char* folder : {"schedule", "bound", "lower", "autoschedule"}) {
     for (const auto& source : std::filesystem::directory_iterator(std::filesystem::path(SOURCE_FOLDER) / folder)) {

@@ -44,8 +44,9 @@ Verdict compare_with_reference(const Schedule& schedule, const std::vector<Tenso
 
   const Trial trial(arguments, given);
   const Reference reference = evaluate_reference(arguments, given);
-  if (const auto fault = trial.fault_of(checked, reference, Fence::after))
+  if (const auto fault = trial.fault_of(checked, reference, Fence::after)) {
     return wrong("the checked kernel: " + *fault);
+  }
   for (const Fence side : {Fence::before, Fence::after}) {
     if (const auto fault = trial.fault_of(plain, reference, side)) return wrong("the plain kernel: " + *fault);
   }

@@ -85,8 +85,9 @@ TEST(EveryOperation, FoldsIntegerConstantsAsTheReferenceDoes) {
       if (is_float(signature.result)) return;
       for (const std::vector<Scalar>& values : combinations(signature, awkward_numbers)) {
         std::vector<Expr> constants;
-        for (const Scalar& x : values)
+        for (const Scalar& x : values) {
           constants.push_back(detail::integer(x.integer, signature.operands[constants.size()]));
+        }
         const Expr folded = detail::make(signature.node(constants));
         ASSERT_TRUE(folded->op == Op::constant) << "fold_constants.cc does not fold " << folded;
         ASSERT_EQ(folded->payload, signature.value(values).integer);

@@ -141,8 +141,9 @@ class Soak {
     std::printf("%ld calls and %ld builds: %ld wrong\n", calls_.load(), builds_.load(), wrong_.load());
     std::printf("%ld forks: %ld children failed or hung\n", rounds_, failed_children_.load());
     std::printf("heap: %.2f MB halfway, %.2f MB at the end\n", halfway_.heap, end_.heap);
-    if (end_.resident > 0)
+    if (end_.resident > 0) {
       std::printf("resident: %.1f MB halfway, %.1f MB at the end\n", halfway_.resident, end_.resident);
+    }
     return wrong_ == 0 && failed_children_ == 0 && is_flat;
   }
 
