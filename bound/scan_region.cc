@@ -24,9 +24,17 @@ void extend_to_start(RegionData& region, const Formula::Scan& scan, const Realiz
   const Expr& extent = realization.stage->definition->shape[scan.axis];
   const Facts facts = realization.computed.facts();
 
+  // An iteration that reads nothing needs no step at all.
+  if (!dim.first.defined()) dim.first = dim.origin;
+  if (!dim.last.defined()) dim.last = facts.simplify(dim.origin + dim.size - 1);
+  for (const Expr& first : choices_of(max(dim.first, 0), Op::max)) {
+    for (const Expr& last : choices_of(min(dim.last, extent - 1), Op::min)) {
+      if (!facts.proves(first <= last)) run.guards.push_back(first <= last);
+    }
+  }
+
   // The last element that this iteration needs, and the steps that it takes to get there in the worst iteration.
-  Expr& end = scan.reverse ? dim.first : dim.last;
-  if (!end.defined()) end = scan.reverse ? dim.origin : facts.simplify(dim.origin + dim.size - 1);
+  const Expr end = scan.reverse ? dim.first : dim.last;
   const Expr steps = scan.reverse ? extent - end : end + 1;
   const Expr most_steps = relax(steps, Side::high, realization.around.variables_from(0), facts);
   dim.size = most_steps.defined() ? Facts().simplify(max(min(most_steps, extent), 0)) : extent;

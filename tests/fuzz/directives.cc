@@ -24,7 +24,7 @@ void RandomDirective::apply() {
       {&Self::store, 12},
       {&Self::cache_read, 5},
       {&Self::pack, 2},
-      {&Self::precompute, 6},
+      {&Self::precompute, 14},
       {&Self::cache_write, 4},
       {&Self::rfactor, 5},
       {&Self::lay_out, 6},

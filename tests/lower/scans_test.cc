@@ -121,6 +121,14 @@ TEST(Scan, InsideALoopAlongItsAxisIsReportedAsWaste) {
   EXPECT_THAT(printed(explain(s)), HasSubstr("compute it outside the loops along its axis"));
 }
 
+TEST(Scan, TakesNoStepInAnIterationThatReadsNothing) {
+  const Tensor a = placeholder({8}, i32, "A"), sums = op::cumsum(a, 0);
+  const Tensor padded = op::pad(sums, {0}, {24});
+  const Schedule s({padded});
+  s[sums].compute_at(s[padded], s[padded].split(padded.axis(0), 8).first);
+  EXPECT_EQ(evaluations_of(s, {a, padded}, sums), 8);
+}
+
 TEST(Scan, IsScheduledAutomaticallyInVectors) {
   const Tensor x = placeholder({5, 70, 40}, i32, "x");
   for (const int axis : {0, 1, 2}) {
