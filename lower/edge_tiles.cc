@@ -13,8 +13,8 @@ namespace {
 
 class TailRemover {
  public:
-  TailRemover(const std::vector<Expr>& tile_variables, const std::vector<Expr>& reduction_variables)
-      : tile_variables_(tile_variables), reduction_variables_(reduction_variables) {}
+  TailRemover(const std::vector<Expr>& tile_variables, const std::vector<Expr>& element_guards)
+      : tile_variables_(tile_variables), element_guards_(element_guards) {}
 
   // The extra updates must be such that no one can see them.
   bool can_remove_from(const Stmt& nest) const {
@@ -65,7 +65,7 @@ class TailRemover {
   }
 
   bool is_symbolic_tail(const Expr& condition) const {
-    return uses_any(condition, tile_variables_) && !uses_any(condition, reduction_variables_) && uses_size(condition);
+    return uses_any(condition, tile_variables_) && contains(element_guards_, condition) && uses_size(condition);
   }
 
   Expr made_safe(const Expr& access, const std::vector<Expr>& tails, const Expr& lane) const {
@@ -93,14 +93,14 @@ class TailRemover {
   }
 
   const std::vector<Expr>& tile_variables_;
-  const std::vector<Expr>& reduction_variables_;
+  const std::vector<Expr>& element_guards_;
 };
 
 }  // namespace
 
 Stmt without_tail_guards(const Stmt& nest, const std::vector<Expr>& tile_variables,
-                         const std::vector<Expr>& reduction_variables) {
-  const TailRemover remover(tile_variables, reduction_variables);
+                         const std::vector<Expr>& element_guards) {
+  const TailRemover remover(tile_variables, element_guards);
   return remover.can_remove_from(nest) ? remover.remove(nest) : nest;
 }
 

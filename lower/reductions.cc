@@ -96,14 +96,17 @@ class ReductionBuilder {
     }
     std::vector<Expr> next = builder_.values(nest_);
     if (starts_afresh) next = fold_by_invariants(nest_, from, next);
-    std::vector<Expr> tile_variables, reduction_variables;
+    std::vector<Expr> tile_variables, element_guards;
     for (const Loop& loop : loops_ | std::views::drop(from)) {
-      (loop.reduces() ? reduction_variables : tile_variables).push_back(loop.variable);
+      if (!loop.reduces()) tile_variables.push_back(loop.variable);
+    }
+    for (const Guard& guard : nest_.guards) {
+      if (!guard.reduces) std::ranges::copy(conjuncts(guard.condition), std::back_inserter(element_guards));
     }
     const Stmt updates = builder_.loops(nest_, from, loops_.size(), update_states(nest_, tile.at(lane / group), next));
     const Stmt work = block({builder_.spatial_loops(nest_, from, start), split_lanes(updates, lane, group)});
     return block(
-        {without_tail_guards(work, tile_variables, reduction_variables), builder_.spatial_loops(nest_, from, finish)},
+        {without_tail_guards(work, tile_variables, element_guards), builder_.spatial_loops(nest_, from, finish)},
         tile.buffers);
   }
 

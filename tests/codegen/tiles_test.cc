@@ -21,6 +21,17 @@ TEST(Tiles, AnEdgeTileOfSymbolicSizeReadsOnlyIndicesThatExist) {
   EXPECT_EQ(occurrences(printed(lower(s, {table, picks, b})), "for k in"), 2) << "one for whole vectors, one masked";
 }
 
+TEST(Tiles, AnElementThatTakesInNoValueKeepsTheIdentity) {
+  const Expr n = size_var("n");
+  const Tensor a = placeholder({3, n}, i32, "A");
+  const Axis k = reduce_axis(3, "k");
+  const Tensor b = compute({n + 2}, [&](Expr i) { return sum(a(k, i) + 1, {k}, {.where = i < n}); });
+  const Schedule s({b});
+  const auto [outer, lane] = s[b].split(b.axis(0), 8);
+  s[b].reorder({outer, k, lane}).vectorize(lane);
+  expect_right(s, {a, b}, {.sizes = {{n, 11}}});
+}
+
 TEST(Tiles, ArgmaxBreaksTiesInAnyOrderOfLoops) {
   const Tensor x = placeholder({4, 24}, f32, "x");
   std::vector<double> numbers(96, -INFINITY);
