@@ -255,7 +255,7 @@ class Body {
     if (choose_.chance(40)) sum = sum + choose_.among(variables_).first;
     if (choose_.chance(30)) sum = sum + choose_.between(-3, 5);
     if (choose_.chance(15)) sum = sum / choose_.between(2, 4);
-    if (choose_.chance(3)) sum = choose_.among({sum >> 1, sum & 3, sum ^ 1, sum | 2, sum & 6, 1 << (sum % 3)});
+    if (choose_.chance(1)) sum = choose_.among({sum >> 1, sum & 3, sum ^ 1, sum | 2, sum & 6, 1 << (sum % 3)});
     return sum;
   }
 
