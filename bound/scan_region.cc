@@ -24,11 +24,18 @@ void extend_to_start(RegionData& region, const Formula::Scan& scan, const Realiz
   const Expr& extent = realization.stage->definition->shape[scan.axis];
   const Facts facts = realization.computed.facts();
 
-  // An iteration that reads nothing needs no step at all.
+  // No step on the way may be skipped, though nothing reads it. But an iteration that reads nothing needs no step.
   if (!dim.first.defined()) dim.first = dim.origin;
   if (!dim.last.defined()) dim.last = facts.simplify(dim.origin + dim.size - 1);
-  for (const Expr& first : choices_of(max(dim.first, 0), Op::max)) {
-    for (const Expr& last : choices_of(min(dim.last, extent - 1), Op::min)) {
+  std::vector<Expr> firsts = choices_of(max(dim.first, 0), Op::max);
+  std::vector<Expr> lasts = choices_of(min(dim.last, extent - 1), Op::min);
+  for (const Expr& guard : conjuncts(conjunction(std::exchange(run.guards, {})))) {
+    if (!uses(guard, dim.coordinate)) run.guards.push_back(guard);
+    const std::optional<Interval> allowed = solve_for(dim.coordinate, guard);
+    if (allowed) allowed->min.defined() ? firsts.push_back(allowed->min) : lasts.push_back(allowed->max);
+  }
+  for (const Expr& first : firsts) {
+    for (const Expr& last : lasts) {
       if (!facts.proves(first <= last)) run.guards.push_back(first <= last);
     }
   }
@@ -41,8 +48,6 @@ void extend_to_start(RegionData& region, const Formula::Scan& scan, const Realiz
   dim.origin = scan.reverse ? Facts().simplify(extent - dim.size) : integer(0);
   (scan.reverse ? dim.last : dim.first) = {};
 
-  // No step on the way may be skipped, though nothing reads it.
-  std::erase_if(run.guards, [&](const Expr& guard) { return uses(guard, dim.coordinate); });
   region.notes.push_back(scan.reverse ? "it is a reverse scan, so it starts at the last element of its axis"
                                       : "it is a scan, so it starts at the first element of its axis");
 }

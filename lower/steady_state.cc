@@ -57,7 +57,8 @@ class SteadyStateFinder {
   void want_unclamped(const Expr& index, const Facts& facts) {
     for (const Term& term : Sum::of(index).terms) {
       const Expr& e = term.atom;
-      if (e->op == Op::select && e->depth <= deepest_steady_condition) want(e->operands[0], facts);
+      const bool is_border = e->op == Op::select && e->operands[2]->op != Op::constant;  // Unlike an edge tile's row.
+      if (is_border && e->depth <= deepest_steady_condition) want(e->operands[0], facts);
       const bool is_clamp = (e->op == Op::min || e->op == Op::max) && uses_any(e, spread_variables_);
       if (!is_clamp || e->depth > deepest_steady_condition) continue;
       const bool first_varies = uses_any(e->operands[0], spread_variables_);

@@ -83,7 +83,7 @@ class GraphBuilder {
   }
 
   void add_input(Choices& choose) {
-    const bool symbolic = choose.chance(25);
+    const bool symbolic = choose.chance(20);
     std::vector<Extent> shape;
     for (int rank = choose.chance(2) ? 0 : choose.among({1, 1, 2, 2, 2, 2, 3, 3, 4}); rank > 0; --rank) {
       const int count = std::min(any_count(choose), max_elements / 2 / std::max(elements_of(shape), 1));

@@ -110,6 +110,10 @@ Results any_reduction(Choices& choose, Code value, const std::vector<Axis>& axes
           cast(DType::u32, value) * 2, axes, where);
     case 6: return composition(where ? select(*where, value, 0) : value, axes);
     case 7: return builtin("sum", sum, addend * addend);
+    case 8: {  // A dot product of bytes.
+      const Code bytes = cast(DType::u8, value);
+      return builtin("sum", sum, cast(DType::i32, widening_mul(bytes, cast(DType::i8, bytes ^ 0x5a))));
+    }
     default: return builtin("sum", sum, addend);
   }
 }
