@@ -38,13 +38,17 @@ std::vector<Tensor> all_results_under(const std::vector<Tensor>& outputs) {
   return results;
 }
 
-// Whether no size and no data has a say in what is read. This does not take the verifier's word for it.
+// Whether no size, no data and no bit of an index has a say in what is read. This does not take the verifier's word for
+// it.
 bool is_affine(const std::vector<Tensor>& outputs) {
   using detail::Op;
   const auto has_data = [](const Expr& e) { return e->has_data; };
   const auto steers_by_data = [&](const Expr& e) {
     const bool is_lazy = e->op == Op::select || e->op == Op::logical_and || e->op == Op::logical_or;
     return is_lazy ? has_data(e->operands[0]) : e->op == Op::read && std::ranges::any_of(e->operands, has_data);
+  };
+  const auto takes_bits_of_an_index = [](const Expr& e) {
+    return detail::op_traits(e->op).kind == detail::OpClass::bitwise && !e->has_data;
   };
   const auto loops_by_data = [&](const auto& definition) {
     const detail::Formula& formula = definition->formula;
@@ -53,6 +57,7 @@ bool is_affine(const std::vector<Tensor>& outputs) {
   };
   const test::Dependencies graph = test::dependencies_of(outputs);
   return graph.sizes.empty() && std::ranges::none_of(graph.nodes, steers_by_data) &&
+         std::ranges::none_of(graph.nodes, takes_bits_of_an_index) &&
          std::ranges::none_of(graph.definitions, loops_by_data);
 }
 
