@@ -1,4 +1,4 @@
-// The C interface: what version 2 adds, and a kernel that was exported under version 1.
+// What version 2 of the C interface adds. interface_1/ holds a kernel that was exported under version 1.
 #include <dlfcn.h>
 #include <taut/call.h>
 

@@ -18,4 +18,10 @@ target_compile_definitions(export_tests PRIVATE
 # It holds the compiler itself, and the compiler looks for the runtime in its own folder.
 set_target_properties(export_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_executable(run_pick export/interface_1/run_pick.cc export/interface_1/pick.o)
+  target_link_libraries(run_pick PRIVATE taut::runtime)
+  add_test(NAME Export.AKernelOfInterface1StillRuns COMMAND run_pick)
+endif()
+
 include(${CMAKE_CURRENT_LIST_DIR}/../runtime/setup.cmake)
