@@ -67,7 +67,8 @@ bool may_add_up_to(std::span<const Steps> list, int64_t distance, int& tries) {
   const auto [bytes, most] = list[0];
   const int64_t beyond_the_others = std::max<int64_t>(distance - reach_of(list.subspan(1)), 0);
   for (int64_t count = (beyond_the_others + bytes - 1) / bytes; count <= std::min(most, distance / bytes); ++count) {
-    if (--tries < 0 || may_add_up_to(list.subspan(1), distance - (count * bytes), tries)) return true;
+    --tries;
+    if (tries < 0 || may_add_up_to(list.subspan(1), distance - (count * bytes), tries)) return true;
   }
   return false;
 }

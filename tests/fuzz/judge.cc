@@ -61,6 +61,21 @@ bool is_affine(const std::vector<Tensor>& outputs) {
          std::ranges::none_of(graph.definitions, loops_by_data);
 }
 
+// Where a range depends on an axis, a fuse or a split into parts multiplies two loops' variables. The loops may
+// have gone to a cache or a partial result since.
+bool multiplies_loops(const Schedule& schedule) {
+  return std::ranges::any_of(schedule->stages, [](const auto& entry) {
+    const detail::StageData& stage = entry.second;
+    const auto varies = [](const detail::ReduceRange& range) { return range.extent()->has_axis; };
+    const auto takes_an_extent = [](const detail::Relation& relation) {
+      const auto* split = std::get_if<detail::Split>(&relation);
+      return !split || split->by == detail::Split::By::parts;
+    };
+    return std::ranges::any_of(stage.definition->formula.ranges(), varies) &&
+           (std::ranges::any_of(stage.relations, takes_an_extent) || !stage.caches.empty());
+  });
+}
+
 bool has_precomputed_stage(const Schedule& schedule) {
   return std::ranges::any_of(schedule.tensors(), [&](const Tensor& tensor) {
     return schedule->stage_of(tensor).is_input() && !tensor->formula.is_input();
@@ -186,7 +201,7 @@ class Judge {
   void check_bounds() {
     const Bounds bounds = infer_bound(program_.schedule);
     Verification verification = verify_bounds(bounds, {.operation_limit = first_operation_limit});
-    const bool must_be_proved = is_affine(program_.outputs);
+    const bool must_be_proved = is_affine(program_.outputs) && !multiplies_loops(program_.schedule);
     if (verification.out_of_operations > 0) {
       outcome_.counts.retried_proofs = 1;
       verification =
