@@ -14,6 +14,7 @@
 #include "bench/kernels/sgemm.h"
 #include "bench/kernels/softmax.h"
 #include "bench/kernels/transpose.h"
+#include "bench/peers/by_taut.h"
 
 namespace peers {
 namespace {
@@ -21,17 +22,6 @@ namespace {
 using namespace taut;
 using namespace taut::kernels;
 using enum Contender::Kind;
-
-// The time to define the tensors counts as compile time, as it does for Halide.
-template <class Definition, class... Sizes>
-Contender by_taut(std::string name, Schedule (Definition::*schedule)(const Target&) const, Sizes... sizes) {
-  const auto prepare = [=](const Arrays& arrays) -> Run {
-    const Definition definition(sizes...);
-    const Kernel kernel = build((definition.*schedule)(find_target()), definition.arguments());
-    return [=] { kernel.run(arrays); };
-  };
-  return {std::move(name), compiler, prepare};
-}
 
 Run copy_bytes(const Arrays& arrays) {
   const Array& to = arrays.back();

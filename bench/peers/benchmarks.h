@@ -28,6 +28,10 @@ struct Benchmark {
   std::vector<taut::Tensor> arguments;
   std::vector<Contender> contenders;  // One of them is named "Halide".
   std::vector<Goal> goals;
+  // Writes the inputs, where random numbers will not do.
+  std::function<void(const Arrays&)> fill = {};
+  // How far an element of the output may lie from another contender's, besides a float's last bits.
+  double tolerance = 0;
 };
 
 std::vector<Benchmark> all_benchmarks();

@@ -1,7 +1,5 @@
-// Halide lists an array's axes innermost first. All its shapes and strides are constants here, as Taut's are.
-#include <Halide.h>
-
-#include "bench/peers/peers.h"
+// The kernels in Halide, but for the image pipelines.
+#include "bench/peers/halide_arguments.h"
 
 namespace peers::halide {
 namespace {
@@ -10,66 +8,17 @@ using namespace Halide;
 
 const Var x("x"), y("y"), c("c"), xo("xo"), yo("yo"), co("co"), xi("xi"), yi("yi"), ci("ci");
 
-const Target& host() {
-  static const Target target = get_host_target();
-  return target;
-}
-
 bool is_threaded = false;
 
-// Halide's pool cannot shrink, so a pipeline for one thread has no parallel loop.
-void share(Func& func, const Var& loop, int iterations_per_task = 1) {
-  if (!is_threaded) return;
-  const Var task;
-  if (iterations_per_task > 1) func.split(loop, task, loop, iterations_per_task, TailStrategy::GuardWithIf);
-  func.parallel(iterations_per_task > 1 ? task : loop);
-}
-
-int lanes() { return host().natural_vector_size<float>(); }
 // Of a row of a register tile.
 int tile_vectors() { return host().has_feature(Target::AVX512) || host().arch == Target::ARM ? 4 : 2; }
 
-Buffer<> buffer_of(const taut::Array& array) {
-  using enum taut::DType;
-  const int bits = 8 * byte_size(array.dtype());
-  const bool is_signed = array.dtype() == i8 || array.dtype() == i32 || array.dtype() == i64;
-  const Type type = array.dtype() == f32 ? Float(bits) : is_signed ? Int(bits) : UInt(bits);
-  return Buffer<>(type, array.data(), std::vector<int>(array.shape().rbegin(), array.shape().rend()));
+void fix_layout(OutputImageParam parameter, const Buffer<>& buffer) {
+  for (int d = 0; d < buffer.dimensions(); ++d) {
+    parameter.dim(d).set_bounds(0, buffer.dim(d).extent()).set_stride(buffer.dim(d).stride());
+  }
+  parameter.set_host_alignment(64);
 }
-
-// A pipeline's arguments: the inputs, and last the output.
-class Arguments {
- public:
-  explicit Arguments(const Arrays& arrays) {
-    for (const taut::Array& array : arrays) buffers_.push_back(buffer_of(array));
-    for (size_t i = 0; i + 1 < arrays.size(); ++i) {
-      inputs_.emplace_back(buffers_[i].type(), buffers_[i].dimensions());
-      fix_layout(inputs_[i], buffers_[i]);
-    }
-  }
-
-  const ImageParam& operator[](size_t i) const { return inputs_[i]; }
-  int extent(size_t i, int axis) const { return buffers_[i].dim(axis).extent(); }
-
-  Run compile(Func output) const {
-    fix_layout(output.output_buffer(), buffers_.back());
-    const Callable callable = output.compile_to_callable({inputs_.begin(), inputs_.end()}, host());
-    if (buffers_.size() == 2) return [callable, b = buffers_] { callable(b[0], b[1]); };
-    if (buffers_.size() == 3) return [callable, b = buffers_] { callable(b[0], b[1], b[2]); };
-    return [callable, b = buffers_] { callable(b[0], b[1], b[2], b[3]); };
-  }
-
- private:
-  static void fix_layout(OutputImageParam parameter, const Buffer<>& buffer) {
-    for (int d = 0; d < buffer.dimensions(); ++d) {
-      parameter.dim(d).set_bounds(0, buffer.dim(d).extent()).set_stride(buffer.dim(d).stride());
-    }
-    parameter.set_host_alignment(64);
-  }
-
-  std::vector<Buffer<>> buffers_;
-  std::vector<ImageParam> inputs_;
-};
 
 // Reduces each row of `element` in four vectors of accumulators, and then reduces those.
 Func reduce_rows(const std::function<Expr(Expr)>& element, int columns, const Expr& identity,
@@ -99,6 +48,37 @@ Expr larger(Expr a, Expr b) { return max(a, b); }
 Expr smaller(Expr a, Expr b) { return min(a, b); }
 
 }  // namespace
+
+void share(Stage stage, const Var& loop, int iterations_per_task) {
+  if (!is_threaded) return;
+  const Var task;
+  if (iterations_per_task > 1) stage.split(loop, task, loop, iterations_per_task, TailStrategy::GuardWithIf);
+  stage.parallel(iterations_per_task > 1 ? task : loop);
+}
+
+Buffer<> buffer_of(const taut::Array& array) {
+  using enum taut::DType;
+  const int bits = 8 * byte_size(array.dtype());
+  const bool is_signed = array.dtype() == i8 || array.dtype() == i32 || array.dtype() == i64;
+  const Type type = array.dtype() == f32 ? Float(bits) : is_signed ? Int(bits) : UInt(bits);
+  return Buffer<>(type, array.data(), std::vector<int>(array.shape().rbegin(), array.shape().rend()));
+}
+
+Arguments::Arguments(const Arrays& arrays) {
+  for (const taut::Array& array : arrays) buffers_.push_back(buffer_of(array));
+  for (size_t i = 0; i + 1 < arrays.size(); ++i) {
+    inputs_.emplace_back(buffers_[i].type(), buffers_[i].dimensions());
+    fix_layout(inputs_[i], buffers_[i]);
+  }
+}
+
+Run Arguments::compile(Func output) const {
+  fix_layout(output.output_buffer(), buffers_.back());
+  const Callable callable = output.compile_to_callable({inputs_.begin(), inputs_.end()}, host());
+  if (buffers_.size() == 2) return [callable, b = buffers_] { callable(b[0], b[1]); };
+  if (buffers_.size() == 3) return [callable, b = buffers_] { callable(b[0], b[1], b[2]); };
+  return [callable, b = buffers_] { callable(b[0], b[1], b[2], b[3]); };
+}
 
 // The axes are merged beforehand, so that no index has a division for its bounds inference to lose track of.
 Run reshape(const Arrays& arrays) {

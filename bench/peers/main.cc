@@ -63,7 +63,9 @@ Arrays random_arrays(const std::vector<Tensor>& arguments) {
 
 void measure(Benchmark& benchmark, int rounds) {
   fmt::print(stderr, "{}, {} rounds\n", benchmark.name, rounds);
-  race(benchmark.contenders, random_arrays(benchmark.arguments), rounds);
+  const Arrays arrays = random_arrays(benchmark.arguments);
+  if (benchmark.fill) benchmark.fill(arrays);
+  race(benchmark.contenders, arrays, rounds, benchmark.tolerance);
   print_times(benchmark, stderr);
 }
 
@@ -85,8 +87,7 @@ int main(int argc, char** argv) try {
   print_table(benchmarks, stdout);
   std::fflush(stdout);
   if (!options.check) return 0;
-  print_targets(benchmarks, stderr);
-  return std::ranges::any_of(benchmarks, misses_a_target) ? 1 : 0;
+  return print_targets(benchmarks, stderr) > 0 ? 1 : 0;
 } catch (const std::exception& error) {
   fmt::print(stderr, "{}\n", error.what());
   return 2;

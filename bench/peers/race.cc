@@ -35,15 +35,22 @@ Bytes result_of(const Run& run, const taut::Array& output) {
   return result;
 }
 
-bool agree(const Bytes& actual, const Bytes& expected, taut::DType type) {
-  if (type != taut::DType::f32) return actual == expected;
-  for (size_t at = 0; at < actual.size(); at += sizeof(float)) {
-    float x = 0, y = 0;
+template <class T>
+bool are_close(const Bytes& actual, const Bytes& expected, double tolerance, double relative_tolerance = 0) {
+  for (size_t at = 0; at < actual.size(); at += sizeof(T)) {
+    T x = 0, y = 0;
     std::memcpy(&x, &actual[at], sizeof x);
     std::memcpy(&y, &expected[at], sizeof y);
-    if (!(std::abs(x - y) <= 1e-5 * std::abs(y))) return false;
+    if (!(std::abs(x - y) <= tolerance + (relative_tolerance * std::abs(y)))) return false;
   }
   return true;
+}
+
+bool agree(const Bytes& actual, const Bytes& expected, taut::DType type, double tolerance) {
+  if (type == taut::DType::f32) return are_close<float>(actual, expected, tolerance, 1e-5);
+  if (type == taut::DType::u8) return are_close<uint8_t>(actual, expected, tolerance);
+  if (type == taut::DType::u16) return are_close<uint16_t>(actual, expected, tolerance);
+  return actual == expected;
 }
 
 // One turn, of enough calls to fill the caches in the contender's own way. Short calls are timed in batches.
@@ -65,7 +72,7 @@ int threads_of(const Contender& contender) { return contender.kind == Contender:
 
 }  // namespace
 
-void race(std::vector<Contender>& contenders, const Arrays& arrays, int rounds) {
+void race(std::vector<Contender>& contenders, const Arrays& arrays, int rounds, double tolerance) {
   struct Entry {
     Contender& contender;
     int threads;
@@ -80,7 +87,9 @@ void race(std::vector<Contender>& contenders, const Arrays& arrays, int rounds) 
       if (contender.kind == Contender::Kind::ceiling) continue;
       const Bytes result = result_of(entries.back().run, arrays.back());
       if (expected.empty()) expected = result;
-      if (!agree(result, expected, arrays.back().dtype())) throw std::runtime_error(contender.name + " disagrees");
+      if (!agree(result, expected, arrays.back().dtype(), tolerance)) {
+        throw std::runtime_error(contender.name + " disagrees");
+      }
     }
   }
 

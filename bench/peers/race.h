@@ -30,7 +30,7 @@ struct Contender {
 };
 
 // Lowers each contender's best times, so a second race adds to the first. The last array is the output.
-// Throws if some contender's differs from that of the last one that has a result.
-void race(std::vector<Contender>& contenders, const Arrays& arrays, int rounds);
+// Throws if some contender's differs from that of the last one that has a result, by more than `tolerance`.
+void race(std::vector<Contender>& contenders, const Arrays& arrays, int rounds, double tolerance);
 
 }  // namespace peers

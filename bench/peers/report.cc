@@ -111,13 +111,14 @@ bool misses_a_target(const Benchmark& benchmark) {
   return !std::ranges::all_of(findings_of(benchmark), &Finding::is_met);
 }
 
-void print_targets(const std::vector<Benchmark>& benchmarks, std::FILE* out) {
+size_t print_targets(const std::vector<Benchmark>& benchmarks, std::FILE* out) {
   std::vector<Finding> findings;
   for (const Benchmark& benchmark : benchmarks) std::ranges::move(findings_of(benchmark), std::back_inserter(findings));
   const auto missed = std::ranges::stable_partition(findings, &Finding::is_met);
   fmt::print(out, "\n");
   for (const auto& [is_met, text] : findings) fmt::print(out, "{} {}\n", is_met ? "met   " : "MISSED", text);
   fmt::print(out, "{} of {} targets missed\n", missed.size(), findings.size());
+  return missed.size();
 }
 
 }  // namespace peers

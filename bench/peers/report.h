@@ -16,7 +16,7 @@ void print_table(const std::vector<Benchmark>& benchmarks, std::FILE* out);
 
 bool misses_a_target(const Benchmark& benchmark);
 
-// A line for each target that is met, and then one for each that is missed.
-void print_targets(const std::vector<Benchmark>& benchmarks, std::FILE* out);
+// A line for each target that is met, and then one for each that is missed. Gives the number of those.
+size_t print_targets(const std::vector<Benchmark>& benchmarks, std::FILE* out);
 
 }  // namespace peers
