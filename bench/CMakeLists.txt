@@ -16,7 +16,7 @@ foreach(name bounds bounds_slots)
   target_include_directories(bench_${name} PRIVATE ${PROJECT_SOURCE_DIR})
 endforeach()
 
-# The comparison with Halide, oneDNN and OpenBLAS, which scripts/compare installs.
+# The comparison with the peers, which scripts/compare installs.
 set(TAUT_PEERS "" CACHE PATH "A prefix with the peers in it")
 if(TAUT_PEERS)
   file(GLOB peer_sources CONFIGURE_DEPENDS peers/*.cc)
@@ -27,6 +27,8 @@ if(TAUT_PEERS)
   target_include_directories(compare SYSTEM PRIVATE ${TAUT_PEERS}/include ${TAUT_PEERS}/python/halide/include)
   target_link_directories(compare PRIVATE ${TAUT_PEERS}/lib ${TAUT_PEERS}/python/halide/lib64)
   target_link_libraries(compare PRIVATE taut::taut fmt::fmt Halide dnnl gomp openblas)
+  set_property(SOURCE peers/python.cc PROPERTY COMPILE_DEFINITIONS PEERS_PYTHON="${TAUT_PEERS}/venv/bin/python"
+    PEERS_PYTHON_SIDE="${CMAKE_CURRENT_SOURCE_DIR}/peers/python_side.py")
 endif()
 
 target_compile_definitions(bench_script PRIVATE TAUT_PROGRAM="$<TARGET_FILE:taut_cli>"

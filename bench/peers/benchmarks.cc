@@ -6,10 +6,14 @@
 #include <cstring>
 
 #include "bench/kernels/argmax_gather.h"
+#include "bench/kernels/attention.h"
 #include "bench/kernels/blur.h"
 #include "bench/kernels/conv.h"
 #include "bench/kernels/embedding_bag.h"
+#include "bench/kernels/four_bit_gemv.h"
 #include "bench/kernels/integer_gemm.h"
+#include "bench/kernels/kv_cache.h"
+#include "bench/kernels/prefix_sum.h"
 #include "bench/kernels/reshape.h"
 #include "bench/kernels/sgemm.h"
 #include "bench/kernels/softmax.h"
@@ -80,6 +84,54 @@ Benchmark integer_gemm(int64_t n) {
   return product;
 }
 
+Benchmark four_bit_gemv(int64_t n) {
+  const int64_t panels = n / FourBitGemv::panel_rows, groups = n / FourBitGemv::group_size;
+  return {.name = fmt::format("4-bit GEMV {0}x{0}", n),
+          .arguments = FourBitGemv(panels, groups).arguments(),
+          .contenders = {by_taut("Taut", &FourBitGemv::schedule, panels, groups),
+                         {"ONNX Runtime", library, python::onnxruntime_four_bit_gemv}},
+          .goals = {{"Taut", {"ONNX Runtime"}, 0.9}},
+          .tolerance = 0.01};  // Of sums that are in the thousands.
+}
+
+Benchmark attention(std::string name, Mask mask, Run (*by_torch)(const Arrays&)) {
+  constexpr int64_t heads = 12, length = 1024, width = 64;
+  return {.name = std::move(name),
+          .arguments = Attention(heads, length, width, mask).arguments(),
+          .contenders = {by_taut("Taut", &Attention::schedule, heads, length, width, mask),
+                         by_taut("Taut, online", &OnlineAttention::schedule, heads, length, width, mask),
+                         {"PyTorch", library, by_torch}},
+          .goals = {{"Taut", {"PyTorch"}, 0.9}},
+          .tolerance = 1e-4};  // Of means of numbers up to 4.
+}
+
+Benchmark prefix_sum(std::string_view type_name, DType type, int64_t length) {
+  return {fmt::format("Prefix sum of {} {}", length, type_name),
+          PrefixSum(length, type).arguments(),
+          {by_taut("Taut", &PrefixSum::schedule, length, type), {"C loop", library, loops::prefix_sum}},
+          {{"Taut", {"C loop"}, 0.7}}};
+}
+
+// An append to a long cache races against one to the first few tokens of the same array.
+Benchmark kv_cache(int64_t short_length, int64_t long_length) {
+  const auto append_after = [](int64_t length) {
+    return [length](const Arrays& arrays) -> Run {
+      const KvCache cache;
+      const Kernel kernel = build(cache.schedule(find_target()), cache.arguments(), cache.in_place());
+      const Arrays crops{arrays[1].crop(1, 0, length), arrays[0], arrays[1].crop(1, 0, length + 1)};
+      return [=] { kernel.run(crops); };
+    };
+  };
+  const Tensor token = KvCache().token;
+  const std::string short_cache = fmt::format("{} tokens", short_length);
+  return {fmt::format("KV cache of {} tokens", long_length),
+          {token, placeholder({token.shape()[0], long_length + 1, token.shape()[2]}, token.dtype())},
+          {{"Taut", compiler, append_after(long_length)},
+           {short_cache, ceiling, append_after(short_length)},
+           {"C loop", library, loops::append_token}},
+          {{"Taut", {short_cache}, 1.1}}};
+}
+
 }  // namespace
 
 std::vector<Benchmark> all_benchmarks() {
@@ -98,6 +150,9 @@ std::vector<Benchmark> all_benchmarks() {
       sgemm(2048, 2048, 2048, 1.25, &Sgemm::large_schedule),
       sgemm(4096, 64, 4096, 1.25, &Sgemm::narrow_schedule),
       integer_gemm(1024),
+      four_bit_gemv(4096),
+      attention("Attention", Mask::none, python::torch_attention),
+      attention("Attention, causal", Mask::causal, python::torch_causal_attention),
       {"Conv",
        Conv().arguments(),
        {by_taut("Taut", &Conv::schedule), {"Halide", compiler, halide::conv}, {"oneDNN", library, onednn::conv}},
@@ -125,6 +180,11 @@ std::vector<Benchmark> all_benchmarks() {
        ArgmaxGather().arguments(),
        {by_taut("Taut", &ArgmaxGather::schedule), {"Halide", compiler, halide::argmax_gather}},
        {{"Taut", {"Halide"}, 1.25}}},
+      prefix_sum("f32", DType::f32, 1 << 16),
+      prefix_sum("f32", DType::f32, 1 << 22),
+      prefix_sum("i32", DType::i32, 1 << 16),
+      prefix_sum("i32", DType::i32, 1 << 22),
+      kv_cache(16, 8192),
       {"Trivial call",
        Increment().arguments(),
        {by_taut("Taut", &Increment::schedule),

@@ -19,14 +19,14 @@ struct Goal {
   double limit;
   // A second thread speeds it up by this much, or by as much as it does any of those peers.
   std::optional<double> speed_up = {};
-  // It compiles in at most this share of Halide's time.
+  // It compiles in at most this share of Halide's time, if a contender is named "Halide".
   double compile_limit = 0.33;
 };
 
 struct Benchmark {
   std::string name;
   std::vector<taut::Tensor> arguments;
-  std::vector<Contender> contenders;  // One of them is named "Halide".
+  std::vector<Contender> contenders;
   std::vector<Goal> goals;
   // Writes the inputs, where random numbers will not do.
   std::function<void(const Arrays&)> fill = {};

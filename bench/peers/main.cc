@@ -1,4 +1,4 @@
-// Times the kernels of bench/kernels against Halide, oneDNN, OpenBLAS and memcpy. scripts/compare builds and runs it.
+// Times the kernels of bench/kernels against the peers of peers.h. scripts/compare builds and runs it.
 //
 // The table of docs/performance.md goes to stdout. Progress and the report of targets go to stderr.
 #include <fmt/format.h>
@@ -50,6 +50,8 @@ Arrays random_arrays(const std::vector<Tensor>& arguments) {
       for (float& x : array.values<float>()) x = static_cast<float>(random() % 129) / 16 - 4;
     } else if (tensor.dtype() == DType::i64) {
       for (int64_t& row : array.values<int64_t>()) row = static_cast<int64_t>(random()) % arrays[0].shape()[0];
+    } else if (tensor.dtype() == DType::i32) {
+      for (int32_t& x : array.values<int32_t>()) x = static_cast<int32_t>(random() % 129) - 64;
     } else if (tensor.dtype() == DType::u8) {
       for (uint8_t& x : array.values<uint8_t>()) x = random() % 128;
     } else if (tensor.dtype() == DType::i8) {
@@ -83,7 +85,7 @@ int main(int argc, char** argv) try {
     if (options.check && misses_a_target(benchmark)) measure(benchmark, more_rounds_after_a_miss * options.rounds);
   }
 
-  fmt::print("{}; {}; {}\n\n", halide::version(), onednn::version(), openblas::version());
+  fmt::print("{}; {}; {}{}\n\n", halide::version(), onednn::version(), openblas::version(), python::versions());
   print_table(benchmarks, stdout);
   std::fflush(stdout);
   if (!options.check) return 0;

@@ -14,6 +14,14 @@ using Arrays = std::vector<taut::Array>;
 // One call of a kernel that is ready, on arrays that are bound to it.
 using Run = std::function<void()>;
 
+// A Run that another process serves. It times its own calls, as a message would take longer than some of them.
+struct RemoteRun {
+  Run call;
+  std::function<double()> best_of_turn;
+
+  void operator()() const { call(); }
+};
+
 // These define, schedule and compile a pipeline.
 namespace halide {
 
@@ -55,5 +63,26 @@ void set_threads(int threads);
 std::string version();
 
 }  // namespace openblas
+
+namespace loops {
+
+Run prefix_sum(const Arrays& arrays);
+// Takes the token, and the cache whose last place it fills.
+Run append_token(const Arrays& arrays);
+
+}  // namespace loops
+
+namespace python {
+
+Run torch_attention(const Arrays& arrays);
+Run torch_causal_attention(const Arrays& arrays);
+Run onnxruntime_four_bit_gemv(const Arrays& arrays);
+
+// For those that are prepared from now on.
+void set_threads(int threads);
+// Of the packages that have run, each after a semicolon.
+std::string versions();
+
+}  // namespace python
 
 }  // namespace peers

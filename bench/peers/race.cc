@@ -24,6 +24,7 @@ void set_threads(int threads) {
   halide::set_threads(threads);
   onednn::set_threads(threads);
   openblas::set_threads(threads);
+  python::set_threads(threads);
 }
 
 // The output starts as all ones, which as floats are NaN, so an element that is not written shows.
@@ -47,15 +48,16 @@ bool are_close(const Bytes& actual, const Bytes& expected, double tolerance, dou
 }
 
 bool agree(const Bytes& actual, const Bytes& expected, taut::DType type, double tolerance) {
+  if (actual == expected) return true;  // Also where both leave most of the output alone, as an append does.
   if (type == taut::DType::f32) return are_close<float>(actual, expected, tolerance, 1e-5);
   if (type == taut::DType::u8) return are_close<uint8_t>(actual, expected, tolerance);
-  if (type == taut::DType::u16) return are_close<uint16_t>(actual, expected, tolerance);
-  return actual == expected;
+  return type == taut::DType::u16 && are_close<uint16_t>(actual, expected, tolerance);
 }
 
 // One turn, of enough calls to fill the caches in the contender's own way. Short calls are timed in batches.
 double best_of_turn(const Run& run) {
   std::this_thread::sleep_for(5ms);  // The last contender's idle threads spin for a while.
+  if (const auto* remote = run.target<RemoteRun>()) return remote->best_of_turn();
   const auto end = Clock::now() + 30ms;
   run();
   const int batch = 1 + static_cast<int>(50e-6 / seconds_for(run));

@@ -17,9 +17,14 @@ std::string duration(double seconds) {
 double on_one_thread(const Contender& contender) { return contender.call[0]; }
 double speed_up_of(const Contender& contender) { return contender.call[0] / contender.call[1]; }
 
-const Contender& named(const Benchmark& benchmark, const std::string& name) {
+const Contender* find_named(const Benchmark& benchmark, const std::string& name) {
   const auto found = std::ranges::find(benchmark.contenders, name, &Contender::name);
-  if (found == benchmark.contenders.end()) throw std::logic_error(benchmark.name + " has no contender named " + name);
+  return found == benchmark.contenders.end() ? nullptr : &*found;
+}
+
+const Contender& named(const Benchmark& benchmark, const std::string& name) {
+  const Contender* found = find_named(benchmark, name);
+  if (found == nullptr) throw std::logic_error(benchmark.name + " has no contender named " + name);
   return *found;
 }
 
@@ -64,9 +69,11 @@ std::vector<Finding> findings_of(const Benchmark& benchmark) {
     const double run = on_one_thread(taut) / on_one_thread(peer);
     note(run <= goal.limit, fmt::format("run time is {:.3f}x that of {}; at most {}", run, peer.name, goal.limit));
 
-    const double compile = taut.compile / named(benchmark, "Halide").compile;
-    note(compile <= goal.compile_limit,
-         fmt::format("compile time is {:.3f}x that of Halide; at most {}", compile, goal.compile_limit));
+    if (const Contender* halide = find_named(benchmark, "Halide")) {
+      const double compile = taut.compile / halide->compile;
+      note(compile <= goal.compile_limit,
+           fmt::format("compile time is {:.3f}x that of Halide; at most {}", compile, goal.compile_limit));
+    }
 
     if (!goal.speed_up) continue;
     const auto scaling_of = [&](const std::string& name) { return speed_up_of(named(benchmark, name)); };
@@ -98,11 +105,13 @@ void print_table(const std::vector<Benchmark>& benchmarks, std::FILE* out) {
       "| Over Halide's |\n|---|---|---|---|---|---|---|\n");
   for (const Benchmark& benchmark : benchmarks) {
     for (const Goal& goal : benchmark.goals) {
-      const Contender &taut = named(benchmark, goal.contender), &halide = named(benchmark, "Halide");
-      fmt::print(out, "| {} | {} | {:.2f} | {} | {:.2f} | {} | {:.2f} |\n", title_of(benchmark, goal),
-                 duration(on_one_thread(taut)), on_one_thread(taut) / on_one_thread(halide),
-                 ratio_to_library(benchmark, taut), speed_up_of(taut), duration(taut.compile),
-                 taut.compile / halide.compile);
+      const Contender &taut = named(benchmark, goal.contender), *halide = find_named(benchmark, "Halide");
+      const auto over_halide = [&](auto time_of) {
+        return halide ? fmt::format("{:.2f}", std::invoke(time_of, taut) / std::invoke(time_of, *halide)) : "";
+      };
+      fmt::print(out, "| {} | {} | {} | {} | {:.2f} | {} | {} |\n", title_of(benchmark, goal),
+                 duration(on_one_thread(taut)), over_halide(on_one_thread), ratio_to_library(benchmark, taut),
+                 speed_up_of(taut), duration(taut.compile), over_halide(&Contender::compile));
     }
   }
 }

@@ -1,10 +1,13 @@
 // The hand schedules that the benchmarks time are right on every target.
 #include "bench/kernels/argmax_gather.h"
+#include "bench/kernels/attention.h"
 #include "bench/kernels/blur.h"
 #include "bench/kernels/conv.h"
 #include "bench/kernels/embedding_bag.h"
 #include "bench/kernels/four_bit_gemv.h"
 #include "bench/kernels/integer_gemm.h"
+#include "bench/kernels/kv_cache.h"
+#include "bench/kernels/prefix_sum.h"
 #include "bench/kernels/reshape.h"
 #include "bench/kernels/sgemm.h"
 #include "bench/kernels/softmax.h"
@@ -58,6 +61,52 @@ TEST(HandSchedules, IntegerGemmIsRightWithTailsOnAllAxes) {
 }
 
 TEST(HandSchedules, FourBitGemvIsRight) { expect_schedule_right(FourBitGemv(2, 3), {.tolerance = 1e-5}); }
+
+// Two blocks of queries and of keys, with tails on every axis.
+TEST(HandSchedules, AttentionIsRight) {
+  for (const Mask mask : {Mask::none, Mask::causal}) {
+    expect_schedule_right(Attention(2, 70, 9, mask), {.tolerance = 1e-4});
+  }
+}
+
+TEST(HandSchedules, ATupleReducerGivesAttentionInOnePass) {
+  for (const Mask mask : {Mask::none, Mask::causal}) {
+    const OnlineAttention online(1, 70, 9, mask, 32);
+    expect_schedule_right(online, {.tolerance = 1e-4});
+
+    const Attention plain(1, 70, 9, mask);
+    const std::vector<Array> arrays = arrays_for(online.arguments(), {});
+    build(online.schedule(find_target()), online.arguments()).run(arrays);
+    const Given same{.inputs = {{plain.q, arrays[0]}, {plain.k, arrays[1]}, {plain.v, arrays[2]}}};
+    EXPECT_THAT(numbers_of(arrays[3]),
+                testing::Pointwise(testing::DoubleNear(1e-4), numbers_of(reference_of(plain.output, same))));
+  }
+}
+
+TEST(HandSchedules, AttentionHoldsNoScoresButThoseOfOneBlockOfQueries) {
+  const auto scores_held = [](const auto& attention) {
+    return held_by(attention.schedule(find_target()), attention.scores);
+  };
+  for (const Mask mask : {Mask::none, Mask::causal}) {
+    EXPECT_EQ(scores_held(Attention(12, 1024, 64, mask)), 64 * 1024);
+    EXPECT_EQ(scores_held(OnlineAttention(12, 1024, 64, mask)), 64 * 256);
+  }
+}
+
+TEST(HandSchedules, PrefixSumIsRight) {
+  expect_schedule_right(PrefixSum(171, i32));
+  expect_schedule_right(PrefixSum(171, f32), {.tolerance = 1e-5});
+}
+
+TEST(HandSchedules, KvCacheAppendsInPlace) {
+  const KvCache cache(2, 70);
+  const Given given{.sizes = {{cache.length, 3}}};
+  const std::vector<Array> arrays = arrays_for(cache.arguments(), given);
+  const Array expected = reference_of(cache.present, given), both = expected.copy();
+  for (const int64_t head : {0, 1}) std::ranges::fill(both.values<float>().subspan(((4 * head) + 3) * 70, 70), -99);
+  build(cache.schedule(find_target()), cache.arguments(), cache.in_place())(both.crop(1, 0, 3), arrays[1], both);
+  EXPECT_EQ(numbers_of(both), numbers_of(expected));
+}
 
 TEST(HandSchedules, ConvIsRight) { expect_schedule_right(Conv(5, 18)); }
 TEST(HandSchedules, BlurIsRight) { expect_schedule_right(Blur(70)); }
