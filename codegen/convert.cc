@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "runtime/exhaustive.h"
+#include "te/arith/constant_interval.h"
 
 namespace taut::detail {
 namespace {
@@ -80,8 +81,26 @@ Value* to_half(Builder& b, Value* value, DType from, DType to) {
   return f32_to_half(b, f64_to_f32_rounding_to_odd(b, emit_cast(b, value, from, DType::f64)), to);
 }
 
+// A float holds both ends of a type of 8 or 16 bits, so it can be clamped first, by one instruction for each end.
+Value* float_to_short_integer(Builder& b, Value* x, DType to) {
+  const ConstantInterval range = bounds_of_type(to);
+  const auto low = static_cast<int64_t>(range.min), high = static_cast<int64_t>(range.max);
+  const auto number = [&](int64_t value) { return llvm::ConstantFP::get(x->getType(), static_cast<double>(value)); };
+  if (low < 0) x = b.choose(b.CreateFCmpORD(x, x), x, number(0));
+  x = b.choose(b.CreateFCmpOGT(x, number(low)), x, number(low));
+  x = b.choose(b.CreateFCmpOLT(x, number(high)), x, number(high));
+  Value* whole = b.CreateFPToSI(x, shaped_like(x, b.getInt32Ty()));
+  // This changes nothing, but lets a vector be narrowed by the instructions that pack with saturation.
+  if (is_vector(x)) {
+    whole = b.CreateBinaryIntrinsic(llvm::Intrinsic::smax, whole, int_like(whole, low));
+    whole = b.CreateBinaryIntrinsic(llvm::Intrinsic::smin, whole, int_like(whole, high));
+  }
+  return b.CreateTrunc(whole, shaped_like(x, b.register_type(to)));
+}
+
 // Truncates and saturates, and gives 0 for a NaN. llvm.fptosi.sat means the same, but x86 runs it lane by lane.
 Value* float_to_integer(Builder& b, Value* x, DType to) {
+  if (byte_size(to) <= 2) return float_to_short_integer(b, x, to);
   llvm::Type* type = shaped_like(x, b.register_type(to));
   const int bits = 8 * byte_size(to);
   const auto number = [&](double value) { return llvm::ConstantFP::get(x->getType(), value); };
