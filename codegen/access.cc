@@ -184,11 +184,11 @@ class VectorAccess {
 
   Value* load_each_lane() {
     const auto* guard = llvm::cast<llvm::Constant>(access_.guard);
+    const Values places = lane_addresses(b_, access_);
     Value* values = zeros_;
     for (unsigned lane = 0; lane < lanes_of(zeros_); ++lane) {
       if (guard->getAggregateElement(lane)->isNullValue()) continue;
-      Value* place = b_.CreateGEP(element_, access_.base, b_.CreateExtractElement(access_.offsets, lane));
-      values = b_.CreateInsertElement(values, b_.CreateAlignedLoad(element_, place, alignment_), lane);
+      values = b_.CreateInsertElement(values, b_.CreateAlignedLoad(element_, places[lane], alignment_), lane);
     }
     return values;
   }
@@ -252,6 +252,19 @@ VectorAccess inside_branch(Builder& b, MemoryAccess access) {
 }
 
 }  // namespace
+
+// The offsets leave their vector at the width that they were computed in.
+Values lane_addresses(Builder& b, const MemoryAccess& access) {
+  const bool is_signed = llvm::isa<llvm::SExtInst>(access.offsets);
+  const bool is_widened = is_signed || llvm::isa<llvm::ZExtInst>(access.offsets);
+  Value* narrow = is_widened ? llvm::cast<llvm::CastInst>(access.offsets)->getOperand(0) : access.offsets;
+  Values places;
+  for (unsigned lane = 0; lane < lanes_of(narrow); ++lane) {
+    Value* offset = b.CreateIntCast(b.CreateExtractElement(narrow, lane), b.getInt64Ty(), is_signed);
+    places.push_back(b.CreateGEP(b.memory_type(access.type), access.base, offset));
+  }
+  return places;
+}
 
 Value* emit_load(Builder& b, const MemoryAccess& access) {
   llvm::Type* type = b.memory_type(access.type);

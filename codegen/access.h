@@ -31,4 +31,7 @@ Value* emit_load(Builder& b, const MemoryAccess& access);
 
 void emit_store(Builder& b, const MemoryAccess& access, Value* value);
 
+// Of a vector access, one for each lane.
+Values lane_addresses(Builder& b, const MemoryAccess& access);
+
 }  // namespace taut::detail

@@ -13,9 +13,6 @@
 namespace taut::detail {
 namespace {
 
-// x86 shuffles most cheaply within pieces of this size, or by whole ones.
-constexpr unsigned piece_bits = 128;
-
 // `pick` gives each lane's source. The lanes of `y` are numbered on from those of `x`.
 template <class Pick>
 Value* shuffle(Builder& b, Value* x, Value* y, Pick pick) {
@@ -35,13 +32,14 @@ Value* interleave_half(Builder& b, Value* x, Value* y, unsigned span, unsigned h
   });
 }
 
-// Of x and then y, takes the even runs of `run` lanes, or the odd ones.
+// Within each `span` of lanes, takes the even runs of `run` lanes of x and then of y, or the odd ones.
 //
-//   run 2:   abcd, efgh   give   abef   for parity 0, and   cdgh   for parity 1
-Value* every_other_run(Builder& b, Value* x, Value* y, unsigned run, unsigned parity) {
+//   span 4, run 2:   abcd, efgh   give   abef   for parity 0, and   cdgh   for parity 1
+Value* every_other_run(Builder& b, Value* x, Value* y, unsigned span, unsigned run, unsigned parity) {
   return shuffle(b, x, y, [&](unsigned lane) {
-    const unsigned source_run = (lane / run * 2) + parity;
-    return (source_run * run) + (lane % run);
+    const unsigned source_run = (lane % span / run * 2) + parity;
+    const unsigned in_both = (source_run * run) + (lane % run);
+    return (in_both < span ? 0 : lanes_of(x)) + (lane / span * span) + (in_both % span);
   });
 }
 
@@ -58,13 +56,13 @@ Values zip(Builder& b, Values vectors, unsigned span) {
   return vectors;
 }
 
-// Deals out the contents of the vectors among as many others, `run` elements at a time.
-Values unzip(Builder& b, Values vectors, unsigned run) {
+// Deals out the contents of the vectors among as many others, `run` elements at a time and within each `span`.
+Values unzip(Builder& b, Values vectors, unsigned span, unsigned run) {
   for (size_t done = 1; done < vectors.size(); done *= 2) {
     Values next;
     for (const unsigned parity : {0, 1}) {
       for (size_t k = 0; k < vectors.size(); k += 2) {
-        next.push_back(every_other_run(b, vectors[k], vectors[k + 1], run, parity));
+        next.push_back(every_other_run(b, vectors[k], vectors[k + 1], span, run, parity));
       }
     }
     vectors = next;
@@ -83,7 +81,7 @@ Values transpose_square(Builder& b, Values rows) {
   for (unsigned first = 0; first < side; ++first) {
     Values spaced;
     for (unsigned row = first; row < lanes; row += side) spaced.push_back(rows[row]);
-    const Values moved = unzip(b, spaced, side);
+    const Values moved = unzip(b, spaced, lanes, side);
     for (unsigned k = 0; k < moved.size(); ++k) rows[first + (k * side)] = moved[k];
   }
   return rows;
@@ -119,7 +117,33 @@ Values load_columns(Builder& b, const Tile& tile) {
     }
     vectors.push_back(parts.size() == 1 ? parts[0] : llvm::concatenateVectors(b, parts));
   }
-  return rows_per_vector == 1 ? transpose_square(b, vectors) : unzip(b, vectors, 1);
+  return rows_per_vector == 1 ? transpose_square(b, vectors) : unzip(b, vectors, tile.lanes, 1);
+}
+
+// Each row is loaded into the piece that its lane lies in, so no shuffle has to cross from one piece to another.
+Values gather_columns(Builder& b, const MemoryAccess& first, unsigned columns) {
+  llvm::Type* element = b.memory_type(first.type);
+  const unsigned lanes = lanes_of(first.offsets), bits = element->getScalarSizeInBits();
+  const unsigned side = std::min(lanes, piece_bits / bits), rows_per_piece = side / columns;
+  const Values places = lane_addresses(b, first);
+  const auto load_piece = [&](unsigned first_row) {
+    auto* piece = llvm::FixedVectorType::get(element, side);
+    const auto load = [&](llvm::Type* type, unsigned row) -> Value* {
+      return b.CreateAlignedLoad(type, places[first_row + row], llvm::Align(bits / 8));
+    };
+    if (rows_per_piece == 1) return load(piece, 0);
+    llvm::Type* whole_row = b.getIntNTy(columns * bits);
+    Value* rows = llvm::PoisonValue::get(llvm::FixedVectorType::get(whole_row, rows_per_piece));
+    for (unsigned row = 0; row < rows_per_piece; ++row) rows = b.CreateInsertElement(rows, load(whole_row, row), row);
+    return b.CreateBitCast(rows, piece);
+  };
+  Values vectors;
+  for (unsigned k = 0; k < columns; ++k) {
+    Values pieces;
+    for (unsigned lane = 0; lane < lanes; lane += side) pieces.push_back(load_piece(lane + (k * rows_per_piece)));
+    vectors.push_back(pieces.size() == 1 ? pieces[0] : llvm::concatenateVectors(b, pieces));
+  }
+  return unzip(b, vectors, side, 1);
 }
 
 std::vector<VectorWrite> writes_of_columns(Builder& b, const Tile& tile, Values columns) {

@@ -32,6 +32,7 @@ class StoreEmitter {
   void emit(const Store& store) {
     if (!scope_.lane.empty()) {
       load_bundles(store.values);
+      gather_bundles(store.values);
       define_dot_products(b_, scope_, emit_, store.values);
     }
     Values values;
@@ -69,6 +70,19 @@ class StoreEmitter {
   void load_bundles(const std::vector<Expr>& roots) {
     for (const Bundle& bundle : bundles_of_loads(roots, scope_.lane[0], scope_.lanes)) {
       for (const auto& [load, column] : llvm::zip(bundle, load_columns(b_, tile_of(bundle)))) {
+        emit_.define(load, from_memory(b_, column, load->type));
+      }
+    }
+  }
+
+  // The same for neighbouring entries of a table, which take one load for each lane between them.
+  void gather_bundles(const std::vector<Expr>& roots) {
+    for (const Bundle& bundle : bundles_of_lookups(roots, scope_.lane[0], scope_.lanes, piece_bits / 8)) {
+      // Two gather instructions are as fast.
+      if (bundle.size() == 2 && b_.instructions().gather && byte_size(bundle[0]->type) >= 4) continue;
+      const MemoryAccess first = emit_.access(bundle[0]);
+      if (first.offsets == nullptr) continue;
+      for (const auto& [load, column] : llvm::zip(bundle, gather_columns(b_, first, bundle.size()))) {
         emit_.define(load, from_memory(b_, column, load->type));
       }
     }

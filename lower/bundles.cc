@@ -72,4 +72,31 @@ std::vector<Bundle> bundles_of_loads(const std::vector<Expr>& roots, const Expr&
   return bundles;
 }
 
+std::vector<Bundle> bundles_of_lookups(const std::vector<Expr>& roots, const Expr& lane, int64_t lanes,
+                                       int64_t most_bytes) {
+  if (!std::has_single_bit(static_cast<uint64_t>(lanes))) return {};
+  // The loads that differ only by a constant, by that constant, and in the order in which they appear.
+  std::unordered_map<Expr, size_t> ranks;
+  std::map<size_t, std::map<Wide, Expr>> families;
+  for (const Expr& access : find_all(roots, Op::load)) {
+    if (!is_true(guard_of(access)) || !offset_of(access)->has_data) continue;
+    Sum offset = Sum::of(offset_of(access));
+    if (offset.overflowed || !offset.partition({lane}).first.expr()->has_data) continue;
+    const int64_t constant = std::exchange(offset.constant, 0);
+    families[ranks.try_emplace(load(buffer_of(access), offset.expr()), ranks.size()).first->second][constant] = access;
+  }
+  std::vector<Bundle> bundles;
+  for (const auto& [rank, family] : families) {
+    for (auto next = family.begin(); next != family.end();) {
+      const int64_t most = std::min(lanes, most_bytes / byte_size(next->second->type));
+      uint64_t available = 1;
+      while (std::cmp_less(available, most) && family.contains(next->first + available)) ++available;
+      Bundle bundle;
+      while (bundle.size() < std::bit_floor(available)) bundle.push_back((next++)->second);
+      if (bundle.size() > 1) bundles.push_back(std::move(bundle));
+    }
+  }
+  return bundles;
+}
+
 }  // namespace taut::detail

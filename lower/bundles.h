@@ -33,4 +33,9 @@ std::vector<Bundle> bundles_in_order(const std::vector<Expr>& accesses, const Ex
 // The bundles of several loads under some expressions.
 std::vector<Bundle> bundles_of_loads(const std::vector<Expr>& roots, const Expr& lane, int64_t lanes);
 
+// Likewise of lookups: loads whose lanes start where data says, as table[x[l]] and table[x[l] + 1] do. Each lane reads
+// at most `most_bytes` of one bundle.
+std::vector<Bundle> bundles_of_lookups(const std::vector<Expr>& roots, const Expr& lane, int64_t lanes,
+                                       int64_t most_bytes);
+
 }  // namespace taut::detail

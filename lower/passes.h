@@ -48,7 +48,7 @@ Stmt mask_lanes(const Stmt& root);
 // Brings the narrow integer products of a sum together in one Store, in the groups that the target's dot products take.
 Stmt group_products(const Stmt& root, const Target& target);
 
-// Drops the guards of loads that cannot leave a buffer of the program's own, where they would only cost time.
+// Drops the guards of loads that cannot leave their buffers, where they would only cost time.
 Stmt unmask_safe_loads(const Stmt& root);
 
 // Checks that each access is inside its buffer, and that each element that is read has been written.
@@ -59,5 +59,8 @@ Stmt flatten_select_chains(const Stmt& root);
 
 // Joins consecutive vector loops whose strided accesses lie side by side into one Store, where they form bundles.
 Stmt fuse_bundles(const Stmt& root);
+
+// Computes vectors of indices in i32 where that holds them. The simplifier would widen them again, so this comes last.
+Stmt narrow_lanes(const Stmt& root);
 
 }  // namespace taut::detail

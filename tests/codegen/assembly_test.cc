@@ -98,6 +98,27 @@ TEST(Assembly, OnlyIndicesFromDataAreGathered) {
   EXPECT_FALSE(gathers([&](Expr i) { return select(2 * i < n, a(0, 2 * i), 0); }));
 }
 
+TEST(Assembly, NeighbouringEntriesOfATableTakeOneLoadForEachLane) {
+  const Tensor palette = placeholder({256, 4}, f32), picks = placeholder({64}, u8);
+  const Tensor b = compute({64}, [&](Expr i) {
+    return (palette(picks(i), 0) * palette(picks(i), 1)) - (palette(picks(i), 2) * palette(picks(i), 3));
+  });
+  const Schedule s({b});
+  s[b].vectorize(s[b].split(b.axis(0), 8).second);
+  for (const char* cpu : {"znver3", "x86-64-v4"}) {
+    const std::string assembly = assembly_for(cpu, s, {palette, picks, b});
+    EXPECT_EQ(occurrences(assembly, "vinsertf128"), 4) << assembly;
+    EXPECT_THAT(assembly, Not(::testing::AnyOf(HasSubstr("gather"), HasSubstr("insertps"))));
+  }
+}
+
+TEST(Assembly, FloatsBecomePixelsWithoutBlends) {
+  const Tensor a = placeholder({64}, f32), b = op::cast(a, u8);
+  const Schedule s({b});
+  s[b].vectorize(s[b].split(b.axis(0), 32).second);
+  EXPECT_THAT(loops_with("vpackus", assembly_for("x86-64-v3", s, {a, b})), ElementsAre(Not(HasSubstr("blend"))));
+}
+
 TEST(Assembly, AccumulatorsOfAnyNumberOfLanesStayWhole) {
   const Sgemm sgemm(4, 48, 100);
   const Schedule s({sgemm.c});

@@ -1,0 +1,77 @@
+// Indices are i64, of which a register holds half as many as of i32. AVX2 has no min, multiply or conversion for them
+// either. So a vector of indices whose range is known to be small is computed in i32:
+//
+//   vectorized for l in 0..8:                                    vectorized for l in 0..8:
+//     b[l] = t[4 * y + 2 * min(i64(a[l]), 9)]       becomes        b[l] = t[4 * y + i64(2 * min(i32(a[l]), 9))]
+//     c[l] = f32(8 * x + l)                                        c[l] = f32(8 * i32(x) + i32(l))
+//
+// An offset that does not come from data stays as it is, since its lanes differ by constants.
+#include "lower/passes.h"
+
+namespace taut::detail {
+namespace {
+
+constexpr int deepest_narrowed = 32;
+
+class LaneNarrower {
+ public:
+  LaneNarrower(Expr lane, const Facts& facts) : lane_(std::move(lane)), facts_(facts) {}
+
+  Expr operator()(const Expr& e) {
+    if (e->op == Op::load) return with_narrow_offset(e);
+    const bool converts_an_index = e->op == Op::cast && is_float(e->type) && e->operands[0]->type == DType::i64;
+    return converts_an_index && fits(e->operands[0]) ? with_operands(e, {low_half(e->operands[0])}) : e;
+  }
+
+ private:
+  bool fits(const Expr& e) const {
+    return e->depth <= deepest_narrowed && facts_.constant_bounds(e).within(bounds_of_type(DType::i32));
+  }
+
+  Expr with_narrow_offset(const Expr& load) {
+    if (!offset_of(load)->has_data) return load;
+    const Sum offset = Sum::of(offset_of(load));
+    const auto [varying, shared] = offset.partition({lane_});
+    const Expr lanes = varying.expr();
+    if (offset.overflowed || !lanes->has_data || !fits(lanes)) return load;
+    return with_operands(load, {guard_of(load), shared.expr() + convert(DType::i64, low_half(lanes))});
+  }
+
+  // Whether the low 32 bits of its result follow from those of its operands.
+  bool works_on_low_halves(const Expr& e) const {
+    if (e->op == Op::add || e->op == Op::sub || e->op == Op::mul || e->op == Op::neg) return true;
+    const bool needs_whole_values = e->op == Op::min || e->op == Op::max || e->op == Op::div || e->op == Op::mod;
+    return needs_whole_values && fits(e->operands[0]) && fits(e->operands[1]);
+  }
+
+  // The low 32 bits of an i64, as an i32.
+  Expr low_half(const Expr& e) {
+    if (const auto known = halves_.find(e); known != halves_.end()) return known->second;
+    if (e->op == Op::cast && !is_float(e->operands[0]->type)) return convert(DType::i32, e->operands[0]);
+    if (!uses(e, lane_) || !works_on_low_halves(e)) return convert(DType::i32, e);
+    std::vector<Expr> operands;
+    for (const Expr& operand : e->operands) operands.push_back(low_half(operand));
+    return halves_[e] = make(e->op, std::move(operands));
+  }
+
+  Expr lane_;
+  const Facts& facts_;
+  ExprMap halves_;
+};
+
+Stmt narrow(const Stmt& stmt, const Facts& facts) {
+  const auto* loop = stmt.as<For>();
+  if (!loop) return map_children(stmt, [&](const Stmt& child) { return narrow(child, facts); });
+  const Facts inside = loop->inside(facts);
+  if (loop->kind != LoopKind::vectorized) {
+    return map_children(stmt, [&](const Stmt& body) { return narrow(body, inside); });
+  }
+  const auto is_shared = [&](const Expr& e) { return !uses(e, loop->variable); };
+  return rewrite_expressions(stmt, bottom_up(LaneNarrower(loop->variable, inside), is_shared));
+}
+
+}  // namespace
+
+Stmt narrow_lanes(const Stmt& root) { return narrow(root, Facts()); }
+
+}  // namespace taut::detail
