@@ -3,6 +3,7 @@ project(taut VERSION 0.1.0 DESCRIPTION "A tensor-expression compiler" LANGUAGES 
 
 option(BUILD_TESTING "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(TAUT_BENCHMARKS "Build the benchmarks" OFF)
+option(TAUT_PYTHON "Build the Python package, which needs nanobind and NumPy" OFF)
 option(TAUT_RUNTIME_ONLY "Build only the library that exported kernels need" OFF)
 option(TAUT_USE_TBB "Also test Taut inside a host that uses oneTBB. The libraries never use it." ON)
 option(TAUT_WERROR "Treat warnings as errors" OFF)
@@ -62,6 +63,9 @@ add_objects(taut_plumbing runtime/files.cc runtime/refuse.cc)
 target_link_libraries(taut_plumbing PRIVATE fmt::fmt)
 add_subdirectory(onnx)
 add_subdirectory(cli)
+if(TAUT_PYTHON)
+  add_subdirectory(python)
+endif()
 
 include(cmake/install.cmake)
 

@@ -26,6 +26,9 @@ target_compile_definitions(schedule_tests PRIVATE SOURCE_FOLDER="${PROJECT_SOURC
 
 include(onnx/setup.cmake)
 include(export/setup.cmake)
+if(TAUT_PYTHON)
+  include(python/setup.cmake)
+endif()
 
 add_test(NAME Layering.IncludesPointOneWay
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/layering.cmake)

@@ -2,7 +2,7 @@
 # Run as: cmake -DROOT=<repository> -P layering.cmake
 cmake_minimum_required(VERSION 3.25)
 
-set(implementation runtime te schedule bound lower codegen explain graph autoschedule onnx cli)
+set(implementation runtime te schedule bound lower codegen explain graph autoschedule onnx cli python)
 set(layers include ${implementation})
 list(JOIN implementation "/|" implementation)
 
@@ -39,7 +39,8 @@ confine("llvm/ExecutionEngine/|llvm/Passes/" "codegen/cpu/(backend|linker).cc")
 confine("isl/" "te/arith/|bound/")
 confine("nlohmann/" "schedule/trace_text.cc")
 confine("onnx/onnx|google/" "onnx/read.cc")
-confine("taut/importer.h" "onnx/|cli/")
+confine("taut/importer.h" "onnx/|cli/|python/|include/taut/session.h")
+confine("nanobind/|numpy/" "python/")
 confine("CLI/" "cli/main.cc")
 confine("tbb/|oneapi/" "$")
 confine("fmt/" "${implementation}/")

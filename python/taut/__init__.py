@@ -1,0 +1,23 @@
+"""Taut, a tensor-expression compiler. Say what to compute and, apart from that, how:
+
+    a = taut.placeholder((1024,), "float32", "a")
+    b = taut.compute((1024,), lambda i: a[i] * 2)
+    s = taut.Schedule([b])
+    s[b].vectorize(s[b].split(b.axis(0), 8)[1])
+    doubled = taut.build(s, [a, b])(numpy.ones(1024, "float32"))
+
+The names are those of the C++ library, and the fields of an options struct are keyword arguments.
+"""
+
+from taut import _core
+from taut import graph as graph
+from taut import op as op
+from taut import pattern as pattern
+from taut._core import *
+from taut._dtype import DType as DType
+from taut._errors import Error as Error
+from taut._errors import InternalError as InternalError
+from taut._records import InPlace as InPlace
+from taut._records import Update as Update
+
+__version__: str = vars(_core)["__version__"]

@@ -1,0 +1,74 @@
+"""What the extension needs to know of other libraries' arrays. Neither library is imported before it is needed."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from taut._dtype import DType
+from taut._errors import Error
+
+
+def _is_torch(values: object) -> bool:
+    return "torch" in sys.modules and isinstance(values, sys.modules["torch"].Tensor)
+
+
+def exported(values: Any) -> object:
+    """A DLPack capsule. For a list or the like it is a NumPy copy, read-only since a write to it would be lost."""
+    if _is_torch(values):
+        return _torch_capsule(values)
+    if hasattr(values, "__dlpack__"):
+        try:
+            return values.__dlpack__(max_version=(1, 0))
+        except TypeError:  # It is from before DLPack 1.
+            return values.__dlpack__()
+    import numpy
+
+    array = numpy.asarray(values).view()
+    if array.dtype.hasobject:
+        raise Error(f"an array is needed, not {values!r:.80}", hint="pass one of NumPy's, or any with __dlpack__")
+    array.flags.writeable = False
+    return array
+
+
+def _torch_capsule(tensor: Any) -> object:
+    torch = sys.modules["torch"]
+    if tensor.requires_grad and torch.is_grad_enabled():
+        raise Error(
+            "the tensor requires a gradient, and a kernel would give it none",
+            hint="pass its detach(), or call inside torch.no_grad()",
+        )
+    if not tensor.is_cpu or tensor.layout != torch.strided or tensor.is_neg():
+        raise Error("the tensor's elements do not lie in the CPU's memory", hint="copy it to a plain CPU tensor")
+    return torch.utils.dlpack.to_dlpack(tensor)
+
+
+def empty_if_torch(example: object, shape: list[int], dtype: DType) -> object:
+    if not _is_torch(example):
+        return None
+    torch = sys.modules["torch"]
+    return torch.empty(shape, dtype=getattr(torch, dtype.value), device="cpu")
+
+
+def numpy_bfloat16() -> object:
+    import numpy
+
+    try:
+        import ml_dtypes
+    except ImportError:
+        raise Error("NumPy has no bf16", hint="install ml_dtypes, or use PyTorch's tensors or taut.Array") from None
+    return numpy.dtype(ml_dtypes.bfloat16)
+
+
+def call_on_views(function: Callable[..., object], inputs: list[Any], outputs: list[Any]) -> None:
+    function(inputs, outputs)
+
+
+def call_on_copies(function: Callable[..., object], inputs: list[Any], outputs: list[Any]) -> None:
+    results = [output.copy() for output in outputs]
+    function([source.copy() for source in inputs], results)
+    for output, result in zip(outputs, results, strict=True):
+        output[...] = result
+
+
+def call_on_tile(function: Callable[..., object], inputs: list[Any], outputs: list[Any]) -> None:
+    call_on_copies(lambda sources, results: function(sources, results[0]), inputs, outputs)
