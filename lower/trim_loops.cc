@@ -33,6 +33,23 @@ Expr in_some_iteration(const Expr& condition, const For& loop) {
   return substitute(condition, {{loop.variable, favours_begin ? loop.begin : loop.end - 1}});
 }
 
+// k < min(i + 1, n) cannot be solved for i, but it holds just where k < i + 1 and k < n do.
+std::vector<Expr> solvable_parts(const Expr& condition, const Expr& variable) {
+  const std::optional<Sum> excess = uses(condition, variable) ? as_nonpositive(condition) : std::nullopt;
+  if (!excess || !is_tame(*excess)) return {condition};
+  for (const auto& [atom, coefficient] : excess->terms) {
+    const Op greatest = coefficient > 0 ? Op::max : Op::min;
+    if (atom->op != greatest || !uses(atom, variable)) continue;
+    std::vector<Expr> parts;
+    for (const Expr& choice : choices_of(atom, greatest)) {
+      const Sum part = excess->without(atom) + (Sum::of(choice) * coefficient);
+      if (is_tame(part)) parts.push_back(part.expr() <= 0);
+    }
+    return parts;
+  }
+  return {condition};
+}
+
 Trimmed trim_loop(const For& loop, const Trimmed& body) {
   Expr begin = loop.begin;
   Expr end = loop.end;
@@ -40,8 +57,11 @@ Trimmed trim_loop(const For& loop, const Trimmed& body) {
   const auto is_usable = [&](const Expr& bound) {
     return bound.defined() && (is_rolled(loop.kind) || bound->op == Op::constant);
   };
-  std::vector<Expr> needs;
+  std::vector<Expr> inner_needs, needs;
   for (const Expr& need : body.needs) {
+    std::ranges::copy(solvable_parts(need, loop.variable), std::back_inserter(inner_needs));
+  }
+  for (const Expr& need : inner_needs) {
     if (const std::optional<Interval> range = solve_for(loop.variable, need)) {
       if (is_usable(range->min)) begin = max(begin, range->min);
       if (is_usable(range->max)) end = min(end, range->max + 1);

@@ -47,6 +47,20 @@ TEST(Vectors, BecomeVectorInstructionsWithAMaskedTail) {
   EXPECT_THAT(ir, HasSubstr("llvm.masked.store"));
 }
 
+TEST(Vectors, StopWhereTheLastLanesRangeEndsEvenIfThatIsClamped) {
+  const Tensor a = placeholder({100, 8}, f32, "A");
+  const auto prefix = [&](Expr i) {
+    const Axis k = reduce_axis(min(i + 1, 100), "k");
+    return sum(a(k, i % 8), {k});
+  };
+  const Tensor b = compute({128}, prefix, "B");
+  Schedule s({b});
+  const Axis lane = s[b].split(b.axis(0), 8).second;
+  s[b].reorder({b.reduce_axis(0), lane}).vectorize(lane);
+  EXPECT_THAT(printed(lower(s, {a, b})), Not(HasSubstr("..100 {")));
+  EXPECT_TRUE(matches_reference(s, {a, b}));
+}
+
 TEST(Vectors, LongLoopIsCutIntoSeveral) {
   const auto [a, b, c] = Chain({1000});
   Schedule s({c});
