@@ -15,11 +15,15 @@ struct Blur {
 
   std::vector<Tensor> arguments() const { return {input, output}; }
 
-  // Four rows at a time, which share six horizontal sums in registers.
+  // A cache line from each of a few rows at a time, which share their horizontal sums in registers.
   Schedule schedule(const Target& target) const {
+    // Streaming pays only where one instruction writes a whole line. Elsewhere more rows keep more misses in flight.
+    const bool streams = target.vector_bytes >= target.caches.line_bytes;
+    const int64_t line = target.caches.line_bytes / byte_size(DType::u16);
     Schedule s({output});
-    const auto [strip, step, row, lane] = s[output].tile(output.axis(0), output.axis(1), 4, target.lanes(DType::u16));
-    s[output].parallel(strip).unroll(row).vectorize(lane).prefetch(input, step, 8).stream_stores();
+    const auto [strip, step, row, lane] = s[output].tile(output.axis(0), output.axis(1), streams ? 4 : 5, line);
+    s[output].parallel(strip).unroll(row).vectorize(lane);
+    if (streams) s[output].prefetch(input, step, 8).stream_stores();
     s[rows].compute_inline();
     return s;
   }

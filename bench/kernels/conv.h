@@ -25,7 +25,11 @@ struct Conv {
   Schedule schedule(const Target& target) const {
     const int64_t width = target.vector_registers / 8 * target.lanes(DType::f32);
     Schedule s({output});
-    const auto [strip, block, pixel, channel] = s[output].tile(output.axis(1), output.axis(2), 4, width);
+    // With few registers across, it takes six pixels to keep the multipliers busy. Half a row of 56 then ends in a
+    // tile of four, where a whole row would end in two.
+    const bool is_narrow = target.vector_registers < 32;
+    const Axis x = is_narrow ? s[output].split_parts(output.axis(1), 2).second : output.axis(1);
+    const auto [strip, block, pixel, channel] = s[output].tile(x, output.axis(2), is_narrow ? 6 : 4, width);
     s[output].parallel(output.axis(0)).unroll(pixel).vectorize(channel);
     s[sums].reorder({sums.reduce_axis(0), sums.reduce_axis(1), sums.reduce_axis(2), sums.axis(1), sums.axis(2)});
     s[sums].compute_at(s[output], block).unroll(sums.axis(1)).vectorize(sums.axis(2));

@@ -19,31 +19,37 @@ struct IntegerGemm {
   // As for floats, each thread packs a panel of B and runs down it with a tile of C in registers. In the panel, the
   // rows that one dot product takes are interleaved: four of bytes, or two that are widened to i16 beforehand.
   Schedule schedule(const Target& target) const {
-    const bool takes_bytes = target.instructions.dot_8bit;
-    const int64_t group = takes_bytes ? 4 : 2;
     const int64_t width = target.vector_registers / 8 * target.lanes(DType::i32);
-
     Schedule s({c});
-    const Tensor packed =
-        takes_bytes ? s.pack(b, b.axis(0), group, {wide_b}) : s.pack(wide_b, wide_b.axis(0), group, {c});
-    s[wide_b].compute_inline();
-    if (takes_bytes) {
-      s[wide_a].compute_inline();
+    const auto [strip, panel, row, lane] = s[c].tile(c.axis(0), c.axis(1), 6, width);
+    const auto [step, member] = s[c].split(c.reduce_axis(0), target.instructions.dot_8bit ? 4 : 2);
+    s[c].reorder({panel, strip, step, row, member, lane}).unroll(row).unroll(member).vectorize(lane);
+    if (target.instructions.dot_8bit) {
+      s[c].parallel(panel);
+      pack_bytes(s, panel, width);
     } else {
+      // Narrow panels go in groups of 64 columns, which share each strip of A while it is near.
+      const auto [group, neighbour] = s[c].split(panel, 64 / width);
+      s[c].reorder({strip, neighbour}).parallel(group);
+      pack_words(s, group, width);
       s[wide_a].parallel(wide_a.axis(0)).vectorize(s[wide_a].split(wide_a.axis(1), target.lanes(DType::i16)).second);
     }
-
-    const auto [strip, panel, row, lane] = s[c].tile(c.axis(0), c.axis(1), 6, width);
-    const auto [step, member] = s[c].split(c.reduce_axis(0), group);
-    s[c].reorder({panel, strip, step, row, member, lane}).parallel(panel).unroll(row).unroll(member).vectorize(lane);
-
-    const auto [columns, column] = s[packed].split(packed.axis(1), width);
-    s[packed]
-        .compute_at(s[c], panel)
-        .reorder({columns, packed.axis(2), column})
-        .unroll(packed.axis(2))
-        .vectorize(column);
     return s;
+  }
+
+  void pack_bytes(Schedule& s, const Axis& panel, int64_t width) const {
+    const Tensor quads = s.pack(b, b.axis(0), 4, {wide_b});
+    for (const Tensor& widened : {wide_a, wide_b}) s[widened].compute_inline();
+    const auto [columns, column] = s[quads].split(quads.axis(1), width);
+    s[quads].compute_at(s[c], panel).reorder({columns, quads.axis(2), column}).unroll(quads.axis(2)).vectorize(column);
+  }
+
+  void pack_words(Schedule& s, const Axis& group, int64_t width) const {
+    const Tensor panels = s.pack(wide_b, wide_b.axis(1), width, {c}), pairs = s.pack(panels, panels.axis(1), 2, {c});
+    for (const Tensor& copy : {wide_b, panels}) s[copy].compute_inline();
+    const Axis step = pairs.axis(0), panel = pairs.axis(1), column = pairs.axis(2), member = pairs.axis(3);
+    s[pairs].compute_at(s[c], group).reorder_storage({panel, step});
+    s[pairs].reorder({member, column}).unroll(member).vectorize(column);
   }
 
   // A large C would only push the panel out of the cache.

@@ -6,6 +6,8 @@
 namespace taut::kernels {
 
 struct Sgemm {
+  static constexpr int64_t columns_at_once = 64;
+
   Sgemm(const Expr& m, const Expr& n, const Expr& depth)
       : a(placeholder({m, depth}, DType::f32, "A")), b(placeholder({depth, n}, DType::f32, "B")) {
     const Axis k = reduce_axis(depth, "k");
@@ -18,9 +20,20 @@ struct Sgemm {
   Schedule schedule(const Target& target) const {
     Schedule s({c});
     const auto [panel, strip] = tile_in_registers(s, target);
-    const Tensor packed = s.cache_read(b, "packed", {c});
-    s[packed].compute_at(s[c], panel).vectorize(s[packed].split(packed.axis(1), panel_width(target)).second);
-    s[c].parallel(panel);
+    const int64_t width = panel_width(target);
+    if (width >= columns_at_once) {
+      const Tensor packed = s.cache_read(b, "packed", {c});
+      s[packed].compute_at(s[c], panel).vectorize(s[packed].split(packed.axis(1), width).second);
+      s[c].parallel(panel);
+      return s;
+    }
+
+    // Narrower panels go in groups, which share each strip of A while it is near.
+    const Tensor packed = s.pack(b, b.axis(1), width, {c});
+    const auto [group, member] = s[c].split(panel, columns_at_once / width);
+    s[c].reorder({strip, member}).parallel(group);
+    s[packed].compute_at(s[c], group).reorder({packed.axis(1), packed.axis(0)}).vectorize(packed.axis(2));
+    s[packed].prefetch(b, packed.axis(1), 8);
     return s;
   }
 

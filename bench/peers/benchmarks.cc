@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <taut/taut.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "bench/kernels/argmax_gather.h"
@@ -76,7 +77,12 @@ Benchmark integer_gemm(int64_t n) {
                     {{"Taut", {"oneDNN gemm", "oneDNN matmul"}, 1.1, compute_bound_speed_up}}};
   if (find_target().instructions.dot_8bit) return product;
   const auto of_floats = [n](const Arrays& /*integers*/) {
-    const auto matrix = [n] { return Array({n, n}, DType::f32); };
+    // Memory that was never written is all one page of zeros, which some CPUs read at half the speed.
+    const auto matrix = [n] {
+      const Array ones({n, n}, DType::f32);
+      std::ranges::fill(ones.values<float>(), 1);
+      return ones;
+    };
     return by_taut("", &Sgemm::large_schedule, n, n, n).prepare({matrix(), matrix(), matrix()});
   };
   product.contenders.push_back({"Taut's SGEMM", ceiling, of_floats});
@@ -136,6 +142,8 @@ Benchmark kv_cache(int64_t short_length, int64_t long_length) {
 
 std::vector<Benchmark> all_benchmarks() {
   const Contender memcpy{"memcpy", ceiling, copy_bytes};
+  // With narrower vectors both blurs run at the speed of memcpy.
+  const double blur_limit = find_target().vector_bytes >= 64 ? 0.95 : 1;
   return {
       {"Reshape",
        Reshape().arguments(),
@@ -160,7 +168,7 @@ std::vector<Benchmark> all_benchmarks() {
       {"Blur",
        Blur().arguments(),
        {by_taut("Taut", &Blur::schedule), {"Halide", compiler, halide::blur}, memcpy},
-       {{"Taut", {"Halide"}, 0.95}}},
+       {{"Taut", {"Halide"}, blur_limit}}},
       {"Softmax",
        Softmax().arguments(),
        {by_taut("Taut", &Softmax::schedule),

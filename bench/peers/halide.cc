@@ -154,7 +154,7 @@ Run blur(const Arrays& arrays) {
   Func rows, output;
   rows(x, y) = (in[0](x, y) + in[0](x + 1, y) + in[0](x + 2, y)) / 3;
   output(x, y) = (rows(x, y) + rows(x, y + 1) + rows(x, y + 2)) / 3;
-  output.tile(x, y, xo, yo, xi, yi, 2 * lanes(), 8).vectorize(xi).unroll(yi);
+  output.tile(x, y, xo, yo, xi, yi, 2 * lanes(), host().has_feature(Target::AVX512) ? 8 : 4).vectorize(xi).unroll(yi);
   share(output, yo, 16);
   rows.compute_at(output, xo).vectorize(x).unroll(y);
   return in.compile(output);

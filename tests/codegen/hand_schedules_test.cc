@@ -108,11 +108,28 @@ TEST(HandSchedules, KvCacheAppendsInPlace) {
   EXPECT_EQ(numbers_of(both), numbers_of(expected));
 }
 
-TEST(HandSchedules, ConvIsRight) { expect_schedule_right(Conv(5, 18)); }
+TEST(HandSchedules, ConvIsRight) { expect_schedule_right(Conv(13, 18)); }
 TEST(HandSchedules, BlurIsRight) { expect_schedule_right(Blur(70)); }
 TEST(HandSchedules, SoftmaxIsRight) { expect_schedule_right(Softmax(3, 109), {.tolerance = 1e-6}); }
-TEST(HandSchedules, TransposeIsRight) { expect_schedule_right(Transpose(80, 35)); }
+TEST(HandSchedules, TransposeIsRight) { expect_schedule_right(Transpose(150, 35)); }
 TEST(HandSchedules, ArgmaxGatherIsRight) { expect_schedule_right(ArgmaxGather(5, 153)); }
+
+// A schedule for a CPU that is not here still runs on this one.
+TEST(HandSchedules, ThoseForAvx512AreRightOnAnyCpu) {
+  const Target wide = find_target("icelake-server");
+  const auto expect_wide_right = [&](const auto& kernel, const Given& given = {}) {
+    EXPECT_TRUE(matches_reference(kernel.schedule(wide), kernel.arguments(), given));
+  };
+  const Reshape reshape(85);
+  EXPECT_TRUE(matches_reference(reshape.tuned_schedule(wide), reshape.arguments()));
+  expect_wide_right(Sgemm(13, 103, 5));
+  expect_wide_right(IntegerGemm(7, 70, 11));
+  expect_wide_right(Conv(5, 18));
+  expect_wide_right(Blur(70));
+  expect_wide_right(Transpose(80, 35));
+  expect_wide_right(Softmax(3, 109), {.tolerance = 1e-6});
+  expect_wide_right(Attention(1, 70, 9, Mask::causal), {.tolerance = 1e-4});
+}
 
 TEST(HandSchedules, EmbeddingBagIsRightAndChecksItsIndices) {
   const EmbeddingBag bag(7, 70, 3, 2);

@@ -49,7 +49,9 @@ TEST(StreamStores, WriteExactlyTheOutputAtAnyAlignment) {
     expect_right_at_any_alignment(copy.s, {copy.a, copy.b});
   }
   const Transpose transpose(96, 16);
-  expect_right_at_any_alignment(transpose.schedule(find_target()), transpose.arguments());
+  for (const auto schedule : {&Transpose::in_registers, &Transpose::through_a_block}) {
+    expect_right_at_any_alignment((transpose.*schedule)(find_target()), transpose.arguments());
+  }
 }
 
 TEST(StreamStores, TakeRunsOfAnyLengthAndComputeEachElementOnce) {
