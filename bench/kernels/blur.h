@@ -21,7 +21,8 @@ struct Blur {
     const bool streams = target.vector_bytes >= target.caches.line_bytes;
     const int64_t line = target.caches.line_bytes / byte_size(DType::u16);
     Schedule s({output});
-    const auto [strip, step, row, lane] = s[output].tile(output.axis(0), output.axis(1), streams ? 4 : 5, line);
+    const SplitOptions tails{.tail = streams ? Tail::guard : Tail::shift};
+    const auto [strip, step, row, lane] = s[output].tile(output.axis(0), output.axis(1), streams ? 4 : 6, line, tails);
     s[output].parallel(strip).unroll(row).vectorize(lane);
     if (streams) s[output].prefetch(input, step, 8).stream_stores();
     s[rows].compute_inline();

@@ -13,9 +13,11 @@ struct PrefixSum {
   // A vector is scanned in a few shuffles and adds, and only its total is waited for by the next.
   Schedule schedule(const Target& target) const {
     // A shuffle across the halves of a 32-byte register is slow, and a longer vector needs fewer for each element.
-    const int64_t registers = target.vector_bytes == 32 ? 4 : 1;
+    const bool has_halves = target.vector_bytes == 32;
     const Schedule s({sums});
-    s[sums].vectorize(s[sums].split(sums.axis(0), registers * target.lanes(input.dtype())).second);
+    const auto [step, lane] = s[sums].split(sums.axis(0), (has_halves ? 4 : 1) * target.lanes(input.dtype()));
+    s[sums].vectorize(lane);
+    if (has_halves) s[sums].prefetch(input, step, 32);
     return s;
   }
 

@@ -21,14 +21,15 @@ struct Sgemm {
     Schedule s({c});
     const auto [panel, strip] = tile_in_registers(s, target);
     const int64_t width = panel_width(target);
-    if (width >= columns_at_once) {
+    if (width >= columns_at_once || !b.shape()[1].as_int()) {
       const Tensor packed = s.cache_read(b, "packed", {c});
       s[packed].compute_at(s[c], panel).vectorize(s[packed].split(packed.axis(1), width).second);
       s[c].parallel(panel);
       return s;
     }
 
-    // Narrower panels go in groups, which share each strip of A while it is near.
+    // Narrower panels go in groups, which share each strip of A while it is near. With a symbolic number of columns
+    // that would gain a few per cent, and take half as long again to compile.
     const Tensor packed = s.pack(b, b.axis(1), width, {c});
     const auto [group, member] = s[c].split(panel, columns_at_once / width);
     s[c].reorder({strip, member}).parallel(group);
