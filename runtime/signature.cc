@@ -100,7 +100,7 @@ bool pass_arguments(const Signature& signature, std::span<const View* const> arr
       check_output(signature, arrays, output, where);
     }
     for (size_t other = 0; other < arrays.size(); ++other) {
-      if (other == output || !overlap(*arrays[output], *arrays[other]) || other == rule.in_place_with) continue;
+      if (other == output || other == rule.in_place_with || !overlap(*arrays[output], *arrays[other])) continue;
       refuse_call(signature,
                   argument_name(signature, output) + " is an output, and overlaps " + argument_name(signature, other),
                   "give each output memory of its own, or name it in BuildOptions::in_place", where);

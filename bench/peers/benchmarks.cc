@@ -118,7 +118,8 @@ Benchmark prefix_sum(std::string_view type_name, DType type, int64_t length) {
           {{"Taut", {"C loop"}, 0.7}}};
 }
 
-// An append to a long cache races against one to the first few tokens of the same array.
+// An append to a long cache races against one to the first few tokens of the same array. That has room to
+// spare, so that both are given strided views.
 Benchmark kv_cache(int64_t short_length, int64_t long_length) {
   const auto append_after = [](int64_t length) {
     return [length](const Arrays& arrays) -> Run {
@@ -131,10 +132,10 @@ Benchmark kv_cache(int64_t short_length, int64_t long_length) {
   const Tensor token = KvCache().token;
   const std::string short_cache = fmt::format("{} tokens", short_length);
   return {fmt::format("KV cache of {} tokens", long_length),
-          {token, placeholder({token.shape()[0], long_length + 1, token.shape()[2]}, token.dtype())},
+          {token, placeholder({token.shape()[0], long_length + 9, token.shape()[2]}, token.dtype())},
           {{"Taut", compiler, append_after(long_length)},
            {short_cache, ceiling, append_after(short_length)},
-           {"C loop", library, loops::append_token}},
+           {"C loop", library, [=](const Arrays& arrays) { return loops::append_token(arrays, long_length); }}},
           {{"Taut", {short_cache}, 1.1}}};
 }
 

@@ -20,11 +20,11 @@ Run prefix_sum(const Arrays& arrays) {
   return arrays[0].dtype() == taut::DType::f32 ? prefix_sum_of<float>(arrays) : prefix_sum_of<int32_t>(arrays);
 }
 
-Run append_token(const Arrays& arrays) {
-  const int64_t heads = arrays[1].shape()[0], length = arrays[1].shape()[1], width = arrays[1].shape()[2];
+Run append_token(const Arrays& arrays, int64_t length) {
+  const int64_t heads = arrays[1].shape()[0], capacity = arrays[1].shape()[1], width = arrays[1].shape()[2];
   return [=, token = arrays[0].values<float>().data(), cache = arrays[1].values<float>().data()] {
     for (int64_t h = 0; h < heads; ++h) {
-      std::memcpy(&cache[(((h + 1) * length) - 1) * width], &token[h * width], width * sizeof(float));
+      std::memcpy(&cache[((h * capacity) + length) * width], &token[h * width], width * sizeof(float));
     }
   };
 }

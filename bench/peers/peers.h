@@ -67,8 +67,8 @@ std::string version();
 namespace loops {
 
 Run prefix_sum(const Arrays& arrays);
-// Takes the token, and the cache whose last place it fills.
-Run append_token(const Arrays& arrays);
+// Takes the token, and a cache that has `length` of them and room for more.
+Run append_token(const Arrays& arrays, int64_t length);
 
 }  // namespace loops
 
