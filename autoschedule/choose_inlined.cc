@@ -52,7 +52,7 @@ class InliningPlanner {
     measure_own_body(stage);
     // A constant that only other constants read is computed with them, ahead of any call, and is not kept.
     const bool may_precompute =
-        stage.is_free && stage.is_constant && !stage.data->is_output && stage.tensor->types.size() == 1;
+        stage.is_free && stage.is_constant && !stage.data->has_fixed_storage() && stage.tensor->types.size() == 1;
     const auto is_read_ahead = [&](const StagePlan::Use& use) { return computed_ahead_.contains(use.reader); };
     const bool is_read_in_calls = stage.is_pinned || !std::ranges::all_of(stage.uses, is_read_ahead);
     const bool would_precompute = may_precompute && is_read_in_calls;

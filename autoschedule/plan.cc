@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "autoschedule/estimates.h"
+#include "schedule/recurrences.h"
 
 namespace taut::detail {
 namespace {
@@ -27,7 +28,8 @@ void find_free_stages(GraphPlan& plan) {
   for (StagePlan& stage : std::views::reverse(plan.stages)) {
     const StageData& data = *stage.data;
     caches.insert(data.caches.begin(), data.caches.end());
-    stage.is_free = data.formula.is_per_element() && !has_directive(data) && !caches.contains(data.definition.get());
+    stage.is_free = data.formula.is_per_element() && !data.is_inlined() && !has_directive(data) &&
+                    !caches.contains(data.definition.get());
   }
 }
 
@@ -40,6 +42,17 @@ void find_pinned_stages(GraphPlan& plan) {
       for (const Directed<Lookahead>& prefetch : leaf.prefetches) {
         if (StagePlan* source = plan.find(prefetch.value.source)) source->is_pinned = true;
       }
+    }
+  }
+}
+
+// Inside the body of a recurrence, what is the same in all rounds would be computed again in each.
+void pin_stages_outside_rounds(GraphPlan& plan, const ScheduleData& schedule) {
+  auto around = recurrences_around(schedule, schedule.in_order());
+  if (around.empty()) return;
+  for (const StagePlan& stage : plan.stages) {
+    for (const Tensor& source : stage.formula.sources()) {
+      if (around[plan.of(source).data] != around[stage.data]) plan.of(source).is_pinned = true;
     }
   }
 }
@@ -91,6 +104,7 @@ GraphPlan::GraphPlan(const ScheduleData& schedule, const Target& target) {
   }
   find_free_stages(*this);
   find_pinned_stages(*this);
+  pin_stages_outside_rounds(*this, schedule);
   find_constant_stages(*this);
   find_epilogues(*this);
   choose_inlined_stages(*this);
@@ -104,7 +118,8 @@ StagePlan* GraphPlan::find(const Tensor& tensor) const {
 
 bool varies(const StageData& stage) {
   return stage.formula.is<Formula::Placeholder>() || stage.formula.is<Formula::Extern>() ||
-         has_extern_call(stage.formula) || std::ranges::any_of(stage.definition->shape, uses_size) ||
+         stage.definition->formula.is_of_recurrence() || has_extern_call(stage.formula) ||
+         std::ranges::any_of(stage.definition->shape, uses_size) ||
          std::ranges::any_of(stage.formula.expressions(), uses_size);
 }
 

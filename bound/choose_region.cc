@@ -74,7 +74,7 @@ class RegionChooser {
 
   std::vector<Realization> choose() const {
     std::vector<Realization> realizations;
-    if (stage_.formula.is_per_element() && !request_.is_taken_whole) {
+    if ((stage_.formula.is_per_element() || stage_.formula.takes_windows()) && !request_.is_taken_whole) {
       for (const Site& site : request_.sites) realizations.push_back(per_element(site));
     } else {
       std::vector<Site> moved = request_.sites;
@@ -92,9 +92,16 @@ class RegionChooser {
     return {&stage_, level, stored, level.context()};
   }
 
+  // To an extern function, which can follow only strides.
+  bool is_passed_as_window(const Site& site) const {
+    const auto is_of_call = [](const Access* access) { return access->level.nest->kind == Nest::Kind::call; };
+    return stage_.formula.takes_windows() || std::ranges::any_of(site.accesses, is_of_call);
+  }
+
   RegionData runs_for(const Realization& realization, const Site& site, size_t most_runs) const {
     return choose_runs({stage_, site.accesses, realization.around.loops.size(), realization.computed.facts(),
-                        needs_box(stage_) ? only_the_box : most_runs, pinned_loops(stage_, plan_.schedule),
+                        needs_box(stage_) || is_passed_as_window(site) ? only_the_box : most_runs,
+                        pinned_loops(stage_, plan_.schedule),
                         [&](const Expr& e) { return request_.is_ready(e, realization.computed); },
                         plan_.options.operation_limit});
   }
@@ -123,12 +130,16 @@ class RegionChooser {
     if (const auto* scan = stage_.formula.as<Formula::Scan>()) return as_scan(std::move(realization), *scan, site);
     if (realization.stored == realization.computed) {
       lay_out_runs(realization.region);
+    } else if (is_passed_as_window(site)) {
+      lay_out_runs(realization.region);
+      realization.region.notes.emplace_back("does not slide: an extern function takes it as an array");
     } else if (std::optional<Realization> outer = beside_outer_window(realization, site)) {
       realization = std::move(*outer);
     } else {
       slide(realization, site);
     }
     if (site.follows_reader && realization.computed == site.level) note_move(realization, "a reader moved there");
+    if (is_passed_as_window(site)) return realization;
     for (Run& run : realization.region.runs) follow_reading_windows(run, realization);
     return realization;
   }

@@ -11,9 +11,14 @@
 #include "bound/inlining.h"
 #include "bound/nest.h"
 #include "bound/ring.h"
+#include "bound/runs.h"
 #include "bound/scatter.h"
+#include "bound/state_regions.h"
+#include "bound/storage.h"
+#include "bound/windowed_call.h"
 #include "runtime/run_compiler.h"
 #include "schedule/legality.h"
+#include "schedule/recurrences.h"
 
 namespace taut {
 namespace detail {
@@ -21,13 +26,15 @@ namespace {
 
 class Inference {
  public:
-  Inference(Plan& plan, Freedom freedom) : plan_(plan), inliner_(plan.schedule), freedom_(freedom) {
+  Inference(Plan& plan, Freedom freedom, StateRegions& states)
+      : plan_(plan), inliner_(plan.schedule), freedom_(freedom), states_(states) {
     for (const StageData* stage : plan.order) position_.emplace(stage, position_.size());
   }
 
   void run() {
     for (const StageData* stage : std::views::reverse(plan_.order)) {
-      if (!stage->is_inlined() && !stage->is_input()) realize(*stage);
+      if (stage->is_inlined() || stage->is_input()) continue;
+      stage->computed_into || stage->formula.is_of_recurrence() ? realize_in_recurrence(*stage) : realize(*stage);
     }
     // Last, because any stage whose slots follow an index tensor reads it too.
     for (const StageData* stage : plan_.order) {
@@ -66,8 +73,32 @@ class Inference {
       has_moved_a_stage_ |= std::ranges::count(sites, realization.computed, &Site::level) == 0;
       if (stage.storage.ring) add_ring(realization, request.is_taken_whole, plan_.schedule);
       if (has_nests) add_nests(realization, formula);
+      if (stage.formula.takes_windows()) add_windowed_call(realization);
       note_reads_of(realization);
     }
+  }
+
+  // A recurrence and its states have one realization each, at a place that no directive changes.
+  void realize_in_recurrence(const StageData& stage) {
+    const std::vector<const Access*> accesses = std::move(readers_[stage.definition.get()].accesses);
+    const LoopLevel level =
+        stage.recurrence ? LoopLevel{&plan_.realized.at(stage.recurrence)[0]->nests[0], 1} : LoopLevel{};
+    Realization& realization = plan_.realizations.emplace_back(Realization{&stage, level, level, level.context()});
+    plan_.realized[stage.definition.get()] = {&realization};
+    RegionData& region = realization.region;
+    if (stage.formula.is<Formula::States>()) {
+      region = states_.of_states(stage, accesses, plan_);
+      return;
+    }
+    if (stage.computed_into) {
+      region = states_.of_value(stage, accesses, readers_[stage.computed_into].accesses, plan_);
+    } else {
+      region = whole_tensor(*stage.definition, accesses);
+      lay_out(region, {{}}, stage);
+      if (const ArgumentView* view = view_of(stage)) lay_over(region, *view);
+    }
+    add_nests(realization, inliner_.formula_of(stage));
+    note_reads_of(realization);
   }
 
   const ArgumentView* view_of(const StageData& stage) const {
@@ -87,7 +118,7 @@ class Inference {
       waiting.pop_back();
       exprs.clear();
       if (source.is_input() || !seen.insert(&source).second) continue;
-      if (source.formula.is<Formula::Extern>()) return true;
+      if (source.formula.is<Formula::Extern>() || source.formula.is_of_recurrence()) return true;
       exprs = inliner_.formula_of(source).expressions();
       std::ranges::copy(source.formula.whole_inputs(), std::back_inserter(waiting));
     }
@@ -98,6 +129,7 @@ class Inference {
   bool is_ready(const Expr& e, const StageData& stage, const LoopLevel& level) const {
     return !e->has_data || std::ranges::all_of(find_all({e}, Op::read), [&](const Expr& read) {
       const StageData& source = plan_.schedule.stage_of(tensor_of(read));
+      if (source.formula.is<Formula::States>()) return false;  // It is filled as the rounds go.
       return source.is_input() ||
              (position_.at(&source) < position_.at(&stage) && level_around(level, source.computed.value));
     });
@@ -116,7 +148,7 @@ class Inference {
     for (const Nest& nest : realization.nests) {
       for (const Access& access : nest.accesses) readers_[&access.read->as<Definition>()].accesses.push_back(&access);
     }
-    if (const auto* call = realization.stage->formula.as<Formula::Extern>()) {
+    if (const auto* call = realization.stage->formula.as<Formula::Extern>(); call && !call->needs) {
       for (const Tensor& input : call->inputs) readers_[input.shared().get()].externs.push_back(realization.computed);
     }
   }
@@ -124,6 +156,7 @@ class Inference {
   Plan& plan_;
   Inliner inliner_;
   Freedom freedom_;
+  StateRegions& states_;
   bool has_moved_a_stage_ = false;
   std::unordered_map<const StageData*, size_t> position_;
   std::unordered_map<const Definition*, Readers> readers_;
@@ -137,18 +170,21 @@ bool surely_fits(const Realization& realization) {
 // Fills in the plan. False if the stages that it moved may get the schedule refused: further out, a stage holds more,
 // and has longer loops, which may be too long to unroll.
 bool try_to_infer(Plan& plan, Freedom freedom) {
-  plan.realized.clear();
-  plan.realizations.clear();
-  Inference inference(plan, freedom);
+  StateRegions states;
+  std::optional<Inference> inference;
   try {
-    inference.run();
+    do {
+      plan.realized.clear();
+      plan.realizations.clear();
+      inference.emplace(plan, freedom, states).run();
+    } while (!states.guess_has_held());
   } catch (const InternalError&) {
     throw;
   } catch (const Error&) {
-    if (!inference.has_moved_a_stage()) throw;
+    if (!inference->has_moved_a_stage()) throw;
     return false;
   }
-  const bool took_a_chance = freedom == Freedom::past_buffer_sizes && inference.has_moved_a_stage();
+  const bool took_a_chance = freedom == Freedom::past_buffer_sizes && inference->has_moved_a_stage();
   return !took_a_chance || std::ranges::all_of(plan.realizations, surely_fits);
 }
 
@@ -158,6 +194,7 @@ std::shared_ptr<Plan> infer_plan(const ScheduleData& schedule, const BoundOption
   auto plan = std::make_shared<Plan>(Plan{schedule, {}, {}, options});
   plan->views = std::move(views);
   plan->order = plan->schedule.in_order();
+  place_in_rounds(plan->schedule, plan->order);
   check_legality(plan->schedule, plan->order);
   if (!try_to_infer(*plan, Freedom::past_buffer_sizes) && !try_to_infer(*plan, Freedom::within_buffer_sizes)) {
     try_to_infer(*plan, Freedom::none);

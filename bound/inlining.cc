@@ -21,6 +21,9 @@ Expr with_new_calls(const Expr& body) {
 // The element itself if its stage is inlined, and else the read.
 Expr Inliner::value_of(const Expr& read) {
   const StageData& stage = schedule_.stage_of(tensor_of(read));
+  if (const auto* recurrence = stage.formula.as<Formula::Recurrence>(); recurrence && !recurrence->may_stop()) {
+    return recurrence->ranges[0].end;
+  }
   if (!stage.is_inlined()) return read;
   if (!meanings_.contains(&stage)) meanings_.emplace(&stage, stage.meaning());
   const Formula& formula = meanings_.at(&stage);

@@ -79,8 +79,10 @@ class NestBuilder {
         formula_.body, [&](const Formula::Map& map) { write_map(map); },
         [&](const Formula::Reduction&) { write_reduction(); }, [&](const Formula::Scan& scan) { write_scan(scan); },
         [&](const Formula::Scatter& scatter) { write_scatter(scatter); },
+        [&](const Formula::Recurrence& recurrence) { write_rounds(recurrence); },
         [&](const Formula::Placeholder&) { has_no_nest(); }, [&](const Formula::Constant&) { has_no_nest(); },
-        [&](const Formula::Extern&) { has_no_nest(); });
+        [&](const Formula::Extern&) { has_no_nest(); }, [&](const Formula::Round&) { has_no_nest(); },
+        [&](const Formula::States&) { has_no_nest(); });
   }
 
  private:
@@ -175,6 +177,12 @@ class NestBuilder {
     nest_.offset = values.back();
     values.pop_back();
     nest_.values = next_state(scatter.combiner, values, boolean(true), where());
+  }
+
+  void write_rounds(const Formula::Recurrence& recurrence) {
+    nest_.kind = Nest::Kind::rounds;
+    nest_.offset = offset_;
+    nest_.values = innermost_.finish_body({recurrence.where});
   }
 
   Nest& nest_;

@@ -259,6 +259,10 @@ class LoopBuilder {
 }  // namespace
 
 NestLoops make_loops(const StageData& stage, const Formula& formula, const Run& run) {
+  if (formula.is<Formula::Recurrence>()) {  // The stages of its body use its axis itself.
+    const ReduceRange& rounds = formula.ranges()[0];
+    return {.loops = {{rounds.axis, rounds.end, LoopKind::serial, Loop::Role::round, rounds.axis}}};
+  }
   LoopBuilder builder(stage, formula, run);
   return formula.is<Formula::Scatter>() ? std::move(builder).over_updates() : std::move(builder).over_points();
 }

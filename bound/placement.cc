@@ -118,6 +118,7 @@ std::optional<LoopLevel> level_around(LoopLevel level, const Placement& placemen
 LoopLevel outside_unused_loops(const std::vector<Expr>& exprs, LoopLevel level) {
   for (LoopLevel around = level; around.nest; around = outside(around)) {
     const Loop& loop = loop_of(around);
+    if (loop.role == Loop::Role::round) break;  // The states change, though no expression shows it.
     if (any_uses(exprs, loop.variable)) continue;
     if (around == level || loop.extent.as_int() != 1) level = outside(around);
   }

@@ -30,6 +30,7 @@ struct Loop {
     reduction,  // Made from its reduction axes: all iterations take values into the same elements.
     scan,       // Made from the axis of a scan: each iteration computes an element, from the state of the one before.
     update,     // Made from the domain of a scatter: each iteration is one update, wherever that lands.
+    round,      // That of a recurrence: each iteration computes its body again, from other states.
     slot,       // Added by a slot layout that has several dims for one axis. No directive can name it.
   };
 
@@ -152,7 +153,7 @@ struct Guard {
 // The loops that compute one run. All expressions are over these loops and those around them, with inlined
 // stages written out and every effect guarded.
 struct Nest {
-  enum class Kind : uint8_t { map, reduction, scan, scatter };
+  enum class Kind : uint8_t { map, reduction, scan, scatter, rounds, call };
 
   const Realization* realization = nullptr;
   const Run* run = nullptr;
@@ -162,7 +163,7 @@ struct Nest {
   std::vector<Expr> indices = {};  // The element that an iteration computes.
   Expr offset = {};                // Its place in the buffer.
   ExprMap axes = {};               // The axes and reduction axes of the stage's formula.
-  // For a map the results; else the next state, over the combiner's state variables.
+  // For a map the results, and for rounds whether this one runs. Else the next state, over the combiner's variables.
   std::vector<Expr> values = {};
   std::vector<Expr> initial = {};  // The state with which a scan starts.
   Combiner combiner = {};          // Its `finish` is guarded.

@@ -33,6 +33,9 @@ void add_ring(Realization& realization, bool is_taken_whole, const ScheduleData&
     refuse_ring(stage, fmt::format("{} is computed whole, for a reader that is", stage.name()), "drop this directive");
   }
   const Loop& loop = level.nest->loops[level.depth - 1];
+  if (loop.role == Loop::Role::round) {
+    refuse_ring(stage, "the rounds of a recurrence cannot overlap", "drop this directive");
+  }
   if (is_concurrent(loop.kind)) {
     refuse_ring(stage, fmt::format("{} is {}, so no iteration comes next", level_name(level), kind_name(loop.kind)),
                 fmt::format("split that loop, make the outer one parallel, and compute {} at the inner", stage.name()));

@@ -24,6 +24,9 @@ namespace {
 // One wide load and a shuffle beat a load per lane up to about this stride.
 constexpr uint64_t max_shuffled_stride = 4;
 
+// With more lanes than this, a loop over the live ones is quicker than a load for each, and far less code.
+constexpr unsigned most_lanes_loaded_in_vain = 16;
+
 // The lanes of a vector access that may be live, with their offsets, where those are constants.
 struct KnownOffsets {
   struct Lane {
@@ -179,12 +182,31 @@ class VectorAccess {
 
   Value* gather() {
     if (access_.is_indexed && b_.instructions().gather && byte_size(access_.type) >= 4) return gather_by_instruction();
-    return has_constant_guard() ? load_each_lane() : gather_in_loop();
+    if (has_constant_guard()) return load_each_lane(access_);
+    return access_.is_indexed && lanes_of(zeros_) <= most_lanes_loaded_in_vain ? gather_without_loop()
+                                                                               : gather_in_loop();
   }
 
-  Value* load_each_lane() {
-    const auto* guard = llvm::cast<llvm::Constant>(access_.guard);
-    const Values places = lane_addresses(b_, access_);
+  // How many lanes are live is hard to predict where data decides. So the others load the first live one's element.
+  Value* gather_without_loop() {
+    const auto from_all_lanes = [&] {
+      const unsigned lanes = lanes_of(zeros_);
+      auto* widening = llvm::dyn_cast<llvm::CastInst>(access_.offsets);
+      const bool is_widened = llvm::isa<llvm::SExtInst, llvm::ZExtInst>(access_.offsets);
+      Value* offsets = is_widened ? widening->getOperand(0) : access_.offsets;
+      Value* first = b_.CreateExtractElement(offsets, b_.lowest_set_bit(b_.lane_bits(access_.guard)));
+      offsets = b_.choose(access_.guard, offsets, b_.broadcast(first, lanes));
+      MemoryAccess all = access_;
+      all.offsets = is_widened ? b_.CreateCast(widening->getOpcode(), offsets, access_.offsets->getType()) : offsets;
+      all.guard = b_.broadcast(b_.getTrue(), lanes);
+      return b_.choose(access_.guard, load_each_lane(all), zeros_);
+    };
+    return b_.branch(b_.any(access_.guard), from_all_lanes, [&] { return zeros_; });
+  }
+
+  Value* load_each_lane(const MemoryAccess& access) {
+    const auto* guard = llvm::cast<llvm::Constant>(access.guard);
+    const Values places = lane_addresses(b_, access);
     Value* values = zeros_;
     for (unsigned lane = 0; lane < lanes_of(zeros_); ++lane) {
       if (guard->getAggregateElement(lane)->isNullValue()) continue;

@@ -75,6 +75,18 @@ Kernel kernel_for(const Program& program, Location where) {
   return Kernel(kernel);
 }
 
+// An intrinsic, for one, may match the loops only if the rows of an array follow one another.
+std::shared_ptr<const LoopProgram> lower_for_views(const LoopProgram& dense, const std::vector<ArrayLayout>& layouts,
+                                                   Location where) try {
+  return lower_for(dense.target, dense.source, layouts, where);
+} catch (const InternalError&) {
+  throw;
+} catch (const Error& error) {
+  refuse(where, {.cause = "the kernel's schedule does not suit arrays that are not dense: " + error.cause(),
+                 .state = error.state(),
+                 .hint = "pass a dense copy of each view"});
+}
+
 // Compiles it if no call has needed it yet. Threads that race each compile one, and both are kept.
 const KernelVariant& variant_for(const CompiledKernel& kernel, const std::vector<ArrayLayout>& layouts,
                                  Location where) {
@@ -82,10 +94,9 @@ const KernelVariant& variant_for(const CompiledKernel& kernel, const std::vector
     if (variant->layouts == layouts) return *variant;
   }
   std::unique_ptr<KernelVariant> fresh = run_compiler(where, [&] {
-    const LoopProgram& dense = *kernel.dense.program;
     auto variant = std::make_unique<KernelVariant>();
     variant->layouts = layouts;
-    compile_into(*variant, lower_for(dense.target, dense.source, layouts, where), kernel.dense.state.max_threads,
+    compile_into(*variant, lower_for_views(*kernel.dense.program, layouts, where), kernel.dense.state.max_threads,
                  where);
     return variant;
   });

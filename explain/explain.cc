@@ -19,6 +19,13 @@ namespace {
 
 int64_t rounded(double count) { return std::llround(std::min(count, 9e18)); }
 
+// Whether a level is inside a recurrence that may not run all its rounds.
+bool may_be_stopped(const LoopLevel& level) {
+  if (!level.nest) return false;
+  const auto* recurrence = level.nest->realization->stage->formula.as<Formula::Recurrence>();
+  return (recurrence && recurrence->may_stop()) || may_be_stopped(level.nest->realization->computed);
+}
+
 StageExplanation explain_stage(const Plan& plan, const StageData& stage, const Sizes& sizes, int64_t work_limit) {
   StageExplanation result{.tensor = stage.tensor()};
   Counts total;
@@ -39,7 +46,7 @@ StageExplanation explain_stage(const Plan& plan, const StageData& stage, const S
     depth = std::max(depth, realization->around.loops.size());
     result.held = std::max(result.held, sizes.value_of(realization->region.elements));
     result.sampled |= counts.sampled;
-    result.depends_on_data |= counter.depends_on_data();
+    result.depends_on_data |= counter.depends_on_data() || may_be_stopped(realization->computed);
   }
   result.reasons = reasons_for(plan.realized.at(stage.definition.get()), sizes);
 
@@ -48,7 +55,8 @@ StageExplanation explain_stage(const Plan& plan, const StageData& stage, const S
   result.computed = rounded(total.computed);
   result.read = rounded(total.read);
   // A sample cannot tell whether iterations read the same elements, so it takes them to differ while they can.
-  const double needed = std::min(volume, result.sampled ? total.read : static_cast<double>(total.ever_read.merge()));
+  const double distinct = std::min(volume, result.sampled ? total.read : static_cast<double>(total.ever_read.merge()));
+  const double needed = std::min(total.read, distinct * rounds_of(stage, plan.schedule, sizes));
   if (needed > 0) result.recompute_factor = total.computed / needed;
   return result;
 }
@@ -58,7 +66,7 @@ StageExplanation explain_stage(const Plan& plan, const StageData& stage, const S
 Explanation explain(const Plan& plan, const Sizes& sizes, int64_t work_limit) {
   Explanation explanation;
   for (const StageData* stage : plan.order) {
-    if (stage->is_input() || stage->is_inlined()) continue;
+    if (stage->is_input() || stage->is_inlined() || stage->formula.is_of_recurrence()) continue;
     explanation.stages.push_back(explain_stage(plan, *stage, sizes, work_limit));
   }
   explanation.warnings = warnings_for(explanation, plan, sizes, work_limit);

@@ -54,7 +54,7 @@ bool is_read_whole(const Realization& realization, const Plan& plan) {
   const auto is_it = [&](const Tensor& input) { return input.shared() == realization.stage->definition; };
   return std::ranges::any_of(plan.realizations, [&](const Realization& reader) {
     const auto* call = reader.stage->formula.as<Formula::Extern>();
-    return call && !reader.region.runs.empty() && std::ranges::any_of(call->inputs, is_it) &&
+    return call && !call->needs && !reader.region.runs.empty() && std::ranges::any_of(call->inputs, is_it) &&
            realization.computed.encloses(reader.computed);
   });
 }
@@ -102,6 +102,10 @@ FootprintCounter::FootprintCounter(const Realization& realization, const Plan& p
   for (const Run& run : realization.region.runs) {
     holding_.emplace_back(places_of(run, around, shape_), sizes);
     if (is_whole) continue;
+    if (realization.stage->computed_into) {  // A later round, or the reader of the result, takes all of it.
+      reading_.emplace_back(places_of(run, around, shape_), sizes);
+      continue;
+    }
     for (const Run::Use& use : run.uses) {
       const Access& access = *use.access;
       reading_.emplace_back(LoopInterpreter::Input{access.context.with_window_guards(), outer, indices_of(access.read),
@@ -111,7 +115,8 @@ FootprintCounter::FootprintCounter(const Realization& realization, const Plan& p
   }
   if (is_whole) reading_.emplace_back(all_elements(around, shape_), sizes);
 
-  const bool is_called = realization.stage->formula.is<Formula::Extern>() && !realization.region.runs.empty();
+  const bool is_called =
+      realization.stage->formula.is<Formula::Extern>() && !realization.region.runs.empty() && realization.nests.empty();
   if (is_called) computing_.emplace_back(all_elements(around, shape_), sizes);
   for (const Nest& nest : realization.nests) {
     if (nest.kind == Nest::Kind::scatter) continue;  // The nest that copies its base counts its elements.

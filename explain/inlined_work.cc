@@ -119,7 +119,7 @@ std::vector<std::pair<const StageData*, double>> recompute_factors_of_inlined(co
   std::vector<std::pair<const StageData*, double>> factors;
   for (const StageData* stage : plan.order) {
     if (!computed.contains(stage)) continue;
-    double elements = 1;
+    double elements = rounds_of(*stage, plan.schedule, sizes);
     for (const int64_t extent : sizes.values_of(stage->definition->shape)) elements *= static_cast<double>(extent);
     factors.emplace_back(stage, computed[stage] / std::max(elements, 1.0));
   }

@@ -75,7 +75,7 @@ class Outline {
     for (const Realization& realization : std::views::reverse(plan_.realizations)) {
       const StageData& stage = *realization.stage;
       if (stage.is_input()) continue;
-      if (realization.stored == level && !stage.is_output) {
+      if (realization.stored == level && !stage.has_fixed_storage()) {
         const RegionData& region = realization.region;
         add_line(indent, "hold", fmt::format("{}[{}]", stage.name(), fmt::join(print_(region.extents), " x ")),
                  region.is_box ? "a box" : "slots");
@@ -101,6 +101,7 @@ class Outline {
       add_line(indent++, "for", fmt::format("{} < {}:", print_(loop.variable), print_(loop.extent)),
                loop.kind == LoopKind::serial ? "" : kind_name(loop.kind));
     }
+    if (nest.kind == Nest::Kind::rounds) return;
     add_line(indent, nest.kind == Nest::Kind::map ? "compute" : "update",
              element_text(nest.realization->stage->name(), print_(nest.indices)));
     for (const Access& access : nest.accesses) {
@@ -196,7 +197,7 @@ std::string section_of(size_t number, const StageExplanation& stage, const Plan&
   html += "</ul>\n";
   for (const std::string& caveat : caveats_of(stage)) html += note(caveat);
   for (const Realization* realization : plan.realized.at(stage.tensor.shared().get())) {
-    if (!realization->stage->is_output) html += pictures_of(*realization, plan, sizes, work_limit);
+    if (!realization->stage->has_fixed_storage()) html += pictures_of(*realization, plan, sizes, work_limit);
   }
   return html + "</section>\n";
 }

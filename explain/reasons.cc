@@ -87,6 +87,7 @@ std::vector<std::string> reasons_for_one(const Realization& realization, const S
     reasons.push_back(reason_for(axis, extents[axis], shape[axis], causes));
   }
 
+  if (realization.stage->computed_into) return reasons;
   const auto& ring = realization.stage->storage.ring;
   double places = ring ? static_cast<double>(ring->value) : 1;
   for (const int64_t extent : extents) places *= static_cast<double>(extent);

@@ -38,4 +38,11 @@ std::vector<int64_t> Sizes::values_of(const std::vector<Expr>& exprs) const {
   return values;
 }
 
+double rounds_of(const StageData& stage, const ScheduleData& schedule, const Sizes& sizes) {
+  if (!stage.recurrence) return 1;
+  const StageData& recurrence = schedule.stages.at(stage.recurrence);
+  return static_cast<double>(sizes.value_of(recurrence.formula.ranges()[0].end)) *
+         rounds_of(recurrence, schedule, sizes);
+}
+
 }  // namespace taut::detail

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "schedule/stage_data.h"
 #include "te/expr/walk.h"
 
 namespace taut::detail {
@@ -23,5 +24,8 @@ class Sizes {
   ExprMap values_;
   Location where_;
 };
+
+// How many values each element of a stage takes in a call: one, unless the stage is in the body of a recurrence.
+double rounds_of(const StageData& stage, const ScheduleData& schedule, const Sizes& sizes);
 
 }  // namespace taut::detail

@@ -63,6 +63,7 @@ class Blamer {
     const StageData* culprit = &stage;
     while (const Definition* definition = culprit->computed.value.stage) {
       const StageData& host = plan_.schedule.stages.at(definition);
+      if (host.formula.is_of_recurrence()) break;
       const double inherited = figures_of(host).recompute_factor;
       if (!host.computed.value.stage || figures_of(stage).recompute_factor >= 2 * inherited) break;
       culprit = &host;
@@ -80,7 +81,7 @@ class Blamer {
     const auto skips_updates = [](const Realization& realization) {
       return std::ranges::any_of(realization.region.runs, [](const Run& run) { return run.updates.has_value(); });
     };
-    return !stage.formula.is_per_element() && !any_realization(stage, skips_updates);
+    return !stage.formula.is_per_element() && !stage.formula.takes_windows() && !any_realization(stage, skips_updates);
   }
 
   // A region has each point once, so only a shifted tail computes more than is held.

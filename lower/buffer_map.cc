@@ -20,6 +20,7 @@ BufferRef new_stage_buffer(const Realization& realization, const Tensor& tensor,
 
 BufferMap::BufferMap(const Plan& plan, const std::unordered_map<Tensor, BufferRef>& given) : views_(plan.views) {
   for (const Realization& realization : plan.realizations) {
+    if (realization.stage->computed_into) continue;
     const auto& definition = realization.stage->definition;
     std::vector<BufferRef>& buffers = buffers_[&realization];
     for (int result = 0; result < std::ssize(definition->types); ++result) {
@@ -28,6 +29,10 @@ BufferMap::BufferMap(const Plan& plan, const std::unordered_map<Tensor, BufferRe
       buffers.push_back(found != given.end() ? found->second : new_stage_buffer(realization, tensor, plan.schedule));
       if (found == given.end()) owners_[buffers.back()] = &realization;
     }
+  }
+  for (const Realization& realization : plan.realizations) {
+    if (const Definition* states = realization.stage->computed_into)
+      buffers_[&realization] = of(*plan.realized.at(states)[0]);
     for (size_t r = 0; r < realization.region.runs.size(); ++r) {
       const Run& run = realization.region.runs[r];
       std::vector<Expr> coordinates;
@@ -63,6 +68,7 @@ Expr BufferMap::element(const Realization& realization, int result, const Expr& 
 StridedWindow BufferMap::whole(const Realization& realization, int result) const {
   const Definition& definition = *realization.stage->definition;
   StridedWindow window = dense_window(of(realization)[result], definition.shape);
+  window.offset = realization.region.ring_offset;  // The next value of a state is in one of its copies.
   if (!views_.contains(&definition)) return window;
   const ArgumentView& view = views_.at(&definition);
   window.offset = for_result(realization, result, view.origin);
@@ -72,7 +78,7 @@ StridedWindow BufferMap::whole(const Realization& realization, int result) const
 
 std::vector<BufferRef> BufferMap::own_buffers(const Realization& realization) const {
   std::vector<BufferRef> own = of(realization);
-  std::erase_if(own, [&](const BufferRef& buffer) { return !owner(buffer); });
+  std::erase_if(own, [&](const BufferRef& buffer) { return owner(buffer) != &realization; });
   return own;
 }
 

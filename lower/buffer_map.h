@@ -27,6 +27,8 @@ class BufferMap {
   // One result as a whole, as an extern stage takes it.
   StridedWindow whole(const Realization& realization, int result) const;
 
+  // Whether some region holds what it reads. None need if it never happens.
+  bool is_served(const Access& access) const { return loads_.contains(&access); }
   // Turns reads into loads: in an extent or a guard of a nest, or in its values and offset.
   Expr in_control(const Nest& nest, const Expr& e) const { return to_loads(nest, e, {e})[0]; }
   std::vector<Expr> in_body(const Nest& nest, const std::vector<Expr>& exprs) const {

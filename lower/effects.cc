@@ -38,6 +38,8 @@ Effects work_out_effects(const Stmt& stmt) {
   match(
       stmt.node().kind,  //
       [&](const For& loop) { own_variables = {loop.variable.shared().get()}; },
+      [&](const Rounds& rounds) { own_variables = {rounds.variable.shared().get()}; },
+      [&](const Let& let) { own_variables = {let.variable.shared().get()}; },
       [&](const Store& write) {
         evaluated = write.values;  // A target is not read: only its guard and its offset are.
         for (const Expr& target : write.targets) {

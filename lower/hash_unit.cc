@@ -95,7 +95,9 @@ class UnitWriter {
           write_symbol(*loop.variable->symbol);
           write(loop.kind);
         },
-        [](const If&) {},  //
+        [&](const Rounds& rounds) { write_symbol(*rounds.variable->symbol); },  //
+        [&](const Let& let) { write_symbol(*let.variable->symbol); },           //
+        [](const If&) {},                                                       //
         [&](const Store& store) { write(store.streams); },
         [&](const Prefetch& hint) { write_buffer(*hint.buffer); },  //
         [](const Evaluate&) {},                                     //

@@ -62,6 +62,8 @@ Stmt folded(StmtKind kind) {
   return match(
       kind,  //
       [](For& loop) { return loop.around(loop.body); },
+      [](Rounds& rounds) { return rounds.body.empty() ? Stmt() : Stmt(rounds); },
+      [](Let& let) { return let.body.empty() ? Stmt() : Stmt(let); },
       [](If& branch) { return if_then(branch.condition, branch.then, branch.otherwise); },
       [](Store& write) { return live_part(write); },  //
       [](Prefetch& hint) { return Stmt(hint); },

@@ -3,8 +3,8 @@
 // Its expressions are eager: select, && and || evaluate all their operands, and what must not always happen has a guard
 // of its own (te/expr/op.h). Tensors are gone: memory is reached through Op::load alone.
 //
-// There is no Let. A statement evaluates each node of its expressions once, and LLVM shares values between statements
-// and hoists them out of loops.
+// A statement evaluates each node of its expressions once, and LLVM shares values between statements and hoists them
+// out of loops. So no Let is needed to save work.
 #pragma once
 
 #include <taut/tensor.h>
@@ -62,6 +62,19 @@ struct For {
   Facts inside(const Facts& outside) const { return outside.binding(variable, begin, end); }
 };
 inline constexpr int64_t max_lanes = 64;
+
+// The loop of a recurrence. It runs `variable` from 0 up to `end`, but stops before a round in which `condition` is
+// false. It is no For, so that no pass reshapes it or copies its body.
+struct Rounds {
+  Expr variable, end, condition;
+  Stmt body = {};
+};
+
+// Gives a number from data a variable, so that the passes can reason about it. Never in a vectorized loop.
+struct Let {
+  Expr variable, value;
+  Stmt body = {};
+};
 
 struct If {
   Expr condition;
@@ -144,8 +157,8 @@ struct CallUnit {
   Expr begin = integer(0), end = integer(0);
 };
 
-using StmtKind =
-    std::variant<For, If, Store, Prefetch, Evaluate, Block, Produce, Count, CallRoutine, Allocate, CallUnit>;
+using StmtKind = std::variant<For, Rounds, Let, If, Store, Prefetch, Evaluate, Block, Produce, Count, CallRoutine,
+                              Allocate, CallUnit>;
 
 struct StmtNode {
   explicit StmtNode(StmtKind kind) : kind(std::move(kind)) {}

@@ -43,6 +43,7 @@ void run_passes(LoopProgram& program) {
   // Shape the loops, so that most iterations need no guard.
   run(limit_lanes);
   run(peel_streams);
+  run(name_data_bounds);
   run(trim_loops);
   run(simplify_statement, Facts());
   run(partition_loops);

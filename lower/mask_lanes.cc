@@ -30,6 +30,8 @@ Stmt masked(const Stmt& stmt, const Expr& mask) {
       [&](const Block&) { return with_masked_parts(); },     //
       [&](const Produce&) { return with_masked_parts(); },   //
       [&](const For&) { return with_masked_parts(); },       //
+      [&](const Rounds&) { return has_no_lanes(); },         //
+      [&](const Let&) { return has_no_lanes(); },            //
       [&](const Prefetch&) { return has_no_lanes(); },       //
       [&](const CallRoutine&) { return has_no_lanes(); },    //
       [&](const Allocate&) { return has_no_lanes(); },       //

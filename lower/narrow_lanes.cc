@@ -19,6 +19,7 @@ class LaneNarrower {
 
   Expr operator()(const Expr& e) {
     if (e->op == Op::load) return with_narrow_offset(e);
+    if (e->op == Op::lt && e->operands[0]->type == DType::i64) return with_narrow_limit(e);
     const bool converts_an_index = e->op == Op::cast && is_float(e->type) && e->operands[0]->type == DType::i64;
     return converts_an_index && fits(e->operands[0]) ? with_operands(e, {low_half(e->operands[0])}) : e;
   }
@@ -35,6 +36,14 @@ class LaneNarrower {
     const Expr lanes = varying.expr();
     if (offset.overflowed || !lanes->has_data || !fits(lanes)) return load;
     return with_operands(load, {guard_of(load), shared.expr() + convert(DType::i64, low_half(lanes))});
+  }
+
+  // The check of an index from data, i64(a[l]) < n, becomes a[l] <= i32(min(n - 1, 2^31 - 1)).
+  Expr with_narrow_limit(const Expr& less) {
+    const Expr &index = less->operands[0], &limit = less->operands[1];
+    const ConstantInterval limits = facts_.constant_bounds(limit);
+    if (!index->has_data || !fits(index) || uses(limit, lane_) || limits.min <= INT32_MIN) return less;
+    return low_half(index) <= convert(DType::i32, min(limit - 1, INT32_MAX));
   }
 
   // Whether the low 32 bits of its result follow from those of its operands.

@@ -82,6 +82,16 @@ class ProgramPrinter {
           nested(fmt::format("{}for {} in {}..{}", kind, variable, parts[0], parts[1]), loop.body);
           line("}");
         },
+        [&](const Rounds& rounds) {
+          const std::string condition = is_true(rounds.condition) ? "" : " while " + parts[1];
+          nested(fmt::format("for {} in 0..{}{}", text_.name(*rounds.variable->symbol), parts[0], condition),
+                 rounds.body);
+          line("}");
+        },
+        [&](const Let& let) {
+          line(fmt::format("let {} = {}", text_.name(*let.variable->symbol), parts[0]));
+          print(let.body);
+        },
         [&](const If& branch) {
           nested("if " + parts[0], branch.then);
           if (!branch.otherwise.empty()) nested("} else", branch.otherwise);

@@ -36,7 +36,9 @@ Stmt simplify_statement(const Stmt& root, const Facts& facts) {
   if (const auto* loop = root.as<For>()) return simplify_loop(*loop, facts);
   if (const auto* branch = root.as<If>()) return simplify_branch(*branch, facts);
   const Stmt own = map_expressions(root, [&](const Expr& e) { return facts.simplify(e); });
-  return map_children(own, [&](const Stmt& child) { return simplify_statement(child, facts); });
+  const auto* rounds = own.as<Rounds>();
+  const Facts inside = rounds ? facts.binding(rounds->variable, integer(0), rounds->end) : facts;
+  return map_children(own, [&](const Stmt& child) { return simplify_statement(child, inside); });
 }
 
 }  // namespace taut::detail

@@ -59,11 +59,15 @@ StatementBuilder::StatementBuilder(const Plan& plan, const BufferMap& buffers, L
       routines_(program.routines) {
   for (const StageData* stage : plan.order) {
     if (stage->is_input() || stage->is_inlined()) continue;
-    numbers_[stage] = static_cast<int>(program.stages.size());
-    program.stages.push_back(stage->name());
+    const bool is_computed = !stage->formula.is<Formula::States>();
+    if (is_computed) {
+      numbers_[stage] = static_cast<int>(program.stages.size());
+      program.stages.push_back(stage->name());
+    }
     for (const Realization* realization : plan.realized.at(stage->definition.get())) {
       if (realization->region.runs.empty()) continue;
-      attached_[{realization->computed.nest, realization->computed.depth}].computed.push_back(realization);
+      if (is_computed)
+        attached_[{realization->computed.nest, realization->computed.depth}].computed.push_back(realization);
       attached_[{realization->stored.nest, realization->stored.depth}].stored.push_back(realization);
     }
   }
@@ -110,8 +114,9 @@ Stmt StatementBuilder::at_level(const LoopLevel& level, const Stmt& rest) const 
 
 StatementBuilder::Transfers StatementBuilder::produce(const Realization& realization) const {
   const StageData& stage = *realization.stage;
-  const bool is_extern = stage.formula.is<Formula::Extern>();
-  std::vector<Stmt> work{is_extern ? call_extern(realization) : fill_padding(realization, buffers_.of(realization))};
+  const bool is_whole_call = stage.formula.is<Formula::Extern>() && !stage.formula.takes_windows();
+  std::vector<Stmt> work{is_whole_call ? call_on_whole_arrays(realization)
+                                       : fill_padding(realization, buffers_.of(realization))};
   std::vector<Stmt> waits;
   for (const Nest& nest : realization.nests) {
     const Transfers own =
@@ -137,8 +142,19 @@ Stmt StatementBuilder::nest_body(const Nest& nest) const {
       const Store update{targets, substitution(pair_up(nest.combiner.state, targets))(values(nest))};
       return loops(nest, 0, nest.loops.size(), update);
     }
+    case Nest::Kind::call: return call_on_windows(nest);
+    case Nest::Kind::rounds: return rounds(nest);
   }
   unreachable();
+}
+
+// Only a recurrence that may stop early has readers for the number of its rounds.
+Stmt StatementBuilder::rounds(const Nest& nest) const {
+  const Loop& loop = nest.loops[0];
+  const bool may_stop = nest.realization->stage->formula.as<Formula::Recurrence>()->may_stop();
+  const auto note = [&](const Expr& rounds_run) { return may_stop ? store(elements(nest)[0], rounds_run) : Stmt(); };
+  const Stmt body = at_level({&nest, 1}, block({note(loop.variable + 1), count(nest)}));
+  return block({note(integer(0)), folded(Rounds{loop.variable, loop.extent, values(nest)[0], body})});
 }
 
 Stmt StatementBuilder::call(Routine routine, std::vector<StridedWindow> inputs, std::vector<StridedWindow> outputs,
@@ -150,22 +166,6 @@ Stmt StatementBuilder::call(Routine routine, std::vector<StridedWindow> inputs, 
   }
   routines_.push_back(std::move(routine));
   return CallRoutine{routines_.size() - 1, std::move(inputs), std::move(outputs), timing};
-}
-
-Stmt StatementBuilder::call_extern(const Realization& realization) const {
-  const StageData& stage = *realization.stage;
-  std::vector<StridedWindow> inputs, outputs;
-  for (const Tensor& input : stage.formula.whole_inputs()) {
-    const Realization* source = *std::ranges::find_if(
-        plan_.realized.at(input.shared().get()),
-        [&](const Realization* candidate) { return candidate->computed.encloses(realization.computed); });
-    inputs.push_back(buffers_.whole(*source, input.result()));
-  }
-  for (int result = 0; result < std::ssize(stage.definition->types); ++result) {
-    outputs.push_back(buffers_.whole(realization, result));
-  }
-  return call(extern_routine(stage.name(), stage.formula.as<Formula::Extern>()->function, inputs.size()), inputs,
-              outputs);
 }
 
 Stmt StatementBuilder::guarded(const Nest& nest, size_t depth, Guards which, Stmt body) const {

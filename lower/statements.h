@@ -52,7 +52,11 @@ class StatementBuilder {
   Transfers produce(const Realization& realization) const;
   Transfers transfers(const Nest& nest) const;
   Stmt nest_body(const Nest& nest) const;
-  Stmt call_extern(const Realization& realization) const;
+  Stmt rounds(const Nest& nest) const;
+  Stmt call_extern(const Realization& realization, std::vector<StridedWindow> inputs,
+                   std::vector<StridedWindow> outputs) const;
+  Stmt call_on_whole_arrays(const Realization& realization) const;
+  Stmt call_on_windows(const Nest& nest) const;
   Stmt with_prefetches(const Nest& nest, const Loop& loop, Stmt body) const;
   // The body, under the nest's guards at this depth.
   enum class Guards : uint8_t { all, spatial };

@@ -26,6 +26,7 @@ class SteadyStateFinder {
 
   void search(const Stmt& stmt, const Facts& facts) {
     if (const auto* inner = stmt.as<For>()) return search_loop(*inner, facts);
+    if (const auto* let = stmt.as<Let>()) rolled_variables_.push_back(let->variable);  // It is not known out here.
     // An If that is the same for all lanes and copies is as far out as it can be already.
     if (const auto* branch = stmt.as<If>(); branch && uses_any(branch->condition, spread_variables_)) {
       want(branch->condition, facts);
@@ -33,7 +34,7 @@ class SteadyStateFinder {
     if (stmt.as<Store>()) {
       for (const Expr& e : post_order(expressions_of(stmt))) {
         if (is_effect(e->op)) want(guard_of(e), facts);
-        if (e->op == Op::check) want(e->operands[1], facts);
+        if (e->op == Op::check) want_to_pass(e->operands[1], facts);
         if (e->op == Op::load) want_unclamped(offset_of(e), facts);
       }
     }
@@ -49,7 +50,7 @@ class SteadyStateFinder {
     steady_.has_vectors |= inner.kind == LoopKind::vectorized;
     variables.push_back(inner.variable);
     search(inner.body, inner.inside(facts));
-    variables.pop_back();
+    std::erase_if(variables, [&](const Expr& variable) { return variable.same_as(inner.variable); });
   }
 
   // The lanes of a[min(i + l, n)] are contiguous only where the clamp does nothing, so i + l <= n is wanted. In
@@ -67,6 +68,13 @@ class SteadyStateFinder {
       want(e->op == Op::min ? varying <= edge : edge <= varying, facts);
       want_unclamped(varying, facts);
     }
+  }
+
+  void want_to_pass(const Expr& checked, const Facts& facts) {
+    const std::vector<Expr> earlier = steady_.conditions;
+    want(checked, facts);
+    std::ranges::copy_if(steady_.conditions, std::back_inserter(steady_.of_checks),
+                         [&](const Expr& condition) { return !contains(earlier, condition); });
   }
 
   bool is_full() const {

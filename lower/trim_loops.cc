@@ -91,6 +91,9 @@ Trimmed trim(const Stmt& stmt, bool is_in_loop) {
     if (only_fills(parts[k].stmt, list->buffers)) continue;
     std::erase_if(result.needs, [&](const Expr& need) { return !contains(parts[k].needs, need); });
   }
+  if (const auto* let = stmt.as<Let>()) {
+    std::erase_if(result.needs, [&](const Expr& need) { return uses(need, let->variable); });
+  }
   for (const Expr& condition : branch ? conjuncts(branch->condition) : std::vector<Expr>()) {
     if (!condition->has_effect) result.needs.push_back(condition);
   }

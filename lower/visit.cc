@@ -15,6 +15,15 @@ void for_each_part(Is<StmtKind> auto& kind, const auto& on_expression, const aut
         on_expression(loop.end);
         on_child(loop.body);
       },
+      [&](Is<Rounds> auto& rounds) {
+        on_expression(rounds.end);
+        on_expression(rounds.condition);
+        on_child(rounds.body);
+      },
+      [&](Is<Let> auto& let) {
+        on_expression(let.value);
+        on_child(let.body);
+      },
       [&](Is<If> auto& branch) {
         on_expression(branch.condition);
         on_child(branch.then);

@@ -21,6 +21,9 @@ std::set<StageData*> checked_readers(const Directive& directive, const Tensor& s
   if (readers.empty()) directive.refuse("no reader is named", "list the tensors that are to read the cache");
   std::set<StageData*> stages;
   for (const Tensor& reader : readers) {
+    if (reader.defined() && reader->formula.is_of_recurrence()) {
+      directive.refuse(reader.name() + " is part of a recurrence", "name a stage of its body");
+    }
     std::set<StageData*> found;
     find_readers(directive.schedule, directive.schedule.find(reader, directive.where), source, found);
     if (found.empty()) {

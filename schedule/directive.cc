@@ -16,7 +16,13 @@ Directive::Directive(const Stage& handle, Primitive primitive, std::string argum
       where(where),
       tensor_(handle.tensor()),
       primitive_(primitive),
-      arguments_(std::move(arguments)) {}
+      arguments_(std::move(arguments)) {
+  // The number of rounds run is a value like any other, which may be cached.
+  const Formula& formula = stage.definition->formula;
+  if (formula.is_of_recurrence() && !(primitive == Primitive::cache_read && formula.is<Formula::Recurrence>())) {
+    refuse(stage.name() + " is part of a recurrence, whose rounds run one by one", "schedule the stages of its body");
+  }
+}
 
 void Directive::refuse(const std::string& cause, const std::string& hint) const {
   const std::string call = fmt::format("{}.{}({})", stage.name(), primitive_traits(primitive_).name, arguments_);
@@ -67,6 +73,10 @@ void Directive::require_distinct(const std::vector<Axis>& axes) const {
 
 void Directive::require_intermediate() const {
   if (stage.is_input()) refuse(stage.name() + " is an input, which the caller holds", hint_to_copy());
+  if (stage.computed_into) {
+    refuse(fmt::format("{} is computed straight into {}", stage.name(), stage.computed_into->name),
+           "schedule a cache_write of it");
+  }
   if (!stage.is_output) return;
   // Only the output itself reads its cache_write, so that could not go inside another stage.
   const bool moves_it = primitive_traits(primitive_).concern == Concern::placement || primitive_ == Primitive::store_at;

@@ -35,7 +35,7 @@ void check_inlined_stage_has_no_other_directive(const StageData& stage) {
 
 // `stage` is the extern stage itself, or one of its inputs.
 void check_extern_gets_a_dense_array(const StageData& user, const StageData& stage) {
-  if (stage.layout_changed) {
+  if (stage.layout_changed && !user.formula.takes_windows()) {
     refuse(*stage.layout_changed,
            {.cause = fmt::format("the extern stage {} takes {} as a dense row-major array", user.name(), stage.name()),
             .hint = "drop this directive, or give it to a cache_read that only other stages read"});

@@ -149,7 +149,11 @@ std::vector<std::pair<Tensor, size_t>> reads_with_depths(const StageData& stage)
   std::vector<std::pair<Tensor, size_t>> reads;
   for (const Tensor& source : stage.formula.sources()) reads.emplace_back(source, stage.leaves.size());
   // A whole input is needed before the stage starts, and what a range reads is needed before the range's loop does.
-  for (const Tensor& input : stage.formula.whole_inputs()) reads.emplace_back(input, 0);
+  const auto* recurrence = stage.formula.as<Formula::Recurrence>();
+  for (const Tensor& input : stage.formula.whole_inputs()) {
+    const bool is_of_each_round = recurrence && !input->formula.is<Formula::States>();
+    reads.emplace_back(input, is_of_each_round ? 1 : 0);
+  }
   for (const ReduceRange& range : stage.formula.ranges()) {
     for (const Expr& e : find_all({range.begin, range.end}, Op::read)) {
       reads.emplace_back(tensor_of(e), first_loop_of(stage, range.axis));

@@ -19,7 +19,9 @@ std::string_view kind_of_formula(const Formula& formula) {
       formula.body, [](const Formula::Placeholder&) { return Text("placeholder"); },
       [](const Formula::Constant&) { return Text("constant"); }, [](const Formula::Map&) { return Text("map"); },
       [](const Formula::Reduction&) { return Text("reduction"); }, [](const Formula::Scan&) { return Text("scan"); },
-      [](const Formula::Scatter&) { return Text("scatter"); }, [](const Formula::Extern&) { return Text("extern"); });
+      [](const Formula::Scatter&) { return Text("scatter"); }, [](const Formula::Extern&) { return Text("extern"); },
+      [](const Formula::Round&) { return Text("round"); }, [](const Formula::States&) { return Text("states"); },
+      [](const Formula::Recurrence&) { return Text("recurrence"); });
 }
 
 // All that a directive can depend on, such as "reduction f32(8, ?) over (64), reading 0 1, an output". It leaves out

@@ -6,6 +6,7 @@
 #include "runtime/exhaustive.h"
 #include "runtime/refuse.h"
 #include "schedule/directive.h"
+#include "schedule/recurrences.h"
 #include "te/tensor/operator.h"
 
 namespace taut {
@@ -81,6 +82,9 @@ Schedule::Schedule(const std::vector<Tensor>& outputs, Location where) : Handle(
   if (outputs.empty()) refuse(where, {.cause = "the schedule has no outputs", .hint = "list at least one tensor"});
   for (const Tensor& output : outputs) {
     if (!output.defined()) refuse(where, {.cause = "an output is null", .hint = "assign to it first"});
+    if (output->formula.is<Formula::States>()) {
+      refuse(where, {.cause = output.name() + " is the storage of a recurrence", .hint = "use the results of recur"});
+    }
     if (output->formula.is_input()) {
       refuse(where, {.cause = fmt::format("{} is an input, so there is nothing to compute", output.name()),
                      .hint = "define the output as a copy of it"});
@@ -90,6 +94,7 @@ Schedule::Schedule(const std::vector<Tensor>& outputs, Location where) : Handle(
   for (const Tensor& stage : stages_of_graph(outputs)) data.add(stage);
   data.graph_stages = data.by_number.size();
   for (const Tensor& output : outputs) data.stage_of(output).is_output = true;
+  prepare_recurrences(data, where);
 }
 
 Schedule::Schedule(const Schedule& other)

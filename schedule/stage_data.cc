@@ -72,6 +72,11 @@ StageData& ScheduleData::add(const Tensor& tensor) {
   stage.origin = stage.definition.get();
   by_number.push_back(stage.tensor());
   stage.computed.where = tensor->where;
+  if (const auto* round = tensor->formula.as<Formula::Round>()) {
+    // A definition takes it for data. To bound inference it is the loop's variable, so regions can follow it.
+    stage.replace_formula({.body = Formula::Map{{round->range.axis}}});
+    stage.computed.value.kind = Placement::Kind::inlined;
+  }
   const Formula& formula = stage.formula;
   if (formula.is_per_element()) {
     for (const Axis& axis : formula.axes) {

@@ -118,6 +118,11 @@ struct StageData {
   std::vector<const Definition*> caches = {};  // The caches and partial results that took over some of its work.
   std::set<const Definition*> attached = {};   // The stages that are attached to it, and maybe some that once were.
 
+  // The Formula::States of which it is the first value, or the next.
+  const Definition* computed_into = nullptr;
+  // Set by `place_in_rounds`: the innermost recurrence in each round of which it has a new value.
+  const Definition* recurrence = nullptr;
+
   // The line of its first directive of each Concern, if it has had one. A change of layout is one of storage too.
   std::optional<Location> loops_changed = {}, placement_changed = {}, storage_changed = {}, layout_changed = {};
 
@@ -129,6 +134,9 @@ struct StageData {
   Tensor tensor() const { return {definition, 0}; }
   bool is_input() const { return formula.is_input(); }
   bool is_inlined() const { return computed.value.kind == Placement::Kind::inlined; }
+  bool is_round() const { return definition->formula.is<Formula::Round>(); }
+  // Whether the caller or a recurrence holds it, so that a schedule cannot say where and how.
+  bool has_fixed_storage() const { return is_output || computed_into != nullptr; }
   // Whether a vectorized loop runs over its elements.
   bool writes_vectors() const;
   std::optional<size_t> position_of(const Axis& loop) const;

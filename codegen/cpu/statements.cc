@@ -60,6 +60,21 @@ class StatementEmitter {
     scope_.lanes = 1;
   }
 
+  void emit_kind(const Rounds& rounds) {
+    llvm::BasicBlock* stopped = b_.new_block("stopped");
+    b_.loop(b_.getInt64(0), evaluate(rounds.end), "round", [&](Value* counter) {
+      scope_.variables[rounds.variable.shared().get()] = counter;
+      llvm::BasicBlock* goes_on = b_.new_block("goes_on");
+      b_.CreateCondBr(evaluate(rounds.condition), goes_on, stopped);
+      b_.SetInsertPoint(goes_on);
+      emit_with(rounds.variable, counter, rounds.body);
+    });
+    b_.CreateBr(stopped);
+    b_.SetInsertPoint(stopped);
+  }
+
+  void emit_kind(const Let& let) { emit_with(let.variable, evaluate(let.value), let.body); }
+
   void emit_kind(const If& choice) {
     b_.when(evaluate(choice.condition), [&] { emit(choice.then); }, [&] { emit(choice.otherwise); });
   }

@@ -16,8 +16,10 @@
 #include <taut/operator.h>
 #include <taut/ops.h>
 #include <taut/pattern.h>
+#include <taut/recur.h>
 #include <taut/reduce.h>
 #include <taut/scan.h>
 #include <taut/schedule.h>
 #include <taut/target.h>
 #include <taut/tensor.h>
+#include <taut/windowed_stage.h>

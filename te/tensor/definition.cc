@@ -135,6 +135,12 @@ std::vector<Tensor> define_hoisted(std::string name, const std::vector<Expr>& sh
                         [](Definition& definition) { definition.is_hoisted = true; });
 }
 
+void check_is_readable(const Tensor& tensor, Location where) {
+  if (!tensor->formula.is<Formula::States>()) return;
+  refuse(where, {.cause = tensor.name() + " is the storage of a recurrence, and cannot be read",
+                 .hint = "use the results of recur, with .keep_rounds = true for those of every round"});
+}
+
 Expr read(const Tensor& tensor, std::vector<Expr> indices) {
   indices.insert(indices.begin(), boolean(true));
   return make({Op::read, tensor.dtype(), std::move(indices), tensor.result(), tensor.shared()});

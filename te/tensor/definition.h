@@ -62,6 +62,9 @@ std::vector<Tensor> define(std::string name, const std::vector<Expr>& shape, std
 std::vector<Tensor> define_hoisted(std::string name, const std::vector<Expr>& shape, std::vector<DType> types,
                                    Formula formula, Location where);
 
+// Refuses the states of a recurrence. stages_of lists them, but most are not there when a stage would read them.
+void check_is_readable(const Tensor& tensor, Location where);
+
 // An unchecked read with i64 indices, and the tensor that such a node reads.
 Expr read(const Tensor& tensor, std::vector<Expr> indices);
 Tensor tensor_of(const Expr& read);

@@ -46,7 +46,14 @@ P parts_of(F& formula) {
                  .combiner = &s.combiner,
                  .whole_inputs = {&s.base, 1}};
       },
-      [](typename P::template Like<Formula::Extern>& call) { return P{.whole_inputs = call.inputs}; });
+      [](typename P::template Like<Formula::Extern>& call) {
+        return P{.values = call.needs ? &*call.needs : nullptr, .whole_inputs = call.inputs};
+      },
+      [](const Formula::Round&) { return P{}; },
+      [](typename P::template Like<Formula::States>& states) { return P{.whole_inputs = {&states.first, 1}}; },
+      [](typename P::template Like<Formula::Recurrence>& r) {
+        return P{.ranges = &r.ranges, .where = &r.where, .whole_inputs = r.parts};
+      });
 }
 
 template <class T>

@@ -8,6 +8,8 @@
 #include <taut/tensor.h>
 
 #include <functional>
+#include <optional>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
@@ -84,10 +86,34 @@ struct Formula {
   struct Extern {
     std::vector<Tensor> inputs;
     ExternFunction function;
+    // If set, it computes a window from windows, and takes their origins as one more input. These are the begin and the
+    // end of what the element at `axes` needs, along each axis of each input.
+    std::optional<std::vector<Expr>> needs = {};
+  };
+
+  // The last three make up a recurrence, as recur.cc shows. The first is the number of the present round.
+  struct Round {
+    ReduceRange range;
+  };
+  // Along axis 0, one state before each round and after the last.
+  struct States {
+    Tensor first;
+  };
+  // Runs a round for each point of its one range, while `where` holds, and is the number of rounds run.
+  struct Recurrence {
+    std::vector<ReduceRange> ranges;
+    Expr where;
+    std::vector<Tensor> parts;
+
+    const Tensor& round() const { return parts[0]; }
+    std::span<const Tensor> states() const { return std::span(parts).subspan(1, parts.size() / 2); }
+    // The value that a round gives each of the states.
+    std::span<const Tensor> next() const { return std::span(parts).last(parts.size() / 2); }
+    bool may_stop() const { return !is_true(where); }
   };
 
   std::vector<Axis> axes = {};
-  std::variant<Placeholder, Constant, Map, Reduction, Scan, Scatter, Extern> body = {};
+  std::variant<Placeholder, Constant, Map, Reduction, Scan, Scatter, Extern, Round, States, Recurrence> body = {};
 
   // Null if the body is of another kind.
   template <class Body>
@@ -106,6 +132,8 @@ struct Formula {
   bool is_input() const { return is<Placeholder>() || is<Constant>(); }
   // Whether it comes from `compute` or `scan`, and so has a loop for each axis.
   bool is_per_element() const { return is<Map>() || is<Reduction>() || is<Scan>(); }
+  bool takes_windows() const { return is<Extern>() && as<Extern>()->needs; }
+  bool is_of_recurrence() const { return is<Round>() || is<States>() || is<Recurrence>(); }
 
   // The parts that several kinds have. A kind without one gives none, `true` or an empty Combiner.
   const std::vector<ReduceRange>& ranges() const;

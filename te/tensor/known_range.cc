@@ -189,6 +189,10 @@ Expr fold_constant_reads(const Expr& e) {
   });
 }
 
+KnownRange from_zero_to(const Expr& last) {
+  return {{0, std::max<Wide>(Facts().constant_bounds(last).max, 0)}, Facts().simplify(last)};
+}
+
 bool can_inline(const Expr& read) {
   const Formula& formula = read->as<Definition>().formula;
   if (is_float(read->type) || !formula.is<Formula::Map>()) return false;
@@ -203,7 +207,9 @@ KnownRange infer_range(const Definition& definition, int result) {
   const Formula& formula = definition.formula;
   const KnownRange anything{bounds_of_type(type)};
   if (is_float(type) || formula.is<Formula::Extern>() || formula.is<Formula::Placeholder>()) return anything;
-  if (formula.is<Formula::Scan>()) return anything;
+  if (formula.is<Formula::Scan>() || formula.is<Formula::States>()) return anything;
+  if (const auto* round = formula.as<Formula::Round>()) return from_zero_to(round->range.end - 1);
+  if (formula.is<Formula::Recurrence>()) return from_zero_to(formula.ranges()[0].end);
   if (const auto* constant = formula.as<Formula::Constant>()) {
     return constant->data.size() > 0 ? KnownRange{limits_of_data(constant->data)} : anything;
   }

@@ -131,7 +131,10 @@ TypedOperation detail::typed_operation(const Tensor& tensor) {
       [&](const Formula::Reduction&) { return made_by("compute"); },
       [&](const Formula::Scan&) { return made_by("scan"); },
       [&](const Formula::Scatter&) { return made_by("scatter"); },
-      [&](const Formula::Extern& call) { return TypedOperation{"extern_stage", call.inputs, {}, tensor.result()}; });
+      [&](const Formula::Extern& call) { return TypedOperation{"extern_stage", call.inputs, {}, tensor.result()}; },
+      [&](const Formula::Round&) { return made_by("round"); },
+      [&](const Formula::States&) { return made_by("states"); },
+      [&](const Formula::Recurrence&) { return made_by("rounds"); });
 }
 
 Operation operation_of(const Tensor& tensor) {

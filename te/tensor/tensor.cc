@@ -16,6 +16,7 @@ using namespace detail;
 namespace {
 
 std::vector<Expr> checked_indices(const Tensor& tensor, const std::vector<Expr>& indices, Location where) {
+  check_is_readable(tensor, where);
   if (indices.size() != tensor.shape().size()) {
     refuse(where, {.cause = fmt::format("{} has rank {}, but is given {} indices", tensor.name(), tensor.rank(),
                                         indices.size()),
@@ -130,6 +131,7 @@ std::vector<Tensor> extern_stage(const Shape& shape, const std::vector<DType>& t
   if (!function || !std::ranges::all_of(inputs, &Tensor::defined)) {
     refuse(where, {.cause = "extern_stage is given a null function or input", .hint = "assign to it first"});
   }
+  for (const Tensor& input : inputs) check_is_readable(input, where);
   if (!options.takes_views) function = on_dense_arrays(std::move(function));
   const Formula formula{new_axes(shape.extents.size()), Formula::Extern{inputs, std::move(function)}};
   return define(name_or(name, "extern", where), shape.extents, types, formula, where);

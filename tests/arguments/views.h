@@ -41,8 +41,9 @@ class Spread {
   }
   bool has_untouched_gaps() const {
     std::vector<double> numbers = numbers_of(storage_);
-    for (const int64_t offset : offsets_) numbers[offset] = gap;
-    return std::ranges::count(numbers, gap) == std::ssize(numbers);
+    const double untouched = view_.dtype() == DType::boolean ? 1 : gap;
+    for (const int64_t offset : offsets_) numbers[offset] = untouched;
+    return std::ranges::count(numbers, untouched) == std::ssize(numbers);
   }
 
  private:

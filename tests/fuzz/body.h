@@ -25,6 +25,11 @@ struct Source {
   Code operator()(const std::vector<Code>& indices) const {
     return {tensor(exprs_of(indices)), name + "(" + listed(indices) + ")"};
   }
+  Code padded_at(const std::vector<Code>& indices, op::PadMode mode) const {
+    return {
+        op::padded_at(tensor, exprs_of(indices), {mode}),
+        fmt::format("op::padded_at({}, {{{}}}, {{op::PadMode({})}})", name, listed(indices), static_cast<int>(mode))};
+  }
 };
 
 // How a stage reads along one axis of its main source. Here i is the stage's axis, k its reduction axis, and n the
@@ -85,7 +90,11 @@ struct Access {
 // The expressions of one stage.
 class Body {
  public:
-  Body(Choices& choose, const std::vector<Source>& sources) : choose_(choose), sources_(sources) {}
+  using Variables = std::vector<std::pair<Code, Extent>>;
+
+  // `rounds` are those of the recurrences around the stage.
+  Body(Choices& choose, const std::vector<Source>& sources, Variables rounds)
+      : choose_(choose), sources_(sources), variables_(std::move(rounds)) {}
 
   Code add_axis(const Expr& axis, const Extent& extent) {
     const Code code(axis, fmt::format("i{}", variables_.size()));
@@ -213,7 +222,8 @@ class Body {
     const Code end = choose_.chance(70) ? Code(choose_.between(0, 4)) : affine() % 4;
     declarations_ += fmt::format("    Axis {0} = reduce_axis({1}, \"{0}\");\n", name, end.text);
     const Axis axis = reduce_axis(end.expr, name);
-    const std::vector<std::pair<Code, Extent>> outside = variables_;
+    const Variables outside = variables_;
+    has_range_from_data_ |= end.expr->has_data;
     variables_.emplace_back(Code(axis, name), -1);
     const Code value = cast(DType::i32, any_value(DType::i16));
     variables_ = outside;
@@ -262,6 +272,10 @@ class Body {
   Code any_read() {
     const Source& source = sources_[sources_.size() - 1 - choose_.below(sources_.size())];
     std::vector<Code> indices(source.shape.size());
+    if (choose_.chance(6) && std::ranges::count(source.shape, 0, &Extent::value) == 0) {
+      std::ranges::generate(indices, [&] { return affine(); });
+      return source.padded_at(indices, static_cast<op::PadMode>(choose_.below(4)));
+    }
     std::ranges::transform(source.shape, indices.begin(), [&](const Extent& extent) { return any_index(extent); });
     return source(indices);
   }
@@ -276,7 +290,7 @@ class Body {
 
   Choices& choose_;
   const std::vector<Source>& sources_;
-  std::vector<std::pair<Code, Extent>> variables_;
+  Variables variables_;
   std::vector<Axis> reduce_axes_;
   std::string parameters_, declarations_;
   int inner_reductions_ = 0;

@@ -54,7 +54,8 @@ void RandomDirective::apply() {
     const bool names_an_input = is_blind_ && !program_.inputs.empty() && choose_.chance(10);
     tensor_ = choose_.among(names_an_input ? program_.inputs : program_.stages);
     const bool has_a_call = data().tensorized || data().storage.engine;
-    if (suits(!data().is_inlined() && !data().is_input() && !(has_a_call && undoes_a_call(draw)))) (this->*draw)();
+    const bool is_fixed = data().is_input() || data().formula.is_of_recurrence();
+    if (suits(!data().is_inlined() && !is_fixed && !(has_a_call && undoes_a_call(draw)))) (this->*draw)();
   }
 }
 

@@ -77,7 +77,9 @@ class RandomDirective {
   bool is_associative_scan() const {
     return data().formula.is<detail::Formula::Scan>() && data().formula.combiner().algebra != Algebra::sequential;
   }
-  bool is_movable() const { return !data().is_output && data().formula.is_per_element(); }
+  bool is_movable() const {
+    return !data().has_fixed_storage() && (data().formula.is_per_element() || data().formula.takes_windows());
+  }
   bool commutes() const {
     return data().formula.combiner().algebra == Algebra::commutative && !data().formula.is<detail::Formula::Scan>();
   }

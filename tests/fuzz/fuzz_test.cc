@@ -100,6 +100,8 @@ struct Tally {
                cases(), accepted, refused, wrong, counts.directives, counts.refused_directives);
     fmt::print("{} had inexact floats, {} sliding windows, {} a pack and {} a precompute.\n", counts.inexact_programs,
                counts.sliding_programs, counts.packing_programs, counts.precomputing_programs);
+    fmt::print("{} had a recurrence, {} ran on views and {} in place.\n", counts.recurring_programs,
+               counts.programs_on_views, counts.programs_in_place);
     fmt::print(
         "{} reads were proved; {} schedules needed a larger limit for it. In {} schedules, {} claims are not affine.\n",
         counts.proved_reads, counts.retried_proofs, counts.undecided_programs, counts.not_affine_claims);
@@ -112,6 +114,9 @@ struct Tally {
     EXPECT_GT(counts.sliding_programs, accepted / 50);
     EXPECT_GT(counts.packing_programs, accepted / 100);
     EXPECT_GT(counts.precomputing_programs, accepted / 100);
+    EXPECT_GT(counts.recurring_programs, accepted / 50);
+    EXPECT_GT(counts.programs_on_views, accepted / 50);
+    EXPECT_GT(counts.programs_in_place, accepted / 100);
     EXPECT_LT(counts.undecided_programs, accepted / 10);
   }
 };

@@ -1,11 +1,13 @@
 // Random graphs. Their values are the same under every legal schedule, to the last bit: float sums take only
 // small integers, and nothing tells -0 from +0.
 #include <numeric>
+#include <regex>
 
 #include "te/tensor/definition.h"
 #include "tests/fuzz/body.h"
 #include "tests/fuzz/reductions.h"
 #include "tests/support/arrays.h"
+#include "tests/support/dependencies.h"
 
 namespace taut::fuzz {
 namespace {
@@ -27,20 +29,43 @@ DType any_type(Choices& choose) {
   return choose.among({i32, f32, f32, f32, i32, i64, u8, f16, i8, i16, u16, u32, u64, bf16, f64, boolean});
 }
 
+// The first result of each stage that a tensor depends on.
+std::vector<Tensor> stages_needed_by(const Tensor& tensor) {
+  std::vector<Tensor> stages;
+  for (const auto& definition : test::dependencies_of({tensor}).definitions) stages.emplace_back(definition, 0);
+  return stages;
+}
+
+// Directives name the tensors that a lambda defines, so its script only assigns to variables that stand before it.
+std::string with_declarations_outside(const std::string& script,
+                                      const std::function<std::string(const std::string&)>& wrap) {
+  static const std::regex declaration("  Tensor (t\\d+)( = |;\n)");
+  std::string outside;
+  for (std::sregex_iterator found(script.begin(), script.end(), declaration), end; found != end; ++found) {
+    outside += "  Tensor " + found->str(1) + ";\n";
+  }
+  return outside + wrap(std::regex_replace(script, declaration, "  $1$2"));
+}
+
 // Adds one stage at a time. Most read the stage before them, so that graphs are deep and not wide.
 class GraphBuilder {
  public:
   explicit GraphBuilder(RandomProgram& program) : program_(program) {}
 
   void add_stage(Choices& choose) {
-    if (sources_.empty() || choose.chance(12)) add_input(choose);
+    if (sources_.empty() || (rounds_.empty() && choose.chance(12))) add_input(choose);
     const Source source = sources_[sources_.size() - 1 - (choose.chance(15) ? choose.below(sources_.size()) : 0)];
     const int kind = choose.below(100);
+    if (kind >= 58 && kind < 65 && rounds_.size() < 2) return add_recurrence(choose, source);
     if (kind < 65 || source.shape.empty()) return add_compute(choose, source);
     if (kind < 73) return add_scan(choose, source);
     if (kind < 88) return add_reshape(choose, source);
     if (kind < 92) return add_argmax(choose, source);
-    if (kind < 98) return add_scatter(choose, source);
+    if (kind < 96) return add_scatter(choose, source);
+    if (kind < 98) {
+      return add(test::reversed_in_windows(source.tensor, next_name()), source.shape,
+                 fmt::format("reversed_in_windows({}, \"{}\")", source.name, next_name()));
+    }
     add_extern(source);
   }
 
@@ -159,7 +184,7 @@ class GraphBuilder {
       shape.emplace_back(choose.between(2, 5));
     }
 
-    Body body(choose, sources_);
+    Body body(choose, sources_, rounds_);
     std::string text;
     const auto elements = [&](const std::vector<Expr>& axes) {
       for (size_t d = 0; d < axes.size(); ++d) {
@@ -245,7 +270,7 @@ class GraphBuilder {
   // Adds the results of `function(shape, before lambda, after name)`, which `define` calls.
   void add_stage_of(Choices& choose, const std::vector<Extent>& shape, const auto& values, std::string_view function,
                     const std::string& before, const std::string& after, const auto& define) {
-    Body body(choose, sources_);
+    Body body(choose, sources_, rounds_);
     std::string text;
     const auto elements = [&](const std::vector<Expr>& axes) {
       std::vector<Code> codes;
@@ -270,7 +295,7 @@ class GraphBuilder {
     ScatterOptions options{.algebra = commutes ? Algebra::commutative : Algebra::sequential};
     if (adds) options.combine = [](Expr a, Expr b) { return a + b; };
 
-    Body body(choose, sources_);
+    Body body(choose, sources_, rounds_);
     std::string text;
     const auto update = [&](const std::vector<Expr>& axes) {
       for (size_t d = 0; d < axes.size(); ++d) body.add_axis(axes[d], domain[d]);
@@ -294,7 +319,97 @@ class GraphBuilder {
                     next_name()));
   }
 
+  // A round has a few stages of any kind, the first of which reads a state. Each next state mixes in the last of them.
+  std::vector<Source> define_round(Choices& choose, const std::vector<Source>& initial, const std::string& variable,
+                                   const std::vector<Tensor>& state) {
+    const size_t first_state = sources_.size();
+    for (size_t k = 0; k < state.size(); ++k) add(state[k], initial[k].shape, fmt::format("{}[{}]", variable, k));
+    for (int stages = choose.below(3); stages > 0; --stages) add_stage(choose);
+    const Source last = sources_.back();
+    std::vector<Source> next;
+    for (size_t k = 0; k < state.size(); ++k) {
+      const DType type = state[k].dtype();
+      const bool fits = last.tensor.dtype() == type && detail::same(last.tensor.shape(), state[k].shape());
+      if (fits && choose.chance(50)) {
+        next.push_back(last);
+        continue;
+      }
+      const auto mixed = [&, present = sources_[first_state + k]](Body& body, const std::vector<Code>& axes) {
+        std::vector<Code> indices;
+        for (const Extent& extent : last.shape) indices.push_back(body.any_index(extent));
+        const Code value = body.mix(present(axes), cast(type, last(indices)));
+        return Results({value.expr}, "Tuple{" + value.text + "}");
+      };
+      add_stage_of(choose, initial[k].shape, mixed, "compute_tuple", "", "",
+                   [](const Shape& shape, const auto& elements, const std::string& name) {
+                     return compute_tuple(shape, elements, name);
+                   });
+      next.push_back(sources_.back());
+    }
+    sources_.resize(first_state);
+    return next;
+  }
+
+  void add_recurrence(Choices& choose, const Source& source) {
+    std::vector<Source> initial{source};
+    if (choose.chance(35)) initial.push_back(choose.among(sources_));
+    Extent steps = choose.among({3, 2, 1, 4, 5, 0});
+    if (!source.shape.empty() && source.shape[0].value <= 8 && choose.chance(40)) steps = source.shape[0];
+    RecurOptions options{.keep_rounds = elements_of(source.shape) * steps.value <= max_elements && choose.chance(30)};
+    std::string until = "{}";
+    if (std::ranges::count(source.shape, 0, &Extent::value) == 0 && choose.chance(25)) {
+      const std::vector<Code> origin(source.shape.size(), 0);
+      options.until = [=](const std::vector<Tensor>& s) { return cast(DType::i32, s[0](exprs_of(origin))) % 3 == 0; };
+      until = fmt::format("[](const std::vector<Tensor>& s) {{ return cast(DType::i32, s[0]({})) % 3 == 0; }}",
+                          listed(origin));
+    }
+
+    const std::string name = "r" + next_name(), before = std::exchange(program_.script, {});
+    const auto tensors_of = [](const std::vector<Source>& sources) {
+      std::vector<Tensor> tensors(sources.size());
+      std::ranges::transform(sources, tensors.begin(), &Source::tensor);
+      return tensors;
+    };
+    const auto stages_before = std::ssize(program_.stages);
+    std::vector<Tensor> next;
+    const auto round = [&](Expr t, const std::vector<Tensor>& state) {
+      rounds_.emplace_back(Code(t, name + "_t"), steps);
+      next = tensors_of(define_round(choose, initial, name + "_state", state));
+      rounds_.pop_back();
+      return next;
+    };
+    const std::vector<Tensor> results = recur(steps.code.expr, tensors_of(initial), round, options, name);
+    program_.script = before + with_declarations_outside(program_.script, [&](const std::string& body) {
+                        return fmt::format(
+                            "  std::vector<Tensor> {0} = recur({1}, std::vector<Tensor>{2}, [&](Expr {0}_t, const "
+                            "std::vector<Tensor>& {0}_state) {{\n"
+                            "{3}  return std::vector<Tensor>{4};\n  }}, {{{5}, {6}}}, \"{0}\");\n",
+                            name, steps.code.text, program_.braced(tensors_of(initial)), body, program_.braced(next),
+                            options.keep_rounds, until);
+                      });
+
+    // One result goes on, and the stages of the body that it does not lead to are in no schedule.
+    const size_t chosen = choose.below(results.size());
+    const std::string result = fmt::format("{}[{}]", name, chosen);
+    const std::vector<Tensor> needed = stages_needed_by(results[chosen]);
+    const auto is_unneeded = [&](const Tensor& stage) { return !detail::contains(needed, stage); };
+    program_.stages.erase(std::remove_if(program_.stages.begin() + stages_before, program_.stages.end(), is_unneeded),
+                          program_.stages.end());
+    for (size_t k = 0; const Tensor& part : stages_of(results[chosen])) {
+      if (!program_.variables.contains(part) && !part.same_as(results[chosen]) && part.result() == 0) {
+        program_.declare(program_.stages.emplace_back(part), fmt::format("stages_of({})[{}]", result, k));
+      }
+      ++k;
+    }
+    const bool is_count = options.until && chosen + 1 == results.size();
+    std::vector<Extent> shape = is_count ? std::vector<Extent>() : initial[chosen % initial.size()].shape;
+    if (!is_count && chosen >= initial.size()) shape.insert(shape.begin(), steps);
+    sources_.push_back({results[chosen], program_.declare(results[chosen], result), shape});
+    program_.stages.push_back(results[chosen]);
+  }
+
   RandomProgram& program_;
+  Body::Variables rounds_;
   std::vector<Source> sources_;
 };
 

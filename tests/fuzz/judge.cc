@@ -8,7 +8,9 @@
 
 #include "schedule/stage_data.h"
 #include "schedule/trace.h"
+#include "tests/fuzz/arguments.h"
 #include "tests/support/dependencies.h"
+#include "tests/support/stand_ins.h"
 
 namespace taut::fuzz {
 namespace {
@@ -28,11 +30,15 @@ struct Fault : std::runtime_error {
   using runtime_error::runtime_error;
 };
 
-// Every result of every stage that is no input.
+// Every result of every stage that can be an output.
 std::vector<Tensor> all_results_under(const std::vector<Tensor>& outputs) {
   std::vector<Tensor> results;
-  for (const Tensor& stage : Schedule(outputs).tensors()) {
-    if (stage->formula.is_input()) continue;
+  const test::Dependencies graph = test::dependencies_of(outputs);
+  const Schedule schedule(outputs);
+  for (const Tensor& stage : schedule.tensors()) {
+    const bool is_of_a_round =
+        !graph.rounds.at(stage.shared().get()).empty() || schedule->stage_of(stage).computed_into;
+    if (stage->formula.is_input() || stage->formula.is<detail::Formula::States>() || is_of_a_round) continue;
     for (int r = 0; r < std::ssize(stage->types); ++r) results.emplace_back(stage.shared(), r);
   }
   return results;
@@ -109,12 +115,29 @@ bool has_primitive(const Schedule& schedule, detail::Primitive primitive) {
   return std::ranges::count(schedule.trace()->instructions, primitive, &detail::Instruction::primitive) > 0;
 }
 
+// A kernel must throw for an element that fails, unless the outputs are the same whatever value that element had.
+Reference reference_for(const std::vector<Tensor>& arguments, const test::Given& given) {
+  Reference strict = test::evaluate_reference(arguments, given);
+  if (!strict.error) return strict;
+  Reference lenient = test::evaluate_with_stand_in(arguments, given, 0);
+  const auto is_same = [](const Array& a, const Array& b) { return !test::first_difference(a, b, 0); };
+  for (const int64_t stand_in : {0, 1, 2, -1, 127, -128}) {
+    const Reference other = test::evaluate_with_stand_in(arguments, given, stand_in);
+    if (other.error || !std::ranges::equal(other.arrays, lenient.arrays, is_same)) return strict;
+  }
+  return lenient;
+}
+
+bool has_recurrence(const RandomProgram& program) {
+  return std::ranges::any_of(program.stages, [](const Tensor& stage) { return stage->formula.is_of_recurrence(); });
+}
+
 class Judge {
  public:
   Judge(const RandomProgram& program, Outcome& outcome)
       : program_(program),
         arguments_(program.arguments()),
-        reference_(test::evaluate_reference(arguments_, program.given)),
+        reference_(reference_for(arguments_, program.given)),
         outcome_(outcome) {}
 
   void run() {
@@ -141,6 +164,8 @@ class Judge {
     check_explanation(checked);
     check_windows(checked, checked_options);
     check_values(plain, plain_options, {Fence::before, Fence::after});
+    check_other_arguments(plain, plain_options);
+    outcome_.counts.recurring_programs = has_recurrence(program_) ? 1 : 0;
     for (const SimulatedCopyEngine& engine : program_.engines) {
       if (engine.in_flight() > 0) throw Fault(engine.name() + " has a transfer that was never waited for");
     }
@@ -195,7 +220,30 @@ class Judge {
       return {.may_fail = true};
     }
     arrays.resize(arguments_.size());
-    return {.arrays = arrays};
+    return {.arrays = arrays, .may_fail = reference_.may_fail && has_recurrence(program_)};  // Its body was not whole.
+  }
+
+  // Each of the two takes another compilation, so only some programs get the first.
+  void check_other_arguments(const Kernel& plain, BuildOptions options) {
+    if (reference_.may_fail || reference_.inexactness.approximates) return;
+    const std::vector<Array> expected = test::arrays_for(arguments_, program_.given);
+    plain.run(expected);
+    if (program_.script.size() % 4 == 0) {
+      outcome_.counts.programs_on_views = 1;
+      if (const auto fault = fault_on_views(program_, plain, expected)) throw Fault(*fault);
+    }
+    const std::optional<InPlace> update = any_update_in_place(program_);
+    if (!update) return;
+    options.in_place = {*update};
+    Kernel updating;
+    try {
+      updating = build(program_.schedule, arguments_, options);
+    } catch (const Error& error) {
+      if (test::is_internal(error)) throw;
+      return;  // A read is in the way.
+    }
+    outcome_.counts.programs_in_place = 1;
+    if (const auto fault = fault_in_place(program_, updating, *update, expected)) throw Fault(*fault);
   }
 
   void check_bounds() {
@@ -266,10 +314,11 @@ class Judge {
   Outcome& outcome_;
 };
 
-constexpr std::array all_counts{&Counts::directives,           &Counts::refused_directives, &Counts::inexact_programs,
-                                &Counts::sliding_programs,     &Counts::proved_reads,       &Counts::retried_proofs,
-                                &Counts::not_affine_claims,    &Counts::undecided_programs, &Counts::packing_programs,
-                                &Counts::precomputing_programs};
+constexpr std::array all_counts{
+    &Counts::directives,       &Counts::refused_directives,    &Counts::inexact_programs,   &Counts::sliding_programs,
+    &Counts::proved_reads,     &Counts::retried_proofs,        &Counts::not_affine_claims,  &Counts::undecided_programs,
+    &Counts::packing_programs, &Counts::precomputing_programs, &Counts::recurring_programs, &Counts::programs_on_views,
+    &Counts::programs_in_place};
 static_assert(sizeof(Counts) == all_counts.size() * sizeof(int64_t));
 
 }  // namespace

@@ -13,6 +13,7 @@ namespace taut::fuzz {
 struct Counts {
   int64_t directives = 0, refused_directives = 0;
   int64_t packing_programs = 0, precomputing_programs = 0;
+  int64_t recurring_programs = 0, programs_on_views = 0, programs_in_place = 0;
   // Built in the default mode, with values that depend on a fused multiply-add or on an approximated function.
   int64_t inexact_programs = 0;
   int64_t sliding_programs = 0;  // Whose evaluations were compared with those of the schedule without windows.
@@ -36,6 +37,7 @@ struct Outcome {
 // Refused is right only if the graph builds without the directives, or has an element that fails. Otherwise:
 //
 // - A checked kernel with strict floats, and a plain one in the default mode, give the right values.
+// - So does the plain one on strided views, and with an output in place of an input unless that is refused.
 // - verify_bounds finds no counterexample, and leaves undecided only what is not affine.
 // - explain counts what the checked kernel computes, and says so of each window that reuses an element.
 // - No stage computes more elements than it would without the sliding windows.

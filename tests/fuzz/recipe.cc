@@ -5,7 +5,7 @@
 namespace taut::fuzz {
 namespace {
 
-constexpr size_t tape_length = 200;
+constexpr size_t tape_length = 400;
 
 class Shrinker {
  public:

@@ -93,7 +93,7 @@ Results any_reduction(Choices& choose, Code value, const std::vector<Axis>& axes
   // Sums of small integers are exact in any order.
   const Code addend = is_float(type) ? clamp(floor(value), -64, 64) : value;
   // Each declared reducer has its algebra and no more, so a schedule that assumes more gives another value.
-  switch (choose.below(10)) {
+  switch (choose.below(11)) {
     case 1: return builtin("reduce_max", reduce_max, value);
     case 2: return builtin("reduce_min", reduce_min, value);
     case 3:
@@ -113,6 +113,10 @@ Results any_reduction(Choices& choose, Code value, const std::vector<Axis>& axes
     case 8: {  // A dot product of bytes.
       const Code bytes = cast(DType::u8, value);
       return builtin("sum", sum, cast(DType::i32, widening_mul(bytes, cast(DType::i8, bytes ^ 0x5a))));
+    }
+    case 9: {  // And one of bf16, whose products are small integers too.
+      const Code factor = cast(DType::bf16, cast(DType::u8, value) & 15);
+      return builtin("sum", sum, relaxed_mul(factor, factor - 3));
     }
     default: return builtin("sum", sum, addend);
   }

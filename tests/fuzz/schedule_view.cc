@@ -52,7 +52,10 @@ std::vector<Tensor> ScheduleView::readers_past_inlining(const Tensor& tensor) co
 
 bool ScheduleView::is_made_of_constants(const Tensor& tensor) const {
   const detail::Formula& formula = data(tensor).formula;
-  if (formula.is<detail::Formula::Placeholder>() || formula.is<detail::Formula::Extern>()) return false;
+  if (formula.is<detail::Formula::Placeholder>() || formula.is<detail::Formula::Extern>() ||
+      tensor->formula.is_of_recurrence()) {
+    return false;
+  }
   return std::ranges::all_of(tensor.shape(), [](const Expr& extent) { return extent.as_int().has_value(); }) &&
          std::ranges::all_of(formula.sources(), [&](const Tensor& source) { return is_made_of_constants(source); });
 }

@@ -22,6 +22,11 @@ void RandomDirective::compute_at() {
   const std::vector<Tensor> readers =
       is_blind_ ? std::vector{choose_.among(program_.stages)} : view_.readers_past_inlining(tensor_);
   if (readers.empty()) return;
+  const auto is_rounds = [](const Tensor& stage) { return stage->formula.is<Formula::Recurrence>(); };
+  if (const auto rounds = std::ranges::find_if(program_.stages, is_rounds);
+      rounds != program_.stages.end() && choose_.chance(8)) {
+    return place("compute_at", &Stage::compute_at, {*rounds, 1});
+  }
   std::vector<LoopLevel> levels = view_.levels_inside(readers[0]);
   for (const Tensor& reader : readers) {
     levels.erase(std::ranges::mismatch(levels, view_.levels_inside(reader)).in1, levels.end());
@@ -71,7 +76,8 @@ std::optional<Tensor> RandomDirective::any_source_to_copy() {
   if (sources.empty() || !suits(!data().formula.is<Formula::Extern>())) return std::nullopt;
   const Tensor source = choose_.among(sources);
   const bool is_attached = data(source).computed.value.kind == Placement::Kind::at;
-  return program_.variables.contains(source) && suits(!is_attached) ? std::optional(source) : std::nullopt;
+  const bool is_suitable = !is_attached && !source->formula.is_of_recurrence();
+  return program_.variables.contains(source) && suits(is_suitable) ? std::optional(source) : std::nullopt;
 }
 
 std::vector<Tensor> RandomDirective::any_readers_of(const Tensor& source) {

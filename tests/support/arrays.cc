@@ -3,10 +3,12 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <sys/mman.h>
+#include <taut/windowed_stage.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <random>
 #include <ranges>
 #include <stdexcept>
@@ -35,6 +37,21 @@ std::vector<int64_t> indices_at(int64_t position, std::vector<int64_t> shape) {
     position /= std::exchange(extent, index);
   }
   return shape;
+}
+
+void reverse_window(const std::vector<TensorWindow>& inputs, const std::vector<TensorWindow>& outputs) {
+  const Array &from = inputs[0].array, &to = outputs[0].array;
+  if (from.shape() != to.shape()) throw std::runtime_error("the window of the input is not what the output needs");
+  const int64_t width = byte_size(to.dtype());
+  for (int64_t k = 0; k < to.size(); ++k) {
+    int64_t source = 0, target = 0, rest = k;
+    for (size_t d = to.shape().size(); d-- > 0; rest /= to.shape()[d]) {
+      target += rest % to.shape()[d] * to.strides()[d];
+      source += (to.shape()[d] - 1 - (rest % to.shape()[d])) * from.strides()[d];
+    }
+    std::memcpy(static_cast<char*>(to.data()) + (target * width), static_cast<char*>(from.data()) + (source * width),
+                width);
+  }
 }
 
 }  // namespace
@@ -85,6 +102,17 @@ Array fenced(const Array& array, Fence side) {
 void reverse_elements(const std::vector<Array>& inputs, const std::vector<Array>& outputs) {
   const int64_t size = inputs[0].size();
   for (int64_t k = 0; k < size; ++k) set_element(outputs[0], k, element_of(inputs[0], size - 1 - k));
+}
+
+Tensor reversed_in_windows(const Tensor& input, const Name& name) {
+  const auto mirror = [&](const Tuple& indices) {
+    std::vector<IndexRange> ranges;
+    for (size_t d = 0; d < indices.size(); ++d) {
+      ranges.push_back({input.shape()[d] - 1 - indices[d], input.shape()[d] - indices[d]});
+    }
+    return InputRanges{ranges};
+  };
+  return windowed_stage(input.shape(), {input.dtype()}, {input}, mirror, reverse_window, name)[0];
 }
 
 std::vector<double> numbers_of(const Array& array) {

@@ -1,7 +1,7 @@
 // Arrays to feed to kernels, and ways to look at what comes back.
 #pragma once
 
-#include <taut/array.h>
+#include <taut/tensor.h>
 
 #include <cstdint>
 #include <optional>
@@ -25,6 +25,8 @@ Array fenced(const Array& array, Fence side);
 
 // For an extern stage: writes its input backwards.
 void reverse_elements(const std::vector<Array>& inputs, const std::vector<Array>& outputs);
+// The same as a windowed stage.
+Tensor reversed_in_windows(const Tensor& input, const Name& name);
 
 // The elements in row-major order.
 std::vector<double> numbers_of(const Array& array);

@@ -1,6 +1,8 @@
 #include "tests/support/dependencies.h"
 
 #include <algorithm>
+#include <map>
+#include <ranges>
 #include <unordered_set>
 
 namespace taut::test {
@@ -16,6 +18,18 @@ std::vector<Expr> all_roots_of(const detail::Definition& definition) {
   }
   for (const detail::ReduceRange& range : formula.ranges()) roots.insert(roots.end(), {range.begin, range.end});
   return roots;
+}
+
+std::vector<const detail::Definition*> rounds_of(const detail::Definition& definition, const Dependencies& earlier) {
+  std::map<int64_t, const detail::Definition*> by_age;
+  if (definition.formula.is<detail::Formula::Round>()) by_age[definition.id] = &definition;
+  for (const Tensor& source : definition.formula.sources()) {
+    for (const detail::Definition* round : earlier.rounds.at(source.shared().get())) by_age[round->id] = round;
+  }
+  if (const auto* recurrence = definition.formula.as<detail::Formula::Recurrence>())
+    by_age.erase(recurrence->round()->id);
+  const auto rounds = std::views::values(by_age);
+  return {rounds.begin(), rounds.end()};
 }
 
 }  // namespace
@@ -46,6 +60,7 @@ Dependencies dependencies_of(const std::vector<Tensor>& tensors) {
   // A definition can only read what was defined before it.
   std::ranges::sort(found.definitions, {}, [](const auto& definition) { return definition->id; });
   std::ranges::sort(found.sizes, {}, [](const Expr& size) { return size->symbol->id; });
+  for (const auto& definition : found.definitions) found.rounds[definition.get()] = rounds_of(*definition, found);
   return found;
 }
 

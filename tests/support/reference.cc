@@ -9,6 +9,7 @@
 #include "tests/support/arrays.h"
 #include "tests/support/dependencies.h"
 #include "tests/support/interpreter.h"
+#include "tests/support/stand_ins.h"
 
 namespace taut::test {
 namespace {
@@ -132,8 +133,9 @@ class Evaluator {
     return random_array(input.dtype(), shape_of(input), 1000 + place);
   }
 
-  Reference evaluate(const std::vector<Tensor>& tensors) {
-    for (const DefinitionRef& definition : graph_.definitions) fill(definition);
+  Reference evaluate(const std::vector<Tensor>& tensors, std::optional<int64_t> stand_in = {}) {
+    if (stand_in) stand_in_ = {*stand_in, tensors};
+    fill_all_in(nullptr);
     Reference reference{.may_fail = may_fail_, .inexactness = environment_.inexactness};
     for (const Tensor& tensor : tensors) {
       const Table& table = environment_.tables.at(tensor);
@@ -150,13 +152,22 @@ class Evaluator {
     if (extent->op == Op::variable) environment_.variables[extent] = {.integer = value};
   }
 
+  // Fills all that has a new value in each round of one recurrence, or with null all that never changes.
+  void fill_all_in(const Definition* round) {
+    for (const DefinitionRef& definition : graph_.definitions) {
+      const std::vector<const Definition*>& rounds = graph_.rounds.at(definition.get());
+      if ((rounds.empty() ? nullptr : rounds.back()) == round) fill(definition);
+    }
+  }
+
   void fill(const DefinitionRef& definition) {
     const Formula& formula = definition->formula;
+    if (formula.is<Formula::Round>() || formula.is<Formula::States>()) return;  // Their recurrence fills them.
     Results results;
     for (int r = 0; r < std::ssize(definition->types); ++r) {
       const Tensor tensor(definition, r);
       results.push_back(&environment_.tables[tensor]);
-      results.back()->values = formula.is_input() ? data_of(tensor) : Array(shape_of(tensor), tensor.dtype());
+      *results.back() = {formula.is_input() ? data_of(tensor) : Array(shape_of(tensor), tensor.dtype())};
     }
     detail::match(
         formula.body, [](const Formula::Placeholder&) {}, [](const Formula::Constant&) {},
@@ -164,7 +175,18 @@ class Evaluator {
         [&](const Formula::Reduction&) { fill_reduction(formula, results); },
         [&](const Formula::Scan&) { fill_scan(formula, results); },
         [&](const Formula::Scatter&) { fill_scatter(formula, results); },
-        [&](const Formula::Extern&) { fill_extern(formula, results); });
+        [&](const Formula::Extern&) { fill_extern(formula, results); }, [](const Formula::Round&) {},
+        [](const Formula::States&) {},
+        [&](const Formula::Recurrence& recurrence) { fill_recurrence(recurrence, *results[0]); });
+    for (int r = 0; r < std::ssize(results); ++r) replace_failures({definition, r});
+  }
+
+  void replace_failures(const Tensor& tensor) {
+    if (!stand_in_ || detail::contains(stand_in_->except, tensor)) return;
+    Table& table = environment_.tables.at(tensor);
+    for (const auto& [position, fault] : std::exchange(table.faults, {})) {
+      table.set(position, convert({.integer = stand_in_->value}, DType::i64, tensor.dtype()));
+    }
   }
 
   void set(Table& table, int64_t position, const Scalar& value) {
@@ -259,19 +281,82 @@ class Evaluator {
     if (fault) fail_everywhere(results, fault);
   }
 
-  // The function takes whole arrays, so one element that fails in them spoils every result.
+  // The function gets whole arrays. An element that fails in them spoils every result, or those that need it.
   void fill_extern(const Formula& formula, const Results& results) {
-    std::vector<Array> inputs;
-    for (const Tensor& input : formula.whole_inputs()) {
+    const auto& call = *formula.as<Formula::Extern>();
+    std::vector<Array> inputs, outputs;
+    int64_t origins = std::ssize(results) * std::ssize(formula.axes);
+    for (const Tensor& input : call.inputs) {
       const Table& table = environment_.tables.at(input);
-      if (!table.faults.empty()) return fail_everywhere(results, table.faults.begin()->second);
+      if (!table.faults.empty() && !call.needs) return fail_everywhere(results, table.faults.begin()->second);
       inputs.push_back(table.values);
+      origins += input.rank();
     }
-    std::vector<Array> outputs;
     for (const Table* table : results) outputs.push_back(table->values);
-    formula.as<Formula::Extern>()->function(inputs, outputs);
+    if (!call.needs) return call.function(inputs, outputs);
+    inputs.emplace_back(Shape{origins}, DType::i64);
+    if (outputs[0].size() > 0) call.function(inputs, outputs);
+
+    Interpreter needs(*call.needs, environment_);
+    Variables(formula.axes, environment_).for_each_point(outputs[0], [&](int64_t position) {
+      const Node* fault = fault_within(needs.run(), call.inputs);
+      for (Table* table : fault ? results : Results()) set(*table, position, {.fault = fault});
+    });
   }
 
+  // `ends` has a begin and an end for each axis of each input.
+  const Node* fault_within(std::span<const Scalar* const> ends, const std::vector<Tensor>& inputs) const {
+    for (const Tensor& input : inputs) {
+      const Table& table = environment_.tables.at(input);
+      for (const auto& [position, fault] : table.faults) {
+        bool is_within = true;
+        for (int64_t d = 0; d < input.rank(); ++d) {
+          const int64_t index = position / table.values.strides()[d] % table.values.shape()[d];
+          is_within = is_within && ends[2 * d]->integer <= index && index < ends[(2 * d) + 1]->integer;
+        }
+        if (is_within) return fault;
+      }
+      ends = ends.subspan(2 * input.shape().size());
+    }
+    return nullptr;
+  }
+
+  void keep_state(const Tensor& states, int64_t round, const Tensor& value) {
+    const Table& from = environment_.tables.at(value);
+    for (int64_t position = 0; position < from.values.size(); ++position) {
+      environment_.tables.at(states).set((round * from.values.size()) + position, from.get(position));
+    }
+  }
+
+  // Keeps the states of all rounds. If the condition fails, so does the count, through which each result is read.
+  void fill_recurrence(const Formula::Recurrence& recurrence, Table& rounds_run) {
+    for (const Tensor& states : recurrence.states()) {
+      environment_.tables[states] = {Array(shape_of(states), states.dtype())};
+      keep_state(states, 0, states->formula.as<Formula::States>()->first);
+    }
+    Table& round = environment_.tables[recurrence.round()] = {Array({}, DType::i64)};
+    const int64_t steps = value_of(recurrence.ranges[0].end, environment_).integer;
+    Scalar count;
+    for (; count.integer < steps; ++count.integer) {
+      environment_.variables[recurrence.ranges[0].axis] = count;
+      const Scalar goes_on = value_of(recurrence.where, environment_);
+      count.fault = goes_on.fault;
+      if (goes_on.fault || goes_on.integer == 0) break;
+      round.set(0, count);
+      fill_all_in(recurrence.round().shared().get());
+      for (size_t k = 0; k < recurrence.next().size(); ++k) {
+        keep_state(recurrence.states()[k], count.integer + 1, recurrence.next()[k]);
+      }
+    }
+    set(rounds_run, 0, count);
+  }
+
+  struct StandIn {
+    int64_t value;
+    std::vector<Tensor> except;
+  };
+
+  std::optional<StandIn> stand_in_;
   Dependencies graph_;
   const Given& given_;
   Environment environment_;
@@ -282,6 +367,10 @@ class Evaluator {
 
 Reference evaluate_reference(const std::vector<Tensor>& tensors, const Given& given) {
   return Evaluator(tensors, given).evaluate(tensors);
+}
+
+Reference evaluate_with_stand_in(const std::vector<Tensor>& tensors, const Given& given, int64_t stand_in) {
+  return Evaluator(tensors, given).evaluate(tensors, stand_in);
 }
 
 Array reference_of(const Tensor& tensor, const Given& given) {
