@@ -6,6 +6,7 @@
 
 #include "codegen/build.h"
 #include "codegen/cpu/jit.h"
+#include "codegen/views.h"
 #include "runtime/array.h"
 #include "runtime/call.h"
 #include "runtime/parallel.h"
@@ -68,10 +69,19 @@ void compile_into(KernelVariant& variant, std::shared_ptr<const LoopProgram> pro
   variant.program = std::move(program);
 }
 
+int threads_for(const BuildOptions& options, Location where) {
+  if (options.threads < 0) {
+    refuse(where, {.cause = fmt::format("a kernel cannot have {} threads", options.threads),
+                   .hint = "give a positive number, or 0 for all"});
+  }
+  const int allowed = max_threads_from_environment(where);
+  return options.threads == 0 ? allowed : std::min(options.threads, allowed);
+}
+
 Kernel kernel_for(const Program& program, Location where) {
   auto kernel = std::make_shared<CompiledKernel>();
   for (const Parameter& parameter : program->parameters) kernel->signature.push_back(parameter.rule());
-  compile_into(kernel->dense, program.shared(), max_threads_from_environment(where), where);
+  compile_into(kernel->dense, program.shared(), threads_for(program->source.options, where), where);
   return Kernel(kernel);
 }
 
@@ -129,6 +139,17 @@ Kernel compile(const Program& program, Location where) {
   return run_compiler(where, [&] { return kernel_for(program, where); });
 }
 
+const Signature& signature_of(const Kernel& kernel) { return kernel->signature; }
+
+void run_on_views(const Kernel& kernel, std::span<const View* const> views) { run_on(*kernel.shared(), views, {}); }
+
+std::vector<int64_t> output_extents(const Kernel& kernel, std::span<const View* const> views, Location where) {
+  llvm::SmallVector<TautArray, usual_arguments> passed(views.size());
+  std::vector<int64_t> extents = pass_shapes(kernel->signature, views, passed.data(), where);
+  kernel->dense.enter(passed.data(), extents.data(), where);
+  return extents;
+}
+
 }  // namespace detail
 
 using namespace detail;
@@ -182,12 +203,12 @@ std::vector<std::vector<int64_t>> Kernel::output_shapes(const std::vector<std::v
     views[i].bytes = bytes_of(argument_name(signature, i), views[i].shape, views[i].type, where);
     arrays[i] = &views[i];
   }
-  std::vector<TautArray> passed(signature.size());
-  std::vector<int64_t> extents = pass_shapes(signature, arrays, passed.data(), where);
-  shared()->dense.enter(passed.data(), extents.data(), where);
+  const std::vector<int64_t> extents = output_extents(*this, arrays, where);
   std::vector<std::vector<int64_t>> shapes;
-  for (size_t i = 0; i < signature.size(); ++i) {
-    if (signature[i].is_output) shapes.emplace_back(passed[i].shape, passed[i].shape + signature[i].shape.size());
+  for (const int64_t* next = extents.data(); const ArgumentRule& rule : signature) {
+    if (!rule.is_output) continue;
+    shapes.emplace_back(next, next + rule.shape.size());
+    next += rule.shape.size();
   }
   return shapes;
 }

@@ -8,6 +8,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "runtime/interruption.h"
+
 namespace taut::detail {
 namespace {
 
@@ -62,6 +64,7 @@ bool is_read_whole(const Realization& realization, const Plan& plan) {
 // Runs each interpreter on an equal part of the budget that is left, and gives the mean share that they got through.
 template <class Visit>
 double run_all(std::vector<LoopInterpreter>& interpreters, const Iteration& iteration, int64_t& budget, Visit visit) {
+  stop_if_interrupted();
   double shares = 0;
   for (size_t s = 0; s < interpreters.size(); ++s) {
     const int64_t allowed = std::max<int64_t>(budget / static_cast<int64_t>(interpreters.size() - s), 1);

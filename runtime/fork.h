@@ -20,10 +20,10 @@ namespace taut::detail {
 // `parallel_for` may be used inside, because its bodies share the caller's.
 class NoFork {
  public:
-  NoFork() noexcept;
+  [[gnu::visibility("default")]] NoFork() noexcept;
   NoFork(const NoFork&) = delete;
   NoFork& operator=(const NoFork&) = delete;
-  ~NoFork();
+  [[gnu::visibility("default")]] ~NoFork();
 
   // Whether this thread is inside one.
   static bool is_active() noexcept;

@@ -139,6 +139,7 @@ std::vector<int64_t> pass_strides(std::span<const ArrayLayout> layouts, std::spa
 std::vector<int64_t> pass_shapes(const Signature& signature, std::span<const View* const> arrays, TautArray* passed,
                                  Location where) {
   std::vector<int64_t> shapes;
+  shapes.reserve(usual_arguments);
   for (const ArgumentRule& rule : signature) {
     if (rule.is_output) shapes.insert(shapes.end(), rule.shape.begin(), rule.shape.end());
   }

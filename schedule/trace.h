@@ -76,5 +76,6 @@ struct TraceData {
 
 // The instructions from `first` on as a block of C++. They must not use a loop that an earlier one made.
 std::string cpp_block(const TraceData& trace, size_t first);
+[[gnu::visibility("default")]] std::string python_lines(const TraceData& trace, size_t first);
 
 }  // namespace taut::detail

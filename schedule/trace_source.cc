@@ -225,8 +225,12 @@ std::string detail::cpp_block(const TraceData& trace, size_t first) {
   return lines.empty() ? "" : "{\n" + lines + "}\n";
 }
 
+std::string detail::python_lines(const TraceData& trace, size_t first) {
+  return SourceWriter(trace, Language::python).write(first);
+}
+
 std::string Trace::as_cpp() const { return cpp_block(*shared(), 0); }
 
-std::string Trace::as_python() const { return SourceWriter(*shared(), Language::python).write(0); }
+std::string Trace::as_python() const { return python_lines(*shared(), 0); }
 
 }  // namespace taut

@@ -2,8 +2,9 @@
 # Run as: cmake -DROOT=<repository> -DNM=nm -DLIBRARY=<file> -P symbols.cmake
 cmake_minimum_required(VERSION 3.25)
 
-# What the public headers call, and then what libtaut_importer does.
-set(seam refuse_null_handle "Handle<.*" KnownElements::of shape_at define_named)
+# What the public headers call, then what libtaut_importer does, and then what the Python package does.
+set(seam refuse_null_handle "Handle<.*" KnownElements::of shape_at define_named "NoFork::~?NoFork"
+  signature_of run_on_views output_extents "Interruptible::~?Interruptible" python_lines save_for_pickle restore_from_pickle)
 list(JOIN seam "|" seam)
 
 file(GLOB headers ${ROOT}/include/taut/*.h ${ROOT}/runtime/abi.h ${ROOT}/runtime/exported.h)

@@ -118,6 +118,10 @@ void export_kernel(const Schedule& schedule, const std::vector<Tensor>& argument
                    const ExportOptions& options, Location where) {
   using namespace detail;
   const Destination files = destination_of(path, where);
+  if (options.build.threads != 0) {
+    refuse(where, {.cause = "an exported kernel cannot be given a number of threads",
+                   .hint = "set TAUT_NUM_THREADS where it runs"});
+  }
   const PortableMachine machine = run_compiler(where, [&] { return find_portable_machine(options.build.cpu, where); });
   const Program lowered = lower(schedule, arguments, options.build, where);
   const LoopProgram& program = *lowered.shared();

@@ -15,6 +15,7 @@
 #include "codegen/symbols.h"
 #include "lower/visit.h"
 #include "runtime/call.h"
+#include "runtime/interruption.h"
 #include "runtime/parallel.h"
 
 namespace taut::detail {
@@ -46,7 +47,9 @@ std::string compile_batch(const Batch& batch, const LoopProgram& program, Locati
   ModuleState module{translation.module(), program.target};
   for (const Unit* unit : batch.units) emit_unit(module, *unit);
   if (batch.has_host) emit_host(module, program);
+  stop_if_interrupted();
   translation.optimize();
+  stop_if_interrupted();
   return translation.object();
 }
 
@@ -93,7 +96,8 @@ std::shared_ptr<void> compile_in_process(const LoopProgram& program, int max_thr
   // Each thread takes the next batch when it is free.
   std::vector<std::string> objects(batches.size());
   std::atomic<size_t> next = 0;
-  parallel_for(0, threads, threads, [&](int64_t /*begin*/, int64_t /*end*/) {
+  parallel_for(0, threads, threads, [&, flag = Interruptible::flag()](int64_t /*begin*/, int64_t /*end*/) {
+    const Interruptible interruptible(flag);
     for (size_t k = next++; k < batches.size(); k = next++) objects[k] = compile_batch(batches[k], program, where);
   });
   return link_objects(objects, imports, entry_symbol);

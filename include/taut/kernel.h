@@ -35,6 +35,8 @@ struct BuildOptions {
   BoundOptions bounds = {};
   /// Each is refused unless it is proved to give the same values as separate arrays do.
   std::vector<InPlace> in_place = {};
+  /// The most threads that the build and each call may use. By default all that `TAUT_NUM_THREADS` allows.
+  int threads = 0;
 };
 
 /// The loops that a schedule lowers to.

@@ -4,6 +4,7 @@
 //
 // There is no search and no table of patterns. Index arithmetic is put into a normal form, and the prover decides
 // conditions. Arithmetic on floats is left alone.
+#include "runtime/interruption.h"
 #include "te/arith/facts.h"
 #include "te/arith/rules.h"
 #include "te/expr/effects.h"
@@ -55,6 +56,7 @@ Expr rewrite_with_memo(Rewriter rewriter, ExprMap& table, const Expr& e) {
 
 Expr rewrite_around_effects(const Expr& e, Expr (*apply)(const Expr&, const Facts&), const Facts& facts,
                             ExprMap& table) {
+  stop_if_interrupted();  // Every long step of the compiler comes here often.
   const auto skip = [](const Expr& node) { return is_effect(node->op) || is_left_as_it_is(node); };
   const auto rule = [&](const Expr& /*original*/, const Expr& node) { return skip(node) ? node : apply(node, facts); };
   return rewrite_with_memo({rule, skip}, table, e);
