@@ -1,5 +1,5 @@
 // The commands that take a model.
-#include <taut/importer.h>
+#include <taut/session.h>
 #include <taut/taut.h>
 
 #include <algorithm>
@@ -122,20 +122,17 @@ void run_model(const ModelRequest& request, const std::string& output_directory)
             .hint = fmt::format("add --input {}=FILE.npy", fmt::join(missing, "=FILE.npy --input "))});
   }
   std::optional<Progress> progress("compiling the model");
-  const importer::Graph graph = importer::to_graph(model, {.samples = given});
+  const importer::Session session(model);
+  const importer::Graph graph = session.compile(given);
   for (const Tensor& output : graph.outputs) {
     if (output.dtype() != DType::bf16) continue;
     refuse({.cause = fmt::format("the output \"{}\" is bf16, which NumPy does not have", output.name()),
             .hint = "add a Cast to the model"});
   }
-  const Kernel kernel = build(scheduled(graph, request.cpu), graph.arguments());
   progress.emplace("running the model");
-  std::vector<Array> arrays;
-  for (const Tensor& input : graph.inputs) arrays.push_back(given.at(input.name()));
-  arrays = graph.with_outputs(arrays);
-  kernel.run(arrays, Location());  // A failed check would quote this line beside the model's node.
+  const std::vector<Array> arrays = session.run(given);
   progress.reset();
-  write_outputs(graph.outputs, std::span(arrays).subspan(graph.inputs.size()), output_directory);
+  write_outputs(graph.outputs, arrays, output_directory);
 }
 
 void build_model(const ModelRequest& request, const std::string& path, const std::string& name, bool is_strided) {

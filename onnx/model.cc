@@ -86,8 +86,14 @@ void detail::sort_nodes(OnnxModel& model) {
 std::vector<importer::Input> importer::Model::inputs() const {
   std::vector<Input> all;
   for (const OnnxValue& input : (*this)->inputs) {
-    all.push_back({input.name, *input.type, (*this)->initializers.contains(input.name)});
+    all.push_back({input.name, *input.type, (*this)->initializers.contains(input.name), input.shape});
   }
+  return all;
+}
+
+std::vector<importer::Output> importer::Model::outputs() const {
+  std::vector<Output> all;
+  for (const OnnxValue& output : (*this)->outputs) all.push_back({output.name, output.type, output.shape});
   return all;
 }
 

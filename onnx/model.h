@@ -17,11 +17,7 @@ class TensorProto;
 
 namespace taut::detail {
 
-// It has a number, a name, or neither.
-struct OnnxDimension {
-  std::optional<int64_t> extent;
-  std::string name;
-};
+using OnnxDimension = importer::Dimension;
 
 // What a model declares of an input or an output.
 struct OnnxValue {
@@ -41,7 +37,7 @@ struct OnnxNode {
 };
 
 struct OnnxModel {
-  std::string path;
+  std::string path;  // As errors name it.
   std::vector<OnnxValue> inputs = {}, outputs = {};
   std::map<std::string, Tensor> initializers = {};
   std::vector<OnnxNode> nodes = {};  // Producers first.
@@ -55,7 +51,7 @@ inline std::string label_of(const std::string& role, const std::string& name) {
 // Puts the nodes in order. Refuses cycles, and names that are defined twice or never.
 void sort_nodes(OnnxModel& model);
 
-// These throw an Error that holds the cause alone.
+// These throw an Error that holds the cause alone. The path is empty for a model that is not from a file.
 DType element_type(int64_t onnx_type);
 Array array_of(const onnx::TensorProto& tensor, const std::filesystem::path& model_path);
 

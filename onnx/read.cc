@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <charconv>
+#include <climits>
 #include <cstring>
 #include <fstream>
 
@@ -21,6 +22,7 @@ namespace {
 
 // The tensor has the entries "location", and perhaps "offset" and "length", all as text.
 void read_external(const onnx::TensorProto& tensor, const fs::path& model, std::span<char> bytes) {
+  if (model.empty()) throw Error("its data is in another file, so the model must be read from its path");
   std::map<std::string, std::string> entries;
   for (const auto& entry : tensor.external_data()) entries[entry.key()] = entry.value();
   const auto number = [&](const std::string& key, int64_t value) {
@@ -84,6 +86,9 @@ importer::Node::Attribute attribute_of(const onnx::AttributeProto& attribute, co
 // ONNX's own domain has two spellings.
 std::string domain_of(const std::string& written) { return written == "ai.onnx" ? "" : written; }
 
+// How errors name a model.
+std::string name_of_model(const std::string& path) { return path.empty() ? "the model" : path; }
+
 OnnxNode node_of(const onnx::NodeProto& proto, const onnx::ModelProto& model, const std::string& path) {
   const std::string domain = domain_of(proto.domain());
   const std::string op = domain.empty() ? proto.op_type() : domain + "." + proto.op_type();
@@ -93,8 +98,9 @@ OnnxNode node_of(const onnx::NodeProto& proto, const onnx::ModelProto& model, co
     return domain_of(candidate.domain()) == domain;
   });
   if (set == model.opset_import().end()) {
-    refuse_model(path, {.cause = fmt::format("the model names no opset for its {} node \"{}\"", op, name),
-                        .hint = "it may be cut short: copy or export it again"});
+    refuse_model(name_of_model(path),
+                 {.cause = fmt::format("the model names no opset for its {} node \"{}\"", op, name),
+                  .hint = "it may be cut short: copy or export it again"});
   }
   OnnxNode node{.op = op,
                 .label = fmt::format("{} node \"{}\" (opset {})", op, name, set->version()),
@@ -185,24 +191,25 @@ Array detail::array_of(const onnx::TensorProto& tensor, const fs::path& model_pa
   return array;
 }
 
-importer::Model importer::read_onnx(const std::string& path) {
+namespace {
+
+importer::Model model_of(onnx::ModelProto proto, const std::string& path) {
   const DefaultFloatSettings default_floats;
-  onnx::ModelProto proto = parse(path);
   onnx::GraphProto& graph = *proto.mutable_graph();
-  const auto model = std::make_shared<OnnxModel>(OnnxModel{path});
+  const auto model = std::make_shared<OnnxModel>(OnnxModel{name_of_model(path)});
   const auto read_each = [&](const std::string& role, auto& protos, const auto& read) {
     for (auto& one : protos) {
       try {
         read(one);
       } catch (const Error& error) {
-        refuse_model(path, {fault_in(label_of(role, one.name()), error).text});
+        refuse_model(model->path, {fault_in(label_of(role, one.name()), error).text});
       }
     }
   };
   if (graph.sparse_initializer_size() > 0) {
-    refuse_model(path, {.cause = "sparse initializers are not supported", .hint = "make them dense"});
+    refuse_model(model->path, {.cause = "sparse initializers are not supported", .hint = "make them dense"});
   }
-  if (graph.output_size() == 0) refuse_model(path, {"the model has no outputs"});
+  if (graph.output_size() == 0) refuse_model(model->path, {"the model has no outputs"});
   read_each("output", graph.output(), [&](const auto& output) { model->outputs.push_back(value_of(output)); });
   read_each("input", graph.input(), [&](const auto& input) {
     if (!model->inputs.emplace_back(value_of(input)).type) throw Error("it has no element type");
@@ -215,7 +222,21 @@ importer::Model importer::read_onnx(const std::string& path) {
   });
   for (const onnx::NodeProto& node : graph.node()) model->nodes.push_back(node_of(node, proto, path));
   sort_nodes(*model);
-  return Model(model);
+  return importer::Model(model);
+}
+
+}  // namespace
+
+importer::Model importer::read_onnx(const std::string& path) { return model_of(parse(path), path); }
+
+importer::Model importer::parse_onnx(std::string_view contents) {
+  onnx::ModelProto proto;
+  if (contents.size() > INT_MAX || !proto.ParseFromArray(contents.data(), static_cast<int>(contents.size())) ||
+      !proto.has_graph()) {
+    refuse({}, {.cause = "these bytes are not an ONNX model, or it is damaged or cut short",
+                .hint = "give the whole contents of a .onnx file"});
+  }
+  return model_of(std::move(proto), "");
 }
 
 }  // namespace taut

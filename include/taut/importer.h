@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -20,12 +21,27 @@ struct OnnxNodeContext;
 #pragma GCC visibility push(default)
 namespace taut::importer {
 
+/// One axis of a declared shape. It has an extent, a name such as "batch", or neither.
+struct Dimension {
+  std::optional<int64_t> extent = {};
+  std::string name = {};
+};
+
 /// An input that a model declares.
 struct Input {
   std::string name = {};
   DType dtype = DType::f32;
   /// It has an initializer, which stands in unless a sample is given.
   bool has_default = false;
+  /// None if not even its rank is declared.
+  std::optional<std::vector<Dimension>> shape = {};
+};
+
+/// An output, with as much as the model declares of it.
+struct Output {
+  std::string name = {};
+  std::optional<DType> dtype = {};
+  std::optional<std::vector<Dimension>> shape = {};
 };
 
 /// The contents of an ONNX file.
@@ -35,10 +51,13 @@ class Model : public detail::Handle<const detail::OnnxModel> {
 
   /// In the order of the file.
   std::vector<Input> inputs() const;
+  std::vector<Output> outputs() const;
 };
 
 /// Reads a model, and the external data in its folder.
 Model read_onnx(const std::string& path);
+/// Reads a model from the bytes of a file. It has no folder, so it can have no external data.
+Model parse_onnx(std::string_view contents);
 
 /// One node of a model, as a Converter sees it. Whatever is asked for and is not there is an Error.
 class Node : public detail::Handle<detail::OnnxNodeContext> {
