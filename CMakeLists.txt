@@ -68,6 +68,9 @@ if(TAUT_PYTHON)
 endif()
 
 include(cmake/install.cmake)
+if(SKBUILD)
+  include(cmake/wheel.cmake)
+endif()
 
 # Inside another project, BUILD_TESTING is that one's.
 if(BUILD_TESTING AND PROJECT_IS_TOP_LEVEL)

@@ -11,12 +11,18 @@ set(hot_sources bindings/calls.cc bindings/arrays.cc)
 file(GLOB cold_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} bindings/*.cc)
 list(REMOVE_ITEM cold_sources ${hot_sources})
 set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(${hot_sources} PROPERTIES COMPILE_DEFINITIONS NDEBUG)
 nanobind_add_module(taut_core NB_DOMAIN taut NB_SUPPRESS_WARNINGS NOMINSIZE ${hot_sources} ${cold_sources})
 set_target_properties(taut_core PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 target_include_directories(taut_core PRIVATE ${PROJECT_SOURCE_DIR})
 # Debian puts the headers of its own NumPy among those of Python, so these must come first.
 target_include_directories(taut_core SYSTEM BEFORE PRIVATE ${Python_NumPy_INCLUDE_DIRS})
-target_link_libraries(taut_core PRIVATE taut::importer)
+# The checks of a call's arguments, which libtaut hides. They keep no state.
+set(checks layout refuse scalars signature strides)
+list(TRANSFORM checks REPLACE ".+" "${PROJECT_SOURCE_DIR}/runtime/\\0.cc")
+add_objects(taut_argument_checks ${checks})
+set_target_properties(taut_argument_checks PROPERTIES UNITY_BUILD ON)
+target_link_libraries(taut_core PRIVATE taut::importer taut_argument_checks)
 set_source_files_properties(bindings/module.cc PROPERTIES COMPILE_DEFINITIONS TAUT_VERSION="${PROJECT_VERSION}")
 
 file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/taut taut/*.py taut/py.typed)
@@ -26,5 +32,8 @@ foreach(module ${modules})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/taut/${module} ${package}/${module} SYMBOLIC)
 endforeach()
 
+# The program, where taut.__main__ looks for it.
+file(CREATE_LINK ${PROJECT_BINARY_DIR}/bin ${package}/bin SYMBOLIC)
+
 nanobind_add_stub(taut_python MODULE taut._core RECURSIVE INCLUDE_PRIVATE
-  OUTPUT_PATH ${package} OUTPUT ${package}/_core/__init__.pyi PYTHON_PATH ${CMAKE_CURRENT_BINARY_DIR} DEPENDS taut_core)
+  OUTPUT_PATH ${package} OUTPUT ${package}/_core/__init__.pyi PYTHON_PATH ${CMAKE_CURRENT_BINARY_DIR} DEPENDS taut_core taut_cli)

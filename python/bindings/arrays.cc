@@ -9,6 +9,7 @@
 
 #include "python/bindings/bindings.h"
 #include "runtime/dlpack.h"
+#include "runtime/strides.h"
 
 namespace taut::python {
 namespace {
@@ -53,24 +54,13 @@ DType type_of_elements(PyArrayObject* array) {
   return *known[number];
 }
 
-Array view_of_numpy(nb::handle values, std::shared_ptr<void> owner) {
-  auto* array = reinterpret_cast<PyArrayObject*>(values.ptr());
-  const DType type = type_of_elements(array);
-  const int64_t width = detail::type_traits(type).bytes;
-  static std::vector<int64_t> shape, strides;  // The GIL guards them, and they save two allocations.
-  shape.assign(PyArray_DIMS(array), PyArray_DIMS(array) + PyArray_NDIM(array));
-  strides.clear();
-  for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
-    const int64_t bytes = PyArray_STRIDE(array, axis);
-    if (shape[axis] > 1 && bytes % width != 0) {
-      throw Error({},
-                  "a stride of the array is " + std::to_string(bytes) + " bytes, which is no whole number of elements",
-                  "", "pass its copy()");
-    }
-    strides.push_back(bytes / width);
-  }
-  Array view = Array::wrap_strided(PyArray_DATA(array), shape, strides, type, std::move(owner), {});
-  return PyArray_ISWRITEABLE(array) ? view : view.as_read_only();
+Array array_of_numpy(nb::handle values) {
+  std::pmr::monotonic_buffer_resource memory;
+  const detail::View view = view_of_numpy(values, memory);
+  const Array array =
+      Array::wrap_strided(view.data, {view.shape.begin(), view.shape.end()},
+                          {view.strides, view.strides + view.shape.size()}, view.type, shared_reference(values), {});
+  return view.is_read_only ? array.as_read_only() : array;
 }
 
 // A capsule is renamed once its tensor has a new owner.
@@ -107,8 +97,7 @@ nb::object lend(const Array& self, nb::handle /*stream*/, std::optional<Pair> ve
   return new_capsule<DLManagedTensor, plain_capsule>(array.to_dlpack());
 }
 
-nb::object new_numpy_array(const std::vector<int64_t>& shape, DType type, const int64_t* strides, void* data,
-                           int flags) {
+nb::object new_numpy_array(std::span<const int64_t> shape, DType type, const int64_t* strides, void* data, int flags) {
   PyArray_Descr* element = numpy_type(type);
   PyObject* array = PyArray_NewFromDescr(&PyArray_Type, element, static_cast<int>(shape.size()), shape.data(), strides,
                                          data, flags, nullptr);
@@ -185,13 +174,31 @@ bool is_numpy_array(nb::handle value) {
 
 Array array_from(nb::handle values) {
   if (nb::isinstance<ArrayObject>(values)) return nb::cast<const ArrayObject&>(values).array;
-  if (is_numpy_array(values)) return view_of_numpy(values, shared_reference(values));
+  if (is_numpy_array(values)) return array_of_numpy(values);
   if (PyCapsule_CheckExact(values.ptr())) return take_capsule(values);
   return array_from(helper("exported")(values));
 }
 
-Array borrow_array(nb::handle values) {
-  return is_numpy_array(values) ? view_of_numpy(values, {}) : array_from(values);
+detail::View view_of_numpy(nb::handle values, std::pmr::memory_resource& memory) {
+  auto* array = reinterpret_cast<PyArrayObject*>(values.ptr());
+  const DType type = type_of_elements(array);
+  const int width = detail::type_traits(type).bytes;
+  const size_t rank = PyArray_NDIM(array);
+  int64_t* shape = std::pmr::polymorphic_allocator<int64_t>(&memory).allocate(2 * rank);
+  int64_t* strides = shape + rank;
+  for (size_t axis = 0; axis < rank; ++axis) {
+    const int64_t bytes = PyArray_STRIDES(array)[axis];
+    shape[axis] = PyArray_DIMS(array)[axis];
+    strides[axis] = bytes / width;
+    if (shape[axis] <= 1 || bytes % width == 0) continue;
+    throw Error({},
+                "a stride of the array is " + std::to_string(bytes) + " bytes, which is no whole number of elements",
+                "", "pass its copy()");
+  }
+  detail::View view = detail::view_of("the array", PyArray_DATA(array), {shape, rank}, type, {});
+  detail::set_strides("the array", view, strides, {});
+  view.is_read_only = !PyArray_ISWRITEABLE(array);
+  return view;
 }
 
 nb::object as_numpy(const Array& array) {
@@ -203,10 +210,11 @@ nb::object as_numpy(const Array& array) {
   return view;
 }
 
-nb::object empty_like(nb::handle example, const std::vector<int64_t>& shape, DType type) {
+nb::object empty_like(nb::handle example, std::span<const int64_t> shape, DType type) {
   if (example.is_valid() && !is_numpy_array(example)) {
-    if (nb::isinstance<ArrayObject>(example)) return nb::cast(Array(shape, type, {}));
-    if (nb::object tensor = helper("empty_if_torch")(example, shape, type); !tensor.is_none()) return tensor;
+    const std::vector extents(shape.begin(), shape.end());
+    if (nb::isinstance<ArrayObject>(example)) return nb::cast(Array(extents, type, {}));
+    if (nb::object tensor = helper("empty_if_torch")(example, extents, type); !tensor.is_none()) return tensor;
   }
   return new_numpy_array(shape, type, nullptr, nullptr, 0);
 }

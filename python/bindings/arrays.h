@@ -1,19 +1,22 @@
 // Arrays of other libraries, without copies.
 #pragma once
 
+#include <memory_resource>
+
 #include "python/bindings/conversions.h"
+#include "runtime/layout.h"
 
 namespace taut::python {
 
 bool is_numpy_array(nb::handle value);
 
-// As `array_from`, but the caller keeps a NumPy array alive, which saves time.
-Array borrow_array(nb::handle values);
+// Its shape and strides are copied into `memory`, since another thread may change the array's own.
+detail::View view_of_numpy(nb::handle values, std::pmr::memory_resource& memory);
 
 // A NumPy array that shares the memory, and keeps it alive.
 nb::object as_numpy(const Array& array);
 
 // A new array with unset elements, of the library that `example` is from: PyTorch, Taut, or else NumPy.
-nb::object empty_like(nb::handle example, const std::vector<int64_t>& shape, DType type);
+nb::object empty_like(nb::handle example, std::span<const int64_t> shape, DType type);
 
 }  // namespace taut::python

@@ -24,6 +24,7 @@ void bind_bounds(nb::module_& m);
 void bind_kernels(nb::module_& m);
 void bind_graphs(nb::module_& m);
 void bind_importer(nb::module_& m);
+void bind_pickling(nb::module_& m);
 
 // The parameters of a function, as a tuple. A method's object comes first.
 template <class Result, class... Parameters>

@@ -62,14 +62,14 @@ void bind_kernel(nb::module_& m) {
     return [method](const KernelObject& self) { return interruptibly(std::bind_front(method, self.kernel)); };
   };
   nb::class_<KernelObject>(m, "Kernel", "Compiled code. Many threads may call it at once.")
-      .def("__call__", &KernelObject::call, nb::sig("def __call__(self, *arguments: typing.Any) -> typing.Any"),
-           "Runs on arrays in the order of the arguments given to `build`. A number will do for a scalar input.\n\n"
-           "Given only its inputs, it makes and returns its outputs, of the inputs' kind: NumPy or PyTorch.")
+      .def(
+          "__call__", [](const KernelObject& self, const nb::args& given) { return call(self.kernel, given); },
+          nb::sig("def __call__(self, *arguments: typing.Any) -> typing.Any"),
+          "Runs on arrays in the order of the arguments given to `build`. A number will do for a scalar input.\n\n"
+          "Given only its inputs, it makes and returns its outputs, of the inputs' kind: NumPy or PyTorch.")
       .def(
           "run",
-          [](const KernelObject& self, const nb::sequence& arrays) {
-            return self.call(nb::borrow<nb::args>(nb::tuple(arrays)));
-          },
+          [](const KernelObject& self, const nb::sequence& arrays) { return call(self.kernel, nb::tuple(arrays)); },
           "arrays"_a, nb::sig("def run(self, arrays: collections.abc.Sequence[typing.Any]) -> typing.Any"),
           "The same as a call, with the arrays in a list.")
       .def(
@@ -93,6 +93,7 @@ void bind_kernel(nb::module_& m) {
         }
         return "<taut.Kernel (" + arguments + ")>";
       });
+  reinterpret_cast<PyTypeObject*>(nb::type<KernelObject>().ptr())->tp_call = call_directly;
 }
 
 // The keywords of BuildOptions, which `part` finds in an Options, and then that struct's own.
@@ -105,7 +106,8 @@ auto build_keywords(Part part, Option<Fields>... own) {
   return keywords<Options>(own..., Option{"checked", field(&BuildOptions::checked)},
                            Option{"strict_floats", field(&BuildOptions::strict_floats)},
                            Option{"cpu", field(&BuildOptions::cpu)}, Option{"operation_limit", limit},
-                           Option{"in_place", field(&BuildOptions::in_place)});
+                           Option{"in_place", field(&BuildOptions::in_place)},
+                           Option{"threads", field(&BuildOptions::threads)});
 }
 
 }  // namespace
@@ -125,14 +127,16 @@ void bind_kernels(nb::module_& m) {
       "schedule"_a, "arguments"_a, "Writes a schedule out as loops. It takes what `build` takes.");
   builds.def(
       m, "build",
-      +[](const Schedule& schedule, Arguments arguments, const BuildOptions& options) {
-        return KernelObject(schedule, arguments, options);
+      +[](const Schedule& schedule, Arguments arguments, const BuildOptions& options, Location where) {
+        return interruptibly(
+            [=] { return KernelObject{build(schedule, arguments, options, where), schedule, arguments, options}; });
       },
       "schedule"_a, "arguments"_a,
       "Compiles a schedule. `arguments` lists every input and output, in the order that the kernel takes them.\n\n"
       "`checked` checks every access and keeps a profile. `strict_floats` never fuses a multiply with an add. `cpu` "
       "is\n"
-      "LLVM's name of the CPU to compile for. `in_place` lists outputs that lie in the memory of inputs.");
+      "LLVM's name of the CPU to compile for. `in_place` lists outputs that lie in the memory of inputs.\n"
+      "`threads` is the most that the build and each call may use.");
   build_keywords<ExportOptions>(&ExportOptions::build, Option{"name", &ExportOptions::name},
                                 Option{"strided", &ExportOptions::strided})
       .def(

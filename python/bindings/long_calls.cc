@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "python/bindings/conversions.h"
+#include "runtime/interruption.h"
 
 namespace taut::python {
 namespace {
@@ -34,8 +35,10 @@ void run_interruptibly(std::function<void()> work) {
   const auto outcome = std::make_shared<std::promise<void>>();
   const std::shared_future<void> done = outcome->get_future();
   const auto owned = std::make_shared<std::function<void()>>(std::move(work));
-  const auto job = [outcome, owned] {
+  const auto is_abandoned = std::make_shared<std::atomic<bool>>(false);
+  const auto job = [outcome, owned, is_abandoned] {
     try {
+      const detail::Interruptible interruptible(is_abandoned.get());
       std::exchange(*owned, {})();
       outcome->set_value();
     } catch (...) {
@@ -51,6 +54,7 @@ void run_interruptibly(std::function<void()> work) {
   while (!ends_soon(done)) {
     if (PyErr_CheckSignals() == 0) continue;
     const nb::python_error raised;
+    *is_abandoned = true;
     finish_before_exit(done);
     throw nb::python_error(raised);
   }

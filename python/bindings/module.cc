@@ -26,4 +26,5 @@ NB_MODULE(_core, m) {  // NOLINT(performance-unnecessary-value-param)
   bind_kernels(m);
   bind_graphs(m);
   bind_importer(m);
+  bind_pickling(m);
 }

@@ -5,6 +5,7 @@
 #include "python/bindings/bindings.h"
 #include "python/bindings/long_calls.h"
 #include "schedule/stage_data.h"
+#include "schedule/trace.h"
 
 namespace taut::python {
 namespace {
@@ -111,6 +112,7 @@ void bind_schedule(nb::module_& m) {
       .def("tensor_by_number", located(&Schedule::tensor_by_number), "stage"_a, "result"_a = 0,
            "A tensor as a trace names it.")
       .def("__copy__", [](const Schedule& self) { return self; })
+      .def("__deepcopy__", [](const Schedule& self, const nb::dict& /*memo*/) { return self; })
       .def("__repr__", printed<Schedule>);
   schedule.attr("__iter__") = nb::none();
   keywords<ScopeOptions>(Option{"capacity", &ScopeOptions::capacity}, Option{"alignment", &ScopeOptions::alignment})
@@ -126,8 +128,9 @@ void bind_schedule(nb::module_& m) {
 }
 
 std::string schedule_by_rule(const Schedule& schedule, const AutoScheduleOptions& options, Location where) {
+  const size_t earlier_directives = schedule->instructions.size();
   change_slowly(schedule, [=](Schedule& draft) { auto_schedule(draft, options, where); });
-  return schedule.trace().as_python();
+  return detail::python_lines(*schedule.trace().shared(), earlier_directives);
 }
 
 }  // namespace

@@ -9,8 +9,10 @@
 The names are those of the C++ library, and the fields of an options struct are keyword arguments.
 """
 
-from taut import _core
+from taut import _core, _pickling  # noqa: F401
 from taut import graph as graph
+from taut import importer as importer
+from taut import onnx as onnx
 from taut import op as op
 from taut import pattern as pattern
 from taut._core import *

@@ -102,6 +102,16 @@ def test_a_wrong_argument_is_refused(doubling, arguments, cause):
         doubling(*arguments)
 
 
+def test_a_number_serves_for_a_scalar(compiled):
+    x, scale = taut.placeholder((2,), "int8"), taut.placeholder((), "int8")
+    kernel = compiled([scale, x], op.multiply(x, scale))
+    for three in 3, np.int64(3), np.array(3, np.int8):
+        assert kernel(three, np.array([1, 2], np.int8)).tolist() == [3, 6]
+    for wrong in 300, 1.5:
+        with pytest.raises(taut.Error, match="is the number"):
+            kernel(wrong, np.array([1, 2], np.int8))
+
+
 def test_an_update_in_place_gives_its_input_back(compiled):
     x = taut.placeholder((3,), "int64")
     y = op.add(x, 1)

@@ -1,5 +1,6 @@
 """Schedules, and what Python is told of them."""
 
+import copy
 import ctypes
 import html
 
@@ -69,6 +70,19 @@ def test_a_trace_prints_python_that_repeats_it():
     exec(s.trace().as_python(), {"s": again, "taut": taut})
     assert again.trace().to_text() == s.trace().to_text()
     np.testing.assert_array_equal(taut.build(again, [a, b, c])(LEFT, RIGHT), LEFT @ RIGHT)
+
+
+def test_auto_schedule_gives_its_own_choices_as_python():
+    a, b, c = product()
+    d = taut.op.softmax(c)
+    s = taut.Schedule([d])
+    s[c].split(c.axis(0), 2)
+    by_hand = copy.copy(s)
+    choices = taut.auto_schedule(s)
+    assert len(s.trace()) > len(by_hand.trace()) == 1
+    exec(choices, {"s": by_hand, "taut": taut})
+    assert repr(by_hand) == repr(s)
+    np.testing.assert_allclose(taut.build(s, [a, b, d])(LEFT, RIGHT).sum(1), 1, rtol=1e-5)
 
 
 def test_intrinsics_and_engines_may_be_python():
