@@ -80,6 +80,12 @@ class Archive {
     list.resize(size);
     for (T& item : list) code(item);
   }
+  template <class T>
+  void code(std::optional<T>& value) {
+    std::vector<T> list = value ? std::vector<T>{*value} : std::vector<T>();
+    code(list);
+    if (!list.empty()) value = list[0];
+  }
   template <class Key, class T, class Less>
   void code(std::map<Key, T, Less>& map) {
     std::vector<std::pair<Key, T>> entries(map.begin(), map.end());
@@ -188,8 +194,20 @@ class Archive {
     (*this)(base, ranges, targets, values, combiner);
   }
   void code(Formula::Extern& body) {
-    auto& [inputs, function] = body;
-    (*this)(inputs, function);
+    auto& [inputs, function, needs] = body;
+    (*this)(inputs, function, needs);
+  }
+  void code(Formula::Round& body) {
+    auto& [range] = body;
+    code(range);
+  }
+  void code(Formula::States& body) {
+    auto& [first] = body;
+    code(first);
+  }
+  void code(Formula::Recurrence& body) {
+    auto& [ranges, where, parts] = body;
+    (*this)(ranges, where, parts);
   }
   void code(TypedOperation& operation) {
     auto& [name, inputs, attributes, result] = operation;

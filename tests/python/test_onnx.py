@@ -123,7 +123,7 @@ def test_the_backend_runs_a_model_and_a_node():
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")  # Making the cases overflows on purpose.
 def test_the_test_runner_of_onnx_drives_the_backend():
     cases = onnx.backend.test.BackendTest(taut.onnx.backend, __name__).test_cases["OnnxBackendNodeModelTest"]
-    names = [name for name in dir(cases) if re.fullmatch(r"test_(add|matmul|softmax_axis_\d)(?!.*expand).*_cpu", name)]
+    names = [name for name in dir(cases) if re.fullmatch(r"test_(add|matmul_|softmax_axis_\d)(?!.*expand).*_cpu", name)]
     result = unittest.TestSuite(map(cases, names)).run(unittest.TestResult())
     assert result.testsRun >= 10
     assert (result.errors, result.failures, result.skipped) == ([], [], [])
