@@ -57,8 +57,18 @@ Tensor logical_and(const Input& a, const Input& b, Location where = Location::cu
 Tensor logical_or(const Input& a, const Input& b, Location where = Location::current());
 Tensor logical_not(const Tensor& x, Location where = Location::current());
 
-/// Functions of floats. `round` takes ties to even, and `gelu` is the form with erf.
+/// The bits of integers, as the operators of Exprs give them. All but the shifts take booleans too.
+Tensor bitwise_and(const Input& a, const Input& b, Location where = Location::current());
+Tensor bitwise_or(const Input& a, const Input& b, Location where = Location::current());
+Tensor bitwise_xor(const Input& a, const Input& b, Location where = Location::current());
+Tensor bitwise_not(const Tensor& x, Location where = Location::current());
+Tensor shift_left(const Input& a, const Input& b, Location where = Location::current());
+Tensor shift_right(const Input& a, const Input& b, Location where = Location::current());
+
+/// A power of integers wraps, and with a negative exponent it is rounded toward zero.
 Tensor pow(const Input& base, const Input& exponent, Location where = Location::current());
+
+/// Functions of floats. `round` takes ties to even, and `gelu` is the form with erf.
 Tensor exp(const Tensor& x, Location where = Location::current());
 Tensor log(const Tensor& x, Location where = Location::current());
 Tensor sqrt(const Tensor& x, Location where = Location::current());
@@ -71,6 +81,20 @@ Tensor gelu(const Tensor& x, Location where = Location::current());
 Tensor floor(const Tensor& x, Location where = Location::current());
 Tensor ceil(const Tensor& x, Location where = Location::current());
 Tensor round(const Tensor& x, Location where = Location::current());
+
+/// More functions of floats, as in C.
+Tensor expm1(const Tensor& x, Location where = Location::current());
+Tensor log1p(const Tensor& x, Location where = Location::current());
+Tensor tan(const Tensor& x, Location where = Location::current());
+Tensor sinh(const Tensor& x, Location where = Location::current());
+Tensor cosh(const Tensor& x, Location where = Location::current());
+Tensor asin(const Tensor& x, Location where = Location::current());
+Tensor acos(const Tensor& x, Location where = Location::current());
+Tensor atan(const Tensor& x, Location where = Location::current());
+Tensor asinh(const Tensor& x, Location where = Location::current());
+Tensor acosh(const Tensor& x, Location where = Location::current());
+Tensor atanh(const Tensor& x, Location where = Location::current());
+Tensor atan2(const Tensor& y, const Tensor& x, Location where = Location::current());
 
 /// max(x, 0), and x * slope where x is negative.
 Tensor relu(const Tensor& x, Location where = Location::current());
@@ -292,7 +316,23 @@ struct ConvOptions {
 Tensor conv(const Tensor& x, const Tensor& weights, const ConvOptions& options = {},
             Location where = Location::current());
 
-/// For `max_pool` and `average_pool`. The lists are as in ConvOptions.
+/// For `conv_transpose`. The lists are as in ConvOptions, and here padding is taken away from the result.
+struct ConvTransposeOptions {
+  std::vector<int64_t> strides = {};
+  std::vector<int64_t> dilations = {};
+  std::vector<int64_t> pad_before = {};
+  std::vector<int64_t> pad_after = {};
+  /// Lengthens each axis of the result at its end, since images of several extents convolve to the same one.
+  std::vector<int64_t> output_padding = {};
+  int64_t groups = 1;
+};
+
+/// The gradient of `conv` with respect to its image. `weights` is (input channels, output channels / groups,
+/// window...).
+Tensor conv_transpose(const Tensor& x, const Tensor& weights, const ConvTransposeOptions& options = {},
+                      Location where = Location::current());
+
+/// For `max_pool`, `argmax_pool` and `average_pool`. The lists are as in ConvOptions.
 struct PoolOptions {
   std::vector<int64_t> strides = {};
   std::vector<int64_t> dilations = {};
@@ -310,6 +350,11 @@ Tensor max_pool(const Tensor& x, const Shape& window, const PoolOptions& options
                 Location where = Location::current());
 Tensor average_pool(const Tensor& x, const Shape& window, const PoolOptions& options = {},
                     Location where = Location::current());
+
+/// Where each window's first greatest value or NaN lies, as an i64 that counts through the spatial axes in row-major
+/// order. It is -1 for a window that holds only padding.
+Tensor argmax_pool(const Tensor& x, const Shape& window, const PoolOptions& options = {},
+                   Location where = Location::current());
 
 /// exp(x) over its sum along an axis, and the logarithm of that. Neither overflows.
 Tensor softmax(const Tensor& x, int64_t axis = -1, Location where = Location::current());

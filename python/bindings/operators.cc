@@ -28,7 +28,12 @@ void bind_elementwise(nb::module_& m) {
            {"greater", greater, "a > b."},
            {"greater_equal", greater_equal, "a >= b."},
            {"logical_and", logical_and, "a and b."},
-           {"logical_or", logical_or, "a or b."}}) {
+           {"logical_or", logical_or, "a or b."},
+           {"bitwise_and", bitwise_and, "a & b."},
+           {"bitwise_or", bitwise_or, "a | b."},
+           {"bitwise_xor", bitwise_xor, "a ^ b."},
+           {"shift_left", op::shift_left, "a << b."},
+           {"shift_right", op::shift_right, "a >> b."}}) {
     m.def(name, located(function), "a"_a, "b"_a, doc);
   }
   for (const auto& [name, function, doc] : std::initializer_list<Named<decltype(&negative)>>{
@@ -44,6 +49,18 @@ void bind_elementwise(nb::module_& m) {
            {"erf", op::erf, "The error function."},
            {"sigmoid", op::sigmoid, "1 / (1 + exp(-x))."},
            {"gelu", gelu, "GELU, in the form with erf."},
+           {"bitwise_not", bitwise_not, "~x."},
+           {"expm1", op::expm1, "exp(x) - 1, with all its digits near 0."},
+           {"log1p", op::log1p, "log(1 + x), with all its digits near 0."},
+           {"tan", op::tan, "The tangents."},
+           {"sinh", op::sinh, "The hyperbolic sines."},
+           {"cosh", op::cosh, "The hyperbolic cosines."},
+           {"asin", op::asin, "The inverse of `sin`."},
+           {"acos", op::acos, "The inverse of `cos`."},
+           {"atan", op::atan, "The inverse of `tan`."},
+           {"asinh", op::asinh, "The inverse of `sinh`."},
+           {"acosh", op::acosh, "The inverse of `cosh`."},
+           {"atanh", op::atanh, "The inverse of `tanh`."},
            {"floor", op::floor, "Rounds down."},
            {"ceil", op::ceil, "Rounds up."},
            {"round", op::round, "Rounds to the nearest whole number. Ties go to even."},
@@ -53,7 +70,8 @@ void bind_elementwise(nb::module_& m) {
            {"flatten", flatten, "The same elements along one axis."}}) {
     m.def(name, located(function), "x"_a, doc);
   }
-  m.def("pow", located(op::pow), "base"_a, "exponent"_a, "Floats to a power.");
+  m.def("pow", located(op::pow), "base"_a, "exponent"_a, "Floats or integers to a power.");
+  m.def("atan2", located(op::atan2), "y"_a, "x"_a, "The angle of each point (x, y), from -pi to pi.");
   m.def("leaky_relu", located(leaky_relu), "x"_a, "slope"_a, "x, or x * slope where x is negative.");
   m.def("clip", located(clip), "x"_a, "low"_a, "high"_a, "min(max(x, low), high).");
   m.def("where", located(where), "condition"_a, "if_true"_a, "if_false"_a, "One of two values, by a condition.");
@@ -178,9 +196,18 @@ void bind_layers(nb::module_& m) {
   window_keywords<ConvOptions>(Option{"groups", &ConvOptions::groups})
       .def(m, "conv", conv, "x"_a, "weights"_a,
            "A convolution of (batch, channels, space...) by (output channels, channels / groups, window...).");
+  using Transposed = ConvTransposeOptions;
+  keywords<Transposed>(Option{"strides", &Transposed::strides}, Option{"dilations", &Transposed::dilations},
+                       Option{"pad_before", &Transposed::pad_before}, Option{"pad_after", &Transposed::pad_after},
+                       Option{"output_padding", &Transposed::output_padding}, Option{"groups", &Transposed::groups})
+      .def(
+          m, "conv_transpose", conv_transpose, "x"_a, "weights"_a,
+          "The gradient of `conv` with respect to its image. The weights are (channels, outputs / groups, window...).");
   const auto pools = window_keywords<PoolOptions>(Option{"partial_windows", &PoolOptions::partial_windows},
                                                   Option{"count_padding", &PoolOptions::count_padding});
   pools.def(m, "max_pool", max_pool, "x"_a, "window"_a, "The greatest value of each window.");
+  pools.def(m, "argmax_pool", argmax_pool, "x"_a, "window"_a,
+            "Where each window's greatest value lies, counted through the spatial axes in row-major order.");
   pools.def(m, "average_pool", average_pool, "x"_a, "window"_a, "The mean value of each window.");
 
   m.def("softmax", located(softmax), "x"_a, "axis"_a = -1, "exp(x) over its sum along an axis.");

@@ -39,6 +39,7 @@ void Call::expect(Kind kind, const Tensor& tensor) const {
     case Kind::numbers: return demand(type != DType::boolean, "numbers");
     case Kind::integers: return demand(is_integer(type), "integers");
     case Kind::floats: return demand(is_float(type), "floats");
+    case Kind::bits: return demand(!is_float(type), "integers or booleans");
     case Kind::booleans: return demand(type == DType::boolean, "booleans");
   }
 }
@@ -150,6 +151,16 @@ void expect_index_type(Call& call, DType type, const Expr& extent) {
   if (byte_size(type) == 8) return;
   call.expect(extent - 1 <= highest(type), fmt::format("an axis of extent {{}} is too long for {}", type), {extent},
               "use a wider index type");
+}
+
+std::vector<int64_t> one_per_spatial_axis(const Call& call, std::string_view name, std::vector<int64_t> given,
+                                          size_t rank, int64_t least) {
+  if (given.empty()) given.assign(rank, least);
+  if (given.size() != rank || std::ranges::min(given) < least || std::ranges::max(given) > INT32_MAX) {
+    call.refuse(fmt::format("`{}` is {}", name, detail::shape_text(Shape(given).extents)),
+                fmt::format("give {} numbers from {} to {}, or none", rank, least, INT32_MAX));
+  }
+  return given;
 }
 
 std::string element_message(const Tensor& tensor) {

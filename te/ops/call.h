@@ -34,7 +34,7 @@ using detail::widens;
 using Element = std::function<Expr(const Tuple& index)>;
 
 // What an input's elements must be.
-enum class Kind : uint8_t { any, numbers, integers, floats, booleans };
+enum class Kind : uint8_t { any, numbers, integers, floats, booleans, bits };
 
 // One call of an operator. Its errors, now and when the kernel runs, name the operator and the caller's line.
 class Call {
@@ -92,6 +92,10 @@ class Call {
 
 // Expects that the type holds every position along an axis of this extent.
 void expect_index_type(Call& call, DType type, const Expr& extent);
+
+// An option that has `rank` entries, or none, which stands for `least` in each.
+std::vector<int64_t> one_per_spatial_axis(const Call& call, std::string_view name, std::vector<int64_t> given,
+                                          size_t rank, int64_t least);
 
 // "x({}, {})": names an element in the message of a `require`.
 std::string element_message(const Tensor& tensor);

@@ -76,6 +76,7 @@ double first_float(const Array& array) {
 Expr only_value(const Tensor& tensor) {
   using detail::Formula;
   if (const auto* known = tensor->formula.as<Formula::Constant>(); known && known->data.size() == 1) {
+    if (!is_float(tensor.dtype())) return {};
     return detail::floating(first_float(known->data), tensor.dtype());
   }
   const auto* each = tensor->formula.as<Formula::Map>();
@@ -98,6 +99,18 @@ Expr truncated_remainder(const Operand& a, const Operand& b) {
   if (is_integer(a.expr.dtype())) return (a % b) - select(is_rounded_up(a, b), b, 0);
   const Expr magnitude = taut::abs(a) % taut::abs(b);
   return select(a < 0, -magnitude, magnitude);
+}
+
+// By squaring, with one step for each bit of the exponent. Those that a known exponent lacks fold away.
+Expr power_of_integers(const Expr& base, const Expr& exponent) {
+  const DType type = (base * exponent).dtype();
+  Expr power = taut::cast(type, 1);
+  Expr square = taut::cast(type, base);
+  for (int bit = 0; bit < 8 * static_cast<int>(byte_size(exponent.dtype())); ++bit) {
+    power = select(((exponent >> bit) & 1) == 0, power, power * square);
+    square = square * square;
+  }
+  return select(exponent < 0 && taut::abs(base) != 1, 0, power);
 }
 
 Expr gaussian_error_unit(const Operand& x) {
@@ -183,12 +196,30 @@ Tensor logical_not(const Tensor& x, Location where) {
   return unary("logical_not", Kind::booleans, x, operator!, where);
 }
 
+Tensor bitwise_and(const Input& a, const Input& b, Location where) {
+  return binary("bitwise_and", Kind::bits, a, b, operator&, where);
+}
+Tensor bitwise_or(const Input& a, const Input& b, Location where) {
+  return binary("bitwise_or", Kind::bits, a, b, operator|, where);
+}
+Tensor bitwise_xor(const Input& a, const Input& b, Location where) {
+  return binary("bitwise_xor", Kind::bits, a, b, operator^, where);
+}
+Tensor bitwise_not(const Tensor& x, Location where) { return unary("bitwise_not", Kind::bits, x, operator~, where); }
+Tensor shift_left(const Input& a, const Input& b, Location where) {
+  return binary("shift_left", Kind::integers, a, b, operator<<, where);
+}
+Tensor shift_right(const Input& a, const Input& b, Location where) {
+  return binary("shift_right", Kind::integers, a, b, operator>>, where);
+}
+
 Tensor pow(const Input& base, const Input& exponent, Location where) {
   Call call("pow", {}, where);
   const std::vector<Tensor> tensors = add_inputs(call, {base, exponent});
-  expect_alike(call, Kind::floats, tensors);
+  expect_alike(call, Kind::numbers, tensors);
   const Expr known = only_value(tensors[1]);
   return map(call, tensors, [&](const Tuple& v) {
+    if (is_integer(v[0].dtype())) return power_of_integers(v[0], known.defined() ? known : v[1]);
     const Expr by_number = known.defined() ? taut::pow(v[0], known) : Expr();
     return by_number.defined() && by_number->op != detail::Op::pow ? by_number : taut::pow(v[0], v[1]);
   });

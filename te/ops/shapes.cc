@@ -22,19 +22,35 @@ Expr ratio(Tuple dividend, const Tuple& divisor) {
   return product_of(dividend) / product_of(rest);
 }
 
-// Reads x as if it had this shape, by way of an element's number in row-major order. From (2, 6) to (3, 4):
+// The index into the shape `from` of the element that has this index in `to`, by way of its number in row-major order.
+// Between (2, 6) and (3, 4):
 //
-//   out(i, j) = x((i * 4 + j) / 6, (i * 4 + j) % 6)
+//   (i, j)    becomes    ((i * 4 + j) / 6, (i * 4 + j) % 6)
+Tuple renumbered(const Tuple& i, const Tuple& from, const Tuple& to) {
+  Expr flat = taut::cast(DType::i64, 0);
+  for (size_t d = 0; d < to.size(); ++d) flat = (flat * to[d]) + i[d];
+  Tuple index;
+  for (size_t d = 0; d < from.size(); ++d) {
+    const Expr stride = product_of(part_of(from, d + 1, from.size()));
+    index.push_back(d == 0 ? flat / stride : flat / stride % from[d]);
+  }
+  return index;
+}
+
+// Reads x as if it had this shape. The simplifier takes a division by constants apart, but not one by sizes. So with
+// sizes, the axes that both shapes start or end with stay out of it: (n * m, 64) reads (n, m, 64) at (i / m, i % m, j).
 Element in_row_major_order(const Tensor& x, const Tuple& shape) {
+  const Tuple& own = x.shape();
+  const bool has_sizes = !std::ranges::all_of(own, [](const Expr& extent) { return extent.as_int().has_value(); });
+  const size_t most = has_sizes ? std::min(own.size(), shape.size()) : 0;
+  size_t head = 0;
+  size_t tail = 0;
+  while (head < most && own[head].same_as(shape[head])) ++head;
+  while (head + tail < most && own[own.size() - 1 - tail].same_as(shape[shape.size() - 1 - tail])) ++tail;
+  const auto middle = [=](const Tuple& whole) { return part_of(whole, head, whole.size() - tail); };
   return [=](const Tuple& i) {
-    Expr flat = taut::cast(DType::i64, 0);
-    for (size_t d = 0; d < shape.size(); ++d) flat = (flat * shape[d]) + i[d];
-    Tuple index;
-    for (int d = 0; d < x.rank(); ++d) {
-      const Expr stride = product_of(part_of(x.shape(), d + 1, x.rank()));
-      index.push_back(d == 0 ? flat / stride : flat / stride % x.shape()[d]);
-    }
-    return x(index);
+    const Tuple between = renumbered(middle(i), middle(x.shape()), middle(shape));
+    return x(joined({part_of(i, 0, head), between, part_of(i, i.size() - tail, i.size())}));
   };
 }
 

@@ -39,13 +39,8 @@ class Windows {
     if (options.padding != Padding::given && !(options.pad_before.empty() && options.pad_after.empty())) {
       call.refuse("the padding is both given and left to be worked out", "leave out pad_before and pad_after");
     }
-    const auto list = [&](std::string_view name, std::vector<int64_t> given, int64_t least) {
-      if (given.empty()) given.assign(window.size(), least);
-      if (given.size() != window.size() || std::ranges::min(given) < least || std::ranges::max(given) > INT32_MAX) {
-        call.refuse(fmt::format("`{}` is {}", name, detail::shape_text(Shape(given).extents)),
-                    fmt::format("give {} numbers from {} to {}, or none", window.size(), least, INT32_MAX));
-      }
-      return given;
+    const auto list = [&](std::string_view name, const std::vector<int64_t>& given, int64_t least) {
+      return one_per_spatial_axis(call, name, given, window.size(), least);
     };
     const std::vector<int64_t> strides = list("strides", options.strides, 1);
     const std::vector<int64_t> dilations = list("dilations", options.dilations, 1);
@@ -198,6 +193,41 @@ Tensor max_pool(const Tensor& x, const Shape& window, const PoolOptions& options
     return call.compute(windows.result_shape(x.shape()[1]), [&](const Tuple& i) {
       const std::vector<Axis> taps = windows.taps();
       return taut::reduce_max(call.checked(image(windows.index_of_tap(i, taps))), taps);
+    });
+  });
+}
+
+Tensor argmax_pool(const Tensor& x, const Shape& window, const PoolOptions& options, Location where) {
+  Call call("argmax_pool", {x}, where);
+  Windows windows(call, x, call.integers(window), options);
+  windows.attributes["partial_windows"] = options.partial_windows;
+  // Narrow positions fill as many lanes as f32 values do.
+  const Expr area = product_of(part_of(x.shape(), leading_axes, x.rank()));
+  const DType counter = area.as_int().value_or(INT64_MAX) <= INT32_MAX ? DType::i32 : DType::i64;
+  return call.define(windows.attributes, [&] {
+    const Tensor image = windows.padded(lowest(x.dtype()));
+    const Tuple shape = windows.result_shape(x.shape()[1]);
+    const auto greatest = [&](const Tuple& i) {
+      const std::vector<Axis> taps = windows.taps();
+      return taut::reduce_max(image(windows.index_of_tap(i, taps)), taps);
+    };
+    const Tensor peak = call.compute(shape, greatest, "max");
+    const auto first_at_peak = [&](const Tuple& i) {
+      const std::vector<Axis> taps = windows.taps();
+      const Tuple index = windows.index_of_tap(i, taps);
+      Expr is_wanted = image(index) == peak(i) || image(index) != image(index);
+      Expr position = call.integer(0);
+      for (size_t d = 0; d < taps.size(); ++d) {
+        const WindowAxis& axis = windows.axes()[d];
+        const Expr along = index[leading_axes + d] - axis.before;
+        is_wanted = is_wanted && along >= 0 && along < axis.extent;
+        position = (position * axis.extent) + along;
+      }
+      return taut::reduce_min(select(is_wanted, taut::cast(counter, position), highest(counter)), taps);
+    };
+    const Tensor first = call.compute(shape, first_at_peak, "first");
+    return call.compute(shape, [&](const Tuple& i) {
+      return call.checked(select(first(i) == highest(counter), -1, taut::cast(DType::i64, first(i))));
     });
   });
 }

@@ -1,5 +1,6 @@
 // Operators against values that are written out, or that come from the C++ library.
 #include <cmath>
+#include <sstream>
 
 #include "tests/support/operators.h"
 
@@ -172,6 +173,17 @@ TEST(SymbolicSizes, FlowThroughOperators) {
   EXPECT_TRUE(gives(op::topk(x, 1).first, {2, 1}, {2, 5}, given));
 }
 
+TEST(SymbolicSizes, AReshapeDividesOnlyTheAxesThatItChanges) {
+  const Expr n = size_var("n"), m = size_var("m");
+  const Tensor x = placeholder({n, m, 6}, f32, "x"), y = op::reshape(x, {n, m, 2, 3});
+  const Tensor back = op::reshape(op::reshape(y, {n * m, 2, 3}), {n, m, 6});
+  const Numbers in_order = numbers(op::arange(0, 36));
+  EXPECT_TRUE(gives(back, {2, 3, 6}, in_order, {{{x, counting(f32, {2, 3, 6})}}}));
+  std::ostringstream loops;
+  loops << lower(Schedule({y}), {x, y});
+  EXPECT_THAT(loops.str(), Not(HasSubstr(" / ")));
+}
+
 TEST(SymbolicSizes, WhatCannotBeCheckedEarlyTheKernelChecks) {
   const Tensor x = placeholder({size_var("n")}, f32), y = placeholder({size_var("m")}, f32);
   const auto sizes = [&](int64_t n, int64_t m) { return Given{{{x, counting(f32, {n})}, {y, counting(f32, {m})}}}; };
@@ -251,6 +263,39 @@ TEST(Layers, ConvolutionInOneAndThreeDimensions) {
   EXPECT_REFUSED(op::conv(line, ramp({1, 1, 5})), here(), "does not fit");
   EXPECT_REFUSED(op::conv(line, ramp({1, 2, 1})), "channels");
   EXPECT_REFUSED(op::conv(line, taps, {.strides = {0}}), "`strides` is (0)");
+}
+
+// Each pixel is thrown through the window, where the operator gathers.
+TEST(Layers, TransposedConvolutionWithGroupsStridesDilationsAndPadding) {
+  const Array image = random_array(f32, {1, 4, 3, 5}, 1), weights = random_array(f32, {4, 3, 3, 2}, 2);
+  for (const auto& [stride, dilation] : {std::pair{1, 1}, {2, 1}, {1, 2}, {2, 3}, {4, 2}}) {
+    const int height = (2 * stride) + (2 * dilation) + 1, width = 13;
+    Numbers expected(size_t{6} * height * width);
+    for (int p = 0; p < image.size(); ++p) {
+      for (int w = p / 15 * 18; w < ((p / 15) + 1) * 18; ++w) {
+        const int filter = (p / 30 * 3) + (w / 6 % 3);
+        const int y = (p / 5 % 3 * stride) + (w / 2 % 3 * dilation) - 1, x = (p % 5 * 3) + (w % 2);
+        if (y < 0 || x >= width) continue;
+        expected[(((filter * height) + y) * width) + x] += image.values<float>()[p] * weights.values<float>()[w];
+      }
+    }
+    const op::ConvTransposeOptions options{{stride, 3}, {dilation, 1}, {1, 0}, {0, 1}, {1, 0}, 2};
+    EXPECT_TRUE(gives(op::conv_transpose(constant(image), constant(weights), options), {1, 6, height, width}, expected))
+        << "stride " << stride << ", dilation " << dilation;
+  }
+  const Tensor line = ramp({1, 1, 2}, 1), taps = data({1, 1, 2}, {1, 10});
+  EXPECT_THAT(numbers(op::conv_transpose(line, taps)), ElementsAre(1, 12, 20));
+  EXPECT_REFUSED(op::conv_transpose(line, ramp({2, 1, 1})), here(), "channels");
+  EXPECT_REFUSED(op::conv_transpose(line, ramp({1, 1})), "the image has 3 axes, and the weights 2");
+  EXPECT_REFUSED(op::conv_transpose(line, taps, {.pad_before = {4}}), "takes 4 from an axis of 3");
+  EXPECT_REFUSED(op::conv_transpose(line, taps, {.output_padding = {-1}}), "`output_padding` is (-1)");
+}
+
+TEST(Layers, ArgmaxPoolPicksTheFirstPeakOrNaNAndNeverThePadding) {
+  const Tensor image = data({1, 1, 2, 5}, {-inf, 1, 7, 2, 0, -inf, 7, 3, 9, not_a_number});
+  EXPECT_TRUE(
+      gives(op::argmax_pool(image, {2, 2}, {.strides = {2, 2}, .pad_before = {0, 1}}), {1, 1, 1, 3}, {0, 2, 9}));
+  EXPECT_THAT(numbers(op::argmax_pool(ramp({1, 1, 2}), {1}, {.pad_after = {1}})), ElementsAre(0, 1, -1));
 }
 
 TEST(Layers, PoolingLeavesPaddingOutUnlessItIsCounted) {
