@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "bound/layout_search.h"
+#include "bound/sweeps.h"
 #include "te/arith/interval.h"
 #include "te/tensor/guards.h"
 
@@ -82,6 +83,7 @@ RunCandidate RunBuilder::smallest_for_group(Accesses accesses, const std::vector
   for (const int axis : axes) intervals.push_back(box[axis]);
   RunCandidate best = as_box(accesses, axes, plain[0], std::move(intervals));
   if (request_.most_runs == only_the_box) return best;
+  if (axes.size() == 1 && sweep_an_interval(accesses, axes[0], request_.outer)) return best;
 
   const auto offer = [&](RunCandidate other) {
     if (!is_smaller(other.size(), best.size(), request_.accesses[0]->facts)) return;

@@ -5,6 +5,7 @@
 
 #include "bound/run_builder.h"
 #include "bound/stack_runs.h"
+#include "bound/sweeps.h"
 #include "bound/tighten.h"
 #include "bound/unread_points.h"
 
@@ -95,6 +96,23 @@ std::vector<RunCandidate> stacked(const std::vector<RunCandidate>& candidates, c
   return stacks;
 }
 
+// Whether one reader alone reads all of the box, so that nothing can hold less. A reader's accesses stand together.
+bool is_filled(const std::vector<Dim>& box, const RunRequest& request) {
+  const RunBuilder builder(request);
+  const auto has_the_size = [](const Dim& a, const Dim& b) { return a.size.same_as(b.size); };
+  for (Accesses rest = request.accesses; !rest.empty();) {
+    const std::vector<Expr> loops = rest[0]->context.variables_from(0);
+    const auto is_elsewhere = [&](const Access* access) { return !same(access->context.variables_from(0), loops); };
+    const Accesses reader = rest.first(std::ranges::find_if(rest, is_elsewhere) - rest.begin());
+    rest = rest.subspan(reader.size());
+    if (!sweep_a_box(reader, request.outer)) continue;
+    if (reader.size() == request.accesses.size() || std::ranges::equal(builder.box_of(reader), box, has_the_size)) {
+      return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 RegionData choose_runs(const RunRequest& request) {
@@ -102,10 +120,12 @@ RegionData choose_runs(const RunRequest& request) {
   RegionData region;
   if (accesses.empty()) return region;
 
-  RunBuilder builder(request);
-  std::vector<Dim> box = builder.box_of(accesses);
+  std::vector<Dim> box = RunBuilder(request).box_of(accesses);
+  RunRequest to_try = request;
+  if (request.most_runs != only_the_box && is_filled(box, request)) to_try.most_runs = only_the_box;
+  RunBuilder builder(to_try);
   std::vector<RunCandidate> together{builder.build(accesses, box)};
-  std::vector<RunCandidate> apart = runs_apart(request, together[0], builder);
+  std::vector<RunCandidate> apart = runs_apart(to_try, together[0], builder);
 
   // isl may find a box that beats both.
   const std::optional<int64_t> size = total_size(apart.empty() ? together : apart).as_int();

@@ -24,6 +24,17 @@ struct TiledRead {
   Schedule s;
 };
 
+TEST(Layouts, ReadsThatOnlyLookLikeASweepStillCloseTheirGaps) {
+  const auto held = [](const std::function<Expr(const Tensor&, const Expr&)>& read) {
+    return TiledRead(200, 32, 8, read).held();
+  };
+  EXPECT_EQ(held([](const Tensor& p, const Expr& i) { return p(2 * i) + p(min(2 * i + 1, 60)); }), 16);
+  EXPECT_EQ(held([](const Tensor& p, const Expr& i) { return p(3 * i) + p(3 * i + 1); }), 16);
+  EXPECT_EQ(held([](const Tensor& p, const Expr& i) { return p(5 * i / 2); }), 8);
+  EXPECT_EQ(held([](const Tensor& p, const Expr& i) { return p(i / 2) + p(i / 2 + 9); }), 8);
+  EXPECT_EQ(held([](const Tensor& p, const Expr& i) { return select(i % 4 == 0, p(i), 0); }), 2);
+}
+
 TEST(Layouts, PaddedNeighboursOfAStrideShareTheirSlots) {
   const TiledRead tiled(66, 32, 8,
                         [](const Tensor& p, const Expr& i) { return select(i > 0, p(2 * i - 1), 0) + p(2 * i + 1); });
