@@ -275,14 +275,22 @@ VectorAccess inside_branch(Builder& b, MemoryAccess access) {
 
 }  // namespace
 
-// The offsets leave their vector at the width that they were computed in.
+// To take a lane out of a vector is slow, and a shift is quick. So narrow offsets leave a word of 64 bits at a time.
 Values lane_addresses(Builder& b, const MemoryAccess& access) {
-  const bool is_signed = llvm::isa<llvm::SExtInst>(access.offsets);
-  const bool is_widened = is_signed || llvm::isa<llvm::ZExtInst>(access.offsets);
-  Value* narrow = is_widened ? llvm::cast<llvm::CastInst>(access.offsets)->getOperand(0) : access.offsets;
+  Value* narrow = access.offsets;
+  bool is_signed = true;
+  while (llvm::isa<llvm::ZExtInst>(narrow) || (is_signed && llvm::isa<llvm::SExtInst>(narrow))) {
+    is_signed = llvm::isa<llvm::SExtInst>(narrow);
+    narrow = llvm::cast<llvm::CastInst>(narrow)->getOperand(0);
+  }
+  const unsigned lanes = lanes_of(narrow), bits = narrow->getType()->getScalarSizeInBits();
+  const unsigned per_word = bits >= 8 && lanes * bits % 64 == 0 ? 64 / bits : 1;
+  Value* words = b.CreateBitCast(narrow, llvm::FixedVectorType::get(b.getIntNTy(per_word * bits), lanes / per_word));
   Values places;
-  for (unsigned lane = 0; lane < lanes_of(narrow); ++lane) {
-    Value* offset = b.CreateIntCast(b.CreateExtractElement(narrow, lane), b.getInt64Ty(), is_signed);
+  for (unsigned lane = 0; lane < lanes; ++lane) {
+    Value* word = b.CreateZExt(b.CreateExtractElement(words, lane / per_word), b.getInt64Ty());
+    Value* at_top = b.CreateShl(word, 64 - (((lane % per_word) + 1) * bits));
+    Value* offset = is_signed ? b.CreateAShr(at_top, 64 - bits) : b.CreateLShr(at_top, 64 - bits);
     places.push_back(b.CreateGEP(b.memory_type(access.type), access.base, offset));
   }
   return places;
