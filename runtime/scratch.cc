@@ -1,11 +1,24 @@
 #include "runtime/scratch.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
+#include <memory>
 #include <new>
 
 #include "runtime/fork.h"
 
 namespace taut::detail {
+namespace {
+
+// A large buffer then misses the TLB far less. Only pages that lie wholly inside it are asked for, so none is wasted.
+void prefer_huge_pages(void* memory, size_t bytes) {
+  constexpr size_t huge_page = size_t{2} << 20;
+  if (std::align(huge_page, huge_page, memory, bytes) == nullptr) return;
+  madvise(memory, bytes / huge_page * huge_page, MADV_HUGEPAGE);  // It is a hint, which the system may refuse.
+}
+
+}  // namespace
 
 // Takes the smallest free block that fits. If none does, a new block replaces the largest free one, so that a kernel
 // that is called on ever larger arrays does not pile up the blocks that it has outgrown.
@@ -31,6 +44,7 @@ void* ScratchPool::acquire(int64_t bytes, int64_t alignment) try {
   bytes = (std::max<int64_t>(bytes, 1) + alignment - 1) / alignment * alignment;
   void* memory = std::aligned_alloc(alignment, bytes);
   if (memory == nullptr) return nullptr;
+  prefer_huge_pages(memory, bytes);
   blocks_.insert(std::ranges::upper_bound(blocks_, bytes, {}, &Block::bytes),
                  {.memory = {memory, Free{}}, .bytes = bytes, .alignment = alignment, .in_use = true});
   return memory;
