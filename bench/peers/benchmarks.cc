@@ -145,7 +145,7 @@ std::vector<Benchmark> all_benchmarks() {
   const Contender memcpy{"memcpy", ceiling, copy_bytes};
   // With narrower vectors both blurs run at the speed of memcpy.
   const double blur_limit = find_target().vector_bytes >= 64 ? 0.95 : 1;
-  return {
+  std::vector<Benchmark> all{
       {"Reshape",
        Reshape().arguments(),
        {by_taut("Taut", &Reshape::schedule),
@@ -201,6 +201,8 @@ std::vector<Benchmark> all_benchmarks() {
         {"Halide Callable", library, halide::increment_by_callable}},
        {{"Taut", {"Halide"}, 0.5}}},
   };
+  std::ranges::move(image_benchmarks(), std::back_inserter(all));
+  return all;
 }
 
 }  // namespace peers

@@ -23,6 +23,13 @@ struct Goal {
   double compile_limit = 0.33;
 };
 
+// Benchmarks that have one more target together: the geometric mean of their run times over their peers'.
+struct Suite {
+  std::string name;
+  size_t size;
+  double limit;
+};
+
 struct Benchmark {
   std::string name;
   std::vector<taut::Tensor> arguments;
@@ -32,8 +39,11 @@ struct Benchmark {
   std::function<void(const Arrays&)> fill = {};
   // How far an element of the output may lie from another contender's, besides a float's last bits.
   double tolerance = 0;
+  std::optional<Suite> suite = {};
 };
 
 std::vector<Benchmark> all_benchmarks();
+// Those among them that are image pipelines.
+std::vector<Benchmark> image_benchmarks();
 
 }  // namespace peers

@@ -37,6 +37,13 @@ Run argmax_gather(const Arrays& arrays);
 Run increment_by_realize(const Arrays& arrays);
 Run increment_by_callable(const Arrays& arrays);
 
+Run iir_blur(const Arrays& arrays);
+Run equalize(const Arrays& arrays);
+Run bilateral_grid(const Arrays& arrays);
+Run local_laplacian(const Arrays& arrays);
+Run demosaic(const Arrays& arrays);
+Run harris(const Arrays& arrays);
+
 void set_threads(int threads);
 std::string version();
 

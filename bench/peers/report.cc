@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
+#include <map>
 #include <stdexcept>
 #include <string_view>
 
@@ -51,6 +53,11 @@ std::string ratio_to_library(const Benchmark& benchmark, const Contender& taut) 
   return fmt::format("{:.2f} ({})", on_one_thread(taut) / on_one_thread(*library), library->name);
 }
 
+const Contender& fastest_peer(const Benchmark& benchmark, const Goal& goal) {
+  const auto time_of = [&](const std::string& name) { return on_one_thread(named(benchmark, name)); };
+  return named(benchmark, std::ranges::min(goal.peers, {}, time_of));
+}
+
 struct Finding {
   bool is_met;
   std::string text;
@@ -62,9 +69,8 @@ std::vector<Finding> findings_of(const Benchmark& benchmark) {
     const auto note = [&](bool is_met, const std::string& text) {
       findings.push_back({is_met, title_of(benchmark, goal) + ": " + text});
     };
-    const auto time_of = [&](const std::string& name) { return on_one_thread(named(benchmark, name)); };
     const Contender& taut = named(benchmark, goal.contender);
-    const Contender& peer = named(benchmark, std::ranges::min(goal.peers, {}, time_of));
+    const Contender& peer = fastest_peer(benchmark, goal);
 
     const double run = on_one_thread(taut) / on_one_thread(peer);
     note(run <= goal.limit, fmt::format("run time is {:.3f}x that of {}; at most {}", run, peer.name, goal.limit));
@@ -81,6 +87,29 @@ std::vector<Finding> findings_of(const Benchmark& benchmark) {
     note(speed_up_of(taut) >= std::min(*goal.speed_up, scaling_of(scales_best)),
          fmt::format("speed-up on two threads is {:.3f}; at least {}, or the {:.3f} of {}", speed_up_of(taut),
                      *goal.speed_up, scaling_of(scales_best), scales_best));
+  }
+  return findings;
+}
+
+// A suite is judged only if all of it has raced.
+std::vector<Finding> findings_of_suites(const std::vector<Benchmark>& benchmarks) {
+  std::map<std::string, std::vector<const Benchmark*>> suites;
+  for (const Benchmark& benchmark : benchmarks) {
+    if (benchmark.suite) suites[benchmark.suite->name].push_back(&benchmark);
+  }
+  std::vector<Finding> findings;
+  for (const auto& [name, members] : suites) {
+    const Suite suite = members[0]->suite.value_or(Suite{});
+    if (members.size() < suite.size) continue;
+    double product = 1;
+    for (const Benchmark* member : members) {
+      const Goal& goal = member->goals[0];
+      product *= on_one_thread(named(*member, goal.contender)) / on_one_thread(fastest_peer(*member, goal));
+    }
+    const double mean = std::pow(product, 1.0 / static_cast<double>(members.size()));
+    findings.push_back(
+        {mean <= suite.limit,
+         fmt::format("{} together: run time is {:.3f}x that of the peers; at most {}", name, mean, suite.limit)});
   }
   return findings;
 }
@@ -123,6 +152,7 @@ bool misses_a_target(const Benchmark& benchmark) {
 size_t print_targets(const std::vector<Benchmark>& benchmarks, std::FILE* out) {
   std::vector<Finding> findings;
   for (const Benchmark& benchmark : benchmarks) std::ranges::move(findings_of(benchmark), std::back_inserter(findings));
+  std::ranges::move(findings_of_suites(benchmarks), std::back_inserter(findings));
   const auto missed = std::ranges::stable_partition(findings, &Finding::is_met);
   fmt::print(out, "\n");
   for (const auto& [is_met, text] : findings) fmt::print(out, "{} {}\n", is_met ? "met   " : "MISSED", text);

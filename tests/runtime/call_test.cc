@@ -3,6 +3,10 @@
 
 #include <taut/runtime.h>
 
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+
 #include "tests/runtime/loops.h"
 #include "tests/support/testing.h"
 
@@ -26,6 +30,26 @@ TEST(Scratch, HoldsOnlyTheLargestOfEverGrowingRequests) {
   ScratchPool pool;
   for (int64_t lines = 1; lines <= 1'000; ++lines) pool.release(pool.acquire(64 * lines, 64));
   EXPECT_EQ(pool.bytes_held(), 64'000);
+}
+
+TEST(Scratch, AsksForHugePagesInsideALargeBlock) {
+  ScratchPool pool;
+  const uintptr_t middle = reinterpret_cast<uintptr_t>(pool.acquire(8 << 20, 64)) + (4 << 20);
+  ASSERT_NE(middle, 4 << 20);
+  if (!std::filesystem::exists("/sys/kernel/mm/transparent_hugepage")) return;
+  std::ifstream mappings("/proc/self/smaps");
+  std::string line;
+  const auto holds_the_block = [&] {
+    uintptr_t begin = 0, end = 0;
+    char dash = 0;
+    return std::istringstream(line) >> std::hex >> begin >> dash >> end && dash == '-' && begin <= middle &&
+           middle < end;
+  };
+  while (std::getline(mappings, line) && !holds_the_block()) {
+  }
+  while (std::getline(mappings, line) && !line.starts_with("VmFlags:")) {
+  }
+  EXPECT_THAT(line, ::testing::HasSubstr(" hg"));
 }
 
 TEST(Scratch, HonoursAlignment) {
