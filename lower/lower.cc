@@ -59,6 +59,7 @@ void run_passes(LoopProgram& program) {
   run(program.is_checked ? check_accesses : unmask_safe_loads);
   run(flatten_select_chains);
   run(fuse_bundles);
+  run(narrow_means);
   run(narrow_lanes);
 }
 

@@ -63,6 +63,9 @@ Stmt flatten_select_chains(const Stmt& root);
 // Joins consecutive vector loops whose strided accesses lie side by side into one Store, where they form bundles.
 Stmt fuse_bundles(const Stmt& root);
 
+// Computes the mean of two 8- or 16-bit integers in their own type.
+Stmt narrow_means(const Stmt& root);
+
 // Computes vectors of indices in i32 where that holds them. The simplifier would widen them again, so this comes last.
 Stmt narrow_lanes(const Stmt& root);
 

@@ -125,6 +125,24 @@ TEST_P(Arithmetic, CastsToEveryTypeMatchTheReference) {
   });
 }
 
+TEST(Numbers, MeansOnTheSidesOfASelectAreExact) {
+  for (const DType narrow : {u8, i8, u16, i16}) {
+    for (const DType wide : {i32, u32}) {
+      const Tensor a = placeholder({201}, narrow);
+      const Tensor b = compute({200}, [&](Expr i) {
+        const Expr sum = cast(wide, a(i)) + cast(wide, a(i + 1));
+        return select(i % 2 == 0, sum / 2, (sum + 1) / 2);
+      });
+      const Schedule s({b});
+      s[b].vectorize(s[b].split(b.axis(0), 16).second);
+      std::vector<double> extremes;
+      const double half = std::ldexp(1, (8 * byte_size(narrow)) - 1), low = narrow == u8 || narrow == u16 ? 0 : -half;
+      for (int k = 0; k < 201; ++k) extremes.push_back(k % 7 < 3 ? low + (k % 5) : low + (2 * half) - 1 - (k % 3));
+      expect_right(s, {a, b}, {.inputs = {{a, array_of(narrow, {201}, extremes)}}});
+    }
+  }
+}
+
 TEST(Numbers, FunctionsOfEveryFloatTypeAreClose) {
   for (const auto& [type, tolerance] : {std::pair{f16, 1e-3}, {bf16, 8e-3}, {f32, 3e-7}, {f64, 1e-15}}) {
     expect_reference_values(

@@ -112,6 +112,17 @@ TEST(Assembly, NeighbouringEntriesOfATableTakeOneLoadForEachLane) {
   }
 }
 
+TEST(Assembly, MeansOnTheSidesOfASelectAreNotWidened) {
+  const Tensor a = placeholder({131}, u8);
+  const Tensor b = compute({128}, [&](Expr i) {
+    const auto mean = [&](int offset) { return cast(u8, (widening_add(a(i), a(i + offset)) + 1) / 2); };
+    return select(a(i + 1) < 100, mean(2), mean(3));
+  });
+  const Schedule s({b});
+  s[b].vectorize(s[b].split(b.axis(0), 32).second);
+  EXPECT_EQ(occurrences(assembly_for("x86-64-v3", s, {a, b}), "vpavgb"), 2);
+}
+
 TEST(Assembly, FloatsBecomePixelsWithoutBlends) {
   const Tensor a = placeholder({64}, f32), b = op::cast(a, u8);
   const Schedule s({b});
