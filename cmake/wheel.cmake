@@ -3,6 +3,7 @@
 #   taut/_core.*.so    taut/bin/taut    taut/include/taut/    taut/lib/libtaut.so, libLLVM.so.19.1, libisl.so.23, ...
 install(TARGETS taut_core DESTINATION .)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/python/taut/_core DESTINATION .)
+install(FILES ${PROJECT_BINARY_DIR}/python/taut/_version.py DESTINATION .)
 
 # A wheel has no links, so each further name of a library would be a copy of it.
 set_property(TARGET taut taut_importer PROPERTY VERSION)

@@ -23,7 +23,6 @@ list(TRANSFORM checks REPLACE ".+" "${PROJECT_SOURCE_DIR}/runtime/\\0.cc")
 add_objects(taut_argument_checks ${checks})
 set_target_properties(taut_argument_checks PROPERTIES UNITY_BUILD ON)
 target_link_libraries(taut_core PRIVATE taut::importer taut_argument_checks)
-set_source_files_properties(bindings/module.cc PROPERTIES COMPILE_DEFINITIONS TAUT_VERSION="${PROJECT_VERSION}")
 
 file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/taut taut/*.py taut/py.typed)
 foreach(module ${modules})
@@ -32,6 +31,8 @@ foreach(module ${modules})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/taut/${module} ${package}/${module} SYMBOLIC)
 endforeach()
 
+file(CONFIGURE OUTPUT ${package}/_version.py CONTENT [[__version__ = "@PROJECT_VERSION@"
+]])
 # The program, where taut.__main__ looks for it.
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/bin ${package}/bin SYMBOLIC)
 

@@ -114,8 +114,9 @@ nb::tuple state_of(const Array& self) {
 void restore(ArrayObject* self, const nb::tuple& state) {
   const Array array(nb::cast<Shape>(state[0]), dtype_from(state[1]));
   const auto bytes = nb::cast<nb::bytes>(state[2]);
-  if (std::cmp_not_equal(bytes.size(), array.size() * byte_size(array.dtype())))
+  if (std::cmp_not_equal(bytes.size(), array.size() * byte_size(array.dtype()))) {
     throw Error("the pickled array is damaged");
+  }
   std::copy_n(bytes.c_str(), bytes.size(), static_cast<char*>(array.data()));
   new (self) ArrayObject{array};
 }

@@ -6,6 +6,7 @@
 #include "codegen/views.h"
 #include "python/bindings/arrays.h"
 #include "python/bindings/kernels.h"
+#include "python/bindings/long_calls.h"
 #include "runtime/array.h"
 #include "runtime/float_settings.h"
 #include "runtime/scalars.h"
@@ -36,7 +37,7 @@ class Call {
   }
 
   nb::object run() {
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     detail::run_on_views(kernel_, views_);
     return std::move(outputs_);
   }

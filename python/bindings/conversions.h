@@ -77,7 +77,7 @@ struct Callback {
 // A caster for T, from a Rule that says what it `accepts`, and how to `read` and `write` it. What `read` throws reaches
 // the user, so a value that is nearly right gets its own cause and not a list of signatures.
 template <class T, class Rule>
-struct Caster {
+struct Caster {  // NOLINT(bugprone-crtp-constructor-accessibility)
   using Value = T;
   template <class>
   using Cast = T;

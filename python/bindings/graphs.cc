@@ -55,6 +55,7 @@ std::vector<Tensor> rewrite_by(const std::vector<Tensor>& outputs,
                                const std::vector<std::pair<Pattern, Replace>>& given) {
   std::vector<graph::Rule> rules;
   for (const auto& rule : given) {
+    if (!rule.second) throw Error("a rule has no function");
     rules.push_back({rule.first, [&rule](const Match& match) { return rule.second(match).value_or(Tensor()); }});
   }
   return graph::rewrite(outputs, rules, here());

@@ -95,7 +95,7 @@ void bind_model(nb::module_& m) {
   m.def(
       "parse_onnx",
       [](const nb::bytes& contents) {
-        const nb::gil_scoped_release released;
+        const WithoutGil released;
         return parse_onnx({contents.c_str(), contents.size()});
       },
       "contents"_a, "Reads a model from the bytes of a file. It can have no external data.");
@@ -171,7 +171,7 @@ void bind_session(nb::module_& m) {
           [compile](const Session& self, Inputs inputs) {
             const NamedArrays arrays = arrays_in(inputs);
             if (!self.is_compiled_for(arrays)) compile(self, arrays);
-            const nb::gil_scoped_release released;
+            const WithoutGil released;
             return self.run(arrays);
           },
           "inputs"_a, "New arrays, one per output of the model, from its inputs by name.")

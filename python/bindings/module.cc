@@ -14,7 +14,6 @@ NB_MODULE(_core, m) {  // NOLINT(performance-unnecessary-value-param)
   using namespace taut::python;
   // A tensor may hold a Python function, and with it the globals that hold the tensor. That is no fault at exit.
   nb::set_leak_warnings(false);
-  m.attr("__version__") = TAUT_VERSION;
   bind_errors(m);
   bind_arrays(m);
   bind_expressions(m);

@@ -89,8 +89,9 @@ void bind_elementwise(nb::module_& m) {
 Tensor slice_by(const Tensor& x,
                 const std::vector<std::tuple<int64_t, std::optional<Expr>, std::optional<Expr>, int64_t>>& parts) {
   std::vector<Slice> slices;
-  for (const auto& [axis, begin, end, step] : parts)
+  for (const auto& [axis, begin, end, step] : parts) {
     slices.push_back({axis, begin.value_or(Expr()), end.value_or(Expr()), step});
+  }
   return slice(x, slices, here());
 }
 

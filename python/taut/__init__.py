@@ -9,7 +9,7 @@
 The names are those of the C++ library, and the fields of an options struct are keyword arguments.
 """
 
-from taut import _core, _pickling  # noqa: F401
+from taut import _pickling  # noqa: F401
 from taut import graph as graph
 from taut import importer as importer
 from taut import onnx as onnx
@@ -21,5 +21,4 @@ from taut._errors import Error as Error
 from taut._errors import InternalError as InternalError
 from taut._records import InPlace as InPlace
 from taut._records import Update as Update
-
-__version__: str = vars(_core)["__version__"]
+from taut._version import __version__ as __version__

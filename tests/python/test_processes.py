@@ -44,6 +44,12 @@ def in_new_process(code):
     return subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True, timeout=300).stdout
 
 
+def test_the_program_comes_with_the_package():
+    assert (
+        subprocess.check_output([sys.executable, "-m", "taut", "--version"], text=True) == f"taut {taut.__version__}\n"
+    )
+
+
 def test_importing_taut_imports_no_large_package():
     assert in_new_process("import sys, taut; print({'numpy', 'onnx', 'torch'} & set(sys.modules))") == "set()\n"
 
@@ -103,6 +109,19 @@ def test_ctrl_c_stops_a_long_step_and_changes_nothing(without_preemption):
     presser.join()
     assert len(s.trace()) == 0  # Had the step run to its end, it would have left its directives.
     np.testing.assert_array_equal(build_and_run(2), X * 2)
+
+
+def test_a_process_ends_while_daemon_threads_build_and_call():
+    code = f"""if True:
+        import itertools, sys, threading, time
+        sys.path.insert(0, {os.path.dirname(__file__)!r})
+        from test_processes import X, build_and_run, parallel_kernel
+        for action, value in (build_and_run, 2), (parallel_kernel(2), X):
+            threading.Thread(target=sum, args=[map(action, itertools.repeat(value))], daemon=True).start()
+        time.sleep(0.2)
+        print("done")
+    """
+    assert in_new_process(code) == "done\n"
 
 
 def test_a_kernel_keeps_to_its_number_of_threads():
