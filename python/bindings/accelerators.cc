@@ -17,7 +17,7 @@ void bind_intrinsic(nb::module_& m) {
           intrinsic, "__init__",
           +[](Intrinsic* self, const Tensor& definition, const std::vector<Tensor>& inputs,
               const nb::callable& function, const IntrinsicOptions& options, Location where) {
-            new (self) Intrinsic(definition, inputs, TileFunction{shared_reference(function)}, options, where);
+            new (self) Intrinsic(definition, inputs, NumpyFunction{shared_reference(function)}, options, where);
           },
           "definition"_a, "inputs"_a, "function"_a,
           "`definition` says what it computes from the placeholders `inputs`. `function(inputs, output)` does that on\n"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <taut/accelerator.h>
+#include <taut/windowed_stage.h>
 
 #include "python/bindings/conversions.h"
 
@@ -15,20 +16,15 @@ detail::IndexFunction<Result> index_function(nb::handle function) {
   return [function](const Tuple& indices) { return result_as<Result>(call_on_indices(function, indices), function); };
 }
 
-// An ExternFunction that calls `function(inputs, outputs)` on NumPy arrays. Python cannot take an array back from
-// code that keeps it, so they are copies, unless the function has asked for views.
+// The function of an extern stage, an intrinsic or a windowed stage, which gets NumPy arrays. Python cannot take an
+// array back from code that keeps it, so they are copies, unless an extern stage has asked for views.
 struct NumpyFunction {
   std::shared_ptr<PyObject> function;
   bool takes_views = false;
 
   void operator()(const std::vector<Array>& inputs, const std::vector<Array>& outputs) const;
-};
-
-// Likewise an IntrinsicFunction, which always gets copies.
-struct TileFunction {
-  std::shared_ptr<PyObject> function;
-
   void operator()(const std::vector<BufferWindow>& inputs, const BufferWindow& output) const;
+  void operator()(const std::vector<TensorWindow>& inputs, const std::vector<TensorWindow>& outputs) const;
 };
 
 }  // namespace taut::python

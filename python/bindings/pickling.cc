@@ -1,4 +1,5 @@
 // What taut._pickling needs to take objects apart, and to put them together again.
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/variant.h>
 
 #include "python/bindings/bindings.h"
@@ -7,13 +8,14 @@
 #include "runtime/copy_engine.h"
 #include "schedule/intrinsic.h"
 #include "schedule/stage_data.h"
+#include "te/tensor/on_windows.h"
 #include "te/tensor/saving.h"
 
 namespace taut::python {
 namespace {
 
 using detail::Savable;
-using Function = std::pair<nb::object, bool>;  // The fields of a NumpyFunction.
+using Function = std::tuple<nb::object, bool, bool>;  // The fields of a NumpyFunction, and whether it takes windows.
 
 // An Axis is an Expr too, so it must be asked for first.
 Savable savable(nb::handle value) {
@@ -26,9 +28,10 @@ nb::tuple save(nb::handle value) {
   const detail::Saved saved = detail::save_for_pickle(savable(value));
   std::vector<Function> functions;
   for (const ExternFunction& function : saved.functions) {
-    const auto* own = function.target<NumpyFunction>();
+    const auto* windowed = function.target<detail::OnWindows>();
+    const auto* own = windowed ? windowed->function.target<NumpyFunction>() : function.target<NumpyFunction>();
     if (own == nullptr) throw Error("an extern stage whose function is not Python's cannot be pickled");
-    functions.emplace_back(nb::borrow(own->function.get()), own->takes_views);
+    functions.emplace_back(nb::borrow(own->function.get()), own->takes_views, windowed != nullptr);
   }
   return nb::make_tuple(saved.parts, saved.numbers, saved.texts, saved.arrays, functions);
 }
@@ -37,8 +40,9 @@ Savable restore(const nb::list& parts, std::vector<int64_t> numbers, std::vector
                 std::vector<Array> arrays, const std::vector<Function>& functions) {
   detail::Saved saved{.numbers = std::move(numbers), .texts = std::move(texts), .arrays = std::move(arrays)};
   for (const nb::handle part : parts) saved.parts.push_back(savable(part));
-  for (const auto& [function, takes_views] : functions) {
-    saved.functions.emplace_back(NumpyFunction{shared_reference(function), takes_views});
+  for (const auto& [function, takes_views, takes_windows] : functions) {
+    const NumpyFunction own{shared_reference(function), takes_views};
+    saved.functions.push_back(takes_windows ? ExternFunction(detail::OnWindows{own}) : own);
   }
   return detail::restore_from_pickle(std::move(saved));
 }
@@ -73,7 +77,7 @@ nb::tuple parts_of_kernel(const KernelObject& kernel) {
 }
 
 nb::tuple parts_of_intrinsic(const Intrinsic& intrinsic) {
-  const nb::handle function = intrinsic->function.target<TileFunction>()->function.get();
+  const nb::handle function = intrinsic->function.target<NumpyFunction>()->function.get();
   return nb::make_tuple(intrinsic->definition, intrinsic->inputs, function, intrinsic->options.tolerance);
 }
 

@@ -2,6 +2,7 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/variant.h>
 #include <taut/operator.h>
+#include <taut/recur.h>
 
 #include "python/bindings/bindings.h"
 #include "python/bindings/callbacks.h"
@@ -47,6 +48,21 @@ Tensor scatter_with(const Tensor& base, const Shape& domain, const nb::callable&
   return scatter(base, domain, write, options, name, where);
 }
 
+std::vector<Tensor> windowed_with(const Shape& shape, const std::vector<DType>& types,
+                                  const std::vector<Tensor>& inputs, const nb::callable& needs,
+                                  const nb::callable& function, const Name& name) {
+  const auto ranges_at = [&](const Tuple& indices) {
+    InputRanges all;
+    for (const auto& ranges :
+         result_as<std::vector<std::vector<std::pair<Expr, Expr>>>>(call_on_indices(needs, indices), needs)) {
+      all.emplace_back();
+      for (const auto& [begin, end] : ranges) all.back().push_back({begin, end});
+    }
+    return all;
+  };
+  return windowed_stage(shape, types, inputs, ranges_at, NumpyFunction{shared_reference(function)}, name, here());
+}
+
 void bind_definitions(nb::module_& m) {
   m.def("placeholder", located(placeholder), "shape"_a, "dtype"_a, "name"_a = "",
         "An input. The shape () is a scalar.");
@@ -88,6 +104,21 @@ void bind_definitions(nb::module_& m) {
       },
       "shape"_a, "axis"_a, "reducer"_a, "values"_a, "name"_a = "", "A scan with a reducer of tuples.");
 
+  keywords<RecurOptions>(Option{"keep_rounds", &RecurOptions::keep_rounds}, Option{"until", &RecurOptions::until})
+      .def(
+          m, "recur",
+          +[](const Operand& steps, const Tensors& initial, const RoundFunction& body, const Name& name,
+              const RecurOptions& options) { return recur(steps, initial, body, options, name, here()); },
+          "steps"_a, "initial"_a, "body"_a, "name"_a = "",
+          "The states after `steps` rounds. `body(t, state)` takes a list of the states, and gives the next ones.\n\n"
+          "`keep_rounds` adds a result for each, with its value in every round. `until(state)` stops the rounds "
+          "early,\n"
+          "and adds their number as the last result.");
+
+  m.def(
+      "windowed_stage", windowed_with, "shape"_a, "dtypes"_a, "inputs"_a, "needs"_a, "function"_a, "name"_a = "",
+      "Like `extern_stage`, but `function(inputs, outputs)` gets TensorWindows, of only the boxes that are needed.\n\n"
+      "`needs(*indices)` gives what one element depends on: for each input, an IndexRange for each axis.");
   keywords<ExternOptions>(Option{"takes_views", &ExternOptions::takes_views})
       .def(
           m, "extern_stage",

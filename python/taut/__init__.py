@@ -19,6 +19,8 @@ from taut._core import *
 from taut._dtype import DType as DType
 from taut._errors import Error as Error
 from taut._errors import InternalError as InternalError
+from taut._records import IndexRange as IndexRange
 from taut._records import InPlace as InPlace
+from taut._records import TensorWindow as TensorWindow
 from taut._records import Update as Update
 from taut._version import __version__ as __version__

@@ -6,6 +6,7 @@ from typing import Any
 
 from taut._dtype import DType
 from taut._errors import Error
+from taut._records import TensorWindow
 
 
 def _is_torch(values: object) -> bool:
@@ -72,3 +73,14 @@ def call_on_copies(function: Callable[..., object], inputs: list[Any], outputs: 
 
 def call_on_tile(function: Callable[..., object], inputs: list[Any], outputs: list[Any]) -> None:
     call_on_copies(lambda sources, results: function(sources, results[0]), inputs, outputs)
+
+
+def call_on_windows(function: Callable[..., object], inputs: list[Any], outputs: list[Any]) -> None:
+    def placed(arrays: list[Any], windows: list[Any]) -> list[TensorWindow]:
+        return [TensorWindow(array, origin) for array, (_, origin) in zip(arrays, windows, strict=True)]
+
+    call_on_copies(
+        lambda sources, results: function(placed(sources, inputs), placed(results, outputs)),
+        [array for array, _ in inputs],
+        [array for array, _ in outputs],
+    )

@@ -1,7 +1,7 @@
-"""The small structs that functions take. A plain tuple will do for each."""
+"""The small structs that functions take and give. A plain tuple will do in place of one."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from taut._core import Expr, Tensor
 
@@ -11,6 +11,20 @@ class Update(NamedTuple):
 
     indices: Sequence[Expr | int]
     value: Expr | float
+
+
+class IndexRange(NamedTuple):
+    """The indices from `begin` up to but without `end`."""
+
+    begin: Expr | int
+    end: Expr | int
+
+
+class TensorWindow(NamedTuple):
+    """A box of a tensor's elements, as a NumPy array, and the indices in the tensor of its first element."""
+
+    array: Any
+    origin: tuple[int, ...]
 
 
 class InPlace(NamedTuple):

@@ -5,6 +5,7 @@
 #include "te/expr/typing.h"
 #include "te/tensor/definition.h"
 #include "te/tensor/index_function.h"
+#include "te/tensor/on_windows.h"
 
 namespace taut {
 
@@ -33,23 +34,6 @@ std::vector<Expr> checked_needs(const InputRanges& needs, const std::vector<Tens
   return ends;
 }
 
-// Takes the origins out of the last input.
-ExternFunction on_windows(WindowFunction function) {
-  return [function = std::move(function)](const std::vector<Array>& inputs, const std::vector<Array>& outputs) {
-    const int64_t* origin = inputs.back().values<const int64_t>().data();
-    const auto windows_of = [&](std::span<const Array> arrays) {
-      std::vector<TensorWindow> windows;
-      for (const Array& array : arrays) {
-        const int64_t* first = std::exchange(origin, origin + array.shape().size());
-        windows.push_back({array, {first, origin}});
-      }
-      return windows;
-    };
-    const std::vector<TensorWindow> sources = windows_of(std::span(inputs).first(inputs.size() - 1));
-    function(sources, windows_of(outputs));
-  };
-}
-
 }  // namespace
 
 std::vector<Tensor> windowed_stage(const Shape& shape, const std::vector<DType>& types,
@@ -62,7 +46,7 @@ std::vector<Tensor> windowed_stage(const Shape& shape, const std::vector<DType>&
   std::string chosen = name_or(name, "extern", where);
   std::vector<Axis> axes = new_axes(shape.extents.size());
   const std::vector<Expr> ends = checked_needs(call_on(needs, as_exprs(axes), chosen, where), inputs, chosen, where);
-  const Formula formula{std::move(axes), Formula::Extern{inputs, on_windows(std::move(function)), ends}};
+  const Formula formula{std::move(axes), Formula::Extern{inputs, OnWindows{std::move(function)}, ends}};
   return define(std::move(chosen), shape.extents, types, formula, where);
 }
 

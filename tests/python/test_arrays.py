@@ -179,6 +179,22 @@ def test_an_extern_stage_gets_numpy_arrays(compiled, takes_views):
     assert shared == [takes_views]
 
 
+def test_a_windowed_stage_gets_only_the_boxes_that_a_tile_needs():
+    x, seen = taut.placeholder((9,), "float32"), []
+
+    def differences(inputs, outputs):
+        seen.append((inputs[0].origin, inputs[0].array.shape, outputs[0].origin))
+        outputs[0].array[...] = np.diff(inputs[0].array)
+
+    (steps,) = taut.windowed_stage((8,), ["float32"], [x], lambda i: [[taut.IndexRange(i, i + 2)]], differences)
+    y = op.negative(steps)
+    s = taut.Schedule([y])
+    s[steps].compute_at(s[y], s[y].split(y.axis(0), 4)[0])
+    values = np.arange(9, dtype=np.float32) ** 2
+    np.testing.assert_array_equal(taut.build(s, [x, y])(values), -np.diff(values))
+    assert seen == [((0,), (5,), (0,)), ((4,), (5,), (4,))]
+
+
 def test_an_extern_stage_cannot_write_its_input(compiled):
     x, source = taut.placeholder((6, 8), "float32"), X.copy()
     results = taut.extern_stage((), ["int8"], [x], lambda inputs, outputs: inputs[0].fill(0), takes_views=True)

@@ -123,6 +123,19 @@ def test_a_scan_starts_from_its_initial_state(compiled):
     np.testing.assert_array_equal(compiled([a, start], sums)(A, 100), 100 + np.cumsum(A[::-1])[::-1])
 
 
+def test_a_recurrence_keeps_its_rounds_and_stops(compiled):
+    start = taut.placeholder((2,), "int64")
+    results = taut.recur(
+        6,
+        [start],
+        lambda t, state: taut.compute((2,), lambda i: state[0][i] * 2 + t),
+        keep_rounds=True,
+        until=lambda state: state[0][0] > 10,
+    )
+    last, kept, rounds = compiled([start], results)(np.array([1, 0]))
+    assert (last.tolist(), kept[:, 0].tolist(), rounds) == ([12, 4], [2, 5, 12, 0, 0, 0], 3)
+
+
 def test_a_scatter_combines_its_updates(compiled):
     b = taut.placeholder((6,), "int32")
     counts = taut.scatter(taut.op.full(6, 0, "int64"), 6, lambda u: taut.Update([b[u]], 1), combine=operator.add)

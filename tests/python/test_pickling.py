@@ -117,6 +117,18 @@ def test_an_extern_stage_pickles_its_function(compiled):
     np.testing.assert_array_equal(kernel(X), np.sort(X))
 
 
+def copy_window(inputs, outputs):
+    outputs[0].array[...] = inputs[0].array
+
+
+def test_a_recurrence_and_a_windowed_stage_pickle(compiled):
+    x = taut.placeholder((4,), "int64")
+    shifted = taut.windowed_stage((3,), ["int64"], [x], lambda i: [[(i + 1, i + 2)]], copy_window)
+    results = taut.recur(9, shifted, lambda t, state: op.multiply(state[0], 2), until=lambda state: state[0][0] > 4)
+    last, rounds = through_pickle(compiled([x], results))(np.arange(4))
+    assert (last.tolist(), rounds) == ([8, 16, 24], 3)
+
+
 def test_a_check_still_quotes_its_line(compiled):
     x = taut.placeholder((), "int32")
     y, line = taut.compute((), lambda: taut.require(x[()] > 0, 1, "got {}", [x[()]])), taut.Location.current()
