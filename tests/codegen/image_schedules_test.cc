@@ -32,7 +32,7 @@ void expect_right_on_noise(const Definition& kernel, Pixel white) {
 TEST(ImageSchedules, IirBlurIsRight) { expect_right_on_noise(IirBlur(19, 37), 1.0F); }
 TEST(ImageSchedules, EqualizeIsRight) { expect_right_on_noise(Equalize(67, 70), uint8_t{255}); }
 TEST(ImageSchedules, BilateralGridIsRight) { expect_right_on_noise(BilateralGrid(19, 21), 1.0F); }
-TEST(ImageSchedules, DemosaicIsRight) { expect_right_on_noise(Demosaic(132, 38), uint16_t{4095}); }
+TEST(ImageSchedules, DemosaicIsRight) { expect_right_on_noise(Demosaic(68, 70), uint16_t{4095}); }
 TEST(ImageSchedules, HarrisIsRight) { expect_right_on_noise(Harris(199, 13), 1.0F); }
 
 // The last bit of exp may move a truncated pixel by one.
