@@ -30,6 +30,9 @@ foreach(module ${modules})
   file(MAKE_DIRECTORY ${package}/${folder})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/taut/${module} ${package}/${module} SYMBOLIC)
 endforeach()
+# PyTorch finds its back ends in the metadata of installed packages.
+file(WRITE ${package}-${PROJECT_VERSION}.dist-info/METADATA "Name: taut\nVersion: ${PROJECT_VERSION}\n")
+file(WRITE ${package}-${PROJECT_VERSION}.dist-info/entry_points.txt "[torch_dynamo_backends]\ntaut = taut.torch:backend\n")
 
 file(CONFIGURE OUTPUT ${package}/_version.py CONTENT [[__version__ = "@PROJECT_VERSION@"
 ]])

@@ -1,0 +1,198 @@
+"""A run of a graph's nodes that becomes one kernel.
+
+A kernel's arguments are row-major. So a tensor that PyTorch keeps in another order, such as channels last, goes in or
+out as the row-major tensor that it is a transpose of. That copies nothing, and leaves the strides that PyTorch expects.
+"""
+
+import operator
+import os
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch.fx import Node
+from torch.fx.experimental.symbolic_shapes import statically_known_true
+
+import taut
+from taut import DType, Tensor, op
+from taut.torch import _elementwise, _indexing, _layers, _reductions, _shapes, _windows  # noqa: F401 (they fill it)
+from taut.torch._sizes import Sizes
+from taut.torch._table import TABLE, Result, Unsupported, inverse, is_empty, typed
+
+_SCALAR_TYPES = {torch.SymInt: torch.int64, torch.SymFloat: torch.float64, torch.SymBool: torch.bool}
+_TORCH_FOLDER = os.path.dirname(torch.__file__) + os.sep
+
+
+def place_of(node: Node) -> taut.Location:
+    """The innermost line outside PyTorch that the node came from."""
+    frames = re.findall(r'File "(.*)", line (\d+)', node.meta.get("stack_trace") or "")
+    for file, line in reversed(frames):
+        if not file.startswith(_TORCH_FOLDER):
+            return taut.Location.in_file(file, int(line))
+    return taut.Location.named(f"the node {node.name}")
+
+
+def is_number(node: Node) -> bool:
+    return isinstance(node.meta.get("val"), (*_SCALAR_TYPES, int, float))
+
+
+def memory_order(example: torch.Tensor) -> list[int]:
+    """The axes from the greatest stride to the least. One whose stride does not matter stays where it is."""
+    strides = [stride if isinstance(stride, int) else stride.node.hint for stride in example.stride()]
+    order = list(range(example.dim()))
+    moving = [d for d in order if strides[d] and not statically_known_true(example.shape[d] == 1)]
+    for place, axis in zip(moving, sorted(moving, key=lambda d: -strides[d]), strict=True):
+        order[place] = axis
+    return order
+
+
+def _dtype_of(example: torch.Tensor) -> DType:
+    if not example.is_cpu:
+        raise Unsupported(f"on the device {example.device}")
+    if example.layout != torch.strided or example.is_neg():
+        raise Unsupported("on a tensor that is sparse or lazily negated")
+    try:
+        return DType(example.dtype)
+    except taut.Error:
+        raise Unsupported(f"on {example.dtype}") from None
+
+
+def _transposed(x: Tensor, order: Sequence[int]) -> Tensor:
+    return x if list(order) == sorted(order) else op.transpose(x, order)
+
+
+class Segment:
+    def __init__(self, size_sources: dict[Any, Node]) -> None:
+        self._sizes = Sizes(size_sources)
+        self._values: dict[Node, Any] = {}
+        self._inputs: dict[Tensor, Node] = {}
+
+    def add(self, node: Node) -> None:
+        """Translates a node. If that raises Unsupported, the segment is as good as before."""
+        if node.target is operator.getitem:
+            source: Any = node.args[0]
+            if source not in self._values:
+                raise Unsupported
+            self._values[node] = self._values[source][node.args[1]]
+        elif node.target in TABLE:
+            try:
+                with place_of(node):
+                    self._values[node] = self._translate(node)
+            except taut.InternalError:
+                raise
+            except taut.Error as error:
+                raise Unsupported(f"here ({error.cause()})") from None
+        else:
+            raise Unsupported
+
+    def _translate(self, node: Node) -> Any:
+        expected = node.meta["val"]
+        is_single = isinstance(expected, torch.Tensor)
+        examples = [expected] if is_single else expected
+        wanted = [None if x is None else Result(self._sizes.shape_of(x), _dtype_of(x), node) for x in examples]
+        results = [result for result in wanted if result is not None]
+        if all(is_empty(result.shape) for result in results):
+            made: Any = [None] * len(wanted)
+        else:
+            made = TABLE[node.target](results[0], *self._arguments(node))
+            made = [made] if isinstance(made, Tensor) else made
+        fitted = [result and _fitted(x, result) for x, result in zip(made, wanted, strict=True)]
+        return fitted[0] if is_single else fitted
+
+    def _arguments(self, node: Node) -> list[Any]:
+        """All of the schema's, in its order."""
+        target: Any = node.target
+        arguments = []
+        for position, parameter in enumerate(target._schema.arguments):
+            given = node.args[position] if position < len(node.args) else node.kwargs.get(parameter.name)
+            takes_operand = str(parameter.type) in ("Tensor", "number", "Optional[Tensor]", "Optional[number]")
+            arguments.append(self._argument(parameter.default_value if given is None else given, takes_operand))
+        return arguments
+
+    def _argument(self, given: Any, takes_operand: bool) -> Any:
+        if isinstance(given, list | tuple):
+            return [self._argument(member, False) for member in given]
+        if isinstance(given, complex):
+            raise Unsupported("with a complex number")
+        if not isinstance(given, Node):
+            return given
+        example = given.meta.get("val")
+        if isinstance(example, int | float):
+            return example
+        if isinstance(example, torch.SymInt):
+            try:
+                return self._sizes.of(example)
+            except Unsupported:
+                if not takes_operand:
+                    raise
+        elif is_number(given) and not takes_operand:
+            raise Unsupported("with a setting that changes from call to call")
+        if given not in self._values:
+            self._values[given] = self._input(given)
+        return self._values[given]
+
+    def _input(self, node: Node) -> Tensor:
+        example = node.meta["val"]
+        if is_number(node):
+            order, shape, dtype = [], [], DType(_SCALAR_TYPES[type(example)])
+        else:
+            order, dtype = memory_order(example), _dtype_of(example)
+            shape = [self._sizes.of(example.shape[axis]) for axis in order]
+        argument = taut.placeholder(shape, dtype, node.name)
+        self._inputs[argument] = node
+        return _transposed(argument, inverse(order))
+
+    def compile(self, outputs: Sequence[Node]) -> tuple[Callable[..., Any], list[Node]]:
+        """A function that gives the values of these nodes, and the nodes whose values it takes."""
+        output_orders = [memory_order(node.meta["val"]) for node in outputs]
+        results: list[Tensor] = []
+        for node, order in zip(outputs, output_orders, strict=True):
+            result = _transposed(self._values[node], order)
+            is_taken = result in self._inputs or result in results  # Each output has memory of its own.
+            results.append(op.identity(result) if is_taken else result)
+        inputs = [tensor for tensor in taut.graph.tensors(results) if tensor in self._inputs]
+        sources = [self._inputs[tensor] for tensor in inputs]
+        # A kernel learns its sizes from extents. This argument has them all, and no elements.
+        sizes = taut.placeholder([0, *self._sizes.variables.values()], DType.u8, "sizes")
+        schedule = taut.Schedule(results)
+        taut.auto_schedule(schedule)
+        kernel = taut.build(schedule, [sizes, *inputs, *results])
+        input_orders = [None if is_number(node) else memory_order(node.meta["val"]) for node in sources]
+        return _caller(kernel, input_orders, output_orders), [*sources, *self._sizes.variables]
+
+
+def _fitted(x: Tensor | None, result: Result) -> Tensor:
+    """With the very extents that PyTorch has, so that Taut need not check that two formulas for one agree."""
+    if x is None or is_empty(result.shape):
+        return op.full(result.shape, 0, result.dtype)
+    if x.rank() != len(result.shape):
+        x = op.reshape(x, result.shape)
+    elif not all(own.same_as(extent) for own, extent in zip(x.shape(), result.shape, strict=True)):
+        x = op.broadcast_to(x, result.shape)
+    return typed(x, result.dtype)
+
+
+def _caller(
+    kernel: taut.Kernel, input_orders: Sequence[list[int] | None], output_orders: Sequence[list[int]]
+) -> Callable[..., Any]:
+    count = len(input_orders)
+    tensors = [k for k, order in enumerate(input_orders) if order is not None]
+    transposed_inputs = [(k, order) for k, order in enumerate(input_orders) if order and order != sorted(order)]
+    transposed_outputs = [(k, inverse(order)) for k, order in enumerate(output_orders) if order != sorted(order)]
+
+    def taut_kernel(*arguments: Any) -> Any:
+        inputs = list(arguments[:count])
+        with torch.no_grad():
+            for k, order in transposed_inputs:
+                inputs[k] = inputs[k].permute(order)
+            for k in tensors:  # A view with gaps is copied, since it would compile the whole kernel again.
+                inputs[k] = inputs[k].contiguous()
+            made = kernel(torch.empty((0, *arguments[count:]), dtype=torch.uint8, device="cpu"), *inputs)
+            outputs = made if isinstance(made, tuple) else (made,)
+            for k, order in transposed_outputs:  # In place, because autograd treats a view in ways of its own.
+                view = outputs[k].permute(order)
+                outputs[k].as_strided_(view.shape, view.stride())
+        return outputs
+
+    return taut_kernel
