@@ -80,8 +80,9 @@ bool sweep_an_interval(Accesses accesses, int axis, size_t outer) {
   std::set<Wide> taps;
   for (const Access* access : accesses) {
     const Expr& index = access->read->operands[axis + 1];
-    if (index->has_effect || index->depth > deepest_sweep || !same(access->context.variables_from(outer), inner))
+    if (index->has_effect || index->depth > deepest_sweep || !same(access->context.variables_from(outer), inner)) {
       return false;
+    }
     const Sweep sweep = sweep_of(index, inner);
     if (!shape) shape = sweep;
     const Sum apart = sweep.numerator - shape->numerator;
