@@ -134,6 +134,11 @@ std::optional<Refusal> detail::objection_to_rfactor(const StageData& stage, cons
     return Refusal{.cause = stage.name() + " is a scan, which needs no partials",
                    .hint = "make the outer loop of its axis parallel instead"};
   }
+  if (stage.formula.is<Formula::Scatter>()) {
+    return Refusal{
+        .cause = stage.name() + " is a scatter, which has no partials",
+        .hint = "give it one more axis, with the loop's axis as its index, and reduce over that in a new stage"};
+  }
   if (!stage.formula.is<Formula::Reduction>() || !reduces(stage, loop)) {
     return Refusal{.cause = loop.name() + " is not a loop of a reduction", .hint = "name a reduction loop"};
   }

@@ -213,6 +213,16 @@ std::vector<HintCase> hints_on_rfactor() {
          const Stage last = start_with_last_nonzero(g, follow ? Algebra::associative : Algebra::sequential);
          g.s.rfactor(last.tensor(), last.reduce_axis(0));
        }},
+      {"FactorOfAScatter",
+       "give it one more axis, with the loop's axis as its index, and reduce over that in a new stage",
+       [](HintGraph& g, bool follow) {
+         const auto count = [&](Expr y, Expr x) { return Update{{follow ? y : 0, x / 2}, 1}; };
+         const Tensor counts = scatter(g.a, {8, 8}, count, {.combine = std::plus<>()});
+         const Axis row = reduce_axis(8, "row");
+         g.start_anew({g.a, compute({8}, [&](Expr bin) { return sum(counts(row, bin), {row}); })});
+         if (!follow) g.s.rfactor(counts, counts.reduce_axis(0));
+         g.s[counts].parallel(counts.reduce_axis(0));
+       }},
       {"FactorOfAnInnerLoop", "keep the reduction loops in order, and factor the outermost",
        [](HintGraph& g, bool follow) {
          const Stage last = start_with_last_nonzero(g, Algebra::associative);
