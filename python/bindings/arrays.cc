@@ -111,7 +111,7 @@ nb::tuple state_of(const Array& self) {
   return nb::make_tuple(self.shape(), self.dtype(), nb::bytes(dense.data(), self.size() * byte_size(self.dtype())));
 }
 
-void restore(ArrayObject* self, const nb::tuple& state) {
+void restore_array(ArrayObject* self, const nb::tuple& state) {
   const Array array(nb::cast<Shape>(state[0]), dtype_from(state[1]));
   const auto bytes = nb::cast<nb::bytes>(state[2]);
   if (std::cmp_not_equal(bytes.size(), array.size() * byte_size(array.dtype()))) {
@@ -159,7 +159,7 @@ void bind_array(nb::module_& m) {
            "dl_device"_a = nb::none(), "copy"_a = nb::none())
       .def("__dlpack_device__", [](const ArrayObject& /*self*/) { return this_cpu; })
       .def("__getstate__", state_of)
-      .def("__setstate__", restore)
+      .def("__setstate__", restore_array)
       .def("__repr__", [](const Array& self) {
         return nb::str("<taut.Array {}{}{}>")
             .format(printed(self.dtype()), as_tuple(self.shape()), self.is_read_only() ? ", read-only" : "");
