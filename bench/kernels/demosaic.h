@@ -59,16 +59,15 @@ struct Demosaic {
     Schedule s({output});
     const Axis channel = output.axis(0);
     const auto [cell_y, cell_x, row, column] = s[output].tile(output.axis(1), output.axis(2), 2, 2);
-    const auto [strip, line] = s[output].split(cell_y, 32);
+    const auto [strip, line] = s[output].split(cell_y, 12);
     const auto [step, lane] = s[output].split(cell_x, lanes);
     s[output].reorder({strip, line, channel, step, row, column, lane});
     s[output].parallel(strip).unroll(channel).unroll(row).unroll(column).vectorize(lane).stream_stores();
     for (const Tensor& t : {samples[0], greens[0]}) {
-      s[t].keep_box().storage_align(t.axis(0), lanes, 0);
+      s[t].compute_at(s[output], strip).keep_box().storage_align(t.axis(0), lanes, 0);
       s[t].vectorize(s[t].split(t.axis(1), lanes, {.tail = Tail::shift}).second);
     }
-    s[greens[0]].compute_at(s[output], line).store_at(s[output], strip);
-    s[samples[0]].compute_at(s[output], strip).prefetch(input, s[samples[0]].loops()[1], 16);
+    s[samples[0]].prefetch(input, s[samples[0]].loops()[1], 16);
     return s;
   }
 
