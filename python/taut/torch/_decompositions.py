@@ -18,6 +18,7 @@ _ALSO_DECOMPOSED = [
     aten._native_batch_norm_legit_functional,
     aten._batch_norm_no_update,
     aten._batch_norm_with_update_functional,
+    aten.batch_norm_backward,
     aten.native_batch_norm,
     aten.native_group_norm,
     aten.native_group_norm_backward,

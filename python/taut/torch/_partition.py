@@ -20,7 +20,7 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from taut.torch._custom_op import KERNEL_OPERATORS
 from taut.torch._segment import Segment, is_number, memory_order
-from taut.torch._sizes import evaluator
+from taut.torch._sizes import evaluator, fix_settings
 from taut.torch._table import TABLE, Unsupported, aten
 
 # These allocate, read a number out, or check. They compute no tensor, so leaving them to PyTorch is no fallback.
@@ -178,6 +178,8 @@ def compile_graph(module: GraphModule, on_fallback: Callable[[Node, str], None])
     """`on_fallback` is told of each node that Taut lacks, and of what about it, before anything is compiled."""
     nodes = Graph()  # A copy, since the partition edits it.
     nodes.output(nodes.graph_copy(module.graph, {}))
+    for node in nodes.nodes:
+        fix_settings(node)
     partition = _Partition(on_fallback)
     for node in list(nodes.nodes):
         partition.add(node)

@@ -120,13 +120,9 @@ class Segment:
         example = given.meta.get("val")
         if isinstance(example, int | float):
             return example
-        if isinstance(example, torch.SymInt):
-            try:
-                return self._sizes.of(example)
-            except Unsupported:
-                if not takes_operand:
-                    raise
-        elif is_number(given) and not takes_operand:
+        if isinstance(example, torch.SymInt) and (not takes_operand or example.node.expr.is_Integer):
+            return self._sizes.of(example)
+        if is_number(given) and not takes_operand:
             raise Unsupported("with a setting that changes from call to call")
         if given not in self._values:
             self._values[given] = self._input(given)
@@ -153,13 +149,16 @@ class Segment:
             results.append(op.identity(result) if is_taken else result)
         inputs = [tensor for tensor in taut.graph.tensors(results) if tensor in self._inputs]
         sources = [self._inputs[tensor] for tensor in inputs]
-        # A kernel learns its sizes from extents. This argument has them all, and no elements.
-        sizes = taut.placeholder([0, *self._sizes.variables.values()], DType.u8, "sizes")
+        # A kernel learns its sizes from extents, so each has an argument without elements. There is always one, which
+        # tells the kernel to make PyTorch's tensors.
+        variables = self._sizes.variables
+        sizes = [taut.placeholder((0, size), DType.u8, "size") for size in list(variables.values()) or [0]]
         schedule = taut.Schedule(results)
         taut.auto_schedule(schedule)
-        kernel = taut.build(schedule, [sizes, *inputs, *results])
+        kernel = taut.build(schedule, [*sizes, *inputs, *results])
         input_orders = [None if is_number(node) else memory_order(node.meta["val"]) for node in sources]
-        return _caller(kernel, input_orders, output_orders), [*sources, *self._sizes.variables]
+        function = _caller(kernel, input_orders, [sign for _, sign in variables], output_orders)
+        return function, [*sources, *(source for source, _ in variables)]
 
 
 def _fitted(x: Tensor | None, result: Result) -> Tensor:
@@ -174,7 +173,10 @@ def _fitted(x: Tensor | None, result: Result) -> Tensor:
 
 
 def _caller(
-    kernel: taut.Kernel, input_orders: Sequence[list[int] | None], output_orders: Sequence[list[int]]
+    kernel: taut.Kernel,
+    input_orders: Sequence[list[int] | None],
+    signs: Sequence[int],
+    output_orders: Sequence[list[int]],
 ) -> Callable[..., Any]:
     count = len(input_orders)
     tensors = [k for k, order in enumerate(input_orders) if order is not None]
@@ -183,12 +185,13 @@ def _caller(
 
     def taut_kernel(*arguments: Any) -> Any:
         inputs = list(arguments[:count])
+        sizes = [max(sign * value, 0) for sign, value in zip(signs, arguments[count:], strict=True)] or [0]
         with torch.no_grad():
             for k, order in transposed_inputs:
                 inputs[k] = inputs[k].permute(order)
             for k in tensors:  # A view with gaps is copied, since it would compile the whole kernel again.
                 inputs[k] = inputs[k].contiguous()
-            made = kernel(torch.empty((0, *arguments[count:]), dtype=torch.uint8, device="cpu"), *inputs)
+            made = kernel(*(torch.empty((0, size), dtype=torch.uint8, device="cpu") for size in sizes), *inputs)
             outputs = made if isinstance(made, tuple) else (made,)
             for k, order in transposed_outputs:  # In place, because autograd treats a view in ways of its own.
                 view = outputs[k].permute(order)

@@ -157,3 +157,15 @@ def _reflect(out: Result, x: Tensor, pads: Sequence[Size]) -> Tensor:
 @lowers(aten.replication_pad1d, aten.replication_pad2d, aten.replication_pad3d)
 def _replicate(out: Result, x: Tensor, pads: Sequence[Size]) -> Tensor:
     return _padded(x, pads, op.PadMode.edge)
+
+
+@lowers(aten.replication_pad1d_backward, aten.replication_pad2d_backward, aten.replication_pad3d_backward)
+def _replicate_backward(out: Result, grad: Tensor, _x: Tensor, pads: Sequence[Size]) -> Tensor:
+    grad = out.wide(grad)
+    for axis, before in zip(range(grad.rank() - 1, -1, -1), pads[::2], strict=False):
+        shape = list(grad.shape())
+        places = op.broadcast_to(along(op.subtract(op.arange(0, shape[axis]), before), axis, len(shape)), shape)
+        shape[axis] = out.shape[axis]
+        zeros = op.full(shape, 0, out.working)
+        grad = op.scatter_elements(zeros, places, grad, axis, combine=op.Combine.add, out_of_range=op.OutOfRange.clip)
+    return grad

@@ -12,12 +12,13 @@ from typing import Any
 
 import torch
 from torch.fx import Node
-from torch.fx.experimental.symbolic_shapes import statically_known_true
+from torch.fx.experimental.symbolic_shapes import guard_int, statically_known_true
+from torch.utils._pytree import tree_leaves
 from torch.utils._sympy.interp import sympy_interp
 from torch.utils._sympy.reference import PythonReferenceAnalysis
 
 import taut
-from taut.torch._table import Unsupported
+from taut.torch._table import Unsupported, aten
 
 # By the names of their classes in SymPy and PyTorch.
 _FUNCTIONS: dict[str, Callable[[taut.Expr, taut.Expr], taut.Expr]] = {
@@ -37,7 +38,8 @@ class Sizes:
 
     def __init__(self, sources: dict[Any, Node]) -> None:
         self._sources = sources
-        self.variables: dict[Node, taut.Expr] = {}
+        #: A variable is an extent, and so never negative. It stands for max(sign * value, 0), by source and sign.
+        self.variables: dict[tuple[Node, int], taut.Expr] = {}
 
     def of(self, size: Any) -> taut.Expr:
         return self._translate(size.node.expr) if isinstance(size, torch.SymInt) else _integer(size)
@@ -51,13 +53,14 @@ class Sizes:
         try:
             return self._from_parts(formula)
         except Unsupported:
-            # Python works out what Taut cannot, such as int(s0 * 1.5). A variable is an extent, so never negative.
-            source = self._sources.get(formula)
-            if source is None or not statically_known_true(source.meta["val"] >= 0):
+            source = self._sources.get(formula)  # Python works out what Taut cannot, such as int(s0 * 1.5).
+            if source is None:
                 raise
-            if source not in self.variables:
-                self.variables[source] = taut.size_var(str(formula) if formula.is_Symbol else source.name)
-            return self.variables[source]
+        name = str(formula) if formula.is_Symbol else source.name
+        above_zero = self.variables.setdefault((source, 1), taut.size_var(name))
+        if statically_known_true(source.meta["val"] >= 0):
+            return above_zero
+        return above_zero - self.variables.setdefault((source, -1), taut.size_var(f"minus_{name}"))
 
     def _from_parts(self, formula: Any) -> taut.Expr:
         if formula.is_Pow and formula.exp.is_Integer and formula.exp > 0:
@@ -65,6 +68,14 @@ class Sizes:
         if function := _FUNCTIONS.get(type(formula).__name__):
             return functools.reduce(function, map(self._translate, formula.args))
         raise Unsupported(f"with the size {formula}")
+
+
+def fix_settings(node: Node) -> None:
+    """Has PyTorch compile again when a convolution's strides, padding or groups change, which Taut needs to know."""
+    for setting in tree_leaves(node.args[3:] if node.target is aten.convolution.default else ()):
+        value = setting.meta["val"] if isinstance(setting, Node) else None
+        if isinstance(value, torch.SymInt) and value.node.hint is not None:
+            guard_int(value)
 
 
 def evaluator(formula: Any, symbols: Sequence[Any]) -> Callable[..., int]:

@@ -21,7 +21,7 @@ aten = torch.ops.aten
 prims = torch.ops.prims
 
 Size: TypeAlias = Expr | int
-#: Where ATen takes a number, one that changes from call to call comes as an Expr, or as a Tensor of shape ().
+#: Where ATen takes a number, one that changes from call to call comes as a Tensor of shape ().
 Operand: TypeAlias = Tensor | Expr | float
 Entry = TypeVar("Entry", bound=Callable[..., Tensor | Sequence[Tensor | None]])
 

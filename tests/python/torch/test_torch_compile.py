@@ -94,6 +94,16 @@ def test_formulas_of_sizes_are_symbolic(builds):
     assert len(builds) == 1
 
 
+def test_integers_that_change_may_be_negative_or_huge_or_a_convolutions_settings():
+    def function(x, crop, seed, groups):
+        y = F.conv1d(x, x.new_ones(4, 4 // groups, 3), padding=groups, groups=groups)
+        return F.pad(y, (crop, 1)), torch.arange(3) + seed
+
+    compiled, x = strictly(function, dynamic=True), torch.randn(3, 4, 9)
+    for numbers in (2, 5, 2), (-3, 2**60, 2), (4, -7, 4):
+        assert_close(compiled(x, *numbers), function(x, *numbers))
+
+
 def test_a_float_that_changes_is_seen():
     compiled, x = strictly(lambda x, scale: x * scale), torch.randn(5)
     for scale in (0.5, 1.5, -3.0):
