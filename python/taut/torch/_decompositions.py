@@ -103,11 +103,22 @@ def _encoder_layer(x: torch.Tensor, width: int, heads: int, *others: Any) -> tor
     return x
 
 
+def _for_floats_only(rule: Callable[..., Any]) -> Callable[..., Any]:
+    """PyTorch's rules for evenly spaced numbers round to other integers than its kernels do."""
+
+    def decompose(*arguments: Any, **keywords: Any) -> Any:
+        dtype = keywords.get("dtype")
+        return rule(*arguments, **keywords) if dtype is None or dtype.is_floating_point else NotImplemented
+
+    return decompose
+
+
 @functools.cache
 def decompositions() -> dict[Any, Callable[..., Any]]:
     known = {**core_aten_decompositions(), **get_decompositions(_ALSO_DECOMPOSED)}
     # A random operator in terms of others would draw other numbers.
     kept = {f: rule for f, rule in known.items() if f not in TABLE and torch.Tag.nondeterministic_seeded not in f.tags}
+    kept |= {f: _for_floats_only(kept[f]) for f in kept if f.overloadpacket in (aten.linspace, aten.logspace)}
     return kept | {
         aten.native_dropout.default: _dropout,
         aten._native_multi_head_attention.default: _multi_head_attention,

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+import torch._inductor.inductor_prims  # It defines prims.fma, which Dynamo makes of an optimizer's updates.
 
 from taut import DType, Tensor, is_float, op
-from taut.torch._table import Operand, Result, aten, equals, lowers, typed
+from taut.torch._table import Operand, Result, aten, equals, lowers, prims, typed
 
 
 def _plain(function: Callable[..., Tensor], *operators: Any) -> None:
@@ -50,6 +51,7 @@ _plain(op.pow, aten.pow.Tensor_Tensor, aten.pow.Scalar)
 _plain(op.leaky_relu, aten.leaky_relu)
 _plain(lambda a, b: op.where(op.logical_or(op.less(a, b), op.not_equal(a, a)), b, a), aten.fmax)
 _plain(lambda a, b: op.where(op.logical_or(op.less(b, a), op.not_equal(a, a)), b, a), aten.fmin)
+_plain(lambda a, b, c: op.add(op.multiply(a, b), c), prims.fma)
 _plain(op.clip, aten.hardtanh)
 _plain(lambda x: op.divide(1, x), aten.reciprocal)
 _plain(lambda x: op.divide(1, op.sqrt(x)), aten.rsqrt)

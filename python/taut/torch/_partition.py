@@ -10,12 +10,15 @@
 The nodes that PyTorch runs keep their order, so random numbers are drawn as they are without Taut.
 """
 
+import contextlib
 import operator
 from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch.fx import Graph, GraphModule, Node
+from torch._guards import detect_fake_mode
+from torch._prims.rng_prims import run_and_save_rng_state, run_with_rng_state
+from torch.fx import Graph, GraphModule, Node, map_arg
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from taut.torch._custom_op import KERNEL_OPERATORS
@@ -46,8 +49,18 @@ def _is_view(node: Node) -> bool:
 
 
 def _draws_random_numbers(node: Node) -> bool:
-    """Attention has the tag too, for the sake of its dropout."""
+    if node.target in (run_and_save_rng_state, run_with_rng_state):  # Checkpointing draws the same numbers twice.
+        return True
+    # Attention has the tag too, for the sake of its dropout.
     return torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()) and node.target not in TABLE
+
+
+def _describe_redraw(node: Node) -> None:
+    """Every other node comes with an example of its value."""
+    if node.target is run_with_rng_state and "val" not in node.meta:
+        (_state, draw, *arguments), keywords = map_arg((node.args, node.kwargs), lambda source: source.meta["val"])
+        with detect_fake_mode(arguments) or contextlib.nullcontext():
+            node.meta["val"] = draw(*arguments, **keywords)
 
 
 def _is_pytorchs_job(node: Node) -> bool:
@@ -180,6 +193,7 @@ def compile_graph(module: GraphModule, on_fallback: Callable[[Node, str], None])
     nodes.output(nodes.graph_copy(module.graph, {}))
     for node in nodes.nodes:
         fix_settings(node)
+        _describe_redraw(node)
     partition = _Partition(on_fallback)
     for node in list(nodes.nodes):
         partition.add(node)

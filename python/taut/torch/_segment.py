@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 from torch.fx import Node
-from torch.fx.experimental.symbolic_shapes import statically_known_true
+from torch.fx.experimental.symbolic_shapes import optimization_hint, statically_known_true
 
 import taut
 from taut import DType, Tensor, op
@@ -39,7 +39,7 @@ def is_number(node: Node) -> bool:
 
 def memory_order(example: torch.Tensor) -> list[int]:
     """The axes from the greatest stride to the least. One whose stride does not matter stays where it is."""
-    strides = [stride if isinstance(stride, int) else stride.node.hint for stride in example.stride()]
+    strides = [optimization_hint(stride) for stride in example.stride()]
     order = list(range(example.dim()))
     moving = [d for d in order if strides[d] and not statically_known_true(example.shape[d] == 1)]
     for place, axis in zip(moving, sorted(moving, key=lambda d: -strides[d]), strict=True):
@@ -129,7 +129,9 @@ class Segment:
         return self._values[given]
 
     def _input(self, node: Node) -> Tensor:
-        example = node.meta["val"]
+        example = node.meta.get("val")
+        if example is None:
+            raise Unsupported("on a value that PyTorch has not described")
         if is_number(node):
             order, shape, dtype = [], [], DType(_SCALAR_TYPES[type(example)])
         else:

@@ -202,10 +202,10 @@ def test_a_type_that_taut_lacks_runs_in_pytorch():
 
 def test_a_size_that_comes_from_data_reaches_the_next_kernel():
     def function(x):
-        return (x > 0).nonzero() * 2 + 1
+        return ((x > 0).nonzero() * 2 + 1).t().view(-1)  # The view needs the strides that `nonzero` gives.
 
     compiled = torch.compile(function, backend="taut", fullgraph=True)
-    inputs = torch.randn(9), torch.zeros(9), torch.eye(9)[3]
+    inputs = torch.randn(3, 3), torch.zeros(3, 3), torch.eye(3)
     with pytest.warns(taut.torch.FallbackWarning, match="aten.nonzero"):
         assert_close([compiled(x) for x in inputs], [function(x) for x in inputs])
 

@@ -85,6 +85,19 @@ def test_dropout_draws_from_pytorchs_generator():
     assert_close(*results)
 
 
+def test_a_checkpoint_draws_its_mask_again():
+    model, x = nn.Sequential(nn.Linear(4, 9), nn.Dropout(0.5), nn.Tanh()), torch.randn(3, 4)
+
+    def loss(x):
+        return torch.utils.checkpoint.checkpoint(model, x, use_reentrant=False).sum()
+
+    gradients = []
+    for run in strictly(loss), loss:
+        torch.manual_seed(3)
+        gradients.append(torch.autograd.grad(run(x), [*model.parameters()]))
+    assert_close(*gradients)
+
+
 @pytest.mark.parametrize(
     ("layer", "shape"),
     [
