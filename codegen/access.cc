@@ -286,12 +286,19 @@ Values lane_addresses(Builder& b, const MemoryAccess& access) {
   const unsigned lanes = lanes_of(narrow), bits = narrow->getType()->getScalarSizeInBits();
   const unsigned per_word = bits >= 8 && lanes * bits % 64 == 0 ? 64 / bits : 1;
   Value* words = b.CreateBitCast(narrow, llvm::FixedVectorType::get(b.getIntNTy(per_word * bits), lanes / per_word));
-  Values places;
-  for (unsigned lane = 0; lane < lanes; ++lane) {
+  const auto offset_in = [&](unsigned lane) {
+    // To load a wide one again is quicker still. A statement stores nothing before it has all its values.
+    if (auto* loaded = llvm::dyn_cast<llvm::LoadInst>(narrow); loaded != nullptr && bits >= 32) {
+      Value* place = b.CreateConstGEP1_64(b.getIntNTy(bits), loaded->getPointerOperand(), lane);
+      return b.CreateIntCast(b.CreateAlignedLoad(b.getIntNTy(bits), place, llvm::Align(1)), b.getInt64Ty(), is_signed);
+    }
     Value* word = b.CreateZExt(b.CreateExtractElement(words, lane / per_word), b.getInt64Ty());
     Value* at_top = b.CreateShl(word, 64 - (((lane % per_word) + 1) * bits));
-    Value* offset = is_signed ? b.CreateAShr(at_top, 64 - bits) : b.CreateLShr(at_top, 64 - bits);
-    places.push_back(b.CreateGEP(b.memory_type(access.type), access.base, offset));
+    return is_signed ? b.CreateAShr(at_top, 64 - bits) : b.CreateLShr(at_top, 64 - bits);
+  };
+  Values places;
+  for (unsigned lane = 0; lane < lanes; ++lane) {
+    places.push_back(b.CreateGEP(b.memory_type(access.type), access.base, offset_in(lane)));
   }
   return places;
 }

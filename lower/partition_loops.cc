@@ -86,20 +86,12 @@ struct SteadyRange {
 std::optional<SteadyRange> steady_range(const For& loop, const SteadyState& steady) {
   if (loop.kind != LoopKind::serial || loop.begin->has_effect || loop.end->has_effect) return std::nullopt;
   SteadyRange range{loop.begin, loop.end};
-  Expr starts_well = boolean(true);
   for (const Expr& condition : steady.conditions) {
     const std::optional<Interval> holds = solve_for(loop.variable, condition);
     if (!holds) return std::nullopt;
+    if (holds->min.defined()) range.begin = max(range.begin, holds->min);
     if (holds->max.defined()) range.end = min(range.end, holds->max + 1);
-    if (!holds->min.defined()) continue;
-    // A check that does not hold from the start is about to fail. That needs no prologue: the epilogue can have it all.
-    if (contains(steady.of_checks, condition)) {
-      starts_well = starts_well && holds->min <= loop.begin;
-    } else {
-      range.begin = max(range.begin, holds->min);
-    }
   }
-  range.end = select(starts_well, range.end, loop.begin);
   return range;
 }
 

@@ -21,7 +21,8 @@ Stmt limit_lanes(const Stmt& root);
 // Moves each nest that streams a run of elements, so that its vectors start at cache lines.
 Stmt peel_streams(const Stmt& root);
 
-// Gives each number that the bounds of a loop read from memory a variable.
+// Gives each number that the bounds of a loop read from memory a variable, and checks the indices that follow
+// from them before the loop.
 Stmt name_data_bounds(const Stmt& root);
 
 // Narrows each loop to the iterations in which its body can do anything.

@@ -34,7 +34,7 @@ class SteadyStateFinder {
     if (stmt.as<Store>()) {
       for (const Expr& e : post_order(expressions_of(stmt))) {
         if (is_effect(e->op)) want(guard_of(e), facts);
-        if (e->op == Op::check) want_to_pass(e->operands[1], facts);
+        if (e->op == Op::check) want(e->operands[1], facts);
         if (e->op == Op::load) want_unclamped(offset_of(e), facts);
       }
     }
@@ -68,13 +68,6 @@ class SteadyStateFinder {
       want(e->op == Op::min ? varying <= edge : edge <= varying, facts);
       want_unclamped(varying, facts);
     }
-  }
-
-  void want_to_pass(const Expr& checked, const Facts& facts) {
-    const std::vector<Expr> earlier = steady_.conditions;
-    want(checked, facts);
-    std::ranges::copy_if(steady_.conditions, std::back_inserter(steady_.of_checks),
-                         [&](const Expr& condition) { return !contains(earlier, condition); });
   }
 
   bool is_full() const {

@@ -15,7 +15,6 @@ namespace taut::detail {
 
 struct SteadyState {
   std::vector<Expr> conditions = {};  // Over the loop's variable. With none, no iteration is better than another.
-  std::vector<Expr> of_checks = {};   // Those of them without which a check would have to be made.
   Facts facts = {};                   // What is known where they all hold.
   bool is_innermost = true;           // No rolled loop lies inside.
   bool has_vectors = false;

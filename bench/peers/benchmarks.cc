@@ -5,11 +5,14 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
+#include <random>
 
 #include "bench/kernels/argmax_gather.h"
 #include "bench/kernels/attention.h"
 #include "bench/kernels/blur.h"
 #include "bench/kernels/conv.h"
+#include "bench/kernels/csr_gemv.h"
 #include "bench/kernels/embedding_bag.h"
 #include "bench/kernels/four_bit_gemv.h"
 #include "bench/kernels/integer_gemm.h"
@@ -118,6 +121,25 @@ Benchmark prefix_sum(std::string_view type_name, DType type, int64_t length) {
           {{"Taut", {"C loop"}, 0.7}}};
 }
 
+// The entries fall into the rows and the columns at random.
+Benchmark csr_gemv(int64_t n, int64_t entries_per_row) {
+  const int64_t entries = n * entries_per_row;
+  const auto fill = [=](const Arrays& arrays) {
+    std::mt19937 random;
+    const std::span<int32_t> starts = arrays[0].values<int32_t>(), columns = arrays[1].values<int32_t>();
+    std::ranges::fill(starts, 0);
+    for (int64_t entry = 0; entry < entries; ++entry) ++starts[1 + (random() % n)];
+    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    for (int32_t& column : columns) column = static_cast<int32_t>(random() % n);
+    for (int64_t i = 0; i < n; ++i) std::sort(&columns[0] + starts[i], &columns[0] + starts[i + 1]);
+  };
+  return {.name = fmt::format("CSR GEMV, {} in a row", entries_per_row),
+          .arguments = CsrGemv(n, n, entries).arguments(),
+          .contenders = {by_taut("Taut", &CsrGemv::schedule, n, n, entries), {"C loop", library, loops::csr_gemv}},
+          .goals = {{"Taut", {"C loop"}, 1}},
+          .fill = fill};
+}
+
 // An append to a long cache races against one to the first few tokens of the same array. That has room to
 // spare, so that both are given strided views.
 Benchmark kv_cache(int64_t short_length, int64_t long_length) {
@@ -193,6 +215,7 @@ std::vector<Benchmark> all_benchmarks() {
       prefix_sum("f32", DType::f32, 1 << 22),
       prefix_sum("i32", DType::i32, 1 << 16),
       prefix_sum("i32", DType::i32, 1 << 22),
+      csr_gemv(16384, 64),
       kv_cache(16, 8192),
       {"Trivial call",
        Increment().arguments(),

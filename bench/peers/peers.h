@@ -74,6 +74,7 @@ std::string version();
 namespace loops {
 
 Run prefix_sum(const Arrays& arrays);
+Run csr_gemv(const Arrays& arrays);
 // Takes the token, and a cache that has `length` of them and room for more.
 Run append_token(const Arrays& arrays, int64_t length);
 
