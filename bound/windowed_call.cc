@@ -21,8 +21,9 @@ Expr add_loop(std::vector<Loop>& loops, const Expr& begin, const Expr& end, cons
 void add_output_window(Nest& nest, const Facts& facts) {
   const std::vector<Expr>& shape = nest.realization->stage->definition->shape;
   ExprMap coordinates;
-  for (const Dim& dim : nest.run->dims) {
-    Expr begin = max(dim.origin, 0), end = min(dim.origin + dim.size, shape[dim.axis]);
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    const Dim& dim = *std::ranges::find(nest.run->dims, axis, &Dim::axis);
+    Expr begin = max(dim.origin, 0), end = min(dim.origin + dim.size, shape[axis]);
     if (dim.first.defined()) begin = max(begin, dim.first);
     if (dim.last.defined()) end = min(end, dim.last + 1);
     coordinates[dim.coordinate] = nest.indices.emplace_back(add_loop(nest.loops, begin, end, facts));

@@ -79,6 +79,14 @@ TEST(WindowedStage, ItsWindowsFollowAnyLayoutAndSymbolicSizes) {
   }
 }
 
+TEST(WindowedStage, ItsWindowsKeepTheOrderOfItsAxesHoweverItIsRead) {
+  const Tensor x = placeholder({13, 13, 1}, i32), reversed = reversed_in_windows(x, "reversed");
+  const Tensor y = compute(x.shape(), [&](Expr i, Expr j, Expr k) {
+    return reversed(i, j, k) + op::padded_at(reversed, {j + 5, i, 4 * j}, {op::PadMode::wrap});
+  });
+  EXPECT_TRUE(matches_reference(Schedule({y}), {x, y}));
+}
+
 TEST(WindowedStage, MisuseIsRefusedWithItsCause) {
   const Tensor x = placeholder({4}, i32, "x");
   const auto nothing = [](const Windows& /*inputs*/, const Windows& /*outputs*/) {};
