@@ -12,6 +12,7 @@
 #include "explain/warnings.h"
 #include "runtime/refuse.h"
 #include "runtime/run_compiler.h"
+#include "schedule/has_work.h"
 
 namespace taut {
 namespace detail {
@@ -28,12 +29,13 @@ bool may_be_stopped(const LoopLevel& level) {
 
 StageExplanation explain_stage(const Plan& plan, const StageData& stage, const Sizes& sizes, int64_t work_limit) {
   StageExplanation result{.tensor = stage.tensor()};
+  const bool does_anything = sizes.value_of(convert(DType::i64, has_work(plan.schedule.outputs))) != 0;
   Counts total;
   double volume = 0;
   size_t depth = 0;
   for (const Realization* realization : plan.realized.at(stage.definition.get())) {
     FootprintCounter counter(*realization, plan, sizes);
-    const Counts counts = counter.count(work_limit);
+    const Counts counts = does_anything ? counter.count(work_limit) : Counts();
     total.iterations += counts.iterations;
     total.computed += counts.computed;
     total.read += counts.read;

@@ -5,21 +5,10 @@
 #include "lower/program.h"
 #include "lower/signature.h"
 #include "lower/statements.h"
+#include "schedule/has_work.h"
 
 namespace taut::detail {
 namespace {
-
-// An extern stage or a scatter may have an effect even if it has no elements.
-Expr has_work(const std::vector<Tensor>& outputs) {
-  Expr any = boolean(false);
-  for (const Tensor& output : outputs) {
-    if (!output->formula.is_per_element()) return boolean(true);
-    Expr has_elements = boolean(true);
-    for (const Expr& extent : output.shape()) has_elements = has_elements && 0 < extent;
-    any = any || has_elements;
-  }
-  return any;
-}
 
 // The first form of the program: each nest of the plan as plain loops, with an If for each guard.
 void write_statements(const Plan& plan, const Arguments& arguments, LoopProgram& program, Location where) {

@@ -140,5 +140,13 @@ TEST(ExplainAsHtml, KeepsNamesAsText) {
   EXPECT_THAT(page, Not(HasSubstr("<em")));
 }
 
+TEST(Explain, NothingIsComputedForOutputsThatAreEmpty) {
+  const Expr n = size_var("n");
+  const Tensor table = plus_one(placeholder({4}, DType::i32), "table");
+  const Schedule s({compute({n}, [&](Expr i) { return table(i % 4); })});
+  EXPECT_EQ(explain(s, {.sizes = {{n, 0}}}).stage(table).computed, 0);
+  EXPECT_EQ(explain(s, {.sizes = {{n, 9}}}).stage(table).computed, 4);
+}
+
 }  // namespace
 }  // namespace taut::test

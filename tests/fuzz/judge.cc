@@ -265,11 +265,7 @@ class Judge {
 
   // `checked` has run once.
   void check_explanation(const Kernel& checked) const {
-    // With no element to write, a kernel does not even test whether a recurrence would stop.
-    const auto outputs = std::span(reference_.arrays).last(program_.outputs.size());
-    if (reference_.may_fail ||
-        (has_recurrence(program_) && std::ranges::count(outputs, 0, &Array::size) == std::ssize(outputs)))
-      return;
+    if (reference_.may_fail) return;
     const std::vector<StageProfile> profile = checked.profile();
     const Explanation explanation = explain(program_.schedule, {.sizes = program_.given.sizes});
     for (const StageExplanation& stage : explanation.stages) {
