@@ -8,8 +8,13 @@ import torch
 import taut
 from taut._core import _parts
 
-#: The operators that `custom_op` has made.
-KERNEL_OPERATORS: set[Any] = set()
+# By name, since a name that is registered again, as by a notebook's cell, becomes another object.
+_REGISTERED: set[str] = set()
+
+
+def runs_a_kernel(operator: Any) -> bool:
+    """Whether `custom_op` made it."""
+    return isinstance(operator, torch._ops.OpOverload) and operator.name() in _REGISTERED
 
 
 def custom_op(name: str, kernel: taut.Kernel, *, backward: taut.Kernel | None = None) -> Callable[..., Any]:
@@ -64,9 +69,6 @@ class _Signature:
             )
         return len(backward.inputs) == len(long)
 
-    def run(self, *inputs: torch.Tensor) -> Any:
-        return self.kernel(*(x.detach().contiguous() for x in inputs))
-
     def describe(self, *inputs: torch.Tensor) -> Any:
         """Outputs without values, for tracing. An extent that is not an input's own makes the sizes constants."""
         given = [
@@ -86,12 +88,17 @@ class _Signature:
 
 
 def _register(name: str, signature: _Signature) -> Any:
+    place = taut.Location.named(f"the operator {name}")  # The caller's line would be one of PyTorch's.
+
+    def run(*inputs: torch.Tensor) -> Any:
+        with place:
+            return signature.kernel(*(x.detach().contiguous() for x in inputs))
+
     parameters = ", ".join(f"Tensor input{k}" for k in range(len(signature.inputs)))
     schema = f"({parameters}) -> ({', '.join(['Tensor'] * len(signature.outputs))})"
-    operator = torch.library.custom_op(name, signature.run, mutates_args=(), device_types="cpu", schema=schema)
+    operator = torch.library.custom_op(name, run, mutates_args=(), device_types="cpu", schema=schema)
     operator.register_fake(signature.describe)
-    space, own_name = name.split("::")
-    KERNEL_OPERATORS.add(getattr(getattr(torch.ops, space), own_name).default)
+    _REGISTERED.add(name)
     return operator
 
 

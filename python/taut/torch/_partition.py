@@ -21,7 +21,7 @@ from torch._prims.rng_prims import run_and_save_rng_state, run_with_rng_state
 from torch.fx import Graph, GraphModule, Node, map_arg
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from taut.torch._custom_op import KERNEL_OPERATORS
+from taut.torch._custom_op import runs_a_kernel
 from taut.torch._segment import Segment, is_number, memory_order
 from taut.torch._sizes import evaluator, fix_settings
 from taut.torch._table import TABLE, Unsupported, aten
@@ -68,7 +68,7 @@ def _is_pytorchs_job(node: Node) -> bool:
         node.target is operator.getitem
         or _is_view(node)
         or _draws_random_numbers(node)
-        or node.target in KERNEL_OPERATORS
+        or runs_a_kernel(node.target)
         or getattr(node.target, "overloadpacket", None) in _BOOKKEEPING
     )
 

@@ -154,7 +154,7 @@ class Segment:
         # A kernel learns its sizes from extents, so each has an argument without elements. There is always one, which
         # tells the kernel to make PyTorch's tensors.
         variables = self._sizes.variables
-        sizes = [taut.placeholder((0, size), DType.u8, "size") for size in list(variables.values()) or [0]]
+        sizes = [taut.placeholder((0, size), DType.u8, "size") for size in [*variables.values()] or [taut.Expr(0)]]
         schedule = taut.Schedule(results)
         taut.auto_schedule(schedule)
         kernel = taut.build(schedule, [*sizes, *inputs, *results])

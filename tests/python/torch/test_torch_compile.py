@@ -1,8 +1,10 @@
 """`torch.compile` against eager PyTorch, in inference."""
 
+import re
 import subprocess
 import sys
 import warnings
+from pathlib import Path
 
 import pytest
 import torch
@@ -26,6 +28,12 @@ def assert_as_eager(function, *inputs, **options):
 def test_the_back_end_is_found_with_no_import():
     program = "import torch; print(torch.compile(lambda x: x.exp() + 1, backend='taut')(torch.zeros(1)).item())"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "2.0\n"
+
+
+def test_the_blocks_of_the_manual_run_in_order():
+    page = (Path(__file__).parents[3] / "docs/torch.md").read_text()
+    with pytest.warns(taut.torch.FallbackWarning, match="Taut lacks aten.lgamma.default, so it runs in PyTorch"):
+        exec("\n".join(re.findall(r"^```python\n(.*?)^```", page, re.MULTILINE | re.DOTALL)), {"__name__": "page"})
 
 
 def test_a_model_becomes_one_kernel(builds):

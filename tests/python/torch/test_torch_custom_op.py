@@ -67,6 +67,18 @@ def test_an_extent_that_is_a_formula_is_traced():
         assert_close(compiled(values), values.repeat(2) + 1)
 
 
+def test_registering_a_name_again_replaces_the_operator():
+    (x,), values = vectors(1), torch.randn(4)
+    taut.torch.custom_op("tests::wave", built([x], [taut.op.sin(x)]))(values)
+    wave = taut.torch.custom_op("tests::wave", built([x], [taut.op.cos(x)]))
+    assert_close(torch.compile(lambda x: -wave(x), backend="taut", options={"fallback": False})(values), -values.cos())
+
+
+def test_a_wrong_argument_is_an_error_that_names_the_operator(times_exp):
+    with pytest.raises(taut.Error, match="the operator tests::times_exp: .* must be f32"):
+        times_exp(torch.ones(2).double(), torch.ones(2))
+
+
 def test_what_does_not_fit_is_refused():
     x, grad = vectors(2)
     kernel = built([x], [taut.op.exp(x)])
