@@ -14,7 +14,7 @@ _REGISTERED: set[str] = set()
 
 def runs_a_kernel(operator: Any) -> bool:
     """Whether `custom_op` made it."""
-    return isinstance(operator, torch._ops.OpOverload) and operator.name() in _REGISTERED
+    return isinstance(operator, torch._ops.OpOverload) and operator._schema.name in _REGISTERED
 
 
 def custom_op(name: str, kernel: taut.Kernel, *, backward: taut.Kernel | None = None) -> Callable[..., Any]:

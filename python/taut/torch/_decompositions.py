@@ -71,7 +71,7 @@ def _multi_head_attention(
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """What `nn.MultiheadAttention` calls in evaluation. A mask of type 1 is (batch, keys)."""
     projections = zip((q, k, v), in_weights.chunk(3), in_biases.chunk(3), strict=True)
-    q, k, v = (F.linear(*projection).unflatten(-1, (heads, -1)).transpose(1, 2) for projection in projections)
+    q, k, v = (torch.unflatten(F.linear(*projection), -1, (heads, -1)).transpose(1, 2) for projection in projections)
     scores = q @ k.mT / math.sqrt(q.shape[-1])
     if mask is not None:
         scores = scores.masked_fill((mask[:, None, None] if mask_type == 1 else mask).bool(), -math.inf)

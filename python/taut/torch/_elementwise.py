@@ -30,7 +30,7 @@ def _rounding(function: Callable[[Tensor], Tensor], operator: Any) -> None:
 def _comparison(function: Callable[[Tensor, Tensor], Tensor], operator: Any) -> None:
     @lowers(operator.Tensor, operator.Scalar)
     def compare(out: Result, a: Operand, b: Operand) -> Tensor:
-        examples = [x.meta["val"] if isinstance(x, torch.fx.Node) else x for x in out.node.args]
+        examples: list[Any] = [x.meta["val"] if isinstance(x, torch.fx.Node) else x for x in out.node.args]
         stand_ins: dict[type, Any] = {torch.SymInt: 0, torch.SymFloat: 0.0, torch.SymBool: False}
         common = DType(torch.result_type(*(stand_ins.get(type(x), x) for x in examples)))
         return function(typed(a, common), typed(b, common))

@@ -45,6 +45,11 @@ def _index_select(out: Result, x: Tensor, axis: int, indices: Tensor) -> Tensor:
     return op.gather(x, _from_the_start(with_an_axis(indices), x, axis), axis)
 
 
+@lowers(aten.take)
+def _take(out: Result, x: Tensor, indices: Tensor) -> Tensor:
+    return op.gather(op.flatten(x), indices)
+
+
 @lowers(aten.gather)
 def _gather(out: Result, x: Tensor, axis: int, indices: Tensor, *_: Any) -> Tensor:
     x = with_an_axis(x)

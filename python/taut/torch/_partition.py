@@ -58,7 +58,8 @@ def _draws_random_numbers(node: Node) -> bool:
 def _describe_redraw(node: Node) -> None:
     """Every other node comes with an example of its value."""
     if node.target is run_with_rng_state and "val" not in node.meta:
-        (_state, draw, *arguments), keywords = map_arg((node.args, node.kwargs), lambda source: source.meta["val"])
+        examples: Any = map_arg((node.args, node.kwargs), lambda source: source.meta["val"])
+        (_state, draw, *arguments), keywords = examples
         with detect_fake_mode(arguments) or contextlib.nullcontext():
             node.meta["val"] = draw(*arguments, **keywords)
 
@@ -75,7 +76,7 @@ def _is_pytorchs_job(node: Node) -> bool:
 
 def _is_arithmetic(node: Node) -> bool:
     """On Python's numbers, or from a tensor's shape."""
-    return is_number(node) and (not isinstance(node.target, torch._ops.OpOverload) or "sym_" in node.target.name())
+    return is_number(node) and (not isinstance(node.target, torch._ops.OpOverload) or "sym_" in str(node.target))
 
 
 def _storage_is_read(node: Node) -> bool:
