@@ -40,6 +40,7 @@ class LoopBuilder {
     add_loops(Loop::Role::spatial, formula_.is<Formula::Scan>() ? Loop::Role::scan : Loop::Role::reduction);
     bind_axes();
     guard_points();
+    if (!stage_.attached.empty()) skip_empty_tiles();
     bind_ranges();
     guard_where();
     return finish();
@@ -169,6 +170,22 @@ class LoopBuilder {
     for (const Expr& guard : conjuncts(lies_within(to_loops(run_.indices), stage_.definition->shape))) add_guard(guard);
     for (const Reuse& reuse : run_.reuses) add_guard(to_loops(reuse.fresh)).is_from_window = true;
     for (const Expr& guard : to_loops(run_.window_guards)) add_guard(guard).is_from_window = true;
+  }
+
+  // After two splits, whole iterations of the middle loop may lie past the end. A stage that is attached there must not
+  // run in those, so 4 * a + 2 * b + c < n also gives the guard 4 * a + 2 * b < n.
+  void skip_empty_tiles() {
+    for (Guard guard : std::vector(result_.guards)) {
+      if (guard.reduces || guard.is_from_window) continue;
+      const std::vector<Expr> loops = Context{result_.loops}.variables_from(0);
+      const auto is_in_it = [&](const Expr& loop) { return uses(guard.condition, loop); };
+      while (std::ranges::count_if(loops, is_in_it) > 2) {
+        const Expr& innermost = loops[guard.depth - 1];
+        const std::optional<Interval> allowed = solve_for(innermost, guard.condition);
+        if (!allowed || !allowed->max.defined()) break;
+        guard = add_guard(substitute(guard.condition, {{innermost, integer(0)}}));
+      }
+    }
   }
 
   // An update must belong to the domain, and land on an element that the run holds.

@@ -141,5 +141,19 @@ TEST(Fuzzed, ClampOfOuterLoopsAloneTakesOnePlace) {
   EXPECT_TRUE(matches_reference(s, {a, c}));
 }
 
+TEST(Fuzzed, ExplainCountsNothingForATileThatLiesPastTheEnd) {
+  const Expr n = size_var("n"), m = size_var("m");
+  const Tensor a = placeholder({n, m, 7}, DType::i32), flat = op::reshape(a, {n * m, 7});
+  const Tensor b = compute({n * m, 3}, [&](Expr i, Expr j) {
+    return flat(min(i + 2, (n * m) - 1), 3 * j) + flat(i, 3 * j) +
+           op::padded_at(flat, {4 * i, i + j}, {op::PadMode::reflect});
+  });
+  const Tensor c = compute({(n * m) - 1, 3}, [&](Expr i, Expr j) { return b(i + 1, j); });
+  const Schedule s({c});
+  s[flat].compute_at(s[b], s[b].split_parts(s[b].split(b.axis(0), 4).second, 2).first);
+  const Given given{.sizes = {{n, 3}, {m, 5}}};
+  EXPECT_EQ(explain(s, {.sizes = given.sizes}).stage(flat).computed, evaluations_of(s, {a, c}, flat, given));
+}
+
 }  // namespace
 }  // namespace taut::test
