@@ -17,6 +17,8 @@ void attach_as_windows(const RandomProgram& program, std::mt19937_64& bits) {
   for (const Tensor& stage : program.stages) {
     const std::vector<Tensor> readers = view.readers_of(stage);
     if (readers.size() != 1 || s[readers[0]].loops().empty()) continue;
+    const bool is_fixed = view.data(stage).has_fixed_storage() || stage->formula.is_of_recurrence();
+    if (is_fixed || readers[0]->formula.is_of_recurrence() || view.data(readers[0]).is_inlined()) continue;
     const Stage reader = s[readers[0]];
     const auto any_loop = [&] { return reader.loops()[bits() % 2 == 0 ? 0 : bits() % reader.loops().size()]; };
     if (bits() % 4 == 0) {
