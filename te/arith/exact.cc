@@ -33,18 +33,15 @@ std::vector<std::pair<Expr, int64_t>> sample_of(const Solver& solver, const isl:
   return values;
 }
 
-// Whether plain arithmetic bears out a counterexample that isl found with unknowns in play.
-bool is_confirmed(const std::vector<std::pair<Expr, int64_t>>& values, const IterationDomain& domain,
-                  const Expr& claim) {
+// Whether a point lies in the domain and violates the claim, by plain arithmetic. It is a constant unless data has a
+// say.
+Expr violates(const std::vector<std::pair<Expr, int64_t>>& point, const IterationDomain& domain, const Expr& claim) {
   ExprMap constants;
-  for (const auto& [variable, value] : values) constants.emplace(variable, integer(value));
-  Rewriter evaluate = substitution(std::move(constants));
-  const auto runs = [&](const IterationDomain::Dimension& loop) {
-    return is_true(evaluate(make(Op::lt, {loop.variable, loop.extent})));
-  };
-  const auto holds = [&](const Expr& guard) { return is_true(evaluate(guard)); };
-  return std::ranges::all_of(domain.loops, runs) && std::ranges::all_of(domain.guards, holds) &&
-         is_false(evaluate(claim));
+  for (const auto& [variable, value] : point) constants.emplace(variable, integer(value));
+  std::vector<Expr> conditions = domain.guards;
+  for (const auto& loop : domain.loops) conditions.push_back(make(Op::lt, {loop.variable, loop.extent}));
+  conditions.push_back(make(Op::logical_not, {claim}));
+  return conjunction(substitution(std::move(constants))(conditions));
 }
 
 }  // namespace
@@ -66,14 +63,19 @@ Decision decide(const IterationDomain& domain, const Expr& claim, int64_t operat
       // Sizes are bounded only now, because such large numbers slow isl down.
       violations = with_sizes_up_to(max_size_var, violations, solver, points);
       if (violations.is_empty()) continue;
-      if (!points.has_unknowns()) return {Answer::no, sample_of(solver, violations, domain)};
+      answer = Answer::not_affine;
+      if (!points.has_unknowns()) {
+        // isl 0.25 can add points to a set when it coalesces it. That spoils no proof, but may give a false example.
+        auto values = sample_of(solver, violations, domain);
+        if (!is_false(violates(values, domain, part))) return {Answer::no, std::move(values)};
+        continue;
+      }
 
       // isl may have given an unknown a value that it cannot have, as in n * m = 5 with n = m = 2.
-      answer = Answer::not_affine;
       violations = with_sizes_up_to(largest_tried_size, violations, solver, points);
       if (violations.is_empty()) continue;
       auto values = sample_of(solver, violations, domain);
-      if (is_confirmed(values, domain, part)) return {Answer::no, std::move(values)};
+      if (is_true(violates(values, domain, part))) return {Answer::no, std::move(values)};
     }
     return {answer};
   });

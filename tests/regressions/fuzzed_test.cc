@@ -155,5 +155,13 @@ TEST(Fuzzed, ExplainCountsNothingForATileThatLiesPastTheEnd) {
   EXPECT_EQ(explain(s, {.sizes = given.sizes}).stage(flat).computed, evaluations_of(s, {a, c}, flat, given));
 }
 
+TEST(Fuzzed, APointThatIslAddsToASetIsNoCounterexample) {
+  const Tensor a = placeholder({5}, DType::i32), column = op::reshape(a, {5, 1});
+  const Tensor b = compute({3, 3}, [&](Expr t, Expr i) { return column(i / 2, 0) + column(2 * i, 0) + column(t, 0); });
+  const Schedule s({b});
+  s[column].compute_at(s[b], b.axis(0));
+  EXPECT_TRUE(matches_reference(s, {a, b}));
+}
+
 }  // namespace
 }  // namespace taut::test
