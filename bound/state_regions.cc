@@ -23,8 +23,9 @@ constexpr int most_guesses = 4;
 
 Intervals whole_state(const Definition& states) {
   Intervals box;
-  for (const Expr& extent : std::span(states.shape).subspan(1))
+  for (const Expr& extent : std::span(states.shape).subspan(1)) {
     box.push_back({integer(0), Facts().simplify(extent - 1)});
+  }
   return box;
 }
 

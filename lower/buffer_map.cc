@@ -31,8 +31,9 @@ BufferMap::BufferMap(const Plan& plan, const std::unordered_map<Tensor, BufferRe
     }
   }
   for (const Realization& realization : plan.realizations) {
-    if (const Definition* states = realization.stage->computed_into)
+    if (const Definition* states = realization.stage->computed_into) {
       buffers_[&realization] = of(*plan.realized.at(states)[0]);
+    }
     for (size_t r = 0; r < realization.region.runs.size(); ++r) {
       const Run& run = realization.region.runs[r];
       std::vector<Expr> coordinates;

@@ -66,8 +66,9 @@ StatementBuilder::StatementBuilder(const Plan& plan, const BufferMap& buffers, L
     }
     for (const Realization* realization : plan.realized.at(stage->definition.get())) {
       if (realization->region.runs.empty()) continue;
-      if (is_computed)
+      if (is_computed) {
         attached_[{realization->computed.nest, realization->computed.depth}].computed.push_back(realization);
+      }
       attached_[{realization->stored.nest, realization->stored.depth}].stored.push_back(realization);
     }
   }

@@ -19,7 +19,8 @@ Directive::Directive(const Stage& handle, Primitive primitive, std::string argum
       arguments_(std::move(arguments)) {
   // The number of rounds run is a value like any other, which may be cached.
   const Formula& formula = stage.definition->formula;
-  if (formula.is_of_recurrence() && !(primitive == Primitive::cache_read && formula.is<Formula::Recurrence>())) {
+  const bool caches_the_count = primitive == Primitive::cache_read && formula.is<Formula::Recurrence>();
+  if (formula.is_of_recurrence() && !caches_the_count) {
     refuse(stage.name() + " is part of a recurrence, whose rounds run one by one", "schedule the stages of its body");
   }
 }

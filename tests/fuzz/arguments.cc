@@ -35,8 +35,9 @@ std::optional<std::string> fault_on_views(const RandomProgram& program, const Ke
   for (size_t k = 0; k < arguments.size(); ++k) {
     const std::string view =
         fmt::format("{}, as a view with the strides {}, ", arguments[k].name(), views[k].strides());
-    if (const auto difference = test::first_difference(spreads[k].elements(), expected[k], 0))
+    if (const auto difference = test::first_difference(spreads[k].elements(), expected[k], 0)) {
       return view + *difference;
+    }
     if (!spreads[k].has_untouched_gaps()) return view + "is written between its elements";
   }
   return std::nullopt;

@@ -65,8 +65,9 @@ void expect_lstm_matches_a_plain_loop(const Lstm& lstm, const Schedule& s) {
   for (const int64_t length : {0, 1, 2, 7}) {
     const std::vector<Array> arrays = arrays_for(lstm.arguments(), {.sizes = {{lstm.x.shape()[0], length}}});
     for (size_t input = 0; input < 5; ++input) {
-      for (size_t k = 0; float& value : arrays[input].values<float>())
+      for (size_t k = 0; float& value : arrays[input].values<float>()) {
         value = std::sin(static_cast<float>(++k + input));
+      }
     }
     kernel.run(arrays);
     for (size_t k = 5; const std::vector<double>& expected : lstm_by_a_plain_loop(arrays)) {
@@ -163,8 +164,9 @@ TEST(Recur, StatesMaySwapStayOrBeReplacedByATensorFromOutside) {
   arguments.insert(arguments.end(), last.begin(), last.end());
   const std::vector<Array> arrays = arrays_for(arguments);
   build(Schedule(last), arguments, {.checked = true}).run(arrays);
-  for (size_t k = 3; const size_t source : {1, 0, 0, 2, 0})
+  for (size_t k = 3; const size_t source : {1, 0, 0, 2, 0}) {
     EXPECT_EQ(numbers_of(arrays[k++]), numbers_of(arrays[source]));
+  }
 }
 
 // The Collatz sequence, until it reaches 1.

@@ -26,8 +26,9 @@ std::vector<const detail::Definition*> rounds_of(const detail::Definition& defin
   for (const Tensor& source : definition.formula.sources()) {
     for (const detail::Definition* round : earlier.rounds.at(source.shared().get())) by_age[round->id] = round;
   }
-  if (const auto* recurrence = definition.formula.as<detail::Formula::Recurrence>())
+  if (const auto* recurrence = definition.formula.as<detail::Formula::Recurrence>()) {
     by_age.erase(recurrence->round()->id);
+  }
   const auto rounds = std::views::values(by_age);
   return {rounds.begin(), rounds.end()};
 }
