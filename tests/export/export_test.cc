@@ -47,6 +47,16 @@ class Export : public WithKernel {
   int libraries_ = 0;
 };
 
+TEST_F(Export, ARecurrenceRunsItsRoundsUntilItStops) {
+  const Tensor start = placeholder({size_var("n")}, i32);
+  const auto doubling = [](Expr /*t*/, const std::vector<Tensor>& state) { return op::add(state[0], state[0]); };
+  const auto is_large = [](const std::vector<Tensor>& state) { return state[0](1) > 20; };
+  const Tensor last = recur(100, start, doubling, {.until = is_large})[0];
+  const Array in = array_of(i32, {3}, {1, 3, 5}), out({3}, i32);
+  EXPECT_EQ(load(Schedule({last}), {start, last})(in, out), 0);
+  EXPECT_THAT(numbers_of(out), ElementsAre(8, 24, 40));
+}
+
 TEST_F(Export, ALibraryRunsWithItsConstantsScratchAndThreadsFromManyCallers) {
   const Tensor weights = constant(vector_of(f32, {2, 3, 5}));
   const Tensor scaled = compute({n_, 3}, [&](Expr i, Expr j) { return b_(i, j) * weights(j); });
