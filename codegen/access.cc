@@ -275,7 +275,8 @@ VectorAccess inside_branch(Builder& b, MemoryAccess access) {
 
 }  // namespace
 
-// To take a lane out of a vector is slow, and a shift is quick. So narrow offsets leave a word of 64 bits at a time.
+// The offsets leave their vector at the width that they were computed in. Taking several at once, as the halves of a
+// wider lane, would be quicker, but LLVM 19 then drops the mask that parts them.
 Values lane_addresses(Builder& b, const MemoryAccess& access) {
   Value* narrow = access.offsets;
   bool is_signed = true;
@@ -283,22 +284,17 @@ Values lane_addresses(Builder& b, const MemoryAccess& access) {
     is_signed = llvm::isa<llvm::SExtInst>(narrow);
     narrow = llvm::cast<llvm::CastInst>(narrow)->getOperand(0);
   }
-  const unsigned lanes = lanes_of(narrow), bits = narrow->getType()->getScalarSizeInBits();
-  const unsigned per_word = bits >= 8 && lanes * bits % 64 == 0 ? 64 / bits : 1;
-  Value* words = b.CreateBitCast(narrow, llvm::FixedVectorType::get(b.getIntNTy(per_word * bits), lanes / per_word));
-  const auto offset_in = [&](unsigned lane) {
-    // To load a wide one again is quicker still. A statement stores nothing before it has all its values.
-    if (auto* loaded = llvm::dyn_cast<llvm::LoadInst>(narrow); loaded != nullptr && bits >= 32) {
-      Value* place = b.CreateConstGEP1_64(b.getIntNTy(bits), loaded->getPointerOperand(), lane);
-      return b.CreateIntCast(b.CreateAlignedLoad(b.getIntNTy(bits), place, llvm::Align(1)), b.getInt64Ty(), is_signed);
-    }
-    Value* word = b.CreateZExt(b.CreateExtractElement(words, lane / per_word), b.getInt64Ty());
-    Value* at_top = b.CreateShl(word, 64 - (((lane % per_word) + 1) * bits));
-    return is_signed ? b.CreateAShr(at_top, 64 - bits) : b.CreateLShr(at_top, 64 - bits);
+  // To load an offset again is quicker than to extract it. A statement stores nothing before it has all its values.
+  const auto offset_in = [&](unsigned lane) -> Value* {
+    auto* loaded = llvm::dyn_cast<llvm::LoadInst>(narrow);
+    if (loaded == nullptr) return b.CreateExtractElement(narrow, lane);
+    llvm::Type* type = narrow->getType()->getScalarType();
+    return b.CreateAlignedLoad(type, b.CreateConstGEP1_64(type, loaded->getPointerOperand(), lane), llvm::Align(1));
   };
   Values places;
-  for (unsigned lane = 0; lane < lanes; ++lane) {
-    places.push_back(b.CreateGEP(b.memory_type(access.type), access.base, offset_in(lane)));
+  for (unsigned lane = 0; lane < lanes_of(narrow); ++lane) {
+    Value* offset = b.CreateIntCast(offset_in(lane), b.getInt64Ty(), is_signed);
+    places.push_back(b.CreateGEP(b.memory_type(access.type), access.base, offset));
   }
   return places;
 }
