@@ -107,7 +107,11 @@ Stage Stage::pad_storage(const Axis& axis, int64_t multiple, const Expr& fill, L
   directive.require_intermediate();
   const int d = directive.tensor_axis(axis);
   directive.require_positive(multiple, "multiple");
-  const Expr typed = coerced(fill, tensor_.dtype(), where);
+  // A trace names only the stage. So where its results differ in type, the fill takes a type that is none's own.
+  const std::vector<DType>& types = tensor_->types;
+  const bool is_mixed = std::ranges::count(types, types[0]) < std::ssize(types) && fill.defined();
+  const Expr typed =
+      is_mixed ? cast(is_float(fill->type) ? DType::f64 : DType::i64, fill) : coerced(fill, types[0], where);
   if (typed->has_effect || !typed->variables.empty() || !find_all({typed}, Op::bitcast).empty()) {
     directive.refuse("the fill is not a constant", "give a number");
   }

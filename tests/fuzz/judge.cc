@@ -174,7 +174,14 @@ class Judge {
  private:
   void accept_refusal(const Error& error) {
     if (test::is_internal(error)) throw Fault(error.what());
-    if (!reference_.may_fail) lower(Schedule(program_.outputs), arguments_);  // Throws if the graph is to blame.
+    // This throws if the graph is to blame. The reference sees no bad read in a body that runs in no round.
+    const auto may_run_no_round = [](const Tensor& stage) {
+      const auto* recurrence = stage->formula.as<detail::Formula::Recurrence>();
+      return recurrence && (recurrence->may_stop() || recurrence->ranges[0].end.as_int().value_or(0) == 0);
+    };
+    if (!reference_.may_fail && std::ranges::none_of(program_.stages, may_run_no_round)) {
+      lower(Schedule(program_.outputs), arguments_);
+    }
     outcome_.kind = Kind::refused;
     outcome_.detail = error.cause();
     outcome_.refused_at = error.place().text();

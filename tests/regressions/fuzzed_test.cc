@@ -163,5 +163,26 @@ TEST(Fuzzed, APointThatIslAddsToASetIsNoCounterexample) {
   EXPECT_TRUE(matches_reference(s, {a, b}));
 }
 
+TEST(Fuzzed, NarrowOffsetsFromAGatherStayApart) {
+  const Tensor a = placeholder({6, 8}, DType::u16), table = placeholder({8, 8}, DType::u16);
+  const Tensor b = compute({6, 8}, [&](Expr i, Expr j) {
+    const Expr row = cast(DType::i64, a(i, j)) % 8;
+    return cast(DType::i32, a(i, cast(DType::i64, table(row, j)) % 8));
+  });
+  const Schedule s({b});
+  s[b].vectorize(s[b].split(b.axis(1), 4).second);
+  EXPECT_TRUE(matches_reference(s, {a, table, b}));
+}
+
+TEST(Fuzzed, ATraceKeepsTheFillOfATupleWhoseTypesDiffer) {
+  const std::vector<Tensor> pair = compute_tuple({3}, [](Expr i) { return Tuple{i, cast(DType::f64, i)}; });
+  const Tensor sum = compute({3}, [&](Expr i) { return cast(DType::f64, pair[0](i)) + pair[1](i); });
+  const Schedule s({sum});
+  s[pair[1]].pad_storage(pair[1].axis(0), 4, 0.5);
+  Schedule replayed({sum});
+  replayed.replay(s.trace());
+  EXPECT_EQ(printed(lower(replayed, {sum})), printed(lower(s, {sum})));
+}
+
 }  // namespace
 }  // namespace taut::test
