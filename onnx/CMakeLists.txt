@@ -1,5 +1,5 @@
 # The importer is a library of its own, so that the core links neither ONNX nor protobuf.
-file(GLOB sources CONFIGURE_DEPENDS *.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 add_objects(taut_onnx ${sources})
 target_link_libraries(taut_onnx PRIVATE fmt::fmt onnx_proto protobuf::libprotobuf)
 # It runs once per node of a model, and compiles twice as fast so.

@@ -25,18 +25,19 @@ using namespace detail;
 
 namespace {
 
-constexpr int64_t newest_opset = 21;
+constexpr int64_t newest_opset = 29;
 
 class Importer {
  public:
   Importer(const OnnxModel& model, const ImportOptions& options) : model_(model), options_(options) {
     tensors_.insert(model.initializers.begin(), model.initializers.end());
+    for (const auto& [name, own] : options.operators) built_in_[name] = {own.convert, own.attributes, own.shape_inputs};
   }
 
   Graph run() {
     graph_.sizes = bind_named_sizes(model_, options_);
     const std::unordered_set<std::string> deciding = names_that_decide_shapes();
-    for (const OnnxValue& input : model_.inputs) define_input(input, deciding.contains(input.name));
+    for (const OnnxDeclaration& input : model_.inputs) define_input(input, deciding.contains(input.name));
     for (const OnnxNode& node : model_.nodes) convert(node);
     if (!faults_.empty()) refuse_faults();
     define_outputs();
@@ -44,11 +45,9 @@ class Importer {
   }
 
  private:
-  const Converter* converter_for(const OnnxNode& node) const {
-    for (const Operators* table : {&options_.operators, &built_in_}) {
-      if (const auto found = table->find(node.op); found != table->end()) return &found->second;
-    }
-    return nullptr;
+  const Operator* converter_for(const OnnxNode& node) const {
+    const auto found = built_in_.find(node.op);
+    return found == built_in_.end() ? nullptr : &found->second;
   }
 
   // The values whose elements must be known at import, such as the second input of a Reshape, and all that they are
@@ -60,7 +59,7 @@ class Importer {
       if (node.op != "Shape" && node.op != "Size" && std::ranges::any_of(node.outputs, decides)) {
         names.insert(node.inputs.begin(), node.inputs.end());
       }
-      const Converter* converter = converter_for(node);
+      const Operator* converter = converter_for(node);
       for (const size_t k : converter ? converter->shape_inputs : std::vector<int>()) {
         if (k < node.inputs.size()) names.insert(node.inputs[k]);
       }
@@ -68,7 +67,7 @@ class Importer {
     return names;
   }
 
-  void define_input(const OnnxValue& input, bool decides_a_shape) try {
+  void define_input(const OnnxDeclaration& input, bool decides_a_shape) try {
     const auto sample = options_.samples.find(input.name);
     const bool has_sample = sample != options_.samples.end();
     if (!has_sample && tensors_.contains(input.name)) return;  // Its initializer stands in.
@@ -82,13 +81,13 @@ class Importer {
       return;
     }
     const Shape shape = has_sample ? Shape(sample->second.shape()) : declared_shape(input, graph_.sizes);
-    graph_.inputs.push_back(tensors_[input.name] = placeholder(shape, *input.type, input.name, place));
+    tensors_[input.name] = graph_.inputs.emplace_back(placeholder(shape, *input.type, input.name, place));
   } catch (const Error& error) {
     faults_.push_back(fault_in(label_of("input", input.name), error));
   }
 
   // What can be said against a node without its inputs.
-  std::vector<OnnxFault> objections_to(const OnnxNode& node, const Converter* converter) const {
+  std::vector<OnnxFault> objections_to(const OnnxNode& node, const Operator* converter) const {
     const auto unsupported = [](std::string text) { return OnnxFault{std::move(text), true}; };
     if (!converter || !converter->convert) return {unsupported("the operator is not supported")};
     if (node.is_standard && !options_.operators.contains(node.op) && (node.opset < 1 || node.opset > newest_opset)) {
@@ -104,19 +103,25 @@ class Importer {
 
   // A node that fails defines nothing, and the nodes that need it are passed over.
   void convert(const OnnxNode& node) try {
-    const Converter* converter = converter_for(node);
+    const Operator* converter = converter_for(node);
     if (const std::vector<OnnxFault> objections = objections_to(node, converter); !objections.empty()) {
       faults_.push_back({fmt::format("{}: {}", node.label, joined(objections, "; ")), any_is_unsupported(objections)});
       return;
     }
-    std::vector<Tensor> inputs;
+    Values inputs;
     for (const std::string& name : node.inputs) {
       if (!name.empty() && !tensors_.contains(name)) return;
-      inputs.push_back(name.empty() ? Tensor() : tensors_.at(name));
+      inputs.push_back(name.empty() ? Value() : tensors_.at(name));
     }
     const auto context = std::make_shared<OnnxNodeContext>(OnnxNodeContext{node, std::move(inputs), known_});
     const Naming naming{.results = node.outputs, .names_stages = true, .place = Location::named(node.label)};
-    const std::vector<Tensor> results = define_named(naming, [&] { return converter->convert(Node(context)); });
+    Values results;
+    define_named(naming, [&] {
+      results = converter->convert(Node(context));
+      std::vector<Tensor> tensors;
+      for (const Value& result : results) tensors.push_back(result.tensor);
+      return tensors;
+    });
 
     // An input that the converter did not look at would be dropped in silence.
     for (size_t k = 0; k < node.inputs.size(); ++k) {
@@ -125,7 +130,7 @@ class Importer {
     }
     for (size_t k = 0; k < node.outputs.size(); ++k) {
       if (node.outputs[k].empty()) continue;
-      if (k >= results.size() || !results[k].defined()) {
+      if (k >= results.size() || results[k].is_nothing()) {
         throw UnsupportedOnnx(fmt::format("its output {} is not supported", k));
       }
       tensors_[node.outputs[k]] = results[k];
@@ -153,7 +158,7 @@ class Importer {
   // The passes get no line of ours, so each check that they add names the node that it is for.
   std::vector<Tensor> with_index_passes(const std::vector<Tensor>& results) const try {
     Naming naming;
-    for (const OnnxValue& output : model_.outputs) naming.results.push_back(output.name);
+    for (const OnnxDeclaration& output : model_.outputs) naming.results.push_back(output.name);
     return define_named(naming, [&] { return graph::narrow_indices(graph::simplify_indices(results), Location()); });
   } catch (const Error& error) {
     refuse_model(model_.path, {fault_in("", error).text});
@@ -161,8 +166,8 @@ class Importer {
 
   void define_outputs() {
     std::vector<Tensor> results;
-    for (const OnnxValue& output : model_.outputs) {
-      results.push_back(tensors_.at(output.name));
+    for (const OnnxDeclaration& output : model_.outputs) {
+      results.push_back(tensors_.at(output.name).tensor);
       check_declared_output(model_, output, results.back());
     }
     results = with_index_passes(results);
@@ -182,9 +187,9 @@ class Importer {
 
   const OnnxModel& model_;
   const ImportOptions& options_;
-  const Operators built_in_ = standard_operators();
+  Operators built_in_ = standard_operators();
   Graph graph_;
-  std::unordered_map<std::string, Tensor> tensors_;  // By the model's names for its values.
+  std::unordered_map<std::string, Value> tensors_;  // By the model's names for its values.
   KnownElements known_;
   std::vector<OnnxFault> faults_;
 };

@@ -23,14 +23,14 @@ Producers producers_in(const OnnxModel& model) {
     if (name.empty() || producers.emplace(name, producer).second) return;
     refuse_model(model.path, {fmt::format("\"{}\" is defined twice", name)});
   };
-  for (const OnnxValue& input : model.inputs) define(input.name, from_outside);
+  for (const OnnxDeclaration& input : model.inputs) define(input.name, from_outside);
   // An initializer may share its name with an input, whose default it then is.
   for (const auto& [name, values] : model.initializers) producers.emplace(name, from_outside);
   for (size_t n = 0; n < model.nodes.size(); ++n) {
     for (const std::string& name : model.nodes[n].outputs) define(name, n);
   }
   producers.erase("");  // The empty name stands for an input or an output that is left out.
-  for (const OnnxValue& output : model.outputs) {
+  for (const OnnxDeclaration& output : model.outputs) {
     if (producers.contains(output.name)) continue;
     refuse_model(model.path, {fmt::format("nothing defines the output \"{}\"", output.name)});
   }
@@ -85,7 +85,7 @@ void detail::sort_nodes(OnnxModel& model) {
 
 std::vector<importer::Input> importer::Model::inputs() const {
   std::vector<Input> all;
-  for (const OnnxValue& input : (*this)->inputs) {
+  for (const OnnxDeclaration& input : (*this)->inputs) {
     all.push_back({input.name, *input.type, (*this)->initializers.contains(input.name), input.shape});
   }
   return all;
@@ -93,7 +93,7 @@ std::vector<importer::Input> importer::Model::inputs() const {
 
 std::vector<importer::Output> importer::Model::outputs() const {
   std::vector<Output> all;
-  for (const OnnxValue& output : (*this)->outputs) all.push_back({output.name, output.type, output.shape});
+  for (const OnnxDeclaration& output : (*this)->outputs) all.push_back({output.name, output.type, output.shape});
   return all;
 }
 

@@ -20,7 +20,7 @@ namespace taut::detail {
 using OnnxDimension = importer::Dimension;
 
 // What a model declares of an input or an output.
-struct OnnxValue {
+struct OnnxDeclaration {
   std::string name;
   std::optional<DType> type = {};
   std::optional<std::vector<OnnxDimension>> shape = {};
@@ -38,7 +38,7 @@ struct OnnxNode {
 
 struct OnnxModel {
   std::string path;  // As errors name it.
-  std::vector<OnnxValue> inputs = {}, outputs = {};
+  std::vector<OnnxDeclaration> inputs = {}, outputs = {};
   std::map<std::string, Tensor> initializers = {};
   std::vector<OnnxNode> nodes = {};  // Producers first.
 };

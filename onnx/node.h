@@ -3,13 +3,14 @@
 
 #include "graph/known_elements.h"
 #include "onnx/model.h"
+#include "onnx/value.h"
 
 namespace taut::detail {
 
 // A node while it is being converted.
 struct OnnxNodeContext {
   const OnnxNode& node;
-  std::vector<Tensor> inputs;  // One that is left out is null.
+  OnnxValues inputs;
   KnownElements& known;
   std::vector<bool> is_read = std::vector<bool>(inputs.size());  // Which of them the converter has asked for.
 };

@@ -9,7 +9,11 @@ namespace taut::importer {
 Operators standard_operators() {
   Operators table = shape_operators();
   table.merge(arithmetic_operators());
+
   table.merge(layer_operators());
+
+  table.merge(quantization_operators());
+
   return table;
 }
 

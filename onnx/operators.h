@@ -12,19 +12,54 @@
 #include <vector>
 
 #include "onnx/fault.h"
+#include "onnx/value.h"
 
 namespace taut::importer {
 
 using Tensors = std::vector<Tensor>;
 using Integers = std::vector<int64_t>;
-using Operators = std::map<std::string, Converter>;
+using Value = detail::OnnxValue;
+using Values = detail::OnnxValues;
+
+// A Converter that may give other values than plain tensors too.
+struct Operator {
+  std::function<Values(const Node&)> convert = {};
+  std::vector<std::string> attributes = {};
+  std::vector<int> shape_inputs = {};
+};
+using Operators = std::map<std::string, Operator>;
 
 Operators standard_operators();
 
-// Its parts: what works on shapes and indices, plain arithmetic, and the layers of neural networks.
-Operators shape_operators();
+// Its parts, each from the file of that name in operators/.
 Operators arithmetic_operators();
+
 Operators layer_operators();
+
+Operators quantization_operators();
+
+Operators shape_operators();
+
+// Input k, whatever it is. `Node::input` takes only plain tensors.
+Value value_of(const Node& node, int k);
+
+// The same operator for narrow types too. It must only move elements.
+Operator for_any_type(Operator moving);
+
+// As `Node::elements`, for a tensor that the converter has made.
+std::vector<Expr> elements_of(const Node& node, const Tensor& tensor);
+// The size that an i64 scalar counts. The model is cut here: what leads to the count runs first. Each of `kept` is
+// replaced by its stored value, so that it is not computed again afterwards.
+Expr size_from(const Node& node, const Tensor& count, const std::vector<Tensor*>& kept = {});
+// The value of an integer or a boolean that is made of sizes, where only a number will do. A Session compiles again
+// when it changes. Elsewhere it is an Error if it is no constant: `what` names it there, as in "its axes".
+int64_t fixed(const Node& node, const Expr& e, const std::string& what);
+
+// A u64 that differs for each random node, for each round of a loop, and with the seed.
+Expr random_stream(const Node& node);
+
+// Tells the user of something doubtful that does not stop the import.
+void notice(const Node& node, const std::string& text);
 
 // For operators that are called through a pointer, which has no default argument. The importer gives the place.
 inline constexpr Location nowhere;

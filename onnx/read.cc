@@ -77,6 +77,7 @@ importer::Node::Attribute attribute_of(const onnx::AttributeProto& attribute, co
     case Proto::STRING: return attribute.s();
     case Proto::INTS: return std::vector<int64_t>(attribute.ints().begin(), attribute.ints().end());
     case Proto::FLOATS: return std::vector<double>(attribute.floats().begin(), attribute.floats().end());
+    case Proto::STRINGS: return std::vector<std::string>(attribute.strings().begin(), attribute.strings().end());
     case Proto::TENSOR: return array_of(attribute.t(), path);
     default:
       throw UnsupportedOnnx(fmt::format("the kind {} is not supported", Proto::AttributeType_Name(attribute.type())));
@@ -119,8 +120,8 @@ OnnxNode node_of(const onnx::NodeProto& proto, const onnx::ModelProto& model, co
   return node;
 }
 
-OnnxValue value_of(const onnx::ValueInfoProto& proto) {
-  OnnxValue value{proto.name()};
+OnnxDeclaration value_of(const onnx::ValueInfoProto& proto) {
+  OnnxDeclaration value{proto.name()};
   if (proto.type().value_case() == onnx::TypeProto::VALUE_NOT_SET) return value;
   if (!proto.type().has_tensor_type()) throw Error("it is not a tensor, but a sequence, a map or the like");
   const onnx::TypeProto::Tensor& tensor = proto.type().tensor_type();

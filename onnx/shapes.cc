@@ -11,7 +11,7 @@ namespace taut::detail {
 namespace {
 
 // "(batch, 3, ?)"
-std::string declared_text(const OnnxValue& value) {
+std::string declared_text(const OnnxDeclaration& value) {
   if (!value.shape) return "of any shape";
   std::vector<std::string> parts;
   for (const auto& [extent, name] : *value.shape) {
@@ -25,19 +25,19 @@ std::string declared_text(const OnnxValue& value) {
 }
 
 // Whether the ranks agree, and each extent that is a number on both sides.
-bool may_have_shape(const OnnxValue& value, const std::vector<Expr>& shape) {
+bool may_have_shape(const OnnxDeclaration& value, const std::vector<Expr>& shape) {
   const auto may_be = [](const OnnxDimension& dimension, const Expr& extent) {
     return !dimension.extent || !extent.as_int() || dimension.extent == extent.as_int();
   };
   return !value.shape || std::ranges::equal(*value.shape, shape, may_be);
 }
 
-bool has_fixed_shape(const OnnxValue& value) {
+bool has_fixed_shape(const OnnxDeclaration& value) {
   return value.shape && std::ranges::all_of(*value.shape, [](const OnnxDimension& d) { return d.extent.has_value(); });
 }
 
 // Each named dimension of the input takes its extent from the sample.
-void bind_to_sample(const OnnxModel& model, const OnnxValue& input, const Array& sample, NamedSizes& sizes) {
+void bind_to_sample(const OnnxModel& model, const OnnxDeclaration& input, const Array& sample, NamedSizes& sizes) {
   const std::string given = fmt::format("{} ({})", sample.dtype(), fmt::join(sample.shape(), ", "));
   if (sample.dtype() != input.type || !may_have_shape(input, Shape(sample.shape()).extents)) {
     refuse_model(model.path, {fmt::format("the input \"{}\" takes {} {}, but is given {}", input.name, *input.type,
@@ -61,7 +61,7 @@ void bind_to_sample(const OnnxModel& model, const OnnxValue& input, const Array&
 NamedSizes bind_named_sizes(const OnnxModel& model, const importer::ImportOptions& options) {
   NamedSizes sizes;
   std::vector<std::string> inputs;
-  for (const OnnxValue& input : model.inputs) {
+  for (const OnnxDeclaration& input : model.inputs) {
     inputs.push_back(input.name);
     for (const auto& [extent, name] : input.shape.value_or(std::vector<OnnxDimension>())) {
       if (!name.empty() && !sizes.contains(name)) sizes[name] = size_var(name);
@@ -80,7 +80,7 @@ NamedSizes bind_named_sizes(const OnnxModel& model, const importer::ImportOption
     sizes[name] = value;
   }
   for (const auto& [name, sample] : options.samples) {
-    const auto input = std::ranges::find(model.inputs, name, &OnnxValue::name);
+    const auto input = std::ranges::find(model.inputs, name, &OnnxDeclaration::name);
     if (input == model.inputs.end()) {
       refuse_model(model.path, {.cause = fmt::format("there is no input \"{}\"", name),
                                 .hint = fmt::format("the inputs are: {}", fmt::join(inputs, ", "))});
@@ -90,7 +90,7 @@ NamedSizes bind_named_sizes(const OnnxModel& model, const importer::ImportOption
   return sizes;
 }
 
-std::vector<Expr> declared_shape(const OnnxValue& input, const NamedSizes& sizes) {
+std::vector<Expr> declared_shape(const OnnxDeclaration& input, const NamedSizes& sizes) {
   std::vector<Expr> shape;
   for (const auto& [extent, name] : *input.shape) {
     if (extent) {
@@ -102,7 +102,7 @@ std::vector<Expr> declared_shape(const OnnxValue& input, const NamedSizes& sizes
   return shape;
 }
 
-void check_declared_output(const OnnxModel& model, const OnnxValue& output, const Tensor& tensor) {
+void check_declared_output(const OnnxModel& model, const OnnxDeclaration& output, const Tensor& tensor) {
   // Exporters often leave stale extents on the outputs of a model whose inputs they have made dynamic.
   const bool trusts_shape = std::ranges::all_of(model.inputs, has_fixed_shape);
   const DType type = output.type.value_or(tensor.dtype());

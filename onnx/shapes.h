@@ -16,9 +16,9 @@ using NamedSizes = std::map<std::string, Expr>;
 NamedSizes bind_named_sizes(const OnnxModel& model, const importer::ImportOptions& options);
 
 // The shape of an input that declares one. A dimension with neither a number nor a name is a size of its own.
-std::vector<Expr> declared_shape(const OnnxValue& input, const NamedSizes& sizes);
+std::vector<Expr> declared_shape(const OnnxDeclaration& input, const NamedSizes& sizes);
 
 // Refuses the model if an output is not what it is declared to be.
-void check_declared_output(const OnnxModel& model, const OnnxValue& output, const Tensor& tensor);
+void check_declared_output(const OnnxModel& model, const OnnxDeclaration& output, const Tensor& tensor);
 
 }  // namespace taut::detail

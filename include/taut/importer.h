@@ -64,7 +64,8 @@ class Node : public detail::Handle<detail::OnnxNodeContext> {
  public:
   using Handle::Handle;
   /// The kinds of value that an attribute can have.
-  using Attribute = std::variant<int64_t, double, std::string, std::vector<int64_t>, std::vector<double>, Array>;
+  using Attribute = std::variant<int64_t, double, std::string, std::vector<int64_t>, std::vector<double>, Array,
+                                 std::vector<std::string>>;
 
   /// The version of the operator set that the node belongs to.
   int64_t opset() const;

@@ -189,14 +189,14 @@ TEST_F(Importer, ArithmeticOnExtentsNeverWraps) {
 
 TEST_F(Importer, NamesAllThatIsUnsupportedAtOnce) {
   EXPECT_REFUSED(imported(R"((float[2] x) => (float[2] e) <int64[2] pads = {0, 0}> {
-                   a = Elu(x)  b = my.Swish(a)  c = Relu<slope = 1>(b)  d = Cast<to = 8>(x)  e = Pad<mode = "mirror">(x, pads)
+                   a = Unheard(x)  b = my.Swish(a)  c = Relu<slope = 1>(b)  d = Cast<to = 8>(x)  e = Pad<mode = "mirror">(x, pads)
                    f = Abs(x, x)  g, h = Neg(x) })"),
-                 "Elu node \"a\" (opset 17): the operator is not supported", "my.Swish node \"b\" (opset 1)",
+                 "Unheard node \"a\" (opset 17): the operator is not supported", "my.Swish node \"b\" (opset 1)",
                  "Relu node \"c\" (opset 17): the attribute \"slope\"",
                  "Cast node \"d\" (opset 17): the element type STRING", "\"mirror\"", "its input 1 is not supported",
                  "its output 1 is not supported", "Adding an operator");
-  EXPECT_REFUSED(imported("(float[2] x) => (float[2] y) { y = Relu(x) }", 22),
-                 "(opset 22): the newest opset that is supported is 21");
+  EXPECT_REFUSED(imported("(float[2] x) => (float[2] y) { y = Relu(x) }", 30),
+                 "(opset 30): the newest opset that is supported is 29");
   EXPECT_REFUSED(imported("(string[2] x) => (float[2] y) { y = Cast<to = 1>(x) }"),
                  "the input \"x\": the element type STRING");
 }
@@ -263,7 +263,7 @@ TEST_F(Importer, AnErrorHasTheModelAsItsPlaceAndAHintOnlyForWhatTautLacks) {
   EXPECT_EQ(wrong.place().text(), path("models/model.onnx"));
   EXPECT_THAT(wrong.state(), testing::StartsWith("Add node \"y\" (opset 17): add: the shapes do not broadcast"));
   EXPECT_EQ(wrong.hint(), "");
-  EXPECT_THAT(error_of("(float[2] x) => (float[2] y) { y = Elu(x) }").hint(), HasSubstr("add a Converter"));
+  EXPECT_THAT(error_of("(float[2] x) => (float[2] y) { y = Unheard(x) }").hint(), HasSubstr("add a Converter"));
 }
 
 TEST_F(Importer, RefusesInconsistentModels) {

@@ -11,12 +11,12 @@ using Unary = Tensor (*)(const Tensor&, Location);
 using Binary = Tensor (*)(const op::Input&, const op::Input&, Location);
 using Reduction = Tensor (*)(const Tensor&, const Integers&, const op::ReductionOptions&, Location);
 
-Converter unary(Unary function) {
+Operator unary(Unary function) {
   return {[=](const Node& node) { return Tensors{function(node.input(0), nowhere)}; }};
 }
 
 // Before opset 7 an attribute says where the second operand lines up with the first.
-Converter binary(Binary function) {
+Operator binary(Binary function) {
   const auto convert = [=](const Node& node) {
     const Tensor a = node.input(0);
     const Tensor b = node.input(1);
@@ -27,7 +27,7 @@ Converter binary(Binary function) {
 }
 
 // Any number of inputs, from the left: Sum(a, b, c) is (a + b) + c.
-Converter variadic(Binary function) {
+Operator variadic(Binary function) {
   return {[=](const Node& node) {
     Tensor result = node.input(0);
     for (int k = 1; k < node.input_count(); ++k) result = function(result, node.input(k), nowhere);
@@ -75,9 +75,6 @@ Tensor power(const op::Input& base, const op::Input& exponent, Location where) {
 Tensors mod(const Node& node) {
   return {(flag(node, "fmod") ? op::truncated_mod : op::mod)(node.input(0), node.input(1), nowhere)};
 }
-Tensors convert_type(const Node& node) {
-  return {op::cast(node.input(0), detail::element_type(node.attribute<int64_t>("to")))};
-}
 Tensors where(const Node& node) { return {op::where(node.input(0), node.input(1), node.input(2))}; }
 Tensors leaky_relu(const Node& node) { return {op::leaky_relu(node.input(0), node.attribute<double>("alpha", 0.01))}; }
 
@@ -91,7 +88,7 @@ Tensors clip(const Node& node) {
   return {op::clip(x, bound(1, "min", lowest(x.dtype())), bound(2, "max", highest(x.dtype())))};
 }
 
-Converter reduction(Reduction function) {
+Operator reduction(Reduction function) {
   const auto convert = [=](const Node& node) {
     const Tensor x = node.input(0);
     const Integers axes = integers_from(node, "axes", 1);
@@ -112,7 +109,7 @@ Tensor mean(const Tensor& x, const Integers& axes, const op::ReductionOptions& o
 }
 
 // ArgMax and ArgMin.
-Converter position_of(Tensor (*best)(const Tensor&, int64_t, const op::ArgOptions&, Location)) {
+Operator position_of(Tensor (*best)(const Tensor&, int64_t, const op::ArgOptions&, Location)) {
   const auto convert = [=](const Node& node) {
     const op::Ties ties = flag(node, "select_last_index") ? op::Ties::last : op::Ties::first;
     return Tensors{
@@ -130,7 +127,6 @@ Operators arithmetic_operators() {
       {"And", binary(op::logical_and)},
       {"ArgMax", position_of(op::argmax)},
       {"ArgMin", position_of(op::argmin)},
-      {"Cast", {convert_type, {"saturate", "to"}}},
       {"Ceil", unary(op::ceil)},
       {"Clip", {clip, {"max", "min"}}},
       {"Cos", unary(op::cos)},

@@ -11,7 +11,7 @@ namespace taut::importer {
 namespace {
 
 // Before opset 13 these work on all the axes from `axis` on.
-Converter softmax(Tensor (*function)(const Tensor&, int64_t, Location)) {
+Operator softmax(Tensor (*function)(const Tensor&, int64_t, Location)) {
   const auto convert = [=](const Node& node) {
     const Tensor x = node.input(0);
     const int axis = axis_of(node, node.opset() < 13 ? std::min(1, x.rank() - 1) : -1, x.rank());
@@ -158,48 +158,6 @@ Tensors layer_normalization(const Node& node) {
   return {y, centre, op::divide(1, op::sqrt(op::add(variance, options.epsilon)))};
 }
 
-// The operands of a quantization. With blocks, each element gets a scale and a zero point of its own along one axis.
-struct Quantization {
-  Quantization(const Node& node, DType type)
-      : x(node.input(0)),
-        scale(node.input(1)),
-        zero(node.has_input(2) ? node.input(2) : op::full({}, 0, type)),
-        options{node.attribute<int64_t>("axis", 1)} {
-    const auto block = node.attribute<int64_t>("block_size", 0);
-    if (block <= 0) return;
-    // All three are flattened, since the operators take parameters that run along one axis.
-    const int axis = axis_of(node, 1, x.rank());
-    for (Tensor* parameter : {&scale, &zero}) {
-      const auto of_block = [&](Tuple i) {
-        i[axis] = i[axis] / block;
-        return (*parameter)(i);
-      };
-      if (parameter->rank() > 0) *parameter = op::flatten(compute(x.shape(), of_block, "blocks"));
-    }
-    x = op::flatten(x);
-    options.axis = 0;
-  }
-
-  Tensor x, scale, zero;
-  op::QuantizeOptions options;
-};
-
-// Undoes that flattening.
-Tensor shaped_like(const Tensor& x, const Tensor& like) {
-  return x.rank() == like.rank() ? x : op::reshape(x, like.shape());
-}
-
-Tensors quantize_linear(const Node& node) {
-  const auto type = node.attribute<int64_t>("output_dtype", 0);
-  const Quantization q(node, type == 0 ? DType::u8 : detail::element_type(type));
-  return {shaped_like(op::quantize(q.x, q.scale, q.zero, q.zero.dtype(), q.options), node.input(0))};
-}
-
-Tensors dequantize_linear(const Node& node) {
-  const Quantization q(node, node.input(0).dtype());
-  return {shaped_like(op::dequantize(q.x, q.scale, q.zero, q.options), node.input(0))};
-}
-
 }  // namespace
 
 Operators layer_operators() {
@@ -208,7 +166,6 @@ Operators layer_operators() {
        {average_pool, {"auto_pad", "ceil_mode", "count_include_pad", "dilations", "kernel_shape", "pads", "strides"}}},
       {"BatchNormalization", {batch_normalization, {"epsilon", "is_test", "momentum", "spatial", "training_mode"}}},
       {"Conv", {conv, {"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"}}},
-      {"DequantizeLinear", {dequantize_linear, {"axis", "block_size"}}},
       {"Gemm", {gemm, {"alpha", "beta", "broadcast", "transA", "transB"}}},
       {"GlobalAveragePool", {global_average_pool}},
       {"LayerNormalization", {layer_normalization, {"axis", "epsilon", "stash_type"}}},
@@ -216,7 +173,6 @@ Operators layer_operators() {
       {"MatMul", {[](const Node& node) { return Tensors{op::matmul(node.input(0), node.input(1))}; }}},
       {"MaxPool",
        {max_pool, {"auto_pad", "ceil_mode", "dilations", "kernel_shape", "pads", "storage_order", "strides"}}},
-      {"QuantizeLinear", {quantize_linear, {"axis", "block_size", "output_dtype", "saturate"}}},
       {"Softmax", softmax(op::softmax)},
   };
 }
