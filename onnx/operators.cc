@@ -14,6 +14,8 @@ Operators standard_operators() {
 
   table.merge(quantization_operators());
 
+  table.merge(window_operators());
+
   return table;
 }
 

@@ -40,6 +40,8 @@ Operators quantization_operators();
 
 Operators shape_operators();
 
+Operators window_operators();
+
 // Input k, whatever it is. `Node::input` takes only plain tensors.
 Value value_of(const Node& node, int k);
 
