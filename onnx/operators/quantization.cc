@@ -9,6 +9,8 @@ Tensors convert_type(const Node& node) {
   return {op::cast(node.input(0), detail::element_type(node.attribute<int64_t>("to")))};
 }
 
+Tensors cast_like(const Node& node) { return {op::cast(node.input(0), node.input(1).dtype())}; }
+
 // The operands of a quantization. With blocks, each element gets a scale and a zero point of its own along one axis.
 struct Quantization {
   Quantization(const Node& node, DType type)
@@ -56,6 +58,7 @@ Tensors dequantize_linear(const Node& node) {
 Operators quantization_operators() {
   return {
       {"Cast", {convert_type, {"saturate", "to"}}},
+      {"CastLike", {cast_like, {"round_mode", "saturate"}}},
       {"DequantizeLinear", {dequantize_linear, {"axis", "block_size"}}},
       {"QuantizeLinear", {quantize_linear, {"axis", "block_size", "output_dtype", "saturate"}}},
   };
