@@ -53,12 +53,18 @@ def by_reference(model, feed):
         return onnx.reference.ReferenceEvaluator(model).run(None, feed)
 
 
-def by_onnxruntime(model, feed):
+def onnxruntime_session(source, optimized=False):
+    """On one thread, from a path or the bytes of a file."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feed)
+    if not optimized:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return onnxruntime.InferenceSession(source, options, enable_fallback=False)
+
+
+def by_onnxruntime(model, feed):
+    return onnxruntime_session(model.SerializeToString()).run(None, feed)
 
 
 def by_taut(model, feed):

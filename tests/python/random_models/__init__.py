@@ -1,0 +1,1 @@
+"""Random ONNX models, whole or damaged, for onnx_fuzz.py."""
