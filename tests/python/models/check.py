@@ -1,0 +1,58 @@
+"""Checks real models against ONNX Runtime. Times are CPU times, and a ratio is Taut's over ONNX Runtime's."""
+
+import argparse
+import subprocess
+import sys
+import wave
+from pathlib import Path
+
+import zoo
+from comparison import compare
+from isolation import Outcome, outcomes
+from onnx_suite import BUILD
+
+TOLERANCE = 1e-4
+# Where activations are rounded to 8 bits, one last bit before the rounding is a whole step after it.
+TOLERANCES = {"minilm-int8": 5e-2, "resnet18-int8": 5e-2, "smollm2-4bit": 5e-2}
+
+
+def size_gather(folder):
+    subprocess.run([zoo.tensorflow_python(folder), zoo.ROOT / "examples/tensorflow_size_gather.py"], check=True)
+    return Outcome("agrees", "with TensorFlow")
+
+
+def speech(folder):
+    voice, sound = zoo.made(folder, "piper")[0], folder / "speech.wav"
+    sentence = "The quick brown fox jumps over the lazy dog."
+    subprocess.run([sys.executable, zoo.ROOT / "examples/piper_speech.py", voice, sentence, sound], check=True)
+    with wave.open(str(sound)) as file:
+        seconds = file.getnframes() / file.getframerate()
+    return Outcome("speaks" if 1.5 < seconds < 6 else "differs", f"{seconds:.1f} s in {sound}")
+
+
+EXAMPLES = {"size-gather": size_gather, "speech": speech}
+
+
+def main():
+    known = [*zoo.MAKERS, *EXAMPLES]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"by default all of: {' '.join(known)}")
+    parser.add_argument("--folder", type=Path, default=BUILD / "models", help="where the models are kept")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(known):
+        parser.error(f"there is no model {min(unknown)}")
+
+    def check(name):
+        if name in EXAMPLES:
+            return EXAMPLES[name](arguments.folder)
+        return compare(*zoo.made(arguments.folder, name), TOLERANCES.get(name, TOLERANCE))
+
+    good = True
+    for name, outcome in outcomes(check, arguments.names or known, seconds=600, gigabytes=24):
+        print(f"{name:16} {outcome.kind}: {outcome.detail}", flush=True)
+        good &= outcome.kind in ("agrees", "speaks")
+    return 0 if good else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
