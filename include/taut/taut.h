@@ -15,6 +15,7 @@
 #include <taut/npy.h>
 #include <taut/operator.h>
 #include <taut/ops.h>
+#include <taut/ops_images.h>
 #include <taut/pattern.h>
 #include <taut/recur.h>
 #include <taut/reduce.h>

@@ -17,6 +17,7 @@ void bind_errors(nb::module_& m);
 void bind_arrays(nb::module_& m);
 void bind_expressions(nb::module_& m);
 void bind_tensors(nb::module_& m);
+void bind_image_operators(nb::module_& m);
 void bind_operators(nb::module_& m);
 void bind_accelerators(nb::module_& m);
 void bind_schedules(nb::module_& m);

@@ -233,6 +233,7 @@ void bind_operators(nb::module_& m) {
   bind_arrangements(library);
   bind_folds(library);
   bind_gathers(library);
+  bind_image_operators(library);
   bind_layers(library);
 }
 
