@@ -14,6 +14,13 @@ Operators standard_operators() {
 
   table.merge(quantization_operators());
 
+  table.merge(block_operators());
+  table.merge(ngram_operators());
+  table.merge(recurrent_operators());
+  table.merge(resize_operators());
+  table.merge(sampling_operators());
+  table.merge(selection_operators());
+  table.merge(signal_operators());
   table.merge(window_operators());
 
   return table;

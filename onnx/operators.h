@@ -40,6 +40,13 @@ Operators quantization_operators();
 
 Operators shape_operators();
 
+Operators block_operators();
+Operators ngram_operators();
+Operators recurrent_operators();
+Operators resize_operators();
+Operators sampling_operators();
+Operators selection_operators();
+Operators signal_operators();
 Operators window_operators();
 
 // Input k, whatever it is. `Node::input` takes only plain tensors.
