@@ -52,6 +52,27 @@ std::string_view numpy_code(DType type) {
   return {};
 }
 
+// NumPy's other names for the same types: its letters, and its words. Those from C have their sizes on 64-bit Linux.
+std::string_view numpy_code(std::string_view name) {
+  static const std::map<std::string_view, std::vector<std::string_view>> names{
+      {"b1", {"?", "bool", "bool_"}},
+      {"i1", {"b", "int8", "byte"}},
+      {"i2", {"h", "int16", "short"}},
+      {"i4", {"i", "int32", "intc"}},
+      {"i8", {"l", "q", "n", "p", "int64", "int", "int_", "intp", "long", "longlong"}},
+      {"u1", {"B", "uint8", "ubyte"}},
+      {"u2", {"H", "uint16", "ushort"}},
+      {"u4", {"I", "uint32", "uintc"}},
+      {"u8", {"L", "Q", "N", "P", "uint64", "uint", "uintp", "ulong", "ulonglong"}},
+      {"f2", {"e", "float16", "half"}},
+      {"f4", {"f", "float32", "single"}},
+      {"f8", {"d", "float64", "float", "double"}}};
+  for (const auto& [code, others] : names) {
+    if (std::ranges::count(others, name) > 0) return code;
+  }
+  return name;
+}
+
 // The entries of a Python dict, as text without spaces or quotes: the header above has shape = "(2,3)". Only a colon
 // or a comma outside all inner brackets ends a word, since a value may be a tuple or a list.
 std::map<std::string, std::string> entries_of(std::string_view dict) {
@@ -122,7 +143,7 @@ class NpyReader {
     const std::optional<std::vector<int64_t>> shape = shape_in(entries["shape"]);
     const std::string& order = entries["fortran_order"];
     const std::string& descr = entries["descr"];
-    if (!shape || descr.size() < 2 || (order != "True" && order != "False") || entries.size() != 3) {
+    if (!shape || descr.empty() || (order != "True" && order != "False") || entries.size() != 3) {
       fail("has a damaged header", "write it again with numpy.save");
     }
     const Array array = read_elements(*shape, type_of(descr));
@@ -198,7 +219,7 @@ class NpyReader {
     const bool has_byte_order = std::string_view("<>|=").find(descr[0]) != std::string_view::npos;
     const std::string code = descr.substr(has_byte_order ? 1 : 0);
     for (const DType type : enumerators<DType>(type_traits)) {
-      if (numpy_code(type) == code) return type;
+      if (!code.empty() && numpy_code(type) == numpy_code(code)) return type;
     }
     fail(fmt::format("holds elements of the type {}, which Taut does not have", descr.substr(0, 80)),
          "save booleans, integers, or floats of up to 64 bits");

@@ -52,6 +52,22 @@ TEST_F(Npy, ReadsEveryVersionByteOrderAndAxisOrder) {
               ElementsAre(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11));
 }
 
+TEST_F(Npy, ReadsNumPysOtherNamesForTypes) {
+  for (const auto& [descr, type] : {std::pair{"'<f'", f32},
+                                    {"'float32'", f32},
+                                    {"'|?'", boolean},
+                                    {"'?'", boolean},
+                                    {"'b'", i8},
+                                    {"'=H'", u16},
+                                    {"'half'", f16},
+                                    {"'float'", f64},
+                                    {"'l'", i64}}) {
+    EXPECT_EQ(load_npy(file(descr, "(0,)", "")).dtype(), type) << descr;
+  }
+  EXPECT_THAT(numbers_of(load_npy(file("'>h'", "(1,)", "\1\2"))), ElementsAre(258));
+  EXPECT_REFUSED(load_npy(file("'<'", "(0,)", "")), "which Taut does not have");
+}
+
 TEST_F(Npy, ConvertsWithANoticeWhatFits) {
   EXPECT_THAT(converted(vector_of(i32, {5}), i32), ElementsAre(5));
   EXPECT_EQ(notices_, "");
