@@ -7,8 +7,8 @@
 using namespace taut;
 
 // Each row of a matrix over its root mean square.
-Tensor rms_norm(const Tensor& x, double epsilon) {
-  return define_operator("rms_norm", {x}, {{"epsilon", epsilon}}, [&] {
+Tensor row_norm(const Tensor& x, double epsilon) {
+  return define_operator("row_norm", {x}, {{"epsilon", epsilon}}, [&] {
     Expr width = x.shape()[1];
     Axis k = reduce_axis(width, "k");
     Tensor squares = compute({x.shape()[0]}, [&](Expr i) { return sum(x(i, k) * x(i, k), {k}); }, "squares");
@@ -19,11 +19,11 @@ Tensor rms_norm(const Tensor& x, double epsilon) {
 
 int main() {
   Tensor x = placeholder({size_var("rows"), 16}, DType::f32, "x");
-  Tensor y = rms_norm(x, 1e-6);
+  Tensor y = row_norm(x, 1e-6);
   Tensor size = op::size(y), shape = op::shape_of(y);  // From the shape alone: neither reads y.
   std::cout << graph::to_string({y, size, shape}) << '\n';
 
-  const bool matches = pattern::match(pattern::is_op("rms_norm").has_attr("epsilon", 1e-6), y).has_value();
+  const bool matches = pattern::match(pattern::is_op("row_norm").has_attr("epsilon", 1e-6), y).has_value();
 
   Schedule s({y, size, shape});
   Tensor squares = stages_of(y)[0];

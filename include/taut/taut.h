@@ -16,6 +16,7 @@
 #include <taut/operator.h>
 #include <taut/ops.h>
 #include <taut/ops_images.h>
+#include <taut/ops_math.h>
 #include <taut/pattern.h>
 #include <taut/recur.h>
 #include <taut/reduce.h>

@@ -1,5 +1,6 @@
 // The library of operators, taut.op.
 #include <nanobind/stl/tuple.h>
+#include <taut/ops_math.h>
 
 #include "python/bindings/bindings.h"
 
@@ -84,6 +85,10 @@ void bind_elementwise(nb::module_& m) {
   m.def("full", located(full), "shape"_a, "value"_a, "dtype"_a, "`value` in every element.");
   m.def("arange", located(arange), "begin"_a, "end"_a, "step"_a = 1, "dtype"_a = DType::i64,
         "begin, begin + step, ... up to but without `end`.");
+  m.def("random_uniform", located(random_uniform), "shape"_a, "seed"_a, "dtype"_a = DType::f32,
+        "Random floats from 0 up to but without 1. Each is a hash of the seed and of its position.");
+  m.def("random_normal", located(random_normal), "shape"_a, "seed"_a, "dtype"_a = DType::f32,
+        "Random floats with mean 0 and variance 1. Each is a hash of the seed and of its position.");
 }
 
 Tensor slice_by(const Tensor& x,
@@ -128,13 +133,16 @@ void bind_folds(nb::module_& m) {
            {"reduce_sum", reduce_sum, "The sum over these axes; by default over all."},
            {"reduce_prod", reduce_prod, "The product over these axes; by default over all."},
            {"reduce_mean", reduce_mean, "The mean over these axes; by default over all."},
+           {"reduce_logsumexp", reduce_logsumexp, "log(sum(exp(x))) over these axes; by default over all."},
            {"reduce_max", op::reduce_max, "The greatest value over these axes; by default over all."},
            {"reduce_min", op::reduce_min, "The least value over these axes; by default over all."}}) {
     keywords<ReductionOptions>(Option{"keep_dims", &ReductionOptions::keep_dims})
         .def(m, name, function, "x"_a, "axes"_a = nb::tuple(), doc);
   }
-  keywords<CumsumOptions>(Option{"reverse", &CumsumOptions::reverse}, Option{"exclusive", &CumsumOptions::exclusive})
-      .def(m, "cumsum", cumsum, "x"_a, "axis"_a, "The running sums along an axis.");
+  const auto runs = keywords<CumsumOptions>(Option{"reverse", &CumsumOptions::reverse},
+                                            Option{"exclusive", &CumsumOptions::exclusive});
+  runs.def(m, "cumsum", cumsum, "x"_a, "axis"_a, "The running sums along an axis.");
+  runs.def(m, "cumprod", cumprod, "x"_a, "axis"_a, "The running products along an axis.");
 
   nb::enum_<Ties>(m, "Ties", "Which of several equal values is picked.")
       .value("first", Ties::first)
@@ -190,6 +198,7 @@ auto window_keywords(Option<Fields>... own) {
 
 void bind_layers(nb::module_& m) {
   m.def("matmul", located(matmul), "a"_a, "b"_a, "The matrix product, as NumPy's.");
+  m.def("einsum", located(einsum), "equation"_a, "operands"_a, "A sum of products in Einstein's notation, as NumPy's.");
   nb::enum_<Padding>(m, "Padding", "How much padding a window gets.")
       .value("given", Padding::given, "`pad_before` and `pad_after`.")
       .value("same_upper", Padding::same_upper, "Enough for ceil(extent / stride) results. An odd one goes after.")
@@ -213,9 +222,15 @@ void bind_layers(nb::module_& m) {
 
   m.def("softmax", located(softmax), "x"_a, "axis"_a = -1, "exp(x) over its sum along an axis.");
   m.def("log_softmax", located(log_softmax), "x"_a, "axis"_a = -1, "The logarithm of `softmax`.");
-  keywords<LayerNormOptions>(Option{"axis", &LayerNormOptions::axis}, Option{"epsilon", &LayerNormOptions::epsilon})
-      .def(m, "layer_norm", layer_norm, "x"_a, "scale"_a, "bias"_a,
+  const auto rows = keywords<LayerNormOptions>(Option{"axis", &LayerNormOptions::axis},
+                                               Option{"epsilon", &LayerNormOptions::epsilon});
+  rows.def(m, "layer_norm", layer_norm, "x"_a, "scale"_a, "bias"_a,
            "(x - mean) / sqrt(variance + epsilon) * scale + bias, over `axis` and all after it.");
+  rows.def(m, "rms_norm", rms_norm, "x"_a, "scale"_a,
+           "x / sqrt(mean(x * x) + epsilon) * scale, over `axis` and all after it.");
+  keywords<GroupNormOptions>(Option{"epsilon", &GroupNormOptions::epsilon})
+      .def(m, "group_norm", group_norm, "x"_a, "groups"_a, "scale"_a, "bias"_a,
+           "The formula of `layer_norm` on each of `groups` runs of channels of each image.");
   keywords<BatchNormOptions>(Option{"axis", &BatchNormOptions::axis}, Option{"epsilon", &BatchNormOptions::epsilon})
       .def(m, "batch_norm", batch_norm, "x"_a, "scale"_a, "bias"_a, "mean"_a, "variance"_a,
            "Normalizes with given statistics, which have one entry per channel.");

@@ -2,6 +2,8 @@
 // fuses as they do. The textbook's formula often cancels or overflows, and is then used only where it does not:
 //
 //   expm1(x) = exp(x) - 1    is 0 for x = 1e-10, so near 0 it is 2 t / (1 - t), where t = tanh(x / 2)
+#include "te/ops/functions.h"
+
 #include <numbers>
 
 #include "te/ops/call.h"
@@ -23,12 +25,6 @@ Expr with_sign_of(const Expr& x, const Expr& magnitude) { return select(has_sign
 Expr exp_minus_one(const Expr& x) {
   const Expr t = taut::tanh(0.5 * x);
   return select(taut::abs(x) < 1, 2 * t / (1 - t), taut::exp(x) - 1);
-}
-
-// The sum 1 + x is rounded. The quotient scales its logarithm by what the rounding changed.
-Expr log_of_one_plus(const Expr& x) {
-  const Expr sum = 1 + x;
-  return select(sum == 1 || sum == highest(x.dtype()), x, taut::log(sum) * (x / (sum - 1)));
 }
 
 Expr tangent(const Expr& x) { return taut::sin(x) / taut::cos(x); }
@@ -96,6 +92,12 @@ Tensor function_of_floats(std::string_view name, const Tensor& x, Expr (*formula
 }
 
 }  // namespace
+
+// The sum 1 + x is rounded. The quotient scales its logarithm by what the rounding changed.
+Expr log_of_one_plus(const Expr& x) {
+  const Expr sum = 1 + x;
+  return select(sum == 1 || sum == highest(x.dtype()), x, taut::log(sum) * (x / (sum - 1)));
+}
 
 Tensor expm1(const Tensor& x, Location where) { return function_of_floats("expm1", x, exp_minus_one, where); }
 Tensor log1p(const Tensor& x, Location where) { return function_of_floats("log1p", x, log_of_one_plus, where); }

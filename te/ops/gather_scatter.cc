@@ -28,7 +28,10 @@ int depth_of(const Call& call, const Tensor& indices, int64_t available) {
 }
 
 // Null where an update replaces the element.
-std::function<Expr(Expr, Expr)> function_of(Combine combine) {
+std::function<Expr(Expr, Expr)> function_of(Combine combine, DType type) {
+  // As in NumPy, a sum of booleans is their "or", and a product is their "and".
+  if (type == DType::boolean && combine == Combine::add) combine = Combine::max;
+  if (type == DType::boolean && combine == Combine::multiply) combine = Combine::min;
   switch (combine) {
     case Combine::assign: return {};
     case Combine::add: return [](const Expr& a, const Expr& b) { return a + b; };
@@ -43,9 +46,8 @@ std::function<Expr(Expr, Expr)> function_of(Combine combine) {
 Tensor define_scatter(const Call& call, TypedAttributes attributes, const Tensor& data, const Tensor& updates,
                       Combine combine, const std::function<Tuple(const Tuple&)>& target, Location where) {
   if (updates.dtype() != data.dtype()) call.refuse("the data and the updates differ in type", "use op::cast");
-  if (combine == Combine::add || combine == Combine::multiply) call.expect(Kind::numbers, data);
   attributes["combine"] = combine;
-  const ScatterOptions options{.combine = function_of(combine), .algebra = Algebra::commutative};
+  const ScatterOptions options{.combine = function_of(combine, data.dtype()), .algebra = Algebra::commutative};
   const auto update = [&](const Tuple& u) { return Update{target(u), call.checked(updates(u))}; };
   return call.define(attributes, [&] { return scatter(data, updates.shape(), update, options, {}, where); });
 }

@@ -1,5 +1,8 @@
 // Matrix products, softmax, normalization and quantization.
+#include <taut/ops_math.h>
+
 #include "te/ops/call.h"
+#include "te/ops/functions.h"
 
 namespace taut::op {
 namespace {
@@ -11,11 +14,24 @@ Tensor sums(const Call& call, const Tensor& x, const std::vector<bool>& reduced,
   return reduction(call, x.shape(), reduced, {.keep_dims = true}, body, part);
 }
 
-// x less its greatest value along an axis, so that exp of it cannot overflow.
-Element below_peak(const Call& call, const Tensor& x, const std::vector<bool>& reduced) {
+// The greatest values, with extent 1 on the reduced axes. x less these has an exp that cannot overflow.
+Tensor peaks_of(const Call& call, const Tensor& x, const std::vector<bool>& reduced) {
   const auto body = [&](const Tuple& i, const std::vector<Axis>& k) { return taut::reduce_max(widened(x(i)), k); };
-  const Tensor peak = reduction(call, x.shape(), reduced, {.keep_dims = true}, body, "max");
+  return reduction(call, x.shape(), reduced, {.keep_dims = true}, body, "max");
+}
+
+Element below(const Tensor& peak, const Tensor& x) {
   return [=](const Tuple& i) { return widened(x(i)) - broadcast_read(peak, i); };
+}
+
+// log(sum(exp(shifted))), with extent 1 on the reduced axes. The term of the peak is 1, beside which small terms would
+// vanish: those of (0, -18, -18) add 3e-8. So the peaks are counted apart, and one of them is left to log1p.
+Tensor log_of_sums(const Call& call, const Tensor& x, const Element& shifted, const std::vector<bool>& reduced) {
+  const auto lesser = [&](const Tuple& i) { return select(shifted(i) == 0, 0, taut::exp(shifted(i))); };
+  const auto is_peak = [&](const Tuple& i) { return taut::cast(working_type(x.dtype()), shifted(i) == 0); };
+  const Tensor total = sums(call, x, reduced, lesser, "sum");
+  const Tensor ties = sums(call, x, reduced, is_peak, "ties");
+  return call.compute(total.shape(), [&](const Tuple& i) { return log_of_one_plus(total(i) + (ties(i) - 1)); }, "log");
 }
 
 // Reads a parameter that is a scalar, or has one entry for each position along an axis of x.
@@ -29,6 +45,13 @@ Element along_axis(Call& call, const Tensor& parameter, const Tensor& x, int64_t
   const int d = call.axis(axis, x.rank());
   call.same_extent(parameter.shape()[0], x.shape()[d], fmt::format("the extents of a parameter and of axis {}", d));
   return [=](const Tuple& i) { return parameter(i[d]); };
+}
+
+// The axes from `first` on, as flags.
+std::vector<bool> trailing_axes(const Tensor& x, int first) {
+  std::vector<bool> reduced(first, false);
+  reduced.resize(x.rank(), true);
+  return reduced;
 }
 
 TypedAttributes axis_attribute(const Tensor& x, const QuantizeOptions& options) {
@@ -69,7 +92,7 @@ Tensor softmax(const Tensor& x, int64_t axis, Location where) {
   call.expect(Kind::floats, x);
   const std::vector<bool> reduced = call.axes({axis}, x.rank());
   return call.define({{"axis", call.axis(axis, x.rank())}}, [&] {
-    const Element shifted = below_peak(call, x, reduced);
+    const Element shifted = below(peaks_of(call, x, reduced), x);
     const Tensor powers = call.compute(x.shape(), [&](const Tuple& i) { return taut::exp(shifted(i)); }, "exp");
     const Tensor total = sums(call, x, reduced, [&](const Tuple& i) { return powers(i); }, "sum");
     return call.compute(x.shape(),
@@ -82,11 +105,28 @@ Tensor log_softmax(const Tensor& x, int64_t axis, Location where) {
   call.expect(Kind::floats, x);
   const std::vector<bool> reduced = call.axes({axis}, x.rank());
   return call.define({{"axis", call.axis(axis, x.rank())}}, [&] {
-    const Element shifted = below_peak(call, x, reduced);
-    const Tensor total = sums(call, x, reduced, [&](const Tuple& i) { return taut::exp(shifted(i)); }, "sum");
-    const Tensor logs = call.compute(total.shape(), [&](const Tuple& i) { return taut::log(total(i)); }, "log");
+    const Element shifted = below(peaks_of(call, x, reduced), x);
+    const Tensor logs = log_of_sums(call, x, shifted, reduced);
     return call.compute(x.shape(),
                         [&](const Tuple& i) { return taut::cast(x.dtype(), shifted(i) - broadcast_read(logs, i)); });
+  });
+}
+
+Tensor reduce_logsumexp(const Tensor& x, const std::vector<int64_t>& axes, const ReductionOptions& options,
+                        Location where) {
+  const Call call("reduce_logsumexp", {x}, where);
+  call.expect(Kind::floats, x);
+  std::vector<bool> reduced = call.axes(axes, x.rank());
+  if (axes.empty()) reduced.flip();  // No axes stand for all.
+  return call.define({{"axes", flagged(reduced)}, {"keep_dims", options.keep_dims}}, [&] {
+    const Tensor peak = peaks_of(call, x, reduced);
+    const Tensor logs = log_of_sums(call, x, below(peak, x), reduced);
+    const auto total = [&](const Tuple& i) {
+      // An infinite peak is the result, and x less it is no number.
+      return taut::cast(x.dtype(), select(taut::abs(peak(i)) == highest(peak.dtype()), peak(i), peak(i) + logs(i)));
+    };
+    const Tensor totals = call.compute(peak.shape(), total);
+    return options.keep_dims || x.rank() == 0 ? totals : squeeze(totals, flagged(reduced), where);
   });
 }
 
@@ -101,8 +141,7 @@ Tensor layer_norm(const Tensor& x, const Input& scale, const Input& bias, const 
     call.expect_broadcast(parameter.shape(), x.shape());
   }
   const int first = call.axis(options.axis, x.rank());
-  std::vector<bool> reduced(first, false);
-  reduced.resize(x.rank(), true);
+  const std::vector<bool> reduced = trailing_axes(x, first);
   const DType type = working_type(x.dtype());
   const Expr count = taut::cast(type, product_of(part_of(x.shape(), first, x.rank())));
   return call.define({{"axis", first}, {"epsilon", options.epsilon}}, [&] {
@@ -116,6 +155,73 @@ Tensor layer_norm(const Tensor& x, const Input& scale, const Input& bias, const 
     return call.compute(x.shape(), [&](const Tuple& i) {
       const auto at = [&](const Tensor& tensor) { return taut::cast(type, broadcast_read(tensor, i)); };
       return call.checked(taut::cast(x.dtype(), (centred(i) * at(factor) * at(gain)) + at(offset)));
+    });
+  });
+}
+
+Tensor rms_norm(const Tensor& x, const Input& scale, const LayerNormOptions& options, Location where) {
+  Call call("rms_norm", {x}, where);
+  call.expect(Kind::floats, x);
+  const Tensor gain = call.add_input(scale, x.dtype());
+  call.expect(Kind::floats, gain);
+  call.expect_broadcast(gain.shape(), x.shape());
+  const int first = call.axis(options.axis, x.rank());
+  const DType type = working_type(x.dtype());
+  const Expr count = taut::cast(type, product_of(part_of(x.shape(), first, x.rank())));
+  return call.define({{"axis", first}, {"epsilon", options.epsilon}}, [&] {
+    const auto square = [&](const Tuple& i) { return widened(x(i)) * widened(x(i)); };
+    const Tensor squares = sums(call, x, trailing_axes(x, first), square, "squares");
+    const auto invert = [&](const Tuple& i) { return 1 / taut::sqrt((squares(i) / count) + options.epsilon); };
+    const Tensor factor = call.compute(squares.shape(), invert, "factor");
+    return call.compute(x.shape(), [&](const Tuple& i) {
+      const auto at = [&](const Tensor& tensor) { return taut::cast(type, broadcast_read(tensor, i)); };
+      return call.checked(taut::cast(x.dtype(), at(x) * at(factor) * at(gain)));
+    });
+  });
+}
+
+Tensor group_norm(const Tensor& x, const Expr& groups, const Input& scale, const Input& bias,
+                  const GroupNormOptions& options, Location where) {
+  Call call("group_norm", {x}, where);
+  call.expect(Kind::floats, x);
+  if (x.rank() < 2) call.refuse("the input has no axis of channels", "give it as (batch, channels, spatial axes...)");
+  const std::vector<Tensor> parameters{call.add_input(scale, x.dtype()), call.add_input(bias, x.dtype())};
+  for (const Tensor& parameter : parameters) call.expect(Kind::floats, parameter);
+  const Element gain = along_axis(call, parameters[0], x, 1);
+  const Element offset = along_axis(call, parameters[1], x, 1);
+  const Expr channels = x.shape()[1];
+  const Expr runs = call.integer(groups);
+  const bool is_per_channel = runs.same_as(channels);
+  if (!is_per_channel) {
+    call.expect(runs > 0 && channels % runs == 0, "{} channels do not make {} groups", {channels, runs},
+                "choose a count that divides the channels");
+  }
+  const Expr width = is_per_channel ? call.integer(1) : channels / runs;
+  const DType type = working_type(x.dtype());
+  const Expr count = taut::cast(type, width * product_of(part_of(x.shape(), 2, x.rank())));
+  // A stage of (batch, groups). `term` is given an element of x, and the index of its group.
+  const auto group_sums = [&](const std::function<Expr(const Expr&, const Tuple&)>& term, std::string_view part) {
+    const auto total = [&](const Tuple& g) {
+      std::vector<Axis> k{reduce_axis(width, "k1")};
+      Tuple at{g[0], (g[1] * width) + k[0]};
+      for (int d = 2; d < x.rank(); ++d) at.push_back(k.emplace_back(reduce_axis(x.shape()[d], fmt::format("k{}", d))));
+      return sum(term(widened(x(at)), g), k);
+    };
+    return call.compute({x.shape()[0], runs}, total, part);
+  };
+  return call.define({{"groups", runs}, {"epsilon", options.epsilon}}, [&] {
+    const Tensor total = group_sums([](const Expr& e, const Tuple& /*group*/) { return e; }, "sum");
+    const Tensor mean = call.compute(total.shape(), [&](const Tuple& g) { return total(g) / count; }, "mean");
+    const Tensor squares =
+        group_sums([&](const Expr& e, const Tuple& g) { return (e - mean(g)) * (e - mean(g)); }, "squares");
+    const auto combined = [&](const Tuple& c) {
+      const Expr variance = squares(c[0], c[1] / width) / count;
+      return call.checked(taut::cast(type, gain(c)) / taut::sqrt(variance + options.epsilon));
+    };
+    const Tensor factor = call.compute(part_of(x.shape(), 0, 2), combined, "factor");
+    return call.compute(x.shape(), [&](const Tuple& i) {
+      const Expr centred = widened(x(i)) - mean(i[0], i[1] / width);
+      return call.checked(taut::cast(x.dtype(), (centred * factor(i[0], i[1])) + taut::cast(type, offset(i))));
     });
   });
 }
