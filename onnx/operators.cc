@@ -8,9 +8,15 @@ namespace taut::importer {
 
 Operators standard_operators() {
   Operators table = shape_operators();
+  table.merge(activation_operators());
   table.merge(arithmetic_operators());
 
-  table.merge(layer_operators());
+  table.merge(matrix_operators());
+  table.merge(normalization_operators());
+  table.merge(placement_operators());
+  table.merge(random_operators());
+  table.merge(reduction_operators());
+  table.merge(training_operators());
 
   table.merge(quantization_operators());
 
@@ -23,6 +29,8 @@ Operators standard_operators() {
   table.merge(signal_operators());
   table.merge(window_operators());
 
+  // Before opset 6 this told a runtime which inputs it might overwrite.
+  for (auto& [name, converter] : table) converter.attributes.emplace_back("consumed_inputs");
   return table;
 }
 
@@ -49,6 +57,17 @@ Integers axes_between(int64_t begin, int64_t end) {
   Integers axes(std::max<int64_t>(end - begin, 0));
   std::iota(axes.begin(), axes.end(), begin);
   return axes;
+}
+
+Tensor to_type(const Tensor& x, DType type) { return x.dtype() == type ? x : op::cast(x, type); }
+
+Tensor to_working_type(const Tensor& x) {
+  return x.dtype() == DType::f16 || x.dtype() == DType::bf16 ? op::cast(x, DType::f32) : x;
+}
+
+Tensor one_element_input(const Node& node, int k) {
+  const Tensor x = node.input(k);
+  return x.rank() == 0 ? x : op::reshape(x, {});
 }
 
 Tensor aligned(const Tensor& part, const Tensor& whole, int64_t axis) {

@@ -32,9 +32,15 @@ using Operators = std::map<std::string, Operator>;
 Operators standard_operators();
 
 // Its parts, each from the file of that name in operators/.
+Operators activation_operators();
 Operators arithmetic_operators();
 
-Operators layer_operators();
+Operators matrix_operators();
+Operators normalization_operators();
+Operators placement_operators();
+Operators random_operators();
+Operators reduction_operators();
+Operators training_operators();
 
 Operators quantization_operators();
 
@@ -89,6 +95,13 @@ Integers axes_between(int64_t begin, int64_t end);
 // Adds trailing axes, so that `part` broadcasts against those of `whole` from `axis` on: a bias (C) beside an image
 // (N, C, H, W) becomes (C, 1, 1).
 Tensor aligned(const Tensor& part, const Tensor& whole, int64_t axis);
+
+// A cast, or x itself if it has the type.
+Tensor to_type(const Tensor& x, DType type);
+// f16 and bf16 as f32, in which they work. Beside them an attribute would be rounded, and a sum would overflow.
+Tensor to_working_type(const Tensor& x);
+// Input k, which must have one element, as a scalar.
+Tensor one_element_input(const Node& node, int k);
 
 inline bool flag(const Node& node, const std::string& name, bool otherwise = false) {
   return node.attribute<int64_t>(name, otherwise ? 1 : 0) != 0;

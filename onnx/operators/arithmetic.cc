@@ -1,5 +1,7 @@
-// The converters that compute element by element, or along axes.
+// The converters that compute element by element.
 #include <taut/operator.h>
+
+#include <limits>
 
 #include "onnx/model.h"
 #include "onnx/operators.h"
@@ -9,7 +11,6 @@ namespace {
 
 using Unary = Tensor (*)(const Tensor&, Location);
 using Binary = Tensor (*)(const op::Input&, const op::Input&, Location);
-using Reduction = Tensor (*)(const Tensor&, const Integers&, const op::ReductionOptions&, Location);
 
 Operator unary(Unary function) {
   return {[=](const Node& node) { return Tensors{function(node.input(0), nowhere)}; }};
@@ -26,12 +27,21 @@ Operator binary(Binary function) {
   return {convert, {"axis", "broadcast"}};
 }
 
-// Any number of inputs, from the left: Sum(a, b, c) is (a + b) + c.
+// Any number of inputs, from the left: Max(a, b, c) is max(max(a, b), c).
 Operator variadic(Binary function) {
   return {[=](const Node& node) {
     Tensor result = node.input(0);
     for (int k = 1; k < node.input_count(); ++k) result = function(result, node.input(k), nowhere);
     return Tensors{result};
+  }};
+}
+
+// Sum and Mean, which round once.
+Operator total_of_inputs(bool is_mean) {
+  return {[=](const Node& node) {
+    Tensor total = to_working_type(node.input(0));
+    for (int k = 1; k < node.input_count(); ++k) total = op::add(total, to_working_type(node.input(k)));
+    return Tensors{to_type(is_mean ? op::divide(total, node.input_count()) : total, node.input(0).dtype())};
   }};
 }
 
@@ -41,6 +51,35 @@ Tensor divide(const op::Input& a, const op::Input& b, Location where) {
 }
 
 Tensor reciprocal(const Tensor& x, Location where) { return op::divide(1, x, where); }
+
+// Opset 9 takes integers too.
+Tensor error_function(const Tensor& x, Location where) {
+  return is_float(x.dtype()) ? op::erf(x, where) : op::cast(op::erf(op::cast(x, DType::f32), where), x.dtype());
+}
+
+Tensor sign(const Tensor& x, Location where) {
+  const auto of_element = [type = x.dtype()](const Tuple& v) {
+    return select(v[0] != v[0], v[0], cast(type, v[0] > 0) - cast(type, v[0] < 0));
+  };
+  return op::elementwise("sign", {x}, of_element, where);
+}
+
+Tensor is_nan(const Tensor& x, Location where) { return op::not_equal(x, x, where); }
+
+Tensors is_infinite(const Node& node) {
+  const Tensor x = node.input(0);
+  if (!is_float(x.dtype())) throw Error("its input must hold floats");
+  return {op::elementwise("is_infinite", {x}, [&](const Tuple& v) {
+    return (v[0] == highest(x.dtype()) && flag(node, "detect_positive", true)) ||
+           (v[0] == lowest(x.dtype()) && flag(node, "detect_negative", true));
+  })};
+}
+
+Tensors bit_shift(const Node& node) {
+  if (!node.has_attribute("direction")) throw Error("the attribute \"direction\" is missing");
+  const auto shift = choice<Binary>(node, "direction", {{"LEFT", op::shift_left}, {"RIGHT", op::shift_right}});
+  return {shift(node.input(0), node.input(1), nowhere)};
+}
 
 // A power of which the base is an integer, or the exponent has another type. The result has the type of the base.
 Expr mixed_power(const Tuple& operands) {
@@ -76,46 +115,25 @@ Tensors mod(const Node& node) {
   return {(flag(node, "fmod") ? op::truncated_mod : op::mod)(node.input(0), node.input(1), nowhere)};
 }
 Tensors where(const Node& node) { return {op::where(node.input(0), node.input(1), node.input(2))}; }
-Tensors leaky_relu(const Node& node) { return {op::leaky_relu(node.input(0), node.attribute<double>("alpha", 0.01))}; }
+Tensors bias_add(const Node& node) { return {op::add(op::add(node.input(0), node.input(1)), node.input(2))}; }
 
-// The bounds are attributes before opset 11, and optional inputs from then on.
+double largest_finite(DType type) {
+  if (type == DType::f16) return 0x1.ffcp15;
+  if (type == DType::bf16) return 0x1.fep127;
+  return type == DType::f32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
+}
+
+// The bounds are attributes before opset 11, and optional inputs from then on. Without them no result is infinite.
 Tensors clip(const Node& node) {
   const Tensor x = node.input(0);
-  const auto bound = [&](int k, const std::string& name, const Expr& otherwise) -> op::Input {
+  const DType type = x.dtype();
+  const double largest = largest_finite(node.opset() < 11 && type == DType::f64 ? DType::f32 : type);
+  const auto bound = [&](int k, const std::string& name, double of_floats, const Expr& of_integers) -> op::Input {
     if (node.has_attribute(name)) return node.attribute<double>(name);
-    return node.has_input(k) ? op::Input(node.input(k)) : otherwise;
+    if (node.has_input(k)) return node.input(k);
+    return is_float(type) ? of_floats : of_integers;
   };
-  return {op::clip(x, bound(1, "min", lowest(x.dtype())), bound(2, "max", highest(x.dtype())))};
-}
-
-Operator reduction(Reduction function) {
-  const auto convert = [=](const Node& node) {
-    const Tensor x = node.input(0);
-    const Integers axes = integers_from(node, "axes", 1);
-    if (axes.empty() && (x.rank() == 0 || flag(node, "noop_with_empty_axes"))) return Tensors{x};
-    return Tensors{function(x, axes, {.keep_dims = flag(node, "keepdims", true)}, nowhere)};
-  };
-  return {convert, {"axes", "keepdims", "noop_with_empty_axes"}, {1}};
-}
-
-// `op::reduce_mean` takes only floats. The mean of integers is rounded toward zero.
-Tensor mean(const Tensor& x, const Integers& axes, const op::ReductionOptions& options, Location where) {
-  if (is_float(x.dtype())) return op::reduce_mean(x, axes, options, where);
-  const Tensor total = op::reduce_sum(x, axes, options, where);
-  // The count need not fit in the type of the elements.
-  const DType wide = is_unsigned(x.dtype()) ? DType::u64 : DType::i64;
-  const Tensor count = op::cast(op::divide(op::size(x), op::size(total)), wide);
-  return op::cast(op::truncated_divide(total, count, where), x.dtype());
-}
-
-// ArgMax and ArgMin.
-Operator position_of(Tensor (*best)(const Tensor&, int64_t, const op::ArgOptions&, Location)) {
-  const auto convert = [=](const Node& node) {
-    const op::Ties ties = flag(node, "select_last_index") ? op::Ties::last : op::Ties::first;
-    return Tensors{
-        best(node.input(0), node.attribute<int64_t>("axis", 0), {flag(node, "keepdims", true), ties}, nowhere)};
-  };
-  return {convert, {"axis", "keepdims", "select_last_index"}};
+  return {op::clip(x, bound(1, "min", -largest, lowest(type)), bound(2, "max", largest, highest(type)))};
 }
 
 }  // namespace
@@ -123,25 +141,39 @@ Operator position_of(Tensor (*best)(const Tensor&, int64_t, const op::ArgOptions
 Operators arithmetic_operators() {
   return {
       {"Abs", unary(op::abs)},
+      {"Acos", unary(op::acos)},
+      {"Acosh", unary(op::acosh)},
       {"Add", binary(op::add)},
       {"And", binary(op::logical_and)},
-      {"ArgMax", position_of(op::argmax)},
-      {"ArgMin", position_of(op::argmin)},
+      {"Asin", unary(op::asin)},
+      {"Asinh", unary(op::asinh)},
+      {"Atan", unary(op::atan)},
+      {"Atanh", unary(op::atanh)},
+      {"BitShift", {bit_shift, {"direction"}}},
+      {"BitwiseAnd", binary(op::bitwise_and)},
+      {"BitwiseNot", unary(op::bitwise_not)},
+      {"BitwiseOr", binary(op::bitwise_or)},
+      {"BitwiseXor", binary(op::bitwise_xor)},
       {"Ceil", unary(op::ceil)},
       {"Clip", {clip, {"max", "min"}}},
       {"Cos", unary(op::cos)},
+      {"Cosh", unary(op::cosh)},
       {"Div", binary(divide)},
       {"Equal", binary(op::equal)},
-      {"Erf", unary(op::erf)},
+      {"Erf", unary(error_function)},
       {"Exp", unary(op::exp)},
+      {"Expm1", unary(op::expm1)},
       {"Floor", unary(op::floor)},
       {"Greater", binary(op::greater)},
       {"GreaterOrEqual", binary(op::greater_equal)},
-      {"LeakyRelu", {leaky_relu, {"alpha"}}},
+      {"IsInf", {is_infinite, {"detect_negative", "detect_positive"}}},
+      {"IsNaN", unary(is_nan)},
       {"Less", binary(op::less)},
       {"LessOrEqual", binary(op::less_equal)},
       {"Log", unary(op::log)},
+      {"Log1p", unary(op::log1p)},
       {"Max", variadic(op::maximum)},
+      {"Mean", total_of_inputs(true)},
       {"Min", variadic(op::minimum)},
       {"Mod", {mod, {"fmod"}}},
       {"Mul", binary(op::multiply)},
@@ -150,19 +182,17 @@ Operators arithmetic_operators() {
       {"Or", binary(op::logical_or)},
       {"Pow", binary(power)},
       {"Reciprocal", unary(reciprocal)},
-      {"ReduceMax", reduction(op::reduce_max)},
-      {"ReduceMean", reduction(mean)},
-      {"ReduceMin", reduction(op::reduce_min)},
-      {"ReduceProd", reduction(op::reduce_prod)},
-      {"ReduceSum", reduction(op::reduce_sum)},
-      {"Relu", unary(op::relu)},
-      {"Sigmoid", unary(op::sigmoid)},
+      {"Round", unary(op::round)},
+      {"Sign", unary(sign)},
       {"Sin", unary(op::sin)},
+      {"Sinh", unary(op::sinh)},
       {"Sqrt", unary(op::sqrt)},
       {"Sub", binary(op::subtract)},
-      {"Sum", variadic(op::add)},
-      {"Tanh", unary(op::tanh)},
+      {"Sum", total_of_inputs(false)},
+      {"Tan", unary(op::tan)},
       {"Where", {where}},
+      {"Xor", binary(op::not_equal)},
+      {"com.microsoft.BiasAdd", {bias_add}},
   };
 }
 
