@@ -134,6 +134,17 @@ class ContractionScheduler {
   const RegisterTile& tile_;
 };
 
+// Whether a map reads most of it in another order, as a pixel shuffle does. Slots would follow that order, and so
+// break up the tiles to save a few elements.
+bool is_shuffled(const StagePlan& sums) {
+  return std::ranges::any_of(sums.uses, [&](const StagePlan::Use& use) {
+    const std::vector<Expr> indices = indices_of(use.read);
+    return use.reader->is_map() && !find_all(indices, Op::mod).empty() &&
+           std::ranges::none_of(indices, [](const Expr& index) { return index->has_data; }) &&
+           2 * estimated_elements(use.reader->tensor) >= estimated_elements(sums.tensor);
+  });
+}
+
 }  // namespace
 
 // `root` is the contraction itself, or its epilogue.
@@ -142,6 +153,7 @@ SizedLoops schedule_in_tiles(Scheduler& scheduler, const StagePlan& root) {
   const ContractionScheduler contraction(scheduler, has_epilogue ? *root.attached[0] : root, root.tile.value());
   TileLoops loops = contraction.schedule_sums();
   if (has_epilogue) loops = contraction.schedule_epilogue(root.tensor);
+  if (!has_epilogue && is_shuffled(root)) scheduler.s[root.tensor].keep_box(scheduler.where);
   contraction.pack_panels(root.tensor, loops);
   return loops.outer;
 }

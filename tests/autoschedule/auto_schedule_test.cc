@@ -44,6 +44,15 @@ TEST(AutoSchedule, StoresWhatIsCostlyAndReadAgain) {
   EXPECT_EQ(evaluations_of(scheduled({y}), {x, y}, roots), 20);
 }
 
+TEST(AutoSchedule, KeepsTheTilesOfAContractionThatIsShuffled) {
+  const Tensor x = placeholder({1, 4, size_var("n")}, f32, "X");
+  const Tensor y = op::conv_transpose(x, weights({4, 3, 16}), {.strides = {8}, .pad_before = {4}, .pad_after = {4}});
+  const Schedule s = scheduled({y});
+  const std::vector<Tensor> stages = stages_of(y);
+  EXPECT_TRUE(infer_bound(s).region(stages[stages.size() - 2]).is_box());
+  EXPECT_TRUE(matches_reference(s, {x, y}));
+}
+
 TEST(AutoSchedule, ComputesAContractionInTheTilesOfItsEpilogue) {
   for (const Expr& n : {Expr(150), size_var("n")}) {
     const Tensor a = placeholder({n, 9}, f32, "A"), b = placeholder({9, n}, f32, "B");
