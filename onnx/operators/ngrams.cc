@@ -48,17 +48,16 @@ Tensors tf_idf_vectorizer(const Node& node) {
     counts.push_back(is_counted ? occurrences(tokens, grams, node.attribute<int64_t>("max_skip_count"))
                                 : op::full({tokens.shape()[0], grams.shape()[0]}, 0, DType::f32));
   }
-  const Tensor found = op::concat(counts, 1);
-  const Expr width = cast(DType::i64, std::ranges::max(columns)) + 1;
-  Tensor y =
-      op::scatter_elements(op::full({tokens.shape()[0], width}, 0, DType::f32),
-                           op::broadcast_to(listed_constant(columns), found.shape()), found, 1, {op::Combine::add});
+  Tensor found = op::concat(counts, 1);
   const auto [is_capped, is_weighted] = choice<std::pair<bool, bool>>(
       node, "mode", {{"TF", {false, false}}, {"IDF", {true, true}}, {"TFIDF", {false, true}}});
-  if (is_capped) y = op::minimum(y, 1);
+  if (is_capped) found = op::minimum(found, 1);
   if (is_weighted && node.has_attribute("weights")) {
-    y = op::multiply(y, op::cast(listed_constant(node.attribute<std::vector<double>>("weights")), DType::f32));
+    found = op::multiply(found, op::cast(listed_constant(node.attribute<std::vector<double>>("weights")), DType::f32));
   }
+  const Tensor zeros = op::full({tokens.shape()[0], cast(DType::i64, std::ranges::max(columns)) + 1}, 0, DType::f32);
+  const Tensor places = op::broadcast_to(listed_constant(columns), found.shape());
+  const Tensor y = op::scatter_elements(zeros, places, found, 1, {op::Combine::add});
   return {x.rank() == 1 ? op::flatten(y) : y};
 }
 
