@@ -55,10 +55,10 @@ Schedule scheduled(const importer::Graph& graph, const std::string& cpu) {
 }
 
 // One per output, all different, and none of them a path: "../y" becomes ".._y.npy".
-std::vector<std::string> file_names(const std::vector<Tensor>& outputs) {
+std::vector<std::string> file_names(const std::vector<std::string>& outputs) {
   constexpr size_t longest = 200;
-  const auto plain = [](const Tensor& output) {
-    std::string name = output.name().substr(0, longest);
+  const auto plain = [](const std::string& output) {
+    std::string name = output.substr(0, longest);
     std::ranges::replace_if(name, [](unsigned char c) { return c == '/' || c < ' '; }, '_');
     return name;
   };
@@ -67,7 +67,7 @@ std::vector<std::string> file_names(const std::vector<Tensor>& outputs) {
   for (const bool is_changed : {false, true}) {  // A name that needs no change has first claim.
     for (size_t k = 0; k < outputs.size(); ++k) {
       const std::string stem = plain(outputs[k]);
-      if ((stem != outputs[k].name()) != is_changed) continue;
+      if ((stem != outputs[k]) != is_changed) continue;
       names[k] = stem + ".npy";
       for (int copy = 2; !taken.insert(names[k]).second; ++copy) names[k] = fmt::format("{}-{}.npy", stem, copy);
     }
@@ -76,7 +76,7 @@ std::vector<std::string> file_names(const std::vector<Tensor>& outputs) {
 }
 
 // No file gets its name until all are written.
-void write_outputs(const std::vector<Tensor>& outputs, std::span<const Array> arrays, const fs::path& directory) {
+void write_outputs(const std::vector<std::string>& outputs, std::span<const Array> arrays, const fs::path& directory) {
   std::error_code error;
   fs::create_directories(directory, error);
   if (error) throw Error(fmt::format("cannot make the folder {}: {}", directory.string(), error.message()));
@@ -123,16 +123,19 @@ void run_model(const ModelRequest& request, const std::string& output_directory)
   }
   std::optional<Progress> progress("compiling the model");
   const importer::Session session(model);
-  const importer::Graph graph = session.compile(given);
-  for (const Tensor& output : graph.outputs) {
-    if (output.dtype() != DType::bf16) continue;
-    refuse({.cause = fmt::format("the output \"{}\" is bf16, which NumPy does not have", output.name()),
-            .hint = "add a Cast to the model"});
-  }
+  session.compile(given);
   progress.emplace("running the model");
   const std::vector<Array> arrays = session.run(given);
   progress.reset();
-  write_outputs(graph.outputs, arrays, output_directory);
+  std::vector<std::string> names;
+  for (const importer::Output& output : model.outputs()) {
+    if (arrays[names.size()].dtype() == DType::bf16) {
+      refuse({.cause = fmt::format("the output \"{}\" is bf16, which NumPy does not have", output.name),
+              .hint = "add a Cast to the model"});
+    }
+    names.push_back(output.name);
+  }
+  write_outputs(names, arrays, output_directory);
 }
 
 void build_model(const ModelRequest& request, const std::string& path, const std::string& name, bool is_strided) {

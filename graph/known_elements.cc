@@ -3,14 +3,14 @@
 //   concat(gather(shape_of(x), [0]), [2, 3])    has the elements    n, 2, 3
 //
 // Small stages are folded symbolically, element by element, so that sizes stay symbolic. What that cannot do is
-// compiled and run, which takes constants alone.
+// compiled and run, which takes constants alone. Data stays a read, of the first stage that is no longer just shape
+// arithmetic, until the importer says what stands for it:
+//
+//   concat([1], cast(reduce_sum(durations)) * 2)    has the elements    1, cast(0) * 2    and then    1, length * 2
 #include "graph/known_elements.h"
 
-#include <taut/kernel.h>
-
-#include <cstring>
-
-#include "te/arith/sum.h"
+#include "graph/cut.h"
+#include "graph/size_values.h"
 #include "te/expr/print.h"
 #include "te/tensor/definition.h"
 #include "te/tensor/operator.h"
@@ -20,6 +20,9 @@ namespace {
 
 // The most elements of a tensor that is folded, times the values that each of them reduces.
 constexpr int64_t most_folded_points = 4096;
+// Beyond these, a tensor with data in it is no shape.
+constexpr int64_t most_elements_with_data = 16;
+constexpr int deepest_with_data = 16;
 
 // None if an extent is symbolic, or if there are too many to fold.
 std::optional<int64_t> count_points(const std::vector<Expr>& extents) {
@@ -42,63 +45,40 @@ std::vector<Expr> index_at(int64_t position, const std::vector<Expr>& extents) {
   return index;
 }
 
-// Null for f16 and bf16.
-Expr number_at(const Array& array, int64_t position) {
-  const DType type = array.dtype();
-  if (type == DType::f32) return floating(array.values<float>()[position], type);
-  if (type == DType::f64) return floating(array.values<double>()[position], type);
-  if (is_float(type)) return {};
-  int64_t bits = 0;
-  std::memcpy(&bits, static_cast<const char*>(array.data()) + (position * byte_size(type)), byte_size(type));
-  return integer(bits, type);
-}
-
-// The elements of a tensor that reads only constants, from a kernel. Floats come back as f64, which holds them all.
-std::vector<Expr> compile_and_run(const Tensor& tensor) {
-  const DType type = is_float(tensor.dtype()) ? DType::f64 : tensor.dtype();
-  const Location where = tensor->where;
-  const Tensor wide =
-      compute(tensor.shape(), [&](const Tuple& i) { return cast(type, tensor(i)); }, tensor.name(), where);
-  const Array array(wide.shape(), type, where);
-  build(Schedule({wide}), {wide}, {}, where).run({array}, Location());
-  std::vector<Expr> elements;
-  for (int64_t n = 0; n < array.size(); ++n) {
-    const Expr number = number_at(array, n);
-    elements.push_back(is_float(type) ? floating(float_value(number), tensor.dtype()) : number);
-  }
-  return elements;
-}
-
-// The value of an expression without variables. The simplifier leaves arithmetic on floats to the kernel.
-Expr as_constant(const Expr& e) {
-  if (e->op == Op::constant || !e->variables.empty()) return e;
-  return compile_and_run(compute({}, [&] { return e; }, {}, Location()))[0];
-}
-
-// Whether a sum, a difference, a product or a negation of constants leaves i64.
-bool overflows(Op op, const std::vector<Expr>& operands) {
-  const Wide a = operands.front().as_int().value_or(0);
-  const Wide b = operands.back().as_int().value_or(0);
-  Wide exact = -a;
-  if (op == Op::add) exact = a + b;
-  if (op == Op::sub) exact = a - b;
-  if (op == Op::mul) exact = a * b;
-  return exact < INT64_MIN || exact > INT64_MAX;
-}
-
 std::vector<Tensor> sources_of(const Tensor& tensor) { return tensor->formula.sources(); }
 
-void check_can_run_now(const Tensor& tensor) {
-  const auto fail = [&](const std::string& reason) {
-    throw Error(fmt::format("\"{}\" must be known before the model runs, but {}", tensor.name(), reason));
-  };
-  for (const Tensor& stage : producers_first({tensor}, sources_of)) {
-    if (stage->formula.is<Formula::Placeholder>()) fail(fmt::format("depends on the input \"{}\"", stage.name()));
-    for (const Expr& size : find_all(stage.shape(), Op::variable)) {
-      fail(fmt::format("cannot be worked out unless the size {} is given", size));
-    }
+// The number of the element that a read takes. None unless it is a constant, and lies in the tensor.
+std::optional<int64_t> position_read(const Expr& read) {
+  const std::vector<Expr> indices = indices_of(read);
+  int64_t position = 0;
+  for (size_t d = 0; d < indices.size(); ++d) {
+    const int64_t index = indices[d].as_int().value_or(-1);
+    const int64_t extent = tensor_of(read).shape()[d].as_int().value_or(0);
+    if (index < 0 || index >= extent) return {};
+    position = (position * extent) + index;
   }
-  if (!count_points(tensor.shape())) fail(fmt::format("has more than the limit of {} elements", most_folded_points));
+  return position;
+}
+
+Expr read_at(const Tensor& tensor, int64_t position) { return read(tensor, index_at(position, tensor.shape())); }
+
+// Whether all its data is integers that could each become a size.
+bool is_shape_arithmetic(const Expr& element) {
+  const auto could_be_size = [](const Expr& read) { return is_integer(read->type) && position_read(read); };
+  return element->depth <= deepest_with_data && !element->has_call && !element->has_check &&
+         std::ranges::all_of(find_all({element}, Op::read), could_be_size);
+}
+
+[[noreturn]] void refuse_unknown(const Tensor& tensor, const std::string& reason) {
+  throw Error(fmt::format("\"{}\" must be known before the model runs, but {}", tensor.name(), reason));
+}
+
+std::vector<Expr> reads_of_all(const Tensor& tensor) {
+  const std::optional<int64_t> count = count_points(tensor.shape());
+  if (!count) refuse_unknown(tensor, fmt::format("has more than the limit of {} elements", most_folded_points));
+  std::vector<Expr> reads;
+  for (int64_t n = 0; n < *count; ++n) reads.push_back(read_at(tensor, n));
+  return reads;
 }
 
 }  // namespace
@@ -106,19 +86,22 @@ void check_can_run_now(const Tensor& tensor) {
 // A read that cannot be folded stays, since a select may yet drop it.
 Expr KnownElements::fold_read(const Expr& read) const {
   const Tensor source = tensor_of(read);
-  const std::vector<Expr> indices = indices_of(read);
-  int64_t position = 0;
-  for (size_t d = 0; d < indices.size(); ++d) {
-    const int64_t index = indices[d].as_int().value_or(-1);
-    const int64_t extent = source.shape()[d].as_int().value_or(0);
-    if (index < 0 || index >= extent) return read;
-    position = (position * extent) + index;
-  }
-  if (const std::optional<std::vector<Expr>>& folded = folded_.at(source)) return (*folded)[position];
+  const std::optional<int64_t> position = position_read(read);
+  if (!position) return read;
+  if (const std::optional<std::vector<Expr>>& folded = folded_.at(source))
+    return with_learnt({(*folded)[*position]})[0];
   // A constant may be too large to fold, and can still be read.
   const auto* constant = source->formula.as<Formula::Constant>();
-  const Expr number = constant ? number_at(constant->data, position) : Expr();
-  return number.defined() ? number : read;
+  const Expr number = constant ? number_at(constant->data, *position) : Expr();
+  return number.defined() ? number : with_learnt({read_at(source, *position)})[0];
+}
+
+std::vector<Expr> KnownElements::with_learnt(const std::vector<Expr>& elements) const {
+  const auto learnt = [&](const Expr& e) {
+    const auto found = e->op == Op::read ? learnt_.find(with_guard(e, boolean(true))) : learnt_.end();
+    return found == learnt_.end() ? e : found->second;
+  };
+  return bottom_up(learnt, [](const Expr& e) { return !e->has_data; })(elements);
 }
 
 std::optional<std::vector<Expr>> KnownElements::fold(const Tensor& tensor) const {
@@ -156,50 +139,41 @@ std::optional<std::vector<Expr>> KnownElements::fold(const Tensor& tensor) const
     const Expr element = element_at(n);
     if (!element.defined()) return {};
     elements.push_back(facts.simplify(element));
-    if (elements.back()->has_data) return {};
+    if (!elements.back()->has_data) continue;
+    if (*count > most_elements_with_data || *points > *count) return {};
+    if (!is_shape_arithmetic(elements.back())) elements.back() = read_at(tensor, n);
   }
   return elements;
 }
 
-std::vector<Expr> KnownElements::of(const Tensor& tensor) {
+std::vector<Expr> KnownElements::of(const Tensor& tensor, const ReadData& read_data) {
+  for (const Expr& size : find_all(tensor.shape(), Op::variable)) {
+    refuse_unknown(tensor, fmt::format("cannot be worked out unless the size {} is given", size));
+  }
   const auto untried_sources = [&](const Tensor& stage) {
     return folded_.contains(stage) ? std::vector<Tensor>() : sources_of(stage);
   };
   for (const Tensor& stage : producers_first({tensor}, untried_sources)) {
     if (!folded_.contains(stage)) folded_.emplace(stage, fold(stage));
   }
-  std::optional<std::vector<Expr>>& elements = folded_.at(tensor);
-  if (!elements) {
-    check_can_run_now(tensor);
-    elements = compile_and_run(tensor);
+  std::optional<std::vector<Expr>>& folded = folded_.at(tensor);
+  std::vector<Expr> elements = with_learnt(folded ? *folded : reads_of_all(tensor));
+  if (const std::vector<Expr> reads = find_all(elements, Op::read); !reads.empty()) {
+    const KernelNeeds needs = needs_of({tensor});
+    if (needs.placeholders.empty() && needs.sizes.empty()) return *(folded = compile_and_run(tensor));
+    std::vector<DataElement> unknown;
+    for (const Expr& read : reads) unknown.push_back({tensor_of(read), *position_read(read)});
+    const std::vector<Expr> values = read_data ? read_data(unknown) : std::vector<Expr>();
+    if (values.empty()) {
+      refuse_unknown(tensor, needs.placeholders.empty()
+                                 ? fmt::format("cannot be worked out unless the size {} is given", needs.sizes[0])
+                                 : fmt::format("depends on the input \"{}\"", needs.placeholders[0].name()));
+    }
+    for (size_t k = 0; k < reads.size(); ++k) learnt_.emplace(with_guard(reads[k], boolean(true)), values[k]);
+    elements = with_learnt(elements);
   }
-  std::ranges::transform(*elements, elements->begin(), as_constant);
-  return *elements;
-}
-
-std::vector<int64_t> shape_at(const Tensor& tensor, const std::vector<std::pair<Expr, int64_t>>& sizes) {
-  ExprMap values;
-  for (const auto& [size, value] : sizes) {
-    if (size->op == Op::variable) values.emplace(size, integer(value));
-  }
-  const auto fail = [&](const std::string& what) {
-    throw Error(tensor->where, fmt::format("inputs of these sizes give \"{}\" of shape {} {}", tensor.name(),
-                                           shape_text(tensor.shape()), what));
-  };
-  Rewriter at_sizes = substitution(values);
-  for (const Expr& e : post_order(tensor.shape())) {
-    if (!is_arithmetic(e)) continue;
-    std::vector<Expr> operands = at_sizes(e->operands);
-    std::ranges::transform(operands, operands.begin(), as_constant);
-    if (overflows(e->op, operands)) fail("an extent that does not fit in i64");
-  }
-  std::vector<int64_t> shape;
-  for (const Expr& extent : at_sizes(tensor.shape())) {
-    const int64_t value = as_constant(extent).as_int().value_or(-1);
-    if (value < 0) fail(fmt::format("the extent {}", extent));
-    shape.push_back(value);
-  }
-  return shape;
+  for (Expr& element : elements) element = as_constant(Facts().simplify(element));
+  return elements;
 }
 
 }  // namespace taut::detail

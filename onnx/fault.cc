@@ -1,5 +1,10 @@
 #include "onnx/fault.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ranges>
+
 namespace taut::detail {
 
 OnnxFault fault_in(const std::string& part, const Error& error) {
@@ -14,5 +19,15 @@ OnnxFault fault_in(const std::string& part, const Error& error) {
 }
 
 void refuse_model(const std::string& path, const Refusal& refusal) { refuse(Location::named(path), refusal); }
+
+void refuse_faults(const std::string& path, const std::vector<OnnxFault>& faults) {
+  constexpr size_t most_lines = 20;
+  constexpr auto hint = "add a Converter to ImportOptions::operators; see \"Adding an operator\" in docs/models.md";
+  std::vector<std::string> lines;
+  for (const OnnxFault& fault : std::views::take(faults, most_lines)) lines.push_back(fault.text);
+  if (faults.size() > most_lines) lines.push_back(fmt::format("and {} more", faults.size() - most_lines));
+  refuse_model(path, {"cannot be imported:", fmt::to_string(fmt::join(lines, "\n  ")),
+                      std::ranges::any_of(faults, &OnnxFault::is_unsupported) ? hint : ""});
+}
 
 }  // namespace taut::detail

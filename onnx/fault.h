@@ -3,7 +3,9 @@
 
 #include <taut/error.h>
 
+#include <functional>
 #include <string>
+#include <vector>
 
 #include "runtime/refuse.h"
 
@@ -27,5 +29,9 @@ OnnxFault fault_in(const std::string& part, const Error& error);
 
 // The place of the Error is the model's file.
 [[noreturn]] void refuse_model(const std::string& path, const Refusal& refusal);
+// The same, with a line for each of the first few faults.
+[[noreturn]] void refuse_faults(const std::string& path, const std::vector<OnnxFault>& faults);
+
+using Notice = std::function<void(const std::string& text)>;
 
 }  // namespace taut::detail

@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 #include <taut/importer.h>
 
-#include "graph/known_elements.h"
+#include "graph/size_values.h"
 #include "runtime/refuse.h"
 #include "te/expr/print.h"
 

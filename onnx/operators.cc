@@ -9,6 +9,9 @@ namespace taut::importer {
 Operators standard_operators() {
   Operators table = shape_operators();
   table.merge(activation_operators());
+  table.merge(indexing_operators());
+  table.merge(control_operators());
+  table.merge(sequence_operators());
   table.merge(arithmetic_operators());
 
   table.merge(matrix_operators());
@@ -41,11 +44,20 @@ std::vector<Expr> sizes_from(const Node& node, const std::string& attribute, int
 
 Integers integers_from(const Node& node, const std::string& attribute, int k) {
   Integers values;
-  for (const Expr& e : sizes_from(node, attribute, k)) {
-    if (!e.as_int()) throw Error(fmt::format("its {} must be integers that do not depend on a size", attribute));
-    values.push_back(*e.as_int());
-  }
+  for (const Expr& e : sizes_from(node, attribute, k)) values.push_back(fixed(node, e, "its " + attribute));
   return values;
+}
+
+Expr only_element(const Node& node, int k) {
+  const std::vector<Expr> elements = node.elements(k);
+  if (elements.size() != 1) throw Error(fmt::format("its input {} has {} elements, and not one", k, elements.size()));
+  return elements[0];
+}
+
+Tensors all_inputs(const Node& node) {
+  Tensors inputs;
+  for (int k = 0; k < node.input_count(); ++k) inputs.push_back(node.input(k));
+  return inputs;
 }
 
 int counted_from_0(int64_t axis, int rank) {

@@ -44,7 +44,10 @@ Operators training_operators();
 
 Operators quantization_operators();
 
+Operators control_operators();
+Operators sequence_operators();
 Operators shape_operators();
+Operators indexing_operators();
 
 Operators block_operators();
 Operators ngram_operators();
@@ -64,11 +67,13 @@ Operator for_any_type(Operator moving);
 // As `Node::elements`, for a tensor that the converter has made.
 std::vector<Expr> elements_of(const Node& node, const Tensor& tensor);
 // The size that an i64 scalar counts. The model is cut here: what leads to the count runs first. Each of `kept` is
-// replaced by its stored value, so that it is not computed again afterwards.
+// stored then, so that it is not computed again afterwards.
 Expr size_from(const Node& node, const Tensor& count, const std::vector<Tensor*>& kept = {});
 // The value of an integer or a boolean that is made of sizes, where only a number will do. A Session compiles again
 // when it changes. Elsewhere it is an Error if it is no constant: `what` names it there, as in "its axes".
 int64_t fixed(const Node& node, const Expr& e, const std::string& what);
+// Likewise whether a condition on sizes holds. None where there is no Session to compile again.
+std::optional<bool> decided(const Node& node, const Expr& condition);
 
 // A u64 that differs for each random node, for each round of a loop, and with the seed.
 Expr random_stream(const Node& node);
@@ -83,6 +88,11 @@ inline constexpr Location nowhere;
 std::vector<Expr> sizes_from(const Node& node, const std::string& attribute, int k);
 // The same where no symbolic size will do.
 Integers integers_from(const Node& node, const std::string& attribute, int k);
+
+// The element of an input that decides a shape, and must have just one.
+Expr only_element(const Node& node, int k);
+// For an operator that takes any number.
+Tensors all_inputs(const Node& node);
 
 // An axis, and the attribute "axis", where a negative one counts from the last.
 int counted_from_0(int64_t axis, int rank);

@@ -1,139 +1,229 @@
 // From protobuf to plain data. All that a file claims is checked here, so the rest of the importer can trust it.
 #include <fmt/format.h>
+#include <google/protobuf/unknown_field_set.h>
 #include <onnx/onnx_pb.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <charconv>
 #include <climits>
 #include <cstring>
 #include <fstream>
 
-#include "onnx/data_file.h"
 #include "onnx/model.h"
 #include "runtime/float_settings.h"
 
 namespace taut {
 
 using namespace detail;
-namespace fs = std::filesystem;
 
 namespace {
 
-// The tensor has the entries "location", and perhaps "offset" and "length", all as text.
-void read_external(const onnx::TensorProto& tensor, const fs::path& model, std::span<char> bytes) {
-  if (model.empty()) throw Error("its data is in another file, so the model must be read from its path");
-  std::map<std::string, std::string> entries;
-  for (const auto& entry : tensor.external_data()) entries[entry.key()] = entry.value();
-  const auto number = [&](const std::string& key, int64_t value) {
-    if (!entries.contains(key)) return value;
-    const std::string& text = entries[key];
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-    if (error != std::errc() || *end != '\0' || value < 0) throw Error(fmt::format("its {} is \"{}\"", key, text));
-    return value;
-  };
-  if (const int64_t length = number("length", std::ssize(bytes)); length != std::ssize(bytes)) {
-    throw Error(fmt::format("its shape takes {} bytes, but its external data has {}", bytes.size(), length));
-  }
-  read_data_file(model, entries["location"], number("offset", 0), bytes);
-}
+// The numbers of fields that are newer than the oldest ONNX library that Taut builds with.
+constexpr int node_overload = 8;
+constexpr int function_defaults = 11;
+constexpr int function_overload = 13;
 
-// Types narrower than their field keep their bits in its low bytes.
-template <class Field>
-void copy_field(const Field& field, const Array& array) {
-  if (field.size() != array.size()) {
-    throw Error(fmt::format("its shape has {} elements, but it holds {}", array.size(), field.size()));
+// The bytes of each entry of such a field, whether or not this library knows it.
+std::vector<std::string> newer_field(const google::protobuf::Message& message, int number) {
+  google::protobuf::UnknownFieldSet fields;
+  fields.ParseFromString(message.SerializeAsString());
+  std::vector<std::string> entries;
+  for (int k = 0; k < fields.field_count(); ++k) {
+    const google::protobuf::UnknownField& field = fields.field(k);
+    if (field.number() == number && field.type() == field.TYPE_LENGTH_DELIMITED) {
+      entries.emplace_back(field.length_delimited());
+    }
   }
-  const int width = byte_size(array.dtype());
-  for (int n = 0; n < field.size(); ++n) {
-    std::memcpy(static_cast<char*>(array.data()) + (int64_t{n} * width), &field[n], width);
-  }
-}
-
-// Which list a tensor uses depends on its type.
-void copy_list(const onnx::TensorProto& tensor, const Array& array) {
-  switch (array.dtype()) {
-    case DType::f32: return copy_field(tensor.float_data(), array);
-    case DType::f64: return copy_field(tensor.double_data(), array);
-    case DType::i64: return copy_field(tensor.int64_data(), array);
-    case DType::u32:
-    case DType::u64: return copy_field(tensor.uint64_data(), array);
-    case DType::boolean:
-    case DType::i8:
-    case DType::i16:
-    case DType::i32:
-    case DType::u8:
-    case DType::u16:
-    case DType::f16:
-    case DType::bf16: return copy_field(tensor.int32_data(), array);
-  }
-}
-
-importer::Node::Attribute attribute_of(const onnx::AttributeProto& attribute, const std::string& path) {
-  using Proto = onnx::AttributeProto;
-  switch (attribute.type()) {
-    case Proto::INT: return attribute.i();
-    case Proto::FLOAT: return double{attribute.f()};
-    case Proto::STRING: return attribute.s();
-    case Proto::INTS: return std::vector<int64_t>(attribute.ints().begin(), attribute.ints().end());
-    case Proto::FLOATS: return std::vector<double>(attribute.floats().begin(), attribute.floats().end());
-    case Proto::STRINGS: return std::vector<std::string>(attribute.strings().begin(), attribute.strings().end());
-    case Proto::TENSOR: return array_of(attribute.t(), path);
-    default:
-      throw UnsupportedOnnx(fmt::format("the kind {} is not supported", Proto::AttributeType_Name(attribute.type())));
-  }
+  return entries;
 }
 
 // ONNX's own domain has two spellings.
 std::string domain_of(const std::string& written) { return written == "ai.onnx" ? "" : written; }
-
-// How errors name a model.
-std::string name_of_model(const std::string& path) { return path.empty() ? "the model" : path; }
-
-OnnxNode node_of(const onnx::NodeProto& proto, const onnx::ModelProto& model, const std::string& path) {
-  const std::string domain = domain_of(proto.domain());
-  const std::string op = domain.empty() ? proto.op_type() : domain + "." + proto.op_type();
-  // A node without a name goes by that of its first output.
-  const std::string& name = proto.name().empty() && proto.output_size() > 0 ? proto.output(0) : proto.name();
-  const auto set = std::ranges::find_if(model.opset_import(), [&](const onnx::OperatorSetIdProto& candidate) {
-    return domain_of(candidate.domain()) == domain;
-  });
-  if (set == model.opset_import().end()) {
-    refuse_model(name_of_model(path),
-                 {.cause = fmt::format("the model names no opset for its {} node \"{}\"", op, name),
-                  .hint = "it may be cut short: copy or export it again"});
-  }
-  OnnxNode node{.op = op,
-                .label = fmt::format("{} node \"{}\" (opset {})", op, name, set->version()),
-                .opset = set->version(),
-                .is_standard = domain.empty(),
-                .inputs = {proto.input().begin(), proto.input().end()},
-                .outputs = {proto.output().begin(), proto.output().end()}};
-  for (const onnx::AttributeProto& attribute : proto.attribute()) {
-    try {
-      node.attributes[attribute.name()] = attribute_of(attribute, path);
-    } catch (const Error& error) {
-      // It is reported at import, together with what is wrong with other nodes.
-      node.unreadable_attributes.push_back(fault_in(label_of("attribute", attribute.name()), error));
-    }
-  }
-  return node;
+std::string full_name(const std::string& domain, const std::string& name) {
+  return domain_of(domain).empty() ? name : domain + "." + name;
+}
+std::string with_overload(const std::string& name, const std::vector<std::string>& overload) {
+  return overload.empty() || overload.back().empty() ? name : name + ":" + overload.back();
 }
 
-OnnxDeclaration value_of(const onnx::ValueInfoProto& proto) {
-  OnnxDeclaration value{proto.name()};
-  if (proto.type().value_case() == onnx::TypeProto::VALUE_NOT_SET) return value;
-  if (!proto.type().has_tensor_type()) throw Error("it is not a tensor, but a sequence, a map or the like");
-  const onnx::TypeProto::Tensor& tensor = proto.type().tensor_type();
-  if (tensor.elem_type() != onnx::TensorProto::UNDEFINED) value.type = element_type(tensor.elem_type());
-  if (!tensor.has_shape()) return value;
-  value.shape.emplace();
+// By domain. Of several versions for one, the highest counts.
+using Opsets = std::map<std::string, int64_t>;
+template <class Proto>
+Opsets opsets_of(const Proto& proto) {
+  Opsets opsets;
+  for (const onnx::OperatorSetIdProto& set : proto.opset_import()) {
+    int64_t& version = opsets[domain_of(set.domain())];
+    version = std::max(version, set.version());
+  }
+  return opsets;
+}
+
+// Notes what the type says, and gives its text.
+std::string read_type(const onnx::TypeProto& type, OnnxDeclaration& value) {
+  if (type.value_case() == onnx::TypeProto::VALUE_NOT_SET) return "";
+  if (type.has_optional_type() && !value.is_optional && !value.is_sequence) {
+    value.is_optional = true;
+    return "optional(" + read_type(type.optional_type().elem_type(), value) + ")";
+  }
+  if (type.has_sequence_type() && !value.is_sequence) {
+    value.is_sequence = true;
+    return "seq(" + read_type(type.sequence_type().elem_type(), value) + ")";
+  }
+  if (!type.has_tensor_type()) throw Error("it is not a tensor or a sequence of them, but a map or the like");
+  const onnx::TypeProto::Tensor& tensor = type.tensor_type();
+  if (tensor.has_shape()) value.shape.emplace();
   for (const auto& dim : tensor.shape().dim()) {
     const bool is_fixed = dim.has_dim_value() && dim.dim_value() >= 0;  // Some exporters write -1 for "any".
     value.shape->push_back({is_fixed ? std::optional(dim.dim_value()) : std::nullopt, dim.dim_param()});
   }
+  if (tensor.elem_type() != onnx::TensorProto::UNDEFINED) value.type = stored_type(tensor.elem_type());
+  value.narrow = narrow_type(tensor.elem_type());
+  std::string name(value.narrow ? value.narrow->name : onnx::TensorProto::DataType_Name(tensor.elem_type()));
+  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+  return "tensor(" + name + ")";
+}
+
+OnnxDeclaration declaration_of(const onnx::ValueInfoProto& proto) {
+  OnnxDeclaration value{proto.name()};
+  value.type_text = read_type(proto.type(), value);
   return value;
 }
+
+// Does it for each, and names the one that is at fault.
+template <class Protos, class Read>
+void read_each(const std::string& role, Protos&& protos, const Read& read) {
+  for (auto& proto : protos) {
+    try {
+      read(proto);
+    } catch (const Error& error) {
+      throw Error(fault_in(label_of(role, proto.name()), error).text);
+    }
+  }
+}
+
+class ModelReader {
+ public:
+  explicit ModelReader(std::string path) : path_(std::move(path)) {}
+
+  void read(onnx::ModelProto& proto, OnnxModel& model) {
+    if (proto.graph().output_size() == 0) throw Error("the model has no outputs");
+    has_functions_ = proto.functions_size() > 0;
+    opsets_ = opsets_of(proto);
+    if (opsets_.contains("")) model.opset = opsets_.at("");
+    static_cast<OnnxGraph&>(model) = graph_of(*proto.mutable_graph(), false);
+    for (const OnnxDeclaration& input : model.inputs) {
+      if (!input.type) throw Error(label_of("input", input.name) + ": it has no element type");
+    }
+    read_each("function", *proto.mutable_functions(), [&](onnx::FunctionProto& function) {
+      opsets_ = opsets_of(function);
+      opsets_.merge(opsets_of(proto));
+      const std::string name = full_name(function.domain(), function.name());
+      model.functions[with_overload(name, newer_field(function, function_overload))] = function_of(function);
+    });
+    model.has_loop = has_loop_;
+  }
+
+ private:
+  OnnxGraph graph_of(onnx::GraphProto& proto, bool may_capture) {
+    OnnxGraph graph;
+    read_each("output", proto.output(), [&](const auto& output) { graph.outputs.push_back(declaration_of(output)); });
+    read_each("input", proto.input(), [&](const auto& input) { graph.inputs.push_back(declaration_of(input)); });
+    const auto add_initializer = [&](const onnx::TensorProto& named, const Array& array) {
+      const Tensor values = constant(array, named.name(), Location::named(label_of("initializer", named.name())));
+      if (!graph.initializers.emplace(named.name(), OnnxValue(values, narrow_type(named.data_type()))).second) {
+        throw Error("there are two of that name");
+      }
+    };
+    read_each("initializer", *proto.mutable_initializer(), [&](onnx::TensorProto& tensor) {
+      add_initializer(tensor, array_of(tensor, path_));
+      std::string().swap(*tensor.mutable_raw_data());  // So that the weights are never all held twice.
+    });
+    for (const onnx::SparseTensorProto& sparse : proto.sparse_initializer()) {
+      read_each("initializer", std::span(&sparse.values(), 1),
+                [&](const onnx::TensorProto& values) { add_initializer(values, array_of(sparse, path_)); });
+    }
+    for (onnx::NodeProto& node : *proto.mutable_node()) graph.nodes.push_back(node_of(node));
+    sort_nodes(graph, may_capture);
+    return graph;
+  }
+
+  OnnxFunction function_of(onnx::FunctionProto& proto) {
+    OnnxFunction function;
+    for (const std::string& bytes : newer_field(proto, function_defaults)) {
+      onnx::AttributeProto attribute;
+      if (!attribute.ParseFromString(bytes)) throw Error("a default of its attributes is damaged");
+      read_attribute(attribute, function.defaults);
+    }
+    for (const std::string& name : proto.input()) function.body.inputs.push_back({name});
+    for (const std::string& name : proto.output()) function.body.outputs.push_back({name});
+    for (onnx::NodeProto& node : *proto.mutable_node()) function.body.nodes.push_back(node_of(node));
+    sort_nodes(function.body, false);
+    return function;
+  }
+
+  OnnxNode node_of(onnx::NodeProto& proto) {
+    const std::string domain = domain_of(proto.domain());
+    const std::string op = full_name(domain, proto.op_type());
+    // A node without a name goes by that of its first output.
+    const std::string& name = proto.name().empty() && proto.output_size() > 0 ? proto.output(0) : proto.name();
+    if (!opsets_.contains(domain)) {
+      throw Error({}, fmt::format("the model names no opset for its {} node \"{}\"", op, name), "",
+                  "it may be cut short: copy or export it again");
+    }
+    OnnxNode node{.op = op,
+                  .function = has_functions_ ? with_overload(op, newer_field(proto, node_overload)) : op,
+                  .label = fmt::format("{} node \"{}\" (opset {})", op, name, opsets_.at(domain)),
+                  .opset = opsets_.at(domain),
+                  .is_standard = domain.empty(),
+                  .inputs = {proto.input().begin(), proto.input().end()},
+                  .outputs = {proto.output().begin(), proto.output().end()}};
+    has_loop_ = has_loop_ || op == "Loop";
+    for (onnx::AttributeProto& attribute : *proto.mutable_attribute()) {
+      try {
+        read_attribute(attribute, node);
+      } catch (const Error& error) {
+        if (attribute.has_g()) throw Error(fault_in(node.label, error).text);
+        // It is reported at import, together with what is wrong with other nodes.
+        node.unreadable_attributes.push_back(fault_in(label_of("attribute", attribute.name()), error));
+      }
+    }
+    return node;
+  }
+
+  void read_attribute(onnx::AttributeProto& attribute, OnnxNode& node) {
+    if (!attribute.ref_attr_name().empty()) {
+      node.references[attribute.name()] = attribute.ref_attr_name();
+    } else if (attribute.type() == onnx::AttributeProto::GRAPH) {
+      node.graphs[attribute.name()] = std::make_shared<OnnxGraph>(graph_of(*attribute.mutable_g(), true));
+    } else {
+      node.attributes[attribute.name()] = value_in(attribute);
+      if (attribute.has_t()) node.narrow = narrow_type(attribute.t().data_type());
+    }
+  }
+
+  importer::Node::Attribute value_in(const onnx::AttributeProto& attribute) const {
+    using Proto = onnx::AttributeProto;
+    OnnxDeclaration typed;
+    switch (attribute.type()) {
+      case Proto::INT: return attribute.i();
+      case Proto::FLOAT: return double{attribute.f()};
+      case Proto::STRING: return attribute.s();
+      case Proto::INTS: return std::vector<int64_t>(attribute.ints().begin(), attribute.ints().end());
+      case Proto::FLOATS: return std::vector<double>(attribute.floats().begin(), attribute.floats().end());
+      case Proto::STRINGS: return std::vector<std::string>(attribute.strings().begin(), attribute.strings().end());
+      case Proto::TENSOR: return array_of(attribute.t(), path_);
+      case Proto::SPARSE_TENSOR: return array_of(attribute.sparse_tensor(), path_);
+      case Proto::TYPE_PROTO: return read_type(attribute.tp(), typed);
+      default:
+        throw UnsupportedOnnx(fmt::format("the kind {} is not supported", Proto::AttributeType_Name(attribute.type())));
+    }
+  }
+
+  std::string path_;
+  Opsets opsets_;  // Of the graph or the function that is being read.
+  bool has_functions_ = false;
+  bool has_loop_ = false;
+};
 
 onnx::ModelProto parse(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
@@ -148,81 +238,17 @@ onnx::ModelProto parse(const std::string& path) {
                 .hint = first == 'v' ? "if it is a Git LFS pointer, run git lfs pull" : "copy or export it again"});
 }
 
-}  // namespace
-
-DType detail::element_type(int64_t onnx_type) {
-  using Proto = onnx::TensorProto;
-  switch (onnx_type) {
-    case Proto::BOOL: return DType::boolean;
-    case Proto::INT8: return DType::i8;
-    case Proto::INT16: return DType::i16;
-    case Proto::INT32: return DType::i32;
-    case Proto::INT64: return DType::i64;
-    case Proto::UINT8: return DType::u8;
-    case Proto::UINT16: return DType::u16;
-    case Proto::UINT32: return DType::u32;
-    case Proto::UINT64: return DType::u64;
-    case Proto::FLOAT16: return DType::f16;
-    case Proto::BFLOAT16: return DType::bf16;
-    case Proto::FLOAT: return DType::f32;
-    case Proto::DOUBLE: return DType::f64;
-    default: break;
-  }
-  const std::string& name = Proto::DataType_Name(static_cast<int>(onnx_type));
-  throw UnsupportedOnnx(
-      fmt::format("the element type {} is not supported", name.empty() ? std::to_string(onnx_type) : name));
-}
-
-// A tensor has its elements in one of three places: another file, raw bytes, or a list of numbers.
-Array detail::array_of(const onnx::TensorProto& tensor, const fs::path& model_path) {
-  const Array array(std::vector<int64_t>(tensor.dims().begin(), tensor.dims().end()), element_type(tensor.data_type()));
-  const std::span bytes(static_cast<char*>(array.data()), array.size() * byte_size(array.dtype()));
-  if (tensor.data_location() == onnx::TensorProto::EXTERNAL) {
-    read_external(tensor, model_path, bytes);
-  } else if (const std::string& raw = tensor.raw_data(); !raw.empty()) {
-    if (raw.size() != bytes.size()) {
-      throw Error(fmt::format("its shape takes {} bytes, but it holds {}", bytes.size(), raw.size()));
-    }
-    std::ranges::copy(raw, bytes.begin());
-  } else {
-    copy_list(tensor, array);
-  }
-  // Any byte but 0 is true, and a kernel takes only 1 for that.
-  if (array.dtype() == DType::boolean) std::ranges::replace_if(bytes, std::identity(), 1);
-  return array;
-}
-
-namespace {
-
 importer::Model model_of(onnx::ModelProto proto, const std::string& path) {
   const DefaultFloatSettings default_floats;
-  onnx::GraphProto& graph = *proto.mutable_graph();
-  const auto model = std::make_shared<OnnxModel>(OnnxModel{name_of_model(path)});
-  const auto read_each = [&](const std::string& role, auto& protos, const auto& read) {
-    for (auto& one : protos) {
-      try {
-        read(one);
-      } catch (const Error& error) {
-        refuse_model(model->path, {fault_in(label_of(role, one.name()), error).text});
-      }
-    }
-  };
-  if (graph.sparse_initializer_size() > 0) {
-    refuse_model(model->path, {.cause = "sparse initializers are not supported", .hint = "make them dense"});
+  const auto model = std::make_shared<OnnxModel>();
+  model->path = path.empty() ? "the model" : path;
+  try {
+    ModelReader(path).read(proto, *model);
+  } catch (const InternalError&) {
+    throw;
+  } catch (const Error& error) {
+    refuse_model(model->path, {error.cause(), error.state(), error.hint()});
   }
-  if (graph.output_size() == 0) refuse_model(model->path, {"the model has no outputs"});
-  read_each("output", graph.output(), [&](const auto& output) { model->outputs.push_back(value_of(output)); });
-  read_each("input", graph.input(), [&](const auto& input) {
-    if (!model->inputs.emplace_back(value_of(input)).type) throw Error("it has no element type");
-  });
-  read_each("initializer", *graph.mutable_initializer(), [&](onnx::TensorProto& tensor) {
-    const Location place = Location::named(label_of("initializer", tensor.name()));
-    const Tensor values = constant(array_of(tensor, path), tensor.name(), place);
-    if (!model->initializers.emplace(tensor.name(), values).second) throw Error("there are two of that name");
-    std::string().swap(*tensor.mutable_raw_data());  // So that the weights are never all held twice.
-  });
-  for (const onnx::NodeProto& node : graph.node()) model->nodes.push_back(node_of(node, proto, path));
-  sort_nodes(*model);
   return importer::Model(model);
 }
 

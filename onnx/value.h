@@ -20,11 +20,22 @@ struct OnnxValue {
     return value;
   }
 
+  static OnnxValue empty_optional() {
+    OnnxValue value;
+    value.is_empty_optional = true;
+    return value;
+  }
+
+  // Its tensor, or those of its sequence.
+  std::vector<Tensor> tensors() const {
+    return tensor.defined() ? std::vector{tensor} : sequence.value_or(std::vector<Tensor>());
+  }
   bool is_nothing() const { return !tensor.defined() && !sequence; }
 
   Tensor tensor;
   const NarrowType* narrow = nullptr;  // If it is set, each element is a u8 that holds the bits of this type.
   std::optional<std::vector<Tensor>> sequence;
+  bool is_empty_optional = false;  // And not just an output that a converter leaves out.
 };
 
 struct OnnxValues : std::vector<OnnxValue> {

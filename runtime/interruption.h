@@ -24,6 +24,6 @@ class Interruptible {
   const std::atomic<bool>* outer_;
 };
 
-void stop_if_interrupted();
+[[gnu::visibility("default")]] void stop_if_interrupted();
 
 }  // namespace taut::detail

@@ -35,6 +35,8 @@ struct Input {
   bool has_default = false;
   /// None if not even its rank is declared.
   std::optional<std::vector<Dimension>> shape = {};
+  /// As ONNX writes it, such as "tensor(float)" or "seq(tensor(int64))". The fields above describe the tensors in it.
+  std::string type = {};
 };
 
 /// An output, with as much as the model declares of it.
@@ -42,6 +44,7 @@ struct Output {
   std::string name = {};
   std::optional<DType> dtype = {};
   std::optional<std::vector<Dimension>> shape = {};
+  std::string type = {};
 };
 
 /// The contents of an ONNX file.
@@ -115,6 +118,10 @@ struct ImportOptions {
   std::map<std::string, Array> samples = {};
   /// These come before the built-in ones. A key is an operator, such as "Elu" or "com.example.Swish".
   std::map<std::string, Converter> operators = {};
+  /// For random operators. The same seed gives the same numbers.
+  uint64_t seed = 0;
+  /// Is told of what is doubtful in a model, but does not stop it. By default the notice goes to stderr.
+  std::function<void(const std::string& text)> notice = {};
 };
 
 /// A model as tensors. Inputs and outputs have their names and their order in the model.
@@ -131,7 +138,7 @@ struct Graph {
   std::vector<Array> with_outputs(const std::vector<Array>& arrays, Location where = Location::current()) const;
 };
 
-/// Converts a model. One Error lists all the nodes that cannot be converted.
+/// Converts a model that needs only one kernel. One Error lists all the nodes that cannot be converted.
 Graph to_graph(const Model& model, const ImportOptions& options = {});
 
 }  // namespace taut::importer

@@ -3,8 +3,10 @@
 
 #include <taut/importer.h>
 
+#include <functional>
 #include <map>
 #include <string>
+#include <variant>
 #include <vector>
 
 namespace taut::detail {
@@ -22,12 +24,18 @@ struct SessionOptions {
   std::map<std::string, Converter> operators = {};
   /// How many kernels for particular shapes it keeps. Each holds its own packed weights.
   int kept_kernels = 4;
+  /// As in `ImportOptions`.
+  uint64_t seed = 0;
+  std::function<void(const std::string& text)> notice = {};
 };
+
+/// What an input or an output holds: nothing, if it is an empty optional, or else a tensor or a sequence of them.
+using Data = std::variant<std::monostate, Array, std::vector<Array>>;
 
 /// A model that is compiled as its inputs require. Many threads may use it at once, and copies share their kernels.
 ///
-/// The first few shapes each get a kernel of their own. Further ones share a kernel with symbolic sizes, or, if the
-/// model cannot have one, take the place of the kernel that has been unused for longest.
+/// The first few shapes each get a kernel of their own. Further ones share a kernel in which the sizes that have
+/// changed are symbolic. Where shapes, branches or loops depend on data, the model runs as several kernels.
 class Session : public detail::Handle<detail::SessionData> {
  public:
   Session() = default;
@@ -39,10 +47,12 @@ class Session : public detail::Handle<detail::SessionData> {
 
   /// New arrays, one per output of the model. Each input without a default must be given, by name.
   std::vector<Array> run(const std::map<std::string, Array>& inputs) const;
+  /// The same for a model with sequences or optionals. An optional input may be left out.
+  std::vector<Data> run_any(const std::map<std::string, Data>& inputs) const;
 
-  /// Compiles now what a run on these inputs would, and gives the graph that it runs.
-  Graph compile(const std::map<std::string, Array>& inputs) const;
-  /// Whether a run on these inputs has its kernel already.
+  /// Compiles now what a run on these inputs would. It runs as much of the model as that takes.
+  void compile(const std::map<std::string, Array>& inputs) const;
+  /// Whether a run on these inputs can start without compiling.
   bool is_compiled_for(const std::map<std::string, Array>& inputs) const;
 };
 

@@ -1,9 +1,10 @@
-// The converters that make, arrange or pick elements.
+// The converters that make or arrange elements.
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "onnx/operators.h"
+#include "onnx/node.h"
+#include "te/expr/node.h"
 
 namespace taut::importer {
 namespace {
@@ -15,14 +16,8 @@ Tensor constant_of(const std::vector<Given>& values, const Shape& shape) {
   return constant(array);
 }
 
-Expr only_element(const Node& node, int k) {
-  const std::vector<Expr> elements = node.elements(k);
-  if (elements.size() != 1) throw Error(fmt::format("its input {} has {} elements, and not one", k, elements.size()));
-  return elements[0];
-}
-
-// A Constant has its value in one of five attributes.
-Tensors literal(const Node& node) {
+// A Constant has its value in one of several attributes.
+Values literal(const Node& node) {
   if (node.has_attribute("value_int")) {
     return {constant_of<int64_t>(Integers{node.attribute<int64_t>("value_int")}, {})};
   }
@@ -37,16 +32,24 @@ Tensors literal(const Node& node) {
     const auto values = node.attribute<std::vector<double>>("value_floats");
     return {constant_of<float>(values, {std::ssize(values)})};
   }
-  return {constant(node.attribute<Array>("value"))};
+  return {Value(constant(node.attribute<Array>(node.has_attribute("sparse_value") ? "sparse_value" : "value")),
+                node->node.narrow)};
 }
 
-Tensors constant_of_shape(const Node& node) {
+Values constant_of_shape(const Node& node) {
   const Tensor value = constant(node.attribute<Array>("value", Array({}, DType::f32)), "value");
-  return {op::broadcast_to(op::reshape(value, {}), node.elements(0))};
+  return {Value(op::broadcast_to(op::reshape(value, {}), node.elements(0)), node->node.narrow)};
 }
 
+// With floats only the length decides a shape, and the numbers may be data.
 Tensors range(const Node& node) {
-  return {op::arange(only_element(node, 0), only_element(node, 1), only_element(node, 2), node.input(0).dtype())};
+  const DType type = node.input(0).dtype();
+  if (!is_float(type)) return {op::arange(only_element(node, 0), only_element(node, 1), only_element(node, 2), type)};
+  const auto number = [&](int k) { return cast(DType::f64, op::reshape(node.input(k), {})()); };
+  const Tensor length =
+      compute({}, [&] { return max(cast(DType::i64, ceil((number(1) - number(0)) / number(2))), 0); }, "length");
+  return {compute({size_from(node, length)},
+                  [&](const Expr& i) { return cast(type, number(0) + (cast(DType::f64, i) * number(2))); })};
 }
 
 Tensors shape(const Node& node) {
@@ -55,23 +58,40 @@ Tensors shape(const Node& node) {
   return {op::slice(all, {{0, node.attribute<int64_t>("start", 0), node.attribute<int64_t>("end", INT64_MAX)}})};
 }
 
+// Whether a symbolic extent of a Reshape can be 0 in a valid model, and then be told from the input's extent. If it
+// is made of the input's own sizes, the input is empty then, and only a -1 lets that fill another shape.
+bool may_matter_if_zero(const Expr& extent, const Tensor& x, const Tuple& extents) {
+  const auto is_in_input = [&](const detail::Node* size) {
+    return std::ranges::any_of(x.shape(),
+                               [&](const Expr& own) { return std::ranges::count(own->variables, size) > 0; });
+  };
+  return std::ranges::count(extents, -1, &Expr::as_int) > 0 || !std::ranges::all_of(extent->variables, is_in_input);
+}
+
 // An extent of 0 stands for that of the input, unless `allowzero` is set.
 Tensors reshape(const Node& node) {
   const Tensor x = node.input(0);
-  std::vector<Expr> extents = node.elements(1);
-  for (size_t d = 0; d < std::min(extents.size(), x.shape().size()); ++d) {
-    if (extents[d].as_int() == 0 && !flag(node, "allowzero")) extents[d] = x.shape()[d];
+  Tuple extents = node.elements(1);
+  for (size_t d = 0; d < extents.size(); ++d) {
+    Expr& extent = extents[d] = cast(DType::i64, extents[d]);
+    if (d < x.shape().size() && extent.same_as(x.shape()[d])) continue;
+    if (decided(node, extent == -1) == true) extent = cast(DType::i64, -1);
+    if (d >= x.shape().size() || flag(node, "allowzero")) continue;
+    const std::optional<bool> is_zero = decided(node, extent == 0);
+    if (is_zero == true) extent = x.shape()[d];
+    if (!is_zero && may_matter_if_zero(extent, x, extents)) extent = select(extent == 0, x.shape()[d], extent);
   }
   return {op::reshape(x, extents)};
 }
 
 Tensors squeeze(const Node& node) {
   const Tensor x = node.input(0);
-  const Integers axes = integers_from(node, "axes", 1);
-  if (axes.empty() && !std::ranges::all_of(x.shape(), [](const Expr& extent) { return extent.as_int().has_value(); })) {
-    throw Error("it names no axes, so the rank of its result is not known unless all sizes are given");
+  Integers axes = integers_from(node, "axes", 1);
+  if (!axes.empty()) return {op::squeeze(x, axes)};
+  for (int d = 0; d < x.rank(); ++d) {
+    if (fixed(node, x.shape()[d] == 1, "it names no axes, so which ones it drops") != 0) axes.push_back(d);
   }
-  return {op::squeeze(x, axes)};
+  return {axes.empty() ? x : op::squeeze(x, axes)};
 }
 
 Tensors unsqueeze(const Node& node) {
@@ -88,11 +108,7 @@ Tensors expand(const Node& node) {
   return {op::broadcast_to(node.input(0), op::broadcast_shapes(node.input(0).shape(), node.elements(1)))};
 }
 
-Tensors concat(const Node& node) {
-  Tensors parts;
-  for (int k = 0; k < node.input_count(); ++k) parts.push_back(node.input(k));
-  return {op::concat(parts, node.attribute<int64_t>("axis"))};
-}
+Tensors concat(const Node& node) { return {op::concat(all_inputs(node), node.attribute<int64_t>("axis"))}; }
 
 Tensors split(const Node& node) {
   const Tensor x = node.input(0);
@@ -167,68 +183,31 @@ Tensors pad(const Node& node) {
   return {op::pad(cropped, clamped(before, max), clamped(after, max), {mode})};
 }
 
-Tensors gather(const Node& node) {
-  return {op::gather(node.input(0), node.input(1), node.attribute<int64_t>("axis", 0))};
-}
-
-Tensors gather_elements(const Node& node) {
-  return {op::gather_elements(node.input(0), node.input(1), node.attribute<int64_t>("axis", 0))};
-}
-
-Tensors gather_nd(const Node& node) {
-  return {op::gather_nd(node.input(0), node.input(1), {.batch_dims = node.attribute<int64_t>("batch_dims", 0)})};
-}
-
-op::UpdateOptions update_options(const Node& node) {
-  using enum op::Combine;
-  return {choice<op::Combine>(node, "reduction",
-                              {{"none", assign}, {"add", add}, {"mul", multiply}, {"min", min}, {"max", max}})};
-}
-
-Tensors scatter_elements(const Node& node) {
-  return {op::scatter_elements(node.input(0), node.input(1), node.input(2), node.attribute<int64_t>("axis", 0),
-                               update_options(node))};
-}
-
-Tensors scatter_nd(const Node& node) {
-  return {op::scatter_nd(node.input(0), node.input(1), node.input(2), update_options(node))};
-}
-
-Tensors top_k(const Node& node) {
-  const Expr k = node.has_attribute("k") ? node.attribute<int64_t>("k") : only_element(node, 1);
-  const op::Order order = flag(node, "largest", true) ? op::Order::descending : op::Order::ascending;
-  const auto [values, indices] = op::topk(node.input(0), k, node.attribute<int64_t>("axis", -1), {order});
-  return {values, indices};
-}
-
 }  // namespace
 
 Operators shape_operators() {
-  return {
+  Operators moving{
       {"Concat", {concat, {"axis"}}},
-      {"Constant", {literal, {"value", "value_float", "value_floats", "value_int", "value_ints"}}},
-      {"ConstantOfShape", {constant_of_shape, {"value"}, {0}}},
       {"Expand", {expand, {}, {1}}},
       {"Flatten", {flatten, {"axis"}}},
-      {"Gather", {gather, {"axis"}}},
-      {"GatherElements", {gather_elements, {"axis"}}},
-      {"GatherND", {gather_nd, {"batch_dims"}}},
-      {"Identity", {[](const Node& node) { return Tensors{node.input(0)}; }}},
       {"Pad", {pad, {"mode", "pads", "value"}, {1, 3}}},
-      {"Range", {range, {}, {0, 1, 2}}},
       {"Reshape", {reshape, {"allowzero"}, {1}}},
-      {"ScatterElements", {scatter_elements, {"axis", "reduction"}}},
-      {"ScatterND", {scatter_nd, {"reduction"}}},
       {"Shape", {shape, {"start", "end"}}},
       {"Size", {[](const Node& node) { return Tensors{op::size(node.input(0))}; }}},
       {"Slice", {slice, {"axes", "ends", "starts"}, {1, 2, 3, 4}}},
       {"Split", {split, {"axis", "num_outputs", "split"}, {1}}},
       {"Squeeze", {squeeze, {"axes"}, {1}}},
       {"Tile", {tile, {}, {1}}},
-      {"TopK", {top_k, {"axis", "k", "largest", "sorted"}, {1}}},
       {"Transpose", {transpose, {"perm"}}},
       {"Unsqueeze", {unsqueeze, {"axes"}, {1}}},
   };
+  Operators all{
+      {"Constant", {literal, {"sparse_value", "value", "value_float", "value_floats", "value_int", "value_ints"}}},
+      {"ConstantOfShape", {constant_of_shape, {"value"}, {0}}},
+      {"Range", {range, {"stash_type"}, {0, 1, 2}}},
+  };
+  for (const auto& [name, moves] : moving) all.emplace(name, for_any_type(moves));
+  return all;
 }
 
 }  // namespace taut::importer

@@ -77,11 +77,13 @@ void bind_model(nb::module_& m) {
       .def_ro("dtype", &Input::dtype, "The type of its elements.")
       .def_ro("has_default", &Input::has_default, "It has an initializer, which stands in unless an array is given.")
       .def_ro("shape", &Input::shape, "None if not even its rank is declared.")
+      .def_ro("type", &Input::type, "As ONNX writes it, such as \"tensor(float)\".")
       .def("__repr__", repr_of_fields);
   nb::class_<Output>(m, "Output", "An output that a model declares.")
       .def_ro("name", &Output::name, "Its name in the model.")
       .def_ro("dtype", &Output::dtype, "None if it is not declared.")
       .def_ro("shape", &Output::shape, "None if not even its rank is declared.")
+      .def_ro("type", &Output::type, "Empty if it is not declared.")
       .def("__repr__", repr_of_fields);
   nb::class_<Model>(m, "Model", "The contents of an ONNX file.")
       .def("inputs", &Model::inputs, "In the order of the file.")
@@ -134,7 +136,8 @@ void bind_conversion(nb::module_& m) {
       .def("with_outputs", located(&Graph::with_outputs), "arrays"_a, "These inputs, and then a new array per output.")
       .def("__repr__", repr_of_fields);
   keywords<ImportOptions>(Option{"sizes", &ImportOptions::sizes}, Option{"samples", &ImportOptions::samples},
-                          Option{"operators", &ImportOptions::operators})
+                          Option{"operators", &ImportOptions::operators}, Option{"seed", &ImportOptions::seed},
+                          Option{"notice", &ImportOptions::notice})
       .def(
           m, "to_graph",
           +[](const Model& model, const ImportOptions& options) {
@@ -152,14 +155,38 @@ NamedArrays arrays_in(const nb::typed<nb::mapping, nb::str, nb::any>& inputs) {
   return arrays;
 }
 
+// A list is a sequence only where the model declares one.
+std::map<std::string, Data> data_in(const Model& model, const nb::typed<nb::mapping, nb::str, nb::any>& inputs) {
+  std::map<std::string, Data> all;
+  for (const nb::handle item : inputs.items()) {
+    const std::string name = string_from(nb::str(item[0]));
+    const auto declared = std::ranges::find(model->inputs, name, &detail::OnnxDeclaration::name);
+    Data& data = all[name];
+    if (item[1].is_none()) continue;
+    if (declared == model->inputs.end() || !declared->is_sequence) {
+      data = array_from(item[1]);
+      continue;
+    }
+    std::vector<Array>& sequence = data.emplace<std::vector<Array>>();
+    for (const nb::handle element : nb::list(item[1])) sequence.push_back(array_from(element));
+  }
+  return all;
+}
+
+// Ctrl-C stops what may take long. That needs a thread, which would slow the runs of a small model.
+template <class Run>
+auto run_session(const Session& session, const NamedArrays& arrays, const Run& run) {
+  if (session.model()->has_loop || !session.is_compiled_for(arrays)) return interruptibly(run);
+  const WithoutGil released;
+  return run();
+}
+
 void bind_session(nb::module_& m) {
   using Inputs = const nb::typed<nb::mapping, nb::str, nb::any>&;
-  const auto compile = [](const Session& self, const NamedArrays& arrays) {
-    return interruptibly([=] { return self.compile(arrays); });
-  };
   nb::class_<Session> session(m, "Session", "A model that is compiled as its inputs require. See also `taut.onnx`.");
   keywords<SessionOptions>(Option{"threads", &SessionOptions::threads}, Option{"operators", &SessionOptions::operators},
-                           Option{"kept_kernels", &SessionOptions::kept_kernels})
+                           Option{"kept_kernels", &SessionOptions::kept_kernels}, Option{"seed", &SessionOptions::seed},
+                           Option{"notice", &SessionOptions::notice})
       .def(
           session, "__init__",
           +[](Session* self, const Model& model, const SessionOptions& options) { new (self) Session(model, options); },
@@ -168,19 +195,26 @@ void bind_session(nb::module_& m) {
              "model", [](const Session& self) { return self.model(); }, "The model that it runs.")
       .def(
           "run",
-          [compile](const Session& self, Inputs inputs) {
+          [](const Session& self, Inputs inputs) {
             const NamedArrays arrays = arrays_in(inputs);
-            if (!self.is_compiled_for(arrays)) compile(self, arrays);
-            const WithoutGil released;
-            return self.run(arrays);
+            return run_session(self, arrays, [=] { return self.run(arrays); });
           },
           "inputs"_a, "New arrays, one per output of the model, from its inputs by name.")
       .def(
-          "compile", [compile](const Session& self, Inputs inputs) { return compile(self, arrays_in(inputs)); },
-          "inputs"_a, "Compiles now what a run on these inputs would, and gives the graph that it runs.")
+          "run_any",
+          [](const Session& self, Inputs inputs) {
+            return interruptibly([self, data = data_in(self.model(), inputs)] { return self.run_any(data); });
+          },
+          "inputs"_a, "The same for a model with sequences, which are lists, or optionals, which may be None.")
+      .def(
+          "compile",
+          [](const Session& self, Inputs inputs) {
+            run_interruptibly([self, arrays = arrays_in(inputs)] { self.compile(arrays); });
+          },
+          "inputs"_a, "Compiles now what a run on these inputs would.")
       .def(
           "is_compiled_for", [](const Session& self, Inputs inputs) { return self.is_compiled_for(arrays_in(inputs)); },
-          "inputs"_a, "Whether a run on these inputs has its kernel already.")
+          "inputs"_a, "Whether a run on these inputs can start without compiling.")
       .def("__repr__", [](const Session& self) { return "<taut.importer.Session " + self.model()->path + ">"; });
 }
 

@@ -3,9 +3,12 @@
 #include <ranges>
 
 #include "runtime/refuse.h"
+#include "te/ops/open_sizes.h"
 #include "te/tensor/operator.h"
 
 namespace taut::op {
+
+using detail::OpenSizes;
 
 Call::Call(std::string_view name, const std::vector<Tensor>& inputs, Location where) : name_(name), where_(where) {
   for (const Tensor& input : inputs) add_input(input, {});
@@ -84,7 +87,8 @@ Tuple Call::integers(const Shape& shape) const {
 
 void Call::expect(const Expr& condition, const std::string& message, const Tuple& details, const std::string& hint) {
   const std::optional<double> holds = as_number(condition);
-  if (holds == 0) refuse(detail::fill_in(message, detail::Printer()(details)), hint);
+  if (holds == 0 || (!holds && OpenSizes::decide(condition) == false))
+    refuse(detail::fill_in(message, detail::Printer()(details)), hint);
   if (!holds) undecided_.push_back({condition, message, details});
 }
 
@@ -94,14 +98,31 @@ Expr Call::same_extent(const Expr& a, const Expr& b, std::string_view what) {
   return b.as_int() ? b : a;  // Later operators can do more with a constant.
 }
 
+namespace {
+
+constexpr auto no_broadcast = "the shapes do not broadcast: two extents are {} and {}";
+
+// Of two extents that broadcast.
+Expr common_extent(Call& call, const Expr& a, const Expr& b) {
+  if (a.same_as(b)) return a;
+  const Expr a_stretches = OpenSizes::stretches(a, b);
+  const Expr b_stretches = OpenSizes::stretches(b, a);
+  call.expect(a_stretches || b_stretches || a == b, no_broadcast, {a, b}, "make them equal");
+  // Later operators can do more with a constant.
+  if (detail::is_false(b_stretches) && (b.as_int() || !detail::is_false(a_stretches))) return b;
+  return select(a_stretches, b, a);
+}
+
+}  // namespace
+
 Tuple Call::broadcast(const Tuple& a, const Tuple& b) {
   if (a.size() < b.size()) return broadcast(joined({Tuple(b.size() - a.size(), integer(1)), a}), b);
   Tuple shape = a;
-  // The last axes line up. Only the constant 1 stretches, and not a size that happens to be 1.
+  // The last axes line up. Outside a model only the constant 1 stretches, and not a size that happens to be 1.
   for (size_t d = 0; d < b.size(); ++d) {
     Expr& extent = shape[a.size() - b.size() + d];
     if (b[d].as_int() == 1) continue;
-    extent = extent.as_int() == 1 ? b[d] : same_extent(extent, b[d], "the shapes do not broadcast: two extents");
+    extent = extent.as_int() == 1 ? b[d] : common_extent(*this, extent, b[d]);
   }
   return shape;
 }
@@ -113,7 +134,10 @@ void Call::expect_broadcast(const Tuple& from, const Tuple& to) {
   }
   for (size_t d = 0; d < from.size(); ++d) {
     if (from[d].as_int() == 1) continue;
-    same_extent(from[d], to[to.size() - from.size() + d], "the shapes do not broadcast: two extents");
+    const Expr& extent = to[to.size() - from.size() + d];
+    if (from[d].same_as(extent)) continue;
+    expect(OpenSizes::stretches(from[d], extent) || from[d] == extent, no_broadcast, {from[d], extent},
+           "make them equal");
   }
 }
 
@@ -171,9 +195,7 @@ std::string element_message(const Tensor& tensor) {
 
 Expr broadcast_read(const Tensor& tensor, const Tuple& index) {
   Tuple own = part_of(index, index.size() - tensor.rank(), index.size());
-  for (int d = 0; d < tensor.rank(); ++d) {
-    if (tensor.shape()[d].as_int() == 1) own[d] = 0;
-  }
+  for (int d = 0; d < tensor.rank(); ++d) own[d] = OpenSizes::index_along(tensor.shape()[d], own[d]);
   return tensor(own);
 }
 

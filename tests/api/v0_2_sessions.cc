@@ -17,7 +17,7 @@ int main(int /*count*/, char** words) {
   const importer::Session session(model, {.threads = 1, .operators = {}, .kept_kernels = 2});
   const std::map<std::string, Array> inputs{{"x", array<float>({3, 4, 5}, std::vector(60, 2.0F))}};
   expect(!session.is_compiled_for(inputs) && session.model().same_as(model));
-  const importer::Graph graph = session.compile(inputs);
+  session.compile(inputs);
   expect(session.is_compiled_for(inputs) && session.run(inputs).at(0).values<float>()[59] == 2);
   expect(is_refused([&] { importer::Session(words[1]).run({}); }));
   expect(build(Schedule(graph.outputs), graph.arguments(), {.threads = 1}).defined());

@@ -79,9 +79,56 @@ TEST_F(Importer, RefusesSamplesThatDoNotFit) {
   EXPECT_REFUSED(imported(text, 17, {.samples = {{"a", Array({3, 3}, f32)}}}),
                  "\"a\" takes f32 (n, 2), but is given f32 (3, 3)");
   EXPECT_REFUSED(imported(text, 17, {.samples = {{"b", Array({3}, i32)}}}), "is given i32 (3)");
-  EXPECT_REFUSED(imported(text, 17, {.samples = {{"a", Array({3, 2}, f32)}, {"b", Array({4}, f32)}}}),
-                 "n is 3 elsewhere");
+  EXPECT_REFUSED(imported(text, 17, {.sizes = {{"n", 3}}, .samples = {{"b", Array({4}, f32)}}}), "n is 3 elsewhere");
   EXPECT_REFUSED(imported(text, 17, {.samples = {{"c", Array({3}, f32)}}}), "no input \"c\"", "a, b");
+}
+
+TEST_F(Importer, OneNameMayStandForUnrelatedDimensions) {
+  const Array x = counting(f32, {2, 3});
+  for (const std::string name : {"None", "unk", "n"}) {
+    const std::string text = fmt::format("(float[{0}, {0}] x) => (float[a, b] y) {{ y = Abs(x) }}", name);
+    const Graph graph = name == "n" ? imported(text, 17, {.samples = {{"x", x}}}) : imported(text);
+    EXPECT_EQ(first_difference(outputs_of(graph, {x})[0], x), std::nullopt);
+  }
+}
+
+TEST_F(Importer, PassesOverNodesThatLeadToNoOutput) {
+  EXPECT_THAT(
+      result("(float[2] x) => (float[2] y) { a = Unheard(x, nothing)  y = Neg(x) }", 17, {counting(f32, {2}, 1)}),
+      ElementsAre(-1, -2));
+}
+
+TEST_F(Importer, TakesTheHighestOpsetOfADomain) {
+  const auto add_opset = [](onnx::ModelProto& model) {
+    model.add_opset_import()->set_domain("ai.onnx");
+    model.mutable_opset_import()->rbegin()->set_version(13);
+  };
+  const Model model =
+      read_onnx(write_model("(float[1, 2, 2] x) => (float[1, 2, 2] y) { y = Softmax(x) }", 11, add_opset));
+  EXPECT_THAT(numbers_of(outputs_of(to_graph(model), {Array({1, 2, 2}, f32)})[0]), Each(0.5));
+}
+
+TEST_F(Importer, GivesNoticeOfANewerOpsetAndOfAWronglyDeclaredShape) {
+  std::vector<std::string> notices;
+  const Graph graph = imported(R"((float[1, 1, 5] x) => (float[1, 1, 4] y) {
+                                 y = MaxPool<kernel_shape = [2], strides = [2], pads = [1, 1], ceil_mode = 1>(x) })",
+                               99, {.notice = [&](const std::string& text) { notices.push_back(text); }});
+  EXPECT_THAT(numbers_of(outputs_of(graph, {counting(f32, {1, 1, 5}, 1)})[0]), ElementsAre(1, 3, 5));
+  EXPECT_THAT(notices, ElementsAre(HasSubstr("opset 99 is newer"),
+                                   HasSubstr("declared as f32 (1, 1, 4), but the nodes make it f32 (1, 1, 3)")));
+}
+
+TEST_F(Importer, NamesEachMissingOperatorOnce) {
+  std::string nodes;
+  for (int k = 0; k < 200; ++k) nodes += fmt::format("x{} = {}(x{}) ", k + 1, k % 4 == 0 ? "Unheard" : "my.Own", k);
+  try {
+    imported("(float[2] x0) => (float[2] x200) {" + nodes + "}");
+    ADD_FAILURE();
+  } catch (const Error& error) {
+    EXPECT_EQ(error.state(),
+              "Unheard node \"x1\" (opset 17): the operator is not supported (50 nodes)\n"
+              "  my.Own node \"x2\" (opset 1): the operator is not supported (150 nodes)");
+  }
 }
 
 TEST_F(Importer, GivesEachOutputATensorOfItsOwnName) {
@@ -188,15 +235,14 @@ TEST_F(Importer, ArithmeticOnExtentsNeverWraps) {
 }
 
 TEST_F(Importer, NamesAllThatIsUnsupportedAtOnce) {
-  EXPECT_REFUSED(imported(R"((float[2] x) => (float[2] e) <int64[2] pads = {0, 0}> {
+  EXPECT_REFUSED(
+      imported(
+          R"((float[2] x) => (float[2] c, float[2] d, float[2] e, float[2] f, float[2] h) <int64[2] pads = {0, 0}> {
                    a = Unheard(x)  b = my.Swish(a)  c = Relu<slope = 1>(b)  d = Cast<to = 8>(x)  e = Pad<mode = "mirror">(x, pads)
                    f = Abs(x, x)  g, h = Neg(x) })"),
-                 "Unheard node \"a\" (opset 17): the operator is not supported", "my.Swish node \"b\" (opset 1)",
-                 "Relu node \"c\" (opset 17): the attribute \"slope\"",
-                 "Cast node \"d\" (opset 17): the element type STRING", "\"mirror\"", "its input 1 is not supported",
-                 "its output 1 is not supported", "Adding an operator");
-  EXPECT_REFUSED(imported("(float[2] x) => (float[2] y) { y = Relu(x) }", 30),
-                 "(opset 30): the newest opset that is supported is 29");
+      "Unheard node \"a\" (opset 17): the operator is not supported", "my.Swish node \"b\" (opset 1)",
+      "Relu node \"c\" (opset 17): the attribute \"slope\"", "Cast node \"d\" (opset 17): the element type STRING",
+      "\"mirror\"", "its input 1 is not supported", "its output 1 is not supported", "Adding an operator");
   EXPECT_REFUSED(imported("(string[2] x) => (float[2] y) { y = Cast<to = 1>(x) }"),
                  "the input \"x\": the element type STRING");
 }
@@ -278,7 +324,7 @@ TEST_F(Importer, RefusesInconsistentModels) {
   EXPECT_REFUSED(with_nodes("y = Add(x, z)"), "Add node \"y\" (opset 17): add: the shapes do not broadcast");
   EXPECT_REFUSED(with_nodes("y = Add(x)"), "its input 1 is missing");
   EXPECT_REFUSED(with_nodes("y = Softmax<axis = 1.0>(x)"), "\"axis\" is a float, and must be an int");
-  EXPECT_REFUSED(with_nodes("y = Neg(z)"), "declared as f32 (2), but the nodes make it f32 (3)");
+  EXPECT_REFUSED(with_nodes("y = Shape(z)"), "declared as f32 (2), but the nodes make it i64 (1)");
   EXPECT_REFUSED(imported("() => (float[3] w) <float[3] w = {1, 2}> {}"),
                  "the initializer \"w\": its shape has 3 elements");
 }

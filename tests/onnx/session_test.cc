@@ -26,15 +26,15 @@ TEST_F(Sessions, FurtherShapesShareOneKernel) {
   const importer::Session session = open("(int64[n] x) => (int64[n] y) { y = Mul(x, x) }", 2);
   for (const int64_t n : {1, 2}) {
     EXPECT_FALSE(session.is_compiled_for({{"x", counting(n)}}));
-    EXPECT_EQ(session.compile({{"x", counting(n)}}).inputs[0].shape()[0].as_int(), n);
+    session.compile({{"x", counting(n)}});
+    EXPECT_TRUE(session.is_compiled_for({{"x", counting(n)}}));
   }
   EXPECT_THAT(numbers_of(session.run({{"x", counting(3)}})[0]), ElementsAre(1, 4, 9));
   EXPECT_TRUE(session.is_compiled_for({{"x", counting(4)}}));
   EXPECT_THAT(numbers_of(session.run({{"x", counting(4)}})[0]), ElementsAre(1, 4, 9, 16));
-  EXPECT_EQ(session.compile({{"x", counting(1)}}).inputs[0].shape()[0].as_int(), 1);
 }
 
-TEST_F(Sessions, ValuesThatDecideAShapeEachGetAKernelAndTheLeastUsedGoes) {
+TEST_F(Sessions, FurtherValuesThatDecideAShapeShareOneKernel) {
   const importer::Session session = open("(int64[1] x, int64[1] n) => (int64[m] y) { y = Expand(x, n) }", 2);
   const Array n = counting(1);  // It is changed in place, which the session must notice.
   const NamedArrays inputs{{"x", counting(1)}, {"n", n}};
@@ -42,10 +42,18 @@ TEST_F(Sessions, ValuesThatDecideAShapeEachGetAKernelAndTheLeastUsedGoes) {
     n.values<int64_t>()[0] = count;
     EXPECT_THAT(session.run(inputs)[0].shape(), ElementsAre(count));
   }
-  for (const int64_t count : {2, 3, 4}) {
-    n.values<int64_t>()[0] = count;
-    EXPECT_EQ(session.is_compiled_for(inputs), count != 3);
-  }
+  n.values<int64_t>()[0] = 9;
+  EXPECT_TRUE(session.is_compiled_for(inputs));
+}
+
+TEST_F(Sessions, GivesNewArraysForOutputsThatAreInputsOrOneAnother) {
+  const Array x = counting(2);
+  const std::vector<Array> outputs =
+      open("(int64[2] x) => (int64[2] x, int64[2] y, int64[2] z) { y = Neg(x)  z = Identity(y) }", 1).run({{"x", x}});
+  EXPECT_THAT(numbers_of(outputs[0]), ElementsAre(1, 2));
+  EXPECT_THAT(numbers_of(outputs[2]), ElementsAre(-1, -2));
+  EXPECT_NE(outputs[0].data(), x.data());
+  EXPECT_NE(outputs[1].data(), outputs[2].data());
 }
 
 TEST_F(Sessions, WhatSymbolicSizesRefuseGetsItsOwnKernel) {

@@ -1,4 +1,5 @@
 import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -18,9 +19,31 @@ class ValueInfo(NamedTuple):
 
 
 def _described(value: importer.Input | importer.Output) -> ValueInfo:
-    element = {None: "undefined", DType.f32: "float", DType.f64: "double"}.get(value.dtype) or DType(value.dtype).value
     shape = [axis.name or None if axis.extent is None else axis.extent for axis in value.shape or []]
-    return ValueInfo(value.name, f"tensor({element})", shape)
+    return ValueInfo(value.name, value.type or "tensor(undefined)", shape)
+
+
+def _narrow_dtype(value: importer.Input | importer.Output) -> Any:
+    """The NumPy type of elements that Taut holds as bytes, such as 8-bit floats. None for any other."""
+    element = value.type.rstrip(")").rpartition("(")[2]
+    if value.dtype != DType.u8 or element == "uint8":
+        return None
+    try:
+        import ml_dtypes
+    except ImportError:
+        raise Error(f"NumPy has no {element}", hint="install ml_dtypes") from None
+    name = re.sub(r"(?<=float\d)e", "_e", element)
+    return next(getattr(ml_dtypes, name + end) for end in ("", "fn", "fnu") if hasattr(ml_dtypes, name + end))
+
+
+def _as_bytes(given: Any, narrow: Any) -> Any:
+    return given.view("uint8") if narrow is not None and getattr(given, "dtype", None) == narrow else given
+
+
+def _as_numpy(output: Any, narrow: Any) -> Any:
+    if output is None or isinstance(output, list):
+        return output and [_as_numpy(element, narrow) for element in output]
+    return output.values() if narrow is None else output.values().view(narrow)
 
 
 class Session:
@@ -35,6 +58,11 @@ class Session:
         contents = importer.parse_onnx(model) if isinstance(model, bytes) else importer.read_onnx(model)
         self._session = importer.Session(contents, **options)
         self._positions = {output.name: k for k, output in enumerate(contents.outputs())}
+        self._narrow_inputs = {value.name: _narrow_dtype(value) for value in contents.inputs()}
+        self._narrow_outputs = [_narrow_dtype(value) for value in contents.outputs()]
+        declared = [value.type for value in contents.inputs()] + [value.type for value in contents.outputs()]
+        has_only_tensors = all(text.startswith("tensor(") for text in declared)
+        self._run = self._session.run if has_only_tensors else self._session.run_any
 
     def get_inputs(self) -> list[ValueInfo]:
         """The inputs that a run must be given."""
@@ -49,13 +77,18 @@ class Session:
         return [_described(value) for value in self._session.model().outputs()]
 
     def run(self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any]) -> list[Any]:
-        """The named outputs as NumPy arrays, or all of them for None, from the inputs by name."""
+        """The named outputs as NumPy arrays, or all of them for None, from the inputs by name.
+
+        A sequence is a list of arrays, and an empty optional is None.
+        """
         for name in output_names or []:
             if name not in self._positions:
                 raise Error(f'there is no output "{name}"', hint="the outputs are: " + ", ".join(self._positions))
-        outputs = self._session.run(input_feed)
-        chosen = [outputs[self._positions[name]] for name in output_names] if output_names else outputs
-        return [output.values() for output in chosen]
+        outputs = self._run(
+            {name: _as_bytes(given, self._narrow_inputs.get(name)) for name, given in input_feed.items()}
+        )
+        chosen = [self._positions[name] for name in output_names] if output_names else range(len(outputs))
+        return [_as_numpy(outputs[k], self._narrow_outputs[k]) for k in chosen]
 
     def __getstate__(self) -> tuple[str | bytes, dict[str, Any]]:
         return self._source, self._options

@@ -43,7 +43,9 @@ def prepare(model: onnx.ModelProto, device: str = "CPU", **options: Any) -> Back
     """Reads a model. Of the options, those of a Session count; the test runner passes its tolerances too."""
     if not supports_device(device):
         raise Error(f"Taut does not run on {device}", hint='give the device "CPU"')
-    known = {name: options[name] for name in ("threads", "operators", "kept_kernels") if name in options}
+    known = {
+        name: options[name] for name in ("threads", "operators", "kept_kernels", "seed", "notice") if name in options
+    }
     return BackendRep(Session(model.SerializeToString(), **known))
 
 

@@ -1,0 +1,105 @@
+#include "onnx/plan.h"
+
+#include <algorithm>
+
+#include "runtime/exhaustive.h"
+#include "runtime/limits.h"
+
+namespace taut::detail {
+namespace {
+
+// Each extent of the placeholder is a number or a size.
+bool bind_array(RunState& state, const Tensor& placeholder, const Array& array) {
+  if (array.dtype() != placeholder.dtype() || std::ssize(array.shape()) != placeholder.rank()) return false;
+  for (int d = 0; d < placeholder.rank(); ++d) {
+    const Expr& extent = placeholder.shape()[d];
+    const auto known =
+        std::ranges::find_if(state.sizes, [&](const auto& entry) { return entry.first.same_as(extent); });
+    const std::optional<int64_t> expected = known == state.sizes.end() ? extent.as_int() : known->second;
+    if (!expected) state.sizes.emplace_back(extent, array.shape()[d]);
+    if (expected && *expected != array.shape()[d]) return false;
+  }
+  // For other strides the whole model would be compiled again, which takes far longer than a copy.
+  state.arrays[placeholder] = array.is_dense() ? array : array.copy();
+  return true;
+}
+
+bool bind_value(RunState& state, const OnnxValue& value, const Data& data) {
+  const auto bind = [&](const Tensor& placeholder, const Array& array) {
+    return bind_array(state, placeholder, array);
+  };
+  return match(
+      data, [&](const std::monostate& /*nothing*/) { return value.is_nothing(); },
+      [&](const Array& array) { return value.tensor.defined() && bind(value.tensor, array); },
+      [&](const std::vector<Array>& arrays) {
+        return value.sequence && std::ranges::equal(*value.sequence, arrays, bind);
+      });
+}
+
+void run_part(const Part& part, RunState& state) {
+  std::vector<Array> arrays;
+  for (const Tensor& input : part.inputs) arrays.push_back(state.arrays.at(input));
+  for (const Tensor& carrier : part.carriers) arrays.emplace_back(shape_at(carrier, state.sizes), carrier.dtype());
+  for (size_t k = 0; k < part.outputs.size(); ++k) {
+    const Tensor& output = part.outputs[k];
+    state.arrays[part.stored[k]] = arrays.emplace_back(shape_at(output, state.sizes), output.dtype(), Location());
+  }
+  part.kernel.run(arrays, Location());  // A failed check would quote this line beside the model's node.
+}
+
+}  // namespace
+
+std::vector<Array> arrays_in(const Data& data) {
+  return match(
+      data, [](const std::monostate& /*nothing*/) { return std::vector<Array>(); },
+      [](const Array& array) { return std::vector{array}; }, [](const std::vector<Array>& arrays) { return arrays; });
+}
+
+OnnxValue placeholders_like(const Data& data, const std::function<Tensor(size_t, const Array&)>& placeholder_for) {
+  std::vector<Tensor> tensors;
+  for (const Array& array : arrays_in(data)) tensors.push_back(placeholder_for(tensors.size(), array));
+  if (std::holds_alternative<std::monostate>(data)) return OnnxValue::empty_optional();
+  return std::holds_alternative<Array>(data) ? OnnxValue(tensors[0]) : OnnxValue::of_sequence(tensors);
+}
+
+bool RunState::bind(const OnnxValues& placeholders, const std::vector<Data>& data) {
+  return std::ranges::equal(placeholders, data,
+                            [&](const OnnxValue& value, const Data& given) { return bind_value(*this, value, given); });
+}
+
+std::vector<Data> RunState::data_of(const OnnxValues& placeholders) const {
+  std::vector<Data> all;
+  for (const OnnxValue& value : placeholders) {
+    std::vector<Array> found;
+    for (const Tensor& tensor : value.tensors()) found.push_back(arrays.at(tensor));
+    all.emplace_back();
+    if (value.sequence) all.back() = found;
+    if (value.tensor.defined()) all.back() = found[0];
+  }
+  return all;
+}
+
+std::vector<Tensor> Part::arguments() const {
+  std::vector<Tensor> all = inputs;
+  all.insert(all.end(), carriers.begin(), carriers.end());
+  all.insert(all.end(), outputs.begin(), outputs.end());
+  return all;
+}
+
+bool run_step(const PlanStep& step, RunState& state) {
+  return match(
+      step,
+      [&](const Part& part) {
+        run_part(part, state);
+        return true;
+      },
+      [&](const SizeFromData& read) {
+        const int64_t value = state.element(read.element).as_int().value_or(-1);
+        state.sizes.emplace_back(read.size, value);
+        return value >= 0 && value <= max_size_var;
+      },
+      [&](const PlanGuard& guard) { return guard.holds(state); },
+      [&](const HostStep& host) { return host.run(state); });
+}
+
+}  // namespace taut::detail

@@ -1,0 +1,55 @@
+// Runs a graph, and makes plans for it as its inputs require.
+#pragma once
+
+#include <list>
+#include <memory>
+#include <mutex>
+
+#include "onnx/conversion.h"
+
+namespace taut::detail {
+
+// Many threads may use one at once.
+class Runner {
+ public:
+  // Gives the outputs for some placeholders. It is called for each new plan.
+  using Convert = std::function<OnnxValues(Conversion&, const OnnxValues& inputs)>;
+  struct Options {
+    int threads = 0;
+    int particular_plans = 1;  // How many shapes get a plan of their own.
+  };
+
+  // Of the declarations it takes the names, the names of dimensions, and the narrow types.
+  Runner(std::shared_ptr<const Catalog> catalog, std::vector<OnnxDeclaration> inputs, Convert convert, Options options)
+      : catalog_(std::move(catalog)), inputs_(std::move(inputs)), convert_(std::move(convert)), options_(options) {}
+
+  // An output may be the very array of an input, or of another output.
+  std::vector<Data> run(const std::vector<Data>& inputs);
+  void compile(const std::vector<Data>& inputs);
+  bool is_compiled_for(const std::vector<Data>& inputs);
+
+ private:
+  using Plans = std::list<std::shared_ptr<const ModelPlan>>;
+  // Each extent that an input's array has had, or -1 once it has had two. By the numbers of the input and the array.
+  using ExtentsSeen = std::map<std::pair<size_t, size_t>, std::vector<int64_t>>;
+
+  template <class Action>
+  auto with_lock(const Action& action);
+  Plans all_plans();
+  std::vector<Data> run_by_new_plan(const std::vector<Data>& inputs, bool to_the_end);
+  std::optional<std::vector<Data>> plan_and_run(const std::vector<Data>& inputs, Assumes assumes, bool to_the_end);
+  OnnxValues placeholders_for(const std::vector<Data>& inputs, bool with_sizes);
+  void keep(const std::shared_ptr<const ModelPlan>& plan);
+
+  const std::shared_ptr<const Catalog> catalog_;
+  const std::vector<OnnxDeclaration> inputs_;
+  const Convert convert_;
+  const Options options_;
+
+  std::mutex mutex_;            // It guards the rest, and is never held while a kernel is compiled, run or destroyed.
+  Plans particular_, general_;  // The one that was used last comes first.
+  ExtentsSeen seen_;
+  bool may_have_general_ = true;
+};
+
+}  // namespace taut::detail
