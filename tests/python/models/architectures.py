@@ -91,6 +91,7 @@ def tensors_in(result):
 def from_transformers(kind):
     config = shrink(transformers.AutoConfig.for_model(kind))
     config.use_cache = False
+    config._experts_implementation = "batched_mm"  # The default has no translation to ONNX.
     assert weight_count(lambda: transformers.AutoModel.from_config(config)) <= MOST_WEIGHTS, "it is too large"
     network = transformers.AutoModel.from_config(config, dtype=torch.float32).eval()
     vary_constant_weights(network)
@@ -107,7 +108,14 @@ def from_transformers(kind):
     inputs = {name: x for name, x in samples.items() if name in inspect.signature(network.forward).parameters}
     if "input_ids" in inputs:
         inputs["attention_mask"] = (np.arange(12) < 10).astype(np.int64)[None]
-    return network, inputs, lambda network, *tensors: tensors_in(network(**dict(zip(inputs, tensors))))
+    if hasattr(network, "language_model"):  # Pictures and sounds would need their own tokens in the text.
+        inputs = {name: inputs[name] for name in ("input_ids", "attention_mask")}
+
+    def call(network, *tensors):
+        return tensors_in(network(**dict(zip(inputs, tensors))))
+
+    call(network, *map(torch.from_numpy, inputs.values()))  # It fails far sooner than an export does.
+    return network, inputs, call
 
 
 def drawn(seed):
@@ -123,9 +131,6 @@ def export(folder):
     library, name = folder.name.split(".", 1)
     random.seed(0)
     torch.manual_seed(0)
-    torch.set_num_threads(1)
-    warnings.simplefilter("ignore")
-    logging.disable(logging.CRITICAL)
     try:
         with contextlib.redirect_stderr(io.StringIO()):
             network, inputs, call = (from_timm if library == "timm" else from_transformers)(name)
@@ -135,6 +140,15 @@ def export(folder):
         return Outcome("failed", in_short(error.__cause__ or error, 100))
     np.savez(folder / "inputs.npz", **inputs)
     return Outcome("exported")
+
+
+def load_the_exporter():
+    """Once, for all the processes that export. It takes longer than most exports do."""
+    torch.set_num_threads(1)
+    warnings.simplefilter("ignore")
+    logging.disable(logging.CRITICAL)
+    network, _, _ = from_transformers("bert")
+    torch.onnx.export(network.pooler, (torch.zeros(1, 1, 64),), verbose=False)
 
 
 def is_exported(folder):
@@ -156,6 +170,7 @@ def main():
     parser.add_argument("--count", type=int, default=30)
     parser.add_argument("--folder", type=Path, default=BUILD / "models", help="where the exports are kept")
     arguments = parser.parse_args()
+    load_the_exporter()
     libraries = drawn(arguments.seed)
     counts, left_out = collections.Counter(), 0
     while counts.total() < arguments.count:
