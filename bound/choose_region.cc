@@ -18,6 +18,7 @@
 
 #include "bound/box_or_slots.h"
 #include "bound/nested_windows.h"
+#include "bound/projection.h"
 #include "bound/runs.h"
 #include "bound/scan_region.h"
 #include "bound/scatter.h"
@@ -226,6 +227,9 @@ class RegionChooser {
     std::optional<RegionData> part = part_of_scatter(realization, site);
     const bool is_whole = !part;
     realization.region = is_whole ? whole_tensor(*stage_.definition, site.accesses) : std::move(*part);
+    if (stage_.formula.is<Formula::Scatter>() && !request_.is_taken_whole) {
+      realization.region.runs[0].guards = guards_on_sizes(site.accesses);
+    }
     lay_out_runs(realization.region);
 
     std::vector<std::string>& notes = realization.region.notes;

@@ -10,6 +10,7 @@
 #include "bound/choose_region.h"
 #include "bound/inlining.h"
 #include "bound/nest.h"
+#include "bound/projection.h"
 #include "bound/ring.h"
 #include "bound/runs.h"
 #include "bound/scatter.h"
@@ -92,13 +93,31 @@ class Inference {
     }
     if (stage.computed_into) {
       region = states_.of_value(stage, accesses, readers_[stage.computed_into].accesses, plan_);
+      const bool is_only_a_start =
+          stage.computed_into->formula.whole_inputs()[0].shared() == stage.definition && accesses.empty();
+      if (is_only_a_start && !region.runs.empty()) region.runs[0].guards = runs_if_.at(stage.computed_into);
     } else {
       region = whole_tensor(*stage.definition, accesses);
+      if (const auto* rounds = stage.formula.as<Formula::Recurrence>()) {
+        region.runs[0].guards = guards_of_rounds(stage, *rounds, accesses);
+      }
       lay_out(region, {{}}, stage);
       if (const ArgumentView* view = view_of(stage)) lay_over(region, *view);
     }
     add_nests(realization, inliner_.formula_of(stage));
     note_reads_of(realization);
+  }
+
+  // A recurrence runs only at sizes at which something reads one of its states afterwards, or its count of rounds.
+  std::vector<Expr> guards_of_rounds(const StageData& stage, const Formula::Recurrence& rounds,
+                                     std::vector<const Access*> accesses) {
+    for (const Tensor& states : rounds.states()) {
+      std::ranges::copy(readers_[states.shared().get()].accesses, std::back_inserter(accesses));
+    }
+    const bool is_taken_whole = stage.is_output || !readers_[stage.definition.get()].externs.empty();
+    std::vector<Expr> guards = is_taken_whole ? std::vector<Expr>() : guards_on_sizes(accesses);
+    for (const Tensor& states : rounds.states()) runs_if_[states.shared().get()] = guards;
+    return guards;
   }
 
   const ArgumentView* view_of(const StageData& stage) const {
@@ -160,6 +179,7 @@ class Inference {
   bool has_moved_a_stage_ = false;
   std::unordered_map<const StageData*, size_t> position_;
   std::unordered_map<const Definition*, Readers> readers_;
+  std::unordered_map<const Definition*, std::vector<Expr>> runs_if_;  // The guards of its rounds, for each state.
 };
 
 bool surely_fits(const Realization& realization) {

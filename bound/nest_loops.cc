@@ -49,6 +49,7 @@ class LoopBuilder {
   // A scatter has loops over its domain alone.
   NestLoops over_updates() && {
     add_loops(Loop::Role::update, Loop::Role::update);
+    for (const Expr& guard : run_.guards) add_guard(guard);
     bind_ranges();
     if (run_.updates) guard_updates(*run_.updates);
     return finish();
@@ -278,7 +279,9 @@ class LoopBuilder {
 NestLoops make_loops(const StageData& stage, const Formula& formula, const Run& run) {
   if (formula.is<Formula::Recurrence>()) {  // The stages of its body use its axis itself.
     const ReduceRange& rounds = formula.ranges()[0];
-    return {.loops = {{rounds.axis, rounds.end, LoopKind::serial, Loop::Role::round, rounds.axis}}};
+    NestLoops nest{.loops = {{rounds.axis, rounds.end, LoopKind::serial, Loop::Role::round, rounds.axis}}};
+    for (const Expr& guard : run.guards) nest.guards.push_back({guard, 0});
+    return nest;
   }
   LoopBuilder builder(stage, formula, run);
   return formula.is<Formula::Scatter>() ? std::move(builder).over_updates() : std::move(builder).over_points();

@@ -105,4 +105,13 @@ std::vector<Expr> project_guards(const Run& run, size_t outer, const Facts& fact
   return common;
 }
 
+std::vector<Expr> guards_on_sizes(const std::vector<const Access*>& accesses) {
+  if (accesses.empty()) return {boolean(false)};
+  Run run;
+  for (const Access* access : accesses) run.uses.push_back({access, {}});
+  std::vector<Expr> guards = project_guards(run, 0, Facts(), [](const Expr& /*data*/) { return false; });
+  std::erase_if(guards, [](const Expr& guard) { return !is_over_sizes(guard); });
+  return guards;
+}
+
 }  // namespace taut::detail

@@ -159,6 +159,13 @@ TEST_F(Export, AnObjectHasTwoGlobalSymbolsAndIsTheSameEachTime) {
   EXPECT_EQ(printed_, "k_run\nk_run_with\n");
 }
 
+TEST_F(Export, ATopkSelectsAndSorts) {
+  const Tensor scores = placeholder({n_}, f32), best = op::topk(scores, 3).second;
+  const Array in = vector_of(f32, {1, 7, -2, 9, 7}), out({3}, i64);
+  EXPECT_EQ(load(Schedule({best}), {scores, best})(in, out), 0);
+  EXPECT_THAT(numbers_of(out), ElementsAre(3, 1, 4));
+}
+
 TEST_F(Export, RefusesWhatCannotBeShippedAndWritesNothing) {
   const Tensor reversed = extern_stage({n_, 3}, {f32}, {a_}, reverse_elements, "reversed")[0];
   EXPECT_REFUSED(export_kernel(Schedule({reversed}), {a_, reversed}, path("k.so")), here(), "extern stage reversed");
