@@ -102,15 +102,14 @@ struct BinSamples {
   Expr start, spacing, count, extent;
   Axis sample;
 
-  BinSamples(const Expr& start, const Expr& length, const Expr& count, const Expr& extent)
-      : start(start), spacing(length / count), count(count), extent(extent) {
-    // A region may be far larger than the image. Of the zeros out there, one at each end is enough.
-    const Expr a = (-1 - start) / spacing;
-    const Expr b = (cast(start.dtype(), extent) - start) / spacing;
-    const Expr end = cast(DType::i64, count);
-    const auto is_vast = count > cast(start.dtype(), (2 * extent) + 2) && spacing >= 0.5;
-    sample = reduce_axis(select(is_vast, clamp(cast(DType::i64, a - 2), 0, end - 1), 0),
-                         select(is_vast, clamp(cast(DType::i64, b + 2), 1, end), end));
+  // With a ratio of 0 there is about one sample for each element.
+  BinSamples(const Expr& start, const Expr& length, int64_t ratio, const Expr& extent) : start(start), extent(extent) {
+    count = ratio > 0 ? cast(start.dtype(), ratio) : max(ceil(length), 0);
+    spacing = length / count;
+    // A region may be far larger than the image. Of the zeros out there, a few at each end are enough.
+    const Expr all = cast(DType::i64, count);
+    const Expr first = max(min(cast(DType::i64, ((-1 - start) / spacing) - 2), all - 1), 0);
+    sample = ratio > 0 ? reduce_axis(ratio) : reduce_axis(first, first + min(all - first, (2 * extent) + 8));
   }
   Expr position() const { return start + ((cast(start.dtype(), sample) + 0.5) * spacing); }
   // Of the neighbour before the sample or after it.
@@ -140,7 +139,7 @@ Tensors roi_align(const Node& node) {
       const Expr length = regions(i[0], 3 - d) - regions(i[0], 1 - d);
       const Expr bin = (is_centered ? length : max(length, 1)) / cast(type, bins[d]);
       const Expr start = regions(i[0], 1 - d) - (is_centered ? 0.5 : 0) + (cast(type, i[1 + d]) * bin);
-      return BinSamples(start, bin, ratio > 0 ? cast(type, ratio) : max(ceil(bin), 0), x.shape()[2 + d]);
+      return BinSamples(start, bin, ratio, x.shape()[2 + d]);
     };
     const BinSamples rows = samples_along(0);
     const BinSamples columns = samples_along(1);

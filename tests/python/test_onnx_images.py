@@ -266,6 +266,8 @@ def test_unpooling_puts_maxima_back_in_their_places():
 def test_a_region_far_larger_than_its_image_costs_no_more_than_the_image():
     inputs = [np.ones((1, 1, 4, 4), np.float32), np.float32([[-1e6, -1e6, 1e6, 1e6]]), np.array([0])]
     assert_same(by_taut(*node_model("RoiAlign", inputs, mode="max")), [np.ones((1, 1, 1, 1), np.float32)])
+    inputs[1] = np.float32([[0, 0, np.inf, 1e30]])
+    assert by_taut(*node_model("RoiAlign", inputs))[0].item() == 0
 
 
 IMAGE = np.zeros((1, 4, 4, 4), np.float32)

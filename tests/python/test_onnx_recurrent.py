@@ -51,6 +51,13 @@ def test_the_batch_may_come_first():
     assert_same(found, [y.transpose(2, 0, 1, 3), h.swapaxes(0, 1), c.swapaxes(0, 1)])
 
 
+def test_no_steps_leave_the_initial_state():
+    inputs = layer_inputs(np.random.default_rng(0), "GRU", 2, steps=0)
+    inputs[4] = None
+    found = by_taut(*node_model("GRU", inputs, outputs=2, direction="bidirectional"))
+    assert_same(found, [np.zeros((0, 2, 3, 6), np.float32), inputs[5]])
+
+
 def test_half_floats_are_rounded_once():
     inputs = [x.astype(np.float16) for x in layer_inputs(np.random.default_rng(0), "GRU", 1, steps=50)[:4]]
     (exact,) = by_onnxruntime(*node_model("GRU", [x.astype(np.float32) for x in inputs], hidden_size=6))
