@@ -42,6 +42,14 @@ std::vector<ReduceRange> loops_that_range_uses(const ReduceRange& range, const s
   return used;
 }
 
+// Whether it is at the round of a recurrence of no steps, and so never happens.
+bool is_in_no_round(const Expr& read) {
+  return std::ranges::any_of(find_all({read}, Op::read), [](const Expr& inner) {
+    const auto* round = tensor_of(inner)->formula.as<Formula::Round>();
+    return round && round->range.end.as_int() == 0;
+  });
+}
+
 // Proves, refuses and checks the accesses of one kind inside some loops. `verb` is "reads" or "writes".
 class IndexChecker {
  public:
@@ -87,7 +95,7 @@ class IndexChecker {
     }
     domain.guards = conjuncts(substitute(guard_of(read), from_zero));
     const Decision decision = decide(domain, substitute(claim, from_zero), index_proof_operations);
-    if (decision.answer == Answer::no && !depends_on_sizes(read, claim)) {
+    if (decision.answer == Answer::no && !depends_on_sizes(read, claim) && !is_in_no_round(read)) {
       ExprMap point;
       for (const auto& [variable, value] : decision.counterexample) point[variable] = integer(value);
       refuse_access(tensor_of(read), substitution(point)(substitution(from_zero)(indices_of(read))));

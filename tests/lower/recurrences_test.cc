@@ -81,6 +81,11 @@ TEST(Recur, AnLstmOfSymbolicLengthMatchesAPlainLoop) {
   expect_lstm_matches_a_plain_loop(lstm, Schedule(lstm.outputs()));
 }
 
+TEST(Recur, ABodyThatNeverRunsMayReadAnEmptySequence) {
+  const Lstm lstm(0);
+  EXPECT_TRUE(matches_reference(Schedule(lstm.outputs()), lstm.arguments()));
+}
+
 TEST(Recur, TheStagesOfTheBodyAreScheduledLikeAnyOthers) {
   const Lstm lstm(size_var("length"));
   const Schedule s(lstm.outputs());
