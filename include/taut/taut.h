@@ -15,7 +15,9 @@
 #include <taut/npy.h>
 #include <taut/operator.h>
 #include <taut/ops.h>
+#include <taut/ops_attention.h>
 #include <taut/ops_images.h>
+#include <taut/ops_integer.h>
 #include <taut/ops_math.h>
 #include <taut/pattern.h>
 #include <taut/recur.h>

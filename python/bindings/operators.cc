@@ -1,5 +1,7 @@
 // The library of operators, taut.op.
 #include <nanobind/stl/tuple.h>
+#include <taut/ops_attention.h>
+#include <taut/ops_integer.h>
 #include <taut/ops_math.h>
 
 #include "python/bindings/bindings.h"
@@ -196,16 +198,32 @@ auto window_keywords(Option<Fields>... own) {
                            Option{"padding", &Options::padding}, own...);
 }
 
+void bind_attention(nb::module_& m) {
+  using A = AttentionOptions;
+  const auto scoring = keywords<A>(Option{"scale", &A::scale}, Option{"softcap", &A::softcap}, Option{"bias", &A::bias},
+                                   Option{"mask", &A::mask}, Option{"offset", &A::offset}, Option{"before", &A::before},
+                                   Option{"after", &A::after}, Option{"sinks", &A::sinks});
+  scoring.def(m, "attention", attention, "queries"_a, "keys"_a, "values"_a,
+              "The values, weighted by the softmax of the scores. All are (batch, heads, positions, depth).");
+  scoring.def(m, "attention_scores", attention_scores, "queries"_a, "keys"_a,
+              "The scores of `attention`, which are minus infinity for a key that is not seen.");
+  keywords<RotaryOptions>(Option{"interleaved", &RotaryOptions::interleaved})
+      .def(m, "rotary_embedding", rotary_embedding, "x"_a, "cosines"_a, "sines"_a,
+           "Turns pairs of elements along the last axis, each by its angle.");
+}
+
 void bind_layers(nb::module_& m) {
   m.def("matmul", located(matmul), "a"_a, "b"_a, "The matrix product, as NumPy's.");
   m.def("einsum", located(einsum), "equation"_a, "operands"_a, "A sum of products in Einstein's notation, as NumPy's.");
+  m.def("widening_matmul", located(widening_matmul), "a"_a, "b"_a, "`matmul` of 8- or 16-bit integers, in i32.");
   nb::enum_<Padding>(m, "Padding", "How much padding a window gets.")
       .value("given", Padding::given, "`pad_before` and `pad_after`.")
       .value("same_upper", Padding::same_upper, "Enough for ceil(extent / stride) results. An odd one goes after.")
       .value("same_lower", Padding::same_lower, "Likewise, but it goes before.");
-  window_keywords<ConvOptions>(Option{"groups", &ConvOptions::groups})
-      .def(m, "conv", conv, "x"_a, "weights"_a,
-           "A convolution of (batch, channels, space...) by (output channels, channels / groups, window...).");
+  const auto convolutions = window_keywords<ConvOptions>(Option{"groups", &ConvOptions::groups});
+  convolutions.def(m, "widening_conv", widening_conv, "x"_a, "weights"_a, "`conv` of 8- or 16-bit integers, in i32.");
+  convolutions.def(m, "conv", conv, "x"_a, "weights"_a,
+                   "A convolution of (batch, channels, space...) by (output channels, channels / groups, window...).");
   using Transposed = ConvTransposeOptions;
   keywords<Transposed>(Option{"strides", &Transposed::strides}, Option{"dilations", &Transposed::dilations},
                        Option{"pad_before", &Transposed::pad_before}, Option{"pad_after", &Transposed::pad_after},
@@ -250,6 +268,7 @@ void bind_operators(nb::module_& m) {
   bind_gathers(library);
   bind_image_operators(library);
   bind_layers(library);
+  bind_attention(library);
 }
 
 }  // namespace taut::python

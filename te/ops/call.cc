@@ -41,6 +41,7 @@ void Call::expect(Kind kind, const Tensor& tensor) const {
     case Kind::any: return;
     case Kind::numbers: return demand(type != DType::boolean, "numbers");
     case Kind::integers: return demand(is_integer(type), "integers");
+    case Kind::short_integers: return demand(is_integer(type) && byte_size(type) <= 2, "integers of 8 or 16 bits");
     case Kind::floats: return demand(is_float(type), "floats");
     case Kind::bits: return demand(!is_float(type), "integers or booleans");
     case Kind::booleans: return demand(type == DType::boolean, "booleans");

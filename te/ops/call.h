@@ -34,7 +34,7 @@ using detail::widens;
 using Element = std::function<Expr(const Tuple& index)>;
 
 // What an input's elements must be.
-enum class Kind : uint8_t { any, numbers, integers, floats, booleans, bits };
+enum class Kind : uint8_t { any, numbers, integers, short_integers, floats, booleans, bits };
 
 // One call of an operator. Its errors, now and when the kernel runs, name the operator and the caller's line.
 class Call {
@@ -114,5 +114,9 @@ Expr fits(const Expr& value, DType type);
 // The type to compute in: f32 for f16 and bf16.
 constexpr DType working_type(DType type) { return is_float(type) && type != DType::f64 ? DType::f32 : type; }
 inline Expr widened(const Expr& e) { return taut::cast(working_type(e.dtype()), e); }
+// One term of a sum of products whose result has this type.
+inline Expr product_in(DType type, const Expr& a, const Expr& b) {
+  return taut::cast(working_type(type), a) * taut::cast(working_type(type), b);
+}
 
 }  // namespace taut::op

@@ -1,4 +1,5 @@
 // Matrix products, softmax, normalization and quantization.
+#include <taut/ops_integer.h>
 #include <taut/ops_math.h>
 
 #include "te/ops/call.h"
@@ -58,12 +59,7 @@ TypedAttributes axis_attribute(const Tensor& x, const QuantizeOptions& options) 
   return {{"axis", options.axis < 0 ? options.axis + x.rank() : options.axis}};
 }
 
-}  // namespace
-
-Tensor matmul(const Tensor& a, const Tensor& b, Location where) {
-  Call call("matmul", {a, b}, where);
-  call.expect(Kind::numbers, a);
-  const DType type = call.common_type(a.dtype(), b.dtype());
+Tensor matrix_product(Call& call, const Tensor& a, const Tensor& b, DType type) {
   if (a.rank() == 0 || b.rank() == 0) call.refuse("a factor is a scalar", "use op::multiply");
   // The result has the shape (batch..., rows, columns). A vector has no rows on the left, and no columns on the right.
   const auto batch_of = [](const Tensor& t) { return part_of(t.shape(), 0, std::max(t.rank() - 2, 0)); };
@@ -82,9 +78,23 @@ Tensor matmul(const Tensor& a, const Tensor& b, Location where) {
       const Expr left = broadcast_read(a, joined({part_of(i, 0, first_column), {k}}));
       const Expr right =
           broadcast_read(b, joined({part_of(i, 0, batch.size()), {k}, part_of(i, first_column, i.size())}));
-      return sum(widened(call.checked(left)) * widened(call.checked(right)), {k}, {.result = type});
+      return sum(product_in(type, call.checked(left), call.checked(right)), {k}, {.result = type});
     });
   });
+}
+
+}  // namespace
+
+Tensor matmul(const Tensor& a, const Tensor& b, Location where) {
+  Call call("matmul", {a, b}, where);
+  call.expect(Kind::numbers, a);
+  return matrix_product(call, a, b, call.common_type(a.dtype(), b.dtype()));
+}
+
+Tensor widening_matmul(const Tensor& a, const Tensor& b, Location where) {
+  Call call("widening_matmul", {a, b}, where);
+  for (const Tensor& factor : {a, b}) call.expect(Kind::short_integers, factor);
+  return matrix_product(call, a, b, DType::i32);
 }
 
 Tensor softmax(const Tensor& x, int64_t axis, Location where) {

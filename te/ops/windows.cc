@@ -2,6 +2,8 @@
 //
 //   padded(p) = p - before is inside the image ? x(p - before) : fill
 //   out(i)    = a reduction over the taps w of padded(i * stride + w * dilation)
+#include <taut/ops_integer.h>
+
 #include "te/ops/call.h"
 #include "te/ops/extents.h"
 
@@ -151,12 +153,7 @@ class Windows {
   std::vector<WindowAxis> axes_;
 };
 
-}  // namespace
-
-Tensor conv(const Tensor& x, const Tensor& weights, const ConvOptions& options, Location where) {
-  Call call("conv", {x, weights}, where);
-  call.expect(Kind::numbers, x);
-  const DType type = call.common_type(x.dtype(), weights.dtype());
+Tensor convolution(Call& call, const Tensor& x, const Tensor& weights, const ConvOptions& options, DType type) {
   const Tuple window = part_of(weights.shape(), std::min(leading_axes, weights.rank()), weights.rank());
   Windows windows(call, x, window,
                   {options.strides, options.dilations, options.pad_before, options.pad_after, options.padding});
@@ -179,9 +176,23 @@ Tensor conv(const Tensor& x, const Tensor& weights, const ConvOptions& options, 
       const Expr pixel = image(replaced(windows.index_of_tap(i, axes), 1, (group * depth) + channel));
       axes.insert(axes.begin(), channel);
       const Expr weight = weights(joined({{i[1]}, {axes.begin(), axes.end()}}));
-      return sum(widened(call.checked(pixel)) * widened(weight), axes, {.result = type});
+      return sum(product_in(type, call.checked(pixel), weight), axes, {.result = type});
     });
   });
+}
+
+}  // namespace
+
+Tensor conv(const Tensor& x, const Tensor& weights, const ConvOptions& options, Location where) {
+  Call call("conv", {x, weights}, where);
+  call.expect(Kind::numbers, x);
+  return convolution(call, x, weights, options, call.common_type(x.dtype(), weights.dtype()));
+}
+
+Tensor widening_conv(const Tensor& x, const Tensor& weights, const ConvOptions& options, Location where) {
+  Call call("widening_conv", {x, weights}, where);
+  for (const Tensor& factor : {x, weights}) call.expect(Kind::short_integers, factor);
+  return convolution(call, x, weights, options, DType::i32);
 }
 
 Tensor max_pool(const Tensor& x, const Shape& window, const PoolOptions& options, Location where) {
