@@ -22,6 +22,14 @@ Operators standard_operators() {
   table.merge(training_operators());
 
   table.merge(quantization_operators());
+  table.merge(attention_operators());
+  table.merge(cast_operators());
+  table.merge(fused_attention_operators());
+  table.merge(gguf_operators());
+  table.merge(linear_attention_operators());
+  table.merge(packed_matmul_operators());
+  table.merge(packing_operators());
+  table.merge(quantized_layer_operators());
 
   table.merge(block_operators());
   table.merge(ngram_operators());

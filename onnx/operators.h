@@ -43,6 +43,14 @@ Operators reduction_operators();
 Operators training_operators();
 
 Operators quantization_operators();
+Operators attention_operators();
+Operators cast_operators();
+Operators fused_attention_operators();
+Operators gguf_operators();
+Operators linear_attention_operators();
+Operators packed_matmul_operators();
+Operators packing_operators();
+Operators quantized_layer_operators();
 
 Operators control_operators();
 Operators sequence_operators();
