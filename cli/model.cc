@@ -10,6 +10,7 @@
 
 #include "cli/commands.h"
 #include "cli/progress.h"
+#include "onnx/import.h"
 #include "runtime/files.h"
 #include "runtime/refuse.h"
 #include "runtime/scratch_folder.h"
@@ -43,15 +44,22 @@ Arrays load_inputs(const ModelRequest& request, const std::vector<importer::Inpu
   return arrays;
 }
 
-importer::Graph graph_of(const ModelRequest& request) {
-  const importer::Model model = importer::read_onnx(request.path);
-  return importer::to_graph(model, {.sizes = request.sizes, .samples = load_inputs(request, model.inputs())});
+importer::ImportOptions options_for(const ModelRequest& request, const importer::Model& model) {
+  return {.sizes = request.sizes, .samples = load_inputs(request, model.inputs())};
 }
 
-Schedule scheduled(const importer::Graph& graph, const std::string& cpu) {
-  Schedule schedule(graph.outputs);
-  auto_schedule(schedule, {.cpu = cpu});
-  return schedule;
+// One for each kernel of the model.
+std::vector<importer::Graph> graphs_of(const ModelRequest& request) {
+  const importer::Model model = importer::read_onnx(request.path);
+  const detail::ModelPlan plan = detail::to_plan(model, options_for(request, model));
+  std::vector<importer::Graph> graphs;
+  for (const detail::PlanStep& step : plan.steps) {
+    const auto* part = std::get_if<detail::Part>(&step);
+    if (!part) continue;
+    graphs.push_back({.inputs = part->inputs, .outputs = part->outputs});
+    std::ranges::copy(part->carriers, std::back_inserter(graphs.back().inputs));
+  }
+  return graphs;
 }
 
 // One per output, all different, and none of them a path: "../y" becomes ".._y.npy".
@@ -139,30 +147,37 @@ void run_model(const ModelRequest& request, const std::string& output_directory)
 }
 
 void build_model(const ModelRequest& request, const std::string& path, const std::string& name, bool is_strided) {
-  const importer::Graph graph = graph_of(request);
+  const importer::Model model = importer::read_onnx(request.path);
+  const importer::ImportOptions importing = options_for(request, model);
   const Progress progress("compiling the model");
-  export_kernel(
-      scheduled(graph, request.cpu), graph.arguments(), path,
-      {.name = name, .build = {.cpu = request.cpu}, .strided = is_strided ? graph.arguments() : std::vector<Tensor>()});
+  importer::export_model(model, path, {importing, name, request.cpu, is_strided});
 }
 
 void show_model(const ModelRequest& request, View view) {
-  const importer::Graph graph = graph_of(request);
+  const std::vector<importer::Graph> graphs = graphs_of(request);
   std::optional<Progress> progress("compiling the model");
-  const std::string text = text_of(graph, view, request.cpu);
+  std::string text;
+  for (size_t k = 0; k < graphs.size(); ++k) {
+    if (graphs.size() > 1)
+      text += fmt::format("{} Kernel {} of {}\n", view == View::llvm ? ";" : "//", k + 1, graphs.size());
+    text += text_of(graphs[k], view, request.cpu);
+  }
   progress.reset();
   std::cout << text;
 }
 
 void write_report(const ModelRequest& request, const std::string& path) {
-  const importer::Graph graph = graph_of(request);
+  const importer::Model model = importer::read_onnx(request.path);
+  const importer::Graph graph = importer::to_graph(model, options_for(request, model));
   for (const Tensor& input : graph.inputs) {
     if (std::ranges::all_of(input.shape(), [](const Expr& extent) { return extent.as_int().has_value(); })) continue;
     refuse({.cause = fmt::format("the report counts elements, so it needs the sizes of the input \"{}\"", input.name()),
             .hint = "give them with --size or --input; taut show lists their names"});
   }
   const Progress progress("writing the report");
-  detail::replace_file(path, {explain_as_html(scheduled(graph, request.cpu))});
+  Schedule schedule(graph.outputs);
+  auto_schedule(schedule, {.cpu = request.cpu});
+  detail::replace_file(path, {explain_as_html(schedule)});
 }
 
 }  // namespace taut::cli

@@ -1,6 +1,6 @@
 # The library that exported kernels need. It uses the C++ standard library and DLPack's header.
-set(small_runtime_sources call cpu cpu_quota dlpack dtype exported fork layout parallel refuse scalars scratch signature
-  strides thread_pool threads)
+set(small_runtime_sources call cpu cpu_quota dlpack dtype exported exported_chain fork layout parallel refuse scalars
+  scratch signature strides thread_pool threads)
 list(TRANSFORM small_runtime_sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/runtime/\\0.cc")
 add_objects(taut_small_runtime ${small_runtime_sources})
 # A fork waits for the initialization of a static variable: see runtime/fork.cc.

@@ -7,39 +7,38 @@
 namespace taut::importer {
 
 Operators standard_operators() {
-  Operators table = shape_operators();
-  table.merge(activation_operators());
-  table.merge(indexing_operators());
-  table.merge(control_operators());
-  table.merge(sequence_operators());
-  table.merge(arithmetic_operators());
-
-  table.merge(matrix_operators());
-  table.merge(normalization_operators());
-  table.merge(placement_operators());
-  table.merge(random_operators());
-  table.merge(reduction_operators());
-  table.merge(training_operators());
-
-  table.merge(quantization_operators());
-  table.merge(attention_operators());
-  table.merge(cast_operators());
-  table.merge(fused_attention_operators());
-  table.merge(gguf_operators());
-  table.merge(linear_attention_operators());
-  table.merge(packed_matmul_operators());
-  table.merge(packing_operators());
-  table.merge(quantized_layer_operators());
-
-  table.merge(block_operators());
-  table.merge(ngram_operators());
-  table.merge(recurrent_operators());
-  table.merge(resize_operators());
-  table.merge(sampling_operators());
-  table.merge(selection_operators());
-  table.merge(signal_operators());
-  table.merge(window_operators());
-
+  Operators table;
+  for (const auto part : {activation_operators,
+                          arithmetic_operators,
+                          attention_operators,
+                          block_operators,
+                          cast_operators,
+                          control_operators,
+                          fused_attention_operators,
+                          gguf_operators,
+                          indexing_operators,
+                          linear_attention_operators,
+                          matrix_operators,
+                          ngram_operators,
+                          normalization_operators,
+                          packed_matmul_operators,
+                          packing_operators,
+                          placement_operators,
+                          quantization_operators,
+                          quantized_layer_operators,
+                          random_operators,
+                          recurrent_operators,
+                          reduction_operators,
+                          resize_operators,
+                          sampling_operators,
+                          selection_operators,
+                          sequence_operators,
+                          shape_operators,
+                          signal_operators,
+                          training_operators,
+                          window_operators}) {
+    table.merge(part());
+  }
   // Before opset 6 this told a runtime which inputs it might overwrite.
   for (auto& [name, converter] : table) converter.attributes.emplace_back("consumed_inputs");
   return table;

@@ -34,36 +34,32 @@ Operators standard_operators();
 // Its parts, each from the file of that name in operators/.
 Operators activation_operators();
 Operators arithmetic_operators();
-
-Operators matrix_operators();
-Operators normalization_operators();
-Operators placement_operators();
-Operators random_operators();
-Operators reduction_operators();
-Operators training_operators();
-
-Operators quantization_operators();
 Operators attention_operators();
+Operators block_operators();
 Operators cast_operators();
+Operators control_operators();
 Operators fused_attention_operators();
 Operators gguf_operators();
+Operators indexing_operators();
 Operators linear_attention_operators();
+Operators matrix_operators();
+Operators ngram_operators();
+Operators normalization_operators();
 Operators packed_matmul_operators();
 Operators packing_operators();
+Operators placement_operators();
+Operators quantization_operators();
 Operators quantized_layer_operators();
-
-Operators control_operators();
-Operators sequence_operators();
-Operators shape_operators();
-Operators indexing_operators();
-
-Operators block_operators();
-Operators ngram_operators();
+Operators random_operators();
 Operators recurrent_operators();
+Operators reduction_operators();
 Operators resize_operators();
 Operators sampling_operators();
 Operators selection_operators();
+Operators sequence_operators();
+Operators shape_operators();
 Operators signal_operators();
+Operators training_operators();
 Operators window_operators();
 
 // Input k, whatever it is. `Node::input` takes only plain tensors.

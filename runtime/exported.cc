@@ -234,11 +234,16 @@ int status_of_call(TautExport& kernel, const Arguments&... arguments) try {
   ExportedCall(kernel).run(arguments...);
   return TAUT_OK;
 } catch (const std::exception& error) {
+  return status_of_failure(kernel, error);
+}
+
+}  // namespace
+
+int status_of_failure(const TautExport& kernel, const std::exception& error) noexcept {
   set_last_error(kernel, error);
   return dynamic_cast<const Unsupported*>(&error) != nullptr ? TAUT_UNSUPPORTED : TAUT_FAILED;
 }
 
-}  // namespace
 }  // namespace taut::detail
 
 int taut_call_export(TautExport* kernel, const DLTensor* const* tensors) noexcept {

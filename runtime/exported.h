@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <exception>
 
 #include "runtime/abi.h"
 
@@ -63,7 +64,32 @@ int taut_call_export(TautExport* kernel, const DLTensor* const* tensors) noexcep
 int taut_call_export_with(TautExport* kernel, const TautArgument* arguments, int64_t count,
                           const TautCallOptions* options) noexcept;
 
+// One kernel of a chain.
+struct TautLink {
+  TautExport* kernel;
+  const int64_t* slots;  // Where the tensor of each parameter is kept. The first slots are the caller's arguments.
+  int64_t gives_size;    // Its last parameter is an i64 scalar n, and that slot then gets a u8 tensor of shape (n, 0).
+};
+
+// Kernels that run in turn, where shapes come from data. Only the last writes the caller's outputs.
+struct TautChain {
+  int64_t parameter_count;
+  int64_t link_count;
+  const TautLink* links;
+};
+
+int taut_call_chain(const TautChain* chain, const DLTensor* const* tensors) noexcept;
+int taut_call_chain_with(const TautChain* chain, const TautArgument* arguments, int64_t count,
+                         const TautCallOptions* options) noexcept;
+
 // Frees what calls have kept, as the kernel's code is unloaded.
 void taut_unload_export(TautExport* kernel) noexcept;
 }
 #pragma GCC visibility pop
+
+namespace taut::detail {
+
+// Sets the text of taut_last_error().
+int status_of_failure(const TautExport& kernel, const std::exception& error) noexcept;
+
+}  // namespace taut::detail

@@ -1,6 +1,7 @@
 // The files of an exported kernel.
-#include <taut/export.h>
+#include "codegen/cpu/export.h"
 
+#include <algorithm>
 #include <fstream>
 
 #include "codegen/cpu/export_header.h"
@@ -111,31 +112,59 @@ void write_files(const Destination& files, const ObjectFile& object, const std::
   fs::rename(drafts / "kernel.h", files.header);
 }
 
-}  // namespace
-}  // namespace detail
+// Those of the C function. In a chain, the last kernel has others between its inputs and its outputs.
+std::vector<size_t> callers_parameters(const std::vector<ExportedProgram>& programs) {
+  const ExportedProgram& last = programs.back();
+  const std::vector<Parameter>& parameters = last.dense->parameters;
+  std::vector<size_t> positions;
+  for (size_t k = 0; k < parameters.size(); ++k) {
+    if (programs.size() == 1 || last.link.slots[k] == std::ssize(positions)) positions.push_back(k);
+  }
+  return positions;
+}
 
-void export_kernel(const Schedule& schedule, const std::vector<Tensor>& arguments, const std::string& path,
-                   const ExportOptions& options, Location where) {
-  using namespace detail;
+}  // namespace
+
+void export_chain(const std::vector<ChainedKernel>& kernels, const std::string& path, const ExportOptions& options,
+                  Location where) {
   const Destination files = destination_of(path, where);
   if (options.build.threads != 0) {
     refuse(where, {.cause = "an exported kernel cannot be given a number of threads",
                    .hint = "set TAUT_NUM_THREADS where it runs"});
   }
   const PortableMachine machine = run_compiler(where, [&] { return find_portable_machine(options.build.cpu, where); });
-  const Program lowered = lower(schedule, arguments, options.build, where);
-  const LoopProgram& program = *lowered.shared();
+  std::vector<ExportedProgram> programs;
+  std::vector<ArrayLayout> layouts;
+  for (const ChainedKernel& kernel : kernels) {
+    const std::shared_ptr<const LoopProgram> dense =
+        lower(kernel.schedule, kernel.arguments, options.build, where).shared();
+    layouts = loosest_layouts(*dense, kernel.strided, where);
+    programs.push_back(
+        {dense, run_compiler(where, [&] { return lower_variants(*dense, layouts, where); }), kernel.link});
+  }
+  std::vector<Parameter> parameters;
+  std::vector<ArrayLayout> callers_layouts;
+  for (const size_t k : callers_parameters(programs)) {
+    parameters.push_back(programs.back().dense->parameters[k]);
+    callers_layouts.push_back(layouts[k]);
+  }
   const std::string function = function_name(options.name.empty() ? files.header.stem().string() : options.name);
-  const std::vector<ArrayLayout> layouts = loosest_layouts(program, options.strided, where);
-  const ObjectFile object = run_compiler(
-      where, [&] { return export_object(function, program, lower_variants(program, layouts, where), machine, where); });
+  const ObjectFile object =
+      run_compiler(where, [&] { return export_object(function, parameters.size(), programs, machine, where); });
   try {
-    write_files(files, object, c_header(function, program, layouts, machine), machine);
+    write_files(files, object, c_header(function, parameters, callers_layouts, kernels.size() > 1, machine), machine);
   } catch (const Error& error) {
     refuse(where, {error.cause(), error.state(), error.hint()});
   } catch (const fs::filesystem_error& error) {
     refuse(where, {.cause = fmt::format("cannot write {}: {}", path, error.code().message())});
   }
+}
+
+}  // namespace detail
+
+void export_kernel(const Schedule& schedule, const std::vector<Tensor>& arguments, const std::string& path,
+                   const ExportOptions& options, Location where) {
+  detail::export_chain({{schedule, arguments, options.strided}}, path, options, where);
 }
 
 }  // namespace taut

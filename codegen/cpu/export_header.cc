@@ -73,18 +73,21 @@ std::string function_name(std::string_view kernel) {
   return words_of((words.empty() || llvm::isDigit(words[0]) ? "kernel " : "") + words + " run");
 }
 
-std::string c_header(const std::string& function, const LoopProgram& program, const std::vector<ArrayLayout>& layouts,
+std::string c_header(const std::string& function, const std::vector<Parameter>& all,
+                     const std::vector<ArrayLayout>& layouts, bool has_sizes_from_data,
                      const PortableMachine& machine) {
   std::string table;
   std::vector<std::string> parameters;
-  const std::vector<std::string> names = parameter_names(program.parameters);
+  const std::vector<std::string> names = parameter_names(all);
   for (const std::string& name : names) {
-    const Parameter& parameter = program.parameters[parameters.size()];
+    const Parameter& parameter = all[parameters.size()];
     std::string notes = layouts[parameters.size()] == ArrayLayout::any ? ", with any strides" : "";
     if (const auto other = parameter.in_place_with) notes += ", in the memory of " + names[*other];
     table += fmt::format("//   {}: {} {}{}\n", name, parameter.buffer->type, inert(parameter.shape_text), notes);
     parameters.push_back("const DLTensor* " + name);
   }
+  if (has_sizes_from_data)
+    table += "// Some sizes come from the data, so let the second function allocate the outputs.\n";
   if (parameters.empty()) parameters = {"void"};
   std::vector<std::string_view> needs = machine.extensions;
   needs.insert(needs.begin(), machine.architecture);

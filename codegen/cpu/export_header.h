@@ -17,7 +17,7 @@ inline constexpr std::string_view header_mark = "// Written by Taut. Exporting t
 std::string function_name(std::string_view kernel);
 
 // `layouts` has the most that each parameter's may be.
-std::string c_header(const std::string& function, const LoopProgram& program, const std::vector<ArrayLayout>& layouts,
-                     const PortableMachine& machine);
+std::string c_header(const std::string& function, const std::vector<Parameter>& all,
+                     const std::vector<ArrayLayout>& layouts, bool has_sizes_from_data, const PortableMachine& machine);
 
 }  // namespace taut::detail

@@ -5,6 +5,7 @@
 //   int sgemm_run(a, b, c) { return taut_call_export(&description, {a, b, c}); }
 //   int sgemm_run_with(arguments, count, options) { return taut_call_export_with(&description, ...); }
 //
+// Several kernels each have a description, and the functions hand a TautChain of them to the runtime.
 // Only the kernel may use more than the oldest CPU has, so the runtime gets to check the CPU first.
 #include "codegen/cpu/export_object.h"
 
@@ -34,17 +35,17 @@ class Packager {
   Packager(llvm::Module& module, std::string function)
       : module_(module), b_(module.getContext()), function_(std::move(function)) {}
 
-  // Notes the entry of the program that was emitted last. The first is the one for dense arrays, and has no layouts.
-  void take_entry(const std::vector<ArrayLayout>& layouts) {
-    llvm::Function* entry = module_.getFunction(entry_symbol);
-    entry->setName(fmt::format("{}.{}", entry_symbol, layouts.empty() ? "dense" : "strided"));
-    if (layouts.empty()) {
-      entry_ = entry;
-      return;
+  void add(ModuleState& state, const ExportedProgram& program, const PortableMachine& machine) {
+    llvm::Function* dense = emit(state, *program.dense, "dense");
+    Words variants;
+    for (const StridedProgram& variant : program.variants) {
+      std::vector<int64_t> kinds;
+      for (const ArrayLayout layout : variant.layouts) kinds.push_back(static_cast<int64_t>(layout));
+      variants.insert(variants.end(), {emit(state, *variant.program, "strided"), numbers(kinds)});
     }
-    std::vector<int64_t> kinds;
-    for (const ArrayLayout layout : layouts) kinds.push_back(static_cast<int64_t>(layout));
-    variants_.insert(variants_.end(), {entry, numbers(kinds)});
+    descriptions_.push_back(describe(*program.dense, dense, variants, machine));
+    links_.insert(links_.end(),
+                  {descriptions_.back(), numbers(program.link.slots), word(program.link.gives_size ? 1 : 0)});
   }
 
   // Makes all its functions private to the object, and lets them use what the CPU has.
@@ -78,35 +79,47 @@ class Packager {
   }
 
   // The C functions, and a destructor that frees what the runtime has kept for it.
-  void add_interface(const LoopProgram& program, const PortableMachine& machine) {
-    llvm::GlobalVariable* description = describe(program, machine);
-    llvm::Function* run =
-        define(function_, b_.getInt32Ty(), program.parameters.size(), llvm::Function::ExternalLinkage);
+  void add_interface(size_t parameter_count) {
+    const bool is_chain = descriptions_.size() > 1;
+    const std::string call = is_chain ? "taut_call_chain" : "taut_call_export";
+    llvm::Constant* description =
+        is_chain ? record({b_.getInt64(parameter_count), word(std::ssize(descriptions_)), record(links_)})
+                 : descriptions_[0];
+    llvm::Function* run = define(function_, b_.getInt32Ty(), parameter_count, llvm::Function::ExternalLinkage);
     llvm::Value* tensors = b_.CreateAlloca(b_.getPtrTy(), b_.getInt64(run->arg_size()));
     for (llvm::Argument& tensor : run->args()) {
       b_.CreateStore(&tensor, b_.CreateConstGEP1_64(b_.getPtrTy(), tensors, tensor.getArgNo()));
     }
-    b_.CreateRet(b_.CreateCall(declare("taut_call_export", b_.getInt32Ty(), 2), {description, tensors}));
+    b_.CreateRet(b_.CreateCall(declare(call, b_.getInt32Ty(), 2), {description, tensors}));
 
     llvm::Type* pointer = b_.getPtrTy();
     llvm::Function* with =
         llvm::Function::Create(llvm::FunctionType::get(b_.getInt32Ty(), {pointer, b_.getInt64Ty(), pointer}, false),
                                llvm::Function::ExternalLinkage, function_ + "_with", module_);
     b_.SetInsertPoint(llvm::BasicBlock::Create(b_.getContext(), "entry", with));
-    const llvm::FunctionCallee call_with = module_.getOrInsertFunction("taut_call_export_with", b_.getInt32Ty(),
-                                                                       pointer, pointer, b_.getInt64Ty(), pointer);
+    const llvm::FunctionCallee call_with =
+        module_.getOrInsertFunction(call + "_with", b_.getInt32Ty(), pointer, pointer, b_.getInt64Ty(), pointer);
     b_.CreateRet(b_.CreateCall(call_with, {description, with->getArg(0), with->getArg(1), with->getArg(2)}));
 
     llvm::Function* unload = define(function_ + ".unload", b_.getVoidTy(), 0, llvm::Function::InternalLinkage);
-    b_.CreateCall(declare("taut_unload_export", b_.getVoidTy(), 1), {description});
+    for (llvm::Constant* kernel : descriptions_)
+      b_.CreateCall(declare("taut_unload_export", b_.getVoidTy(), 1), {kernel});
     b_.CreateRetVoid();
     constexpr int usual_priority = 65535;
     llvm::appendToGlobalDtors(module_, unload, usual_priority);
   }
 
  private:
-  // The fields are those of runtime/exported.h.
-  llvm::GlobalVariable* describe(const LoopProgram& program, const PortableMachine& machine) {
+  llvm::Function* emit(ModuleState& state, const LoopProgram& program, const char* kind) {
+    emit_program(state, program);
+    llvm::Function* entry = module_.getFunction(entry_symbol);
+    entry->setName(fmt::format("{}.{}", entry_symbol, kind));
+    return entry;
+  }
+
+  // The fields are those of runtime/exported.h. Each variant is two words.
+  llvm::GlobalVariable* describe(const LoopProgram& program, llvm::Function* entry, const Words& variants,
+                                 const PortableMachine& machine) {
     Words parameters, uses, constants;
     for (const Parameter& parameter : program.parameters) {
       const ArgumentRule rule = parameter.rule();
@@ -126,7 +139,7 @@ class Packager {
         word(TAUT_INTERFACE_VERSION),                               // version
         text(function_),                                            // name
         text(llvm::join(machine.extensions, " ")),                  // features
-        entry_,                                                     // entry
+        entry,                                                      // entry
         word(std::ssize(program.parameters)),                       // parameter_count
         record(parameters),                                         // parameters
         record(constants),                                          // constants
@@ -134,8 +147,8 @@ class Packager {
         word(0),                                                    // loaded
         word(kDLCPU),                                               // device
         record(uses),                                               // uses
-        word(std::ssize(variants_) / 2),                            // variant_count
-        record(variants_),                                          // variants
+        word(std::ssize(variants) / 2),                             // variant_count
+        record(variants),                                           // variants
     });
     description->setConstant(false);
     return description;
@@ -156,7 +169,7 @@ class Packager {
   llvm::FunctionType* taking_pointers(llvm::Type* result, size_t count) {
     return llvm::FunctionType::get(result, std::vector<llvm::Type*>(count, b_.getPtrTy()), false);
   }
-  llvm::FunctionCallee declare(const char* name, llvm::Type* result, size_t pointers) {
+  llvm::FunctionCallee declare(const std::string& name, llvm::Type* result, size_t pointers) {
     return module_.getOrInsertFunction(name, taking_pointers(result, pointers));
   }
   // Leaves the builder at its start.
@@ -170,45 +183,43 @@ class Packager {
   llvm::Module& module_;
   llvm::IRBuilder<> b_;
   std::string function_;
-  llvm::Function* entry_ = nullptr;
-  Words variants_;  // Two for each.
+  Words descriptions_;
+  Words links_;  // Three for each.
 };
 
-void require_exportable(const LoopProgram& program, Location where) {
-  if (!program.routines.empty()) {
-    refuse(where, {.cause = program.routines[0].name + " is C++ code of this process, and cannot be exported",
-                   .hint = "export a schedule without tensorize and copy_with; for an extern stage, export the stages "
-                           "before and after it as two kernels, or in C++ define it with compute"});
+void require_exportable(const std::vector<ExportedProgram>& programs, Location where) {
+  int64_t bytes = 0, size = 0;
+  for (const auto& [program, variants, link] : programs) {
+    if (!program->routines.empty()) {
+      refuse(where,
+             {.cause = program->routines[0].name + " is C++ code of this process, and cannot be exported",
+              .hint = "export a schedule without tensorize and copy_with; for an extern stage, export the stages "
+                      "before and after it as two kernels, or in C++ define it with compute"});
+    }
+    for (const Constant& constant : program->constants) bytes += constant.data->bytes;
+    size += program->size();
+    for (const StridedProgram& variant : variants) size += variant.program->size();
   }
-  int64_t bytes = 0;
-  for (const Constant& constant : program.constants) bytes += constant.data->bytes;
   if (bytes > max_exported_constant_bytes) {
     refuse(where, {.cause = fmt::format("the kernel holds {} bytes of constants, and the limit for export is {}", bytes,
                                         max_exported_constant_bytes),
                    .hint = "make the largest of them inputs"});
   }
+  require_memory_to_compile(size, where);
 }
 
 }  // namespace
 
-ObjectFile export_object(const std::string& function, const LoopProgram& program,
-                         const std::vector<StridedProgram>& variants, const PortableMachine& machine, Location where) {
-  require_exportable(program, where);
-  int64_t size = program.size();
-  for (const StridedProgram& variant : variants) size += variant.program->size();
-  require_memory_to_compile(size, where);
+ObjectFile export_object(const std::string& function, size_t parameter_count,
+                         const std::vector<ExportedProgram>& programs, const PortableMachine& machine, Location where) {
+  require_exportable(programs, where);
   Translation translation(machine.oldest);
-  ModuleState module{.module = translation.module(), .target = program.target, .is_exported = true};
+  ModuleState module{.module = translation.module(), .target = programs[0].dense->target, .is_exported = true};
   Packager packager(translation.module(), function);
-  emit_program(module, program);
-  packager.take_entry({});
-  for (const StridedProgram& variant : variants) {
-    emit_program(module, *variant.program);
-    packager.take_entry(variant.layouts);
-  }
+  for (const ExportedProgram& program : programs) packager.add(module, program, machine);
   packager.make_kernel_private(machine);
   const bool calls_host = packager.name_imports(where);
-  packager.add_interface(program, machine);
+  packager.add_interface(parameter_count);
   translation.optimize();
   return {.bytes = translation.object(), .calls_host = calls_host};
 }

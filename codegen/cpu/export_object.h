@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "codegen/cpu/export_link.h"
 #include "codegen/cpu/machine.h"
 #include "lower/program.h"
 
@@ -19,8 +20,14 @@ struct StridedProgram {
   std::shared_ptr<const LoopProgram> program;
 };
 
-// Its global symbols are `function`, which takes a DLTensor* per parameter, and the same with "_with" at its end.
-ObjectFile export_object(const std::string& function, const LoopProgram& program,
-                         const std::vector<StridedProgram>& variants, const PortableMachine& machine, Location where);
+struct ExportedProgram {
+  std::shared_ptr<const LoopProgram> dense;
+  std::vector<StridedProgram> variants;
+  ExportLink link;
+};
+
+// Its global symbols are `function`, which takes `parameter_count` DLTensor*, and the same with "_with" at its end.
+ObjectFile export_object(const std::string& function, size_t parameter_count,
+                         const std::vector<ExportedProgram>& programs, const PortableMachine& machine, Location where);
 
 }  // namespace taut::detail

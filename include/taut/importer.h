@@ -141,5 +141,20 @@ struct Graph {
 /// Converts a model that needs only one kernel. One Error lists all the nodes that cannot be converted.
 Graph to_graph(const Model& model, const ImportOptions& options = {});
 
+/// For `export_model`.
+struct ModelExportOptions {
+  /// As for `to_graph`, but an input whose values decide a shape needs no sample.
+  ImportOptions importing = {};
+  /// As in `ExportOptions` and `BuildOptions`.
+  std::string name = {};
+  std::string cpu = {};
+  /// Whether the inputs and outputs may have any strides.
+  bool strided = false;
+};
+
+/// As `export_kernel`, for a whole model under the automatic schedule. Its shapes may come from data.
+void export_model(const Model& model, const std::string& path, const ModelExportOptions& options = {},
+                  Location where = Location::current());
+
 }  // namespace taut::importer
 #pragma GCC visibility pop

@@ -146,6 +146,20 @@ void bind_conversion(nb::module_& m) {
           "model"_a,
           "Converts a model. `sizes` fixes named dimensions, `samples` gives arrays for some inputs, and `operators`\n"
           "maps operators to Converters.");
+  const auto importing = [](auto member) {
+    return [=](ModelExportOptions& all) -> auto& { return all.importing.*member; };
+  };
+  keywords<ModelExportOptions>(
+      Option{"name", &ModelExportOptions::name}, Option{"cpu", &ModelExportOptions::cpu},
+      Option{"strided", &ModelExportOptions::strided}, Option{"sizes", importing(&ImportOptions::sizes)},
+      Option{"samples", importing(&ImportOptions::samples)}, Option{"operators", importing(&ImportOptions::operators)},
+      Option{"seed", importing(&ImportOptions::seed)}, Option{"notice", importing(&ImportOptions::notice)})
+      .def(
+          m, "export_model",
+          +[](const Model& model, const std::filesystem::path& path, const ModelExportOptions& options,
+              Location where) { run_interruptibly([=] { export_model(model, path, options, where); }); },
+          "model"_a, "path"_a,
+          "Compiles a model into an object file (.o) or a shared library (.so), with a C header beside it.");
 }
 
 // The casters of containers would hide why an array is refused.

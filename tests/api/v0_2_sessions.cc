@@ -20,5 +20,16 @@ int main(int /*count*/, char** words) {
   session.compile(inputs);
   expect(session.is_compiled_for(inputs) && session.run(inputs).at(0).values<float>()[59] == 2);
   expect(is_refused([&] { importer::Session(words[1]).run({}); }));
+  expect(output.type == "tensor(float)" && model.inputs().at(0).type == output.type);
+
+  const auto notice = [](const std::string& /*text*/) { expect(false); };
+  const importer::Data x = inputs.at("x");
+  const importer::Session seeded(model, {.seed = 1, .notice = notice});
+  expect(std::get<Array>(seeded.run_any({{"x", x}}).at(0)).values<float>()[0] == 2);
+
+  const importer::ImportOptions importing{.seed = 1, .notice = notice};
+  const importer::Graph graph = importer::to_graph(model, importing);
   expect(build(Schedule(graph.outputs), graph.arguments(), {.threads = 1}).defined());
+  const importer::ModelExportOptions exporting{.importing = importing, .name = "relu", .cpu = "", .strided = true};
+  expect(is_refused([&] { importer::export_model(model, "relu.unknown", exporting); }));
 }

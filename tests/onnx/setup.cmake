@@ -1,6 +1,7 @@
 # What the tests of the importer and of the taut program need. Both write their models with ONNX's own parser.
 find_path(ONNX_TEST_DATA node/test_abs/model.onnx PATH_SUFFIXES share/libonnx-testdata/data REQUIRED)
-target_compile_definitions(onnx_tests PRIVATE ONNX_TEST_DATA="${ONNX_TEST_DATA}")
+target_compile_definitions(onnx_tests PRIVATE ONNX_TEST_DATA="${ONNX_TEST_DATA}"
+  ONNX_MANUAL="${PROJECT_SOURCE_DIR}/docs/onnx.md")
 target_link_libraries(onnx_tests PRIVATE taut_onnx onnx)
 
 target_sources(cli_tests PRIVATE ${CMAKE_CURRENT_LIST_DIR}/models.cc)
