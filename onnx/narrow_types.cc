@@ -115,6 +115,12 @@ Expr encoded_power(const NarrowType& type, const Expr& value, const NarrowRoundi
   return select(is_number, clamp(code, 0, 254), 255);
 }
 
+Expr encoded_integer(const NarrowType& type, const Expr& value) {
+  const Expr whole = cast(DType::i32, value);
+  const Expr code = cast(DType::u8, whole) & ((1 << type.bits) - 1);
+  return is_float(value.dtype()) ? select(cast(DType::i32, decoded(type, code)) == whole, code, 0) : code;
+}
+
 }  // namespace
 
 const NarrowType* narrow_type(int64_t onnx_type) {
@@ -131,7 +137,7 @@ Expr decoded(const NarrowType& type, const Expr& code) {
 }
 
 Expr encoded(const NarrowType& type, const Expr& value, const NarrowRounding& rounding) {
-  if (type.is_integer()) return cast(DType::u8, cast(DType::i32, value)) & ((1 << type.bits) - 1);
+  if (type.is_integer()) return encoded_integer(type, value);
   if (type.kind == NarrowKind::power_of_two) return cast(DType::u8, encoded_power(type, value, rounding));
   return cast(DType::u8, encoded_float(type, value, rounding.saturates));
 }

@@ -44,7 +44,8 @@ struct NarrowRounding {
   enum class Direction : uint8_t { up, down, nearest } direction = Direction::up;
 };
 
-// The code for a value of any type. An integer type keeps the low bits, as `cast` does.
+// The code for a value of any type. An integer type keeps the low bits of an integer. A float that it cannot hold, for
+// which ONNX defines nothing, gives 0 as in ml_dtypes.
 Expr encoded(const NarrowType& type, const Expr& value, const NarrowRounding& rounding = {});
 
 }  // namespace taut::detail

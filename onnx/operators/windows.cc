@@ -5,6 +5,7 @@
 #include <taut/operator.h>
 
 #include <algorithm>
+#include <numeric>
 
 namespace taut::importer {
 namespace {
@@ -107,8 +108,32 @@ Tensors max_pool(const Node& node) {
           node.output_count() > 1 ? positions_of_maxima(node) : Tensor()};
 }
 
+// The sum of each window, where padding counts as 0.
+Tensor window_sums(const Node& node, const Tensor& x) {
+  // Any other pool has the same windows.
+  const Tensor like = op::max_pool(x, node.attribute<Integers>("kernel_shape"), window_options(node));
+  return compute(like.shape(), [&](Tuple i) {
+    std::vector<Axis> taps;
+    for (int d = 2; d < like.rank(); ++d) {
+      const auto given = [&](std::string_view name) { return attribute_exprs(like, name)[d - 2]; };
+      taps.push_back(reduce_axis(given("window")));
+      i[d] = (i[d] * given("strides")) + (taps.back() * given("dilations")) - given("pad_before");
+    }
+    return sum(op::padded_at(x, i), taps);
+  });
+}
+
+// ONNX does not say whether what a last window has beyond the padding counts as padding. To PyTorch and ONNX Runtime it
+// does not. Dilated windows come from no framework, and to ONNX's own evaluator and tests it does.
 Tensors average_pool(const Node& node) {
-  return {op::average_pool(node.input(0), node.attribute<Integers>("kernel_shape"), window_options(node))};
+  const Tensor x = node.input(0);
+  const auto window = node.attribute<Integers>("kernel_shape");
+  const op::PoolOptions options = window_options(node);
+  const Tensor means = op::average_pool(x, window, options);
+  const bool is_dilated = std::ranges::any_of(options.dilations, [](int64_t dilation) { return dilation > 1; });
+  if (!is_dilated || !options.partial_windows || !options.count_padding) return {means};
+  const double taps = std::accumulate(window.begin(), window.end(), 1.0, std::multiplies());
+  return {to_type(op::divide(window_sums(node, to_working_type(x)), taps), x.dtype())};
 }
 
 // The p-th root of what `add_up` makes of the p-th powers.
@@ -123,19 +148,7 @@ Tensors pooled_norm(const Node& node, const std::function<Tensor(const Tensor&)>
 }
 
 Tensors lp_pool(const Node& node) {
-  return pooled_norm(node, [&](const Tensor& powers) {
-    // Any other pool has the same windows.
-    const Tensor like = op::max_pool(powers, node.attribute<Integers>("kernel_shape"), window_options(node));
-    return compute(like.shape(), [&](Tuple i) {
-      std::vector<Axis> taps;
-      for (int d = 2; d < like.rank(); ++d) {
-        const auto given = [&](std::string_view name) { return attribute_exprs(like, name)[d - 2]; };
-        taps.push_back(reduce_axis(given("window")));
-        i[d] = (i[d] * given("strides")) + (taps.back() * given("dilations")) - given("pad_before");
-      }
-      return sum(op::padded_at(powers, i), taps);
-    });
-  });
+  return pooled_norm(node, [&](const Tensor& powers) { return window_sums(node, powers); });
 }
 
 Tensor globally_pooled(const Tensor& x, decltype(&op::reduce_sum) reduction) {

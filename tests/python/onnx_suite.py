@@ -2,6 +2,7 @@
 
 import argparse
 import collections
+import dataclasses
 import os
 import pickle
 import re
@@ -55,12 +56,19 @@ def is_random(case):
     )
 
 
+def with_rank(outputs):
+    """ONNX's comparison raises a TypeError for a scalar in a sequence, so each element there gets one more axis."""
+    return [[element[None] for element in output] if isinstance(output, list) else output for output in outputs]
+
+
 def check(case, run):
     for sides in case.data_sets:
         inputs, expected = (
             [onnx.numpy_helper.to_array(x) if isinstance(x, onnx.TensorProto) else x for x in side] for side in sides
         )
-        onnx.backend.test.BackendTest.assert_similar_outputs(expected, run(inputs), case.rtol, case.atol)
+        onnx.backend.test.BackendTest.assert_similar_outputs(
+            with_rank(expected), with_rank(run(inputs)), case.rtol, case.atol
+        )
 
 
 def reference_misses(case):
@@ -70,6 +78,25 @@ def reference_misses(case):
     except Exception:  # noqa: BLE001
         return True
     return False
+
+
+def is_closer_to_exact(case):
+    """Whether Taut agrees with the reference evaluator at f64, so that it is the recorded outputs that are rounded."""
+    model = onnx.ModelProto.FromString(case.model.SerializeToString())
+    for attribute in (attribute for node in model.graph.node for attribute in node.attribute):
+        if attribute.name == "to" and attribute.i in (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16):
+            attribute.i = onnx.TensorProto.DOUBLE
+    inputs, recorded = case.data_sets[0]
+    try:
+        feed = {
+            value.name: x.astype(float) if x.dtype.kind == "f" else x for value, x in zip(model.graph.input, inputs)
+        }
+        exact = onnx.reference.ReferenceEvaluator(model).run(None, feed)
+        rounded = [output.astype(like.dtype) for output, like in zip(exact, recorded)]
+        check(dataclasses.replace(case, data_sets=[(inputs, rounded)]), taut.onnx.backend.prepare(case.model).run)
+    except Exception:  # noqa: BLE001
+        return False
+    return True
 
 
 def judge(case):
@@ -82,7 +109,9 @@ def judge(case):
     except AssertionError as error:
         if is_random(case):
             return Outcome("random", "it draws other numbers than NumPy")
-        return Outcome("missed by the reference too" if reference_misses(case) else "wrong", in_short(error))
+        if reference_misses(case):
+            return Outcome("missed by the reference too", in_short(error))
+        return Outcome("as the reference gives at f64" if is_closer_to_exact(case) else "wrong", in_short(error))
     return Outcome("passed")
 
 

@@ -1,4 +1,4 @@
-"""Checks real models against ONNX Runtime. Times are CPU times, and a ratio is Taut's over ONNX Runtime's."""
+"""Checks real models against ONNX Runtime. A ratio of times is Taut's over ONNX Runtime's."""
 
 import argparse
 import subprocess
@@ -6,9 +6,11 @@ import sys
 import wave
 from pathlib import Path
 
+import onnx
 import zoo
-from comparison import compare
+from comparison import compare, error_of
 from isolation import Outcome, outcomes
+from onnx_models import by_onnxruntime, by_taut, declared
 from onnx_suite import BUILD
 
 TOLERANCE = 1e-4
@@ -30,11 +32,35 @@ def speech(folder):
     return Outcome("speaks" if 1.5 < seconds < 6 else "differs", f"{seconds:.1f} s in {sound}")
 
 
-EXAMPLES = {"size-gather": size_gather, "speech": speech}
+def loudness(sound):
+    """For each 25 ms."""
+    return sound.reshape(-1, 600).std(axis=1)
+
+
+def kokoro(folder):
+    """Its vocoder takes the phases of a spectrum. Those of the silent bins are rounding noise, which must be fed alike."""
+    path, feed = zoo.made(folder, "kokoro")
+    model = onnx.load(path)
+    unedited = error_of(*(loudness(run(model, feed)[0]) for run in (by_taut, by_onnxruntime)))
+
+    (transform,) = (node for node in model.graph.node if node.op_type == "STFT")
+    name = transform.output[0]
+    model.graph.output.append(onnx.ValueInfoProto(name=name))
+    feed[name] = by_onnxruntime(model, feed)[-1]
+    transform.output[0] = model.graph.output[-1].name = "spectrum"
+    model.graph.input.append(declared(name, feed[name]))
+    sound, spectrum = map(error_of, by_taut(model, feed), by_onnxruntime(model, feed))
+    report = (
+        f"error {sound:.1e} from the same spectrum, {spectrum:.1e} in that, and {unedited:.1e} in loudness unedited"
+    )
+    return Outcome("agrees" if sound < 1e-3 and spectrum < 1e-2 and unedited < 0.1 else "differs", report)
+
+
+SPECIAL_CHECKS = {"kokoro": kokoro, "size-gather": size_gather, "speech": speech}
 
 
 def main():
-    known = [*zoo.MAKERS, *EXAMPLES]
+    known = list(zoo.MAKERS | SPECIAL_CHECKS)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"by default all of: {' '.join(known)}")
     parser.add_argument("--folder", type=Path, default=BUILD / "models", help="where the models are kept")
@@ -43,8 +69,8 @@ def main():
         parser.error(f"there is no model {min(unknown)}")
 
     def check(name):
-        if name in EXAMPLES:
-            return EXAMPLES[name](arguments.folder)
+        if name in SPECIAL_CHECKS:
+            return SPECIAL_CHECKS[name](arguments.folder)
         return compare(*zoo.made(arguments.folder, name), TOLERANCES.get(name, TOLERANCE))
 
     good = True

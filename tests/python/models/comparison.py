@@ -20,8 +20,8 @@ def error_of(found, expected):
 
 
 def timed(function):
-    start = time.process_time()
-    return function(), time.process_time() - start
+    start = time.perf_counter()
+    return function(), time.perf_counter() - start
 
 
 def first_result(make_session, feed):
