@@ -54,6 +54,7 @@ set_source_files_properties(schedule/trace_text.cc PROPERTIES SKIP_UNITY_BUILD_I
 add_layer(bound PkgConfig::isl)
 add_layer(lower)
 add_layer(codegen taut_llvm ${CMAKE_DL_LIBS})
+target_compile_definitions(taut_codegen PRIVATE TAUT_VERSION="${PROJECT_VERSION}")
 add_layer(explain)
 add_layer(graph)
 add_layer(autoschedule)

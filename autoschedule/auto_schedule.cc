@@ -13,14 +13,11 @@ using namespace detail;
 
 namespace {
 
-// In additions. Less than this takes about as long as waking a thread.
-constexpr double least_parallel_work = 1 << 18;
-// What is larger than this comes from memory, and is not in a cache when the next kernel wants it.
-constexpr double cache_bytes = 8 << 20;
-
 double work_of(const StagePlan& root) {
   double work = root.iterations() * (root.cost + 1);
   for (const StagePlan* producer : root.attached) work += producer->iterations() * (producer->cost + 1);
+  for (const StagePlan* producer : root.in_blocks) work += work_of(*producer);
+  for (const StagePlan* producer : root.in_bands) work += work_of(*producer);
   return work;
 }
 
@@ -32,46 +29,69 @@ void share_among_threads(const Scheduler& scheduler, const StagePlan& root, cons
   scheduler.s[root.tensor].parallel(best->axis, scheduler.where);
 }
 
-// Whatever its sizes are.
-bool exceeds_caches(const Tensor& tensor) {
-  auto bytes = static_cast<double>(byte_size(tensor.dtype()));
-  for (const Expr& extent : tensor.shape()) bytes *= static_cast<double>(extent.as_int().value_or(1));
-  return bytes >= cache_bytes;
+// A streaming store saves reading the line first, but only if whole lines are written at once and none is wanted soon.
+// The rows of a transpose or of an unrolled stencil take turns, and lookups in a table are slow to fill a line.
+bool is_worth_streaming(const StagePlan& root, const Target& target) {
+  if (!is_far_output(root) || !root.data->writes_vectors()) return false;
+  if (root.tile) return root.tile->column_axis == last_long_axis(root.tensor);
+  const Axis& lanes = root.formula.axes[last_long_axis(root.tensor)];
+  const auto is_looked_up = [&](const Expr& read) {
+    return std::ranges::any_of(indices_of(read),
+                               [&](const Expr& index) { return index->has_data && uses(index, lanes); });
+  };
+  const bool takes_turns = std::ranges::count(root.data->leaves, LoopKind::unrolled, &Leaf::kind) > 0;
+  return std::ranges::none_of(root.reads, is_looked_up) &&
+         (!takes_turns || target.vector_bytes >= target.caches.line_bytes);
 }
 
-// A streaming store saves reading the line first, but only if whole lines are written and none is wanted soon.
-bool is_worth_streaming(const StagePlan& root) {
-  const bool writes_whole_lines =
-      root.data->writes_vectors() && (!root.tile || root.tile->column_axis == last_long_axis(root.tensor));
-  return root.data->is_output && root.uses.empty() && exceeds_caches(root.tensor) && writes_whole_lines;
+SizedLoops schedule_loops(Scheduler& scheduler, const StagePlan& root) {
+  if (root.tile) return schedule_in_tiles(scheduler, root);
+  return root.in_bands.empty() ? schedule_in_rows(scheduler, root) : schedule_in_bands(scheduler, root);
 }
 
 void schedule_root(Scheduler& scheduler, const StagePlan& root) {
-  const SizedLoops outer = root.tile ? schedule_in_tiles(scheduler, root) : schedule_in_rows(scheduler, root);
+  const SizedLoops outer = schedule_loops(scheduler, root);
   share_among_threads(scheduler, root, outer);
-  if (is_worth_streaming(root)) scheduler.s[root.tensor].stream_stores(scheduler.where);
+  if (is_worth_streaming(root, scheduler.target)) scheduler.s[root.tensor].stream_stores(scheduler.where);
   if (root.place == StagePlan::Place::precomputed) scheduler.precomputed.push_back(root.tensor);
 }
 
-void schedule_free_stages(Schedule& s, const Target& target, Location where) {
+// Whether the turns of a cycle read it, together all over. Slots for each turn would take long to find, and save
+// nothing.
+bool is_read_in_cycles(const StagePlan& stage) {
+  double reads = 0;
+  for (const StagePlan::Use& use : stage.uses) {
+    if (use.reader->phases.empty() ||
+        std::ranges::any_of(indices_of(use.read), [](const Expr& e) { return e->has_data; }))
+      return false;
+    reads += use.reader->iterations();
+  }
+  return stage.uses.size() > 2 && reads >= 2 * estimated_elements(stage.tensor);
+}
+
+}  // namespace
+
+void detail::schedule_free_stages(Schedule& s, const Target& target, bool cached, Location where) {
   const GraphPlan plan(*s.shared(), target);
   Scheduler scheduler{s, plan, target, where};
   for (const StagePlan& stage : plan.stages) {
     if (stage.is_free && stage.place == StagePlan::Place::inlined) s[stage.tensor].compute_inline(where);
+    const bool is_stored = stage.place == StagePlan::Place::root || stage.host != nullptr;
+    if (stage.is_free && is_stored && !stage.is_pinned && !stage.is_constant && is_read_in_cycles(stage))
+      s[stage.tensor].keep_box(where);
   }
   for (const StagePlan& stage : plan.stages) {
-    if (stage.is_free && stage.place != StagePlan::Place::inlined && !stage.host) schedule_root(scheduler, stage);
+    const bool is_root = stage.place != StagePlan::Place::inlined && !stage.host && !stage.is_in_blocks;
+    if (stage.is_free && is_root) schedule_root(scheduler, stage);
   }
-  if (!scheduler.precomputed.empty()) s.precompute(scheduler.precomputed, where);
+  if (!scheduler.precomputed.empty()) precompute_stages(s, scheduler.precomputed, cached, where);
 }
-
-}  // namespace
 
 std::string auto_schedule(Schedule& schedule, const AutoScheduleOptions& options, Location where) {
   const DefaultFloatSettings default_floats;  // Costs are doubles, and a rounding mode must not break a tie.
   const Target target = find_target(options.cpu, where);
   const size_t earlier_directives = schedule->instructions.size();
-  change_all_or_nothing(schedule, [&](Schedule& draft) { schedule_free_stages(draft, target, where); });
+  change_all_or_nothing(schedule, [&](Schedule& draft) { schedule_free_stages(draft, target, options.cached, where); });
   return cpp_block(*schedule.trace().shared(), earlier_directives);
 }
 

@@ -12,6 +12,8 @@
 
 #include "autoschedule/estimates.h"
 #include "autoschedule/lanes.h"
+#include "autoschedule/long_sums.h"
+#include "autoschedule/periods.h"
 #include "autoschedule/plan.h"
 
 namespace taut::detail {
@@ -21,6 +23,8 @@ namespace {
 constexpr size_t most_attached_stages = 32;
 // With fewer iterations than this inside it, a row is not worth its own loops.
 constexpr double shortest_row = 16;
+// The steps of a reduction that may be computed inside each step of another.
+constexpr double longest_inner_reduction = 256;
 
 // How many of the first indices of a read are the reader's own axes, over the same extents: 1 for S(i) in Y(i, j).
 int shared_axes(const StagePlan& stage, const StagePlan::Use& use) {
@@ -56,11 +60,17 @@ void attach_in_tiles(StagePlan& contraction) {
   attach_to(reader, contraction, StagePlan::Place::in_tiles);
 }
 
+int axes_before_periods(const StagePlan& stage) {
+  const std::vector<int64_t> periods = periods_of(stage);
+  return static_cast<int>(std::ranges::find_if(periods, [](int64_t period) { return period > 1; }) - periods.begin());
+}
+
 // How many of a stage's first axes its vectors leave as they are.
 int axes_outside_vectors(const StagePlan& stage, const Target& target) {
   if (stage.scan()) return stage.scan()->axis;
   if (reduces_in_lanes(stage, target)) return stage.tensor.rank();
-  return transposed_axis(stage, target).value_or(std::max(last_long_axis(stage.tensor), 0));
+  return std::min(transposed_axis(stage, target).value_or(std::max(last_long_axis(stage.tensor), 0)),
+                  axes_before_periods(stage));
 }
 
 // A stage whose readers all go row by row with one root stage does so too, and then holds only a row.
@@ -68,15 +78,16 @@ void attach_in_rows(StagePlan& stage, const Target& target) {
   const int outer_axes = axes_outside_vectors(stage, target);
   stage.depth = outer_axes;
   while (stage.depth > 0 && stage.iterations(stage.depth) < shortest_row) --stage.depth;
-  if (!may_attach(stage)) return;
+  if (!stage.attached.empty()) stage.depth = 0;  // Its steps have a stage inside, and its loops stay as they are.
+  if (!may_attach(stage) || !stage.attached.empty()) return;
 
   // A plain map may give up its vectors and compute one element for each row, as the 1 / variance of a layer norm does.
   const bool is_plain_map = stage.is_map() && !transposed_axis(stage, target);
-  int depth = is_plain_map ? stage.tensor.rank() : outer_axes;
+  int depth = is_plain_map ? axes_before_periods(stage) : outer_axes;
   const auto root_of = [](StagePlan* reader) { return reader->host ? reader->host : reader; };
   StagePlan& root = *root_of(stage.uses[0].reader);
   for (const StagePlan::Use& use : stage.uses) {
-    if (root_of(use.reader) != &root) return;
+    if (root_of(use.reader) != &root || use.reader->place == StagePlan::Place::in_steps) return;
     depth = std::min({depth, use.reader->depth, shared_axes(stage, use)});
   }
   const bool has_several_rows = stage.iterations() > stage.iterations(depth);
@@ -87,14 +98,42 @@ void attach_in_rows(StagePlan& stage, const Target& target) {
 
 }  // namespace
 
+bool feeds_steps(const StagePlan& stage) {
+  if (!stage.reduces() || stage.is_pinned || !stage.is_free || stage.uses.size() != 1) return false;
+  const StagePlan& reader = *stage.uses[0].reader;
+  const int last = last_long_axis(stage.tensor), readers_last = last_long_axis(reader.tensor);
+  if (!reader.is_free || reader.formula.ranges().size() != 1 || !reader.reduces() || last < 0 || readers_last < 0)
+    return false;
+  const std::vector<Expr> indices = indices_of(stage.uses[0].read);
+  const auto is_fixed = [](const StagePlan& each) {
+    return std::ranges::all_of(each.formula.ranges(), is_fixed_range);
+  };
+  return is_fixed(stage) && is_fixed(reader) && stage.iterations(stage.tensor.rank()) <= longest_inner_reduction &&
+         reader.iterations() == estimated_elements(stage.tensor) &&
+         indices[last].same_as(reader.formula.axes[readers_last]) &&
+         contains(indices, Expr(reader.formula.ranges()[0].axis)) && !is_contraction(reader);
+}
+
 void choose_attached_stages(GraphPlan& plan, const Target& target) {
   for (StagePlan& stage : std::views::reverse(plan.stages)) {
+    if (may_attach(stage) && feeds_steps(stage)) {
+      StagePlan& reader = *stage.uses[0].reader;
+      const bool is_alone = reader.attached.empty() && !reader.host;
+      if (is_alone && !reduces_in_lanes(reader, target) && !is_long_sum(reader, reduction_loops(reader))) {
+        attach_to(reader, stage, StagePlan::Place::in_steps);
+        continue;
+      }
+    }
     if (!is_contraction(stage)) continue;
-    stage.tile = choose_tile(stage, target);
+    const RegisterTile tile = choose_tile(plan, stage, target);
+    // Dense dot products are faster than a tile that gathers.
+    if (gathers_panels(stage, tile) && reduces_in_lanes(stage, target)) continue;
+    stage.tile = tile;
     attach_in_tiles(stage);
   }
   for (StagePlan& stage : std::views::reverse(plan.stages)) {
-    if (stage.is_free && !stage.tile && stage.place != StagePlan::Place::inlined) attach_in_rows(stage, target);
+    const bool has_own_rows = !stage.tile && !stage.host && stage.place != StagePlan::Place::inlined;
+    if (stage.is_free && has_own_rows) attach_in_rows(stage, target);
   }
 }
 

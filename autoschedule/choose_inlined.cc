@@ -9,6 +9,7 @@
 #include <unordered_set>
 
 #include "autoschedule/estimates.h"
+#include "autoschedule/periods.h"
 #include "autoschedule/plan.h"
 
 namespace taut::detail {
@@ -19,6 +20,8 @@ constexpr double cost_of_storing = 12;
 // These keep what is inlined into one stage small, however long a chain is.
 constexpr size_t most_nodes = 1000;
 constexpr size_t most_copies = 16;
+// A dot product of this many terms fills its vectors.
+constexpr int64_t long_depth = 16;
 
 // In additions. Reads and index arithmetic count for nothing.
 double cost_of_node(const Expr& e) {
@@ -34,6 +37,7 @@ void measure_own_body(StagePlan& stage) {
     ++stage.nodes;
     if (is_comparison(e->op) && !e->has_data && !is_over_sizes(e)) stage.has_borders = true;
   }
+  stage.phases = phases_in(stage.formula.values());
 }
 
 bool divides_an_index(const StagePlan::Use& use) {
@@ -59,7 +63,8 @@ class InliningPlanner {
 
     const bool may_inline = stage.is_free && !stage.is_pinned && stage.is_map();
     if (stage.data->is_inlined() ||
-        (may_inline && (!would_precompute || is_trivial(stage)) && is_worth_inlining(stage))) {
+        (may_inline && (!would_precompute || (is_trivial(stage) && !is_worth_rearranging(stage))) &&
+         is_worth_inlining(stage))) {
       inline_into_readers(stage);
       return;
     }
@@ -72,6 +77,34 @@ class InliningPlanner {
   }
 
  private:
+  // Whether a view has an order of its own, which its readers could not do as well without. A contraction
+  // packs its operands itself, and a long dot product takes them along its depth.
+  bool is_worth_rearranging(const StagePlan& view) {
+    const int last = last_long_axis(view.tensor);
+    const std::vector<Expr> reads = find_all(view.formula.expressions(), Op::read);
+    const auto is_gathered = [&](const Expr& read) {
+      return std::abs(stride_of(read, view.formula.axes[last]).value_or(2)) > 1;
+    };
+    const auto is_gathered_before = [&](const Expr& read) {
+      return last > 0 && estimate(view.tensor.shape()[last]) < long_depth &&
+             stride_of(read, view.formula.axes[last - 1]) > estimate(view.tensor.shape()[last]);
+    };
+    if (last < 0 || (std::ranges::none_of(reads, is_gathered) && std::ranges::none_of(reads, is_gathered_before)))
+      return false;
+    return std::ranges::any_of(uses_through_readers(view), [](const StagePlan::Use& use) {
+      const StagePlan& reader = *use.reader;
+      if (reader.scan()) return reader.scan()->axis != last_long_axis(reader.tensor);
+      if (!reader.reduces()) return reader.iterations() > estimated_elements(tensor_of(use.read));
+      const std::vector<ReduceRange>& ranges = reader.formula.ranges();
+      const bool is_dot = sums_products(reader) && reader.formula.sources().size() == 2 && !ranges.empty() &&
+                          estimate(ranges.back().extent()) >= long_depth &&
+                          stride_of(use.read, ranges.back().axis) == 1;
+      const bool packs = is_contraction(reader) && !feeds_steps(reader) &&
+                         estimate(reader.tensor.shape()[last_long_axis(reader.tensor)]) >= least_columns;
+      return !is_dot && !packs;
+    });
+  }
+
   bool is_worth_inlining(StagePlan& stage) {
     if (stage.uses.size() > most_copies) return false;
     const double elements = std::max(estimated_elements(stage.tensor), 1.0);
@@ -80,11 +113,13 @@ class InliningPlanner {
       if (use.reader->nodes + (stage.nodes * stage.uses.size()) > most_nodes) return false;
       evaluations += use.reader->iterations() / elements;
     }
-    if (evaluations <= 1) return true;
+    // A scan cannot go in the square tiles that make a transpose fast.
+    const auto is_scan = [](const StagePlan::Use& use) { return use.reader->scan() != nullptr; };
+    if (evaluations <= 1) return std::ranges::none_of(stage.uses, is_scan) || !is_worth_rearranging(stage);
 
     // Borders and divisions would keep the reader's inner loops from being dense vectors.
     if (stage.has_borders || std::ranges::any_of(uses_through_readers(stage), divides_an_index)) return false;
-    if (stage.cost == 0) return true;
+    if (stage.cost == 0) return evaluations <= cost_of_storing || !is_worth_rearranging(stage);
     if (stage.is_epilogue) return false;
     // With two large sources, each evaluation would load twice where the stored stage loads once.
     const auto is_large = [&](const Tensor& source) { return 2 * estimated_elements(source) > elements; };
@@ -98,6 +133,9 @@ class InliningPlanner {
       use.reader->cost += stage.cost;
       use.reader->nodes += stage.nodes;
       use.reader->has_borders = use.reader->has_borders || stage.has_borders;
+      if (stage.phases.empty() || use.reader->phases.size() > most_nodes) continue;
+      Rewriter at_read = substitution(pair_up(as_exprs(stage.formula.axes), indices_of(use.read)));
+      std::ranges::copy(at_read(stage.phases), std::back_inserter(use.reader->phases));
     }
     // The user may inline more copies than are worth following. Not all the uses of its sources are known then, so
     // those stay whole.

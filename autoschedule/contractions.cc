@@ -18,19 +18,32 @@ namespace {
 constexpr int64_t longest_window_row = 3;
 // A panel that is contiguous already is worth copying if this many tiles read it.
 constexpr int64_t least_panel_reuse = 4;
+constexpr int64_t least_prefetched_depth = 32, most_prefetching_strips = 32;
 
 struct TileLoops {
   SizedLoops outer;  // What the panel depends on, then the panel, then what reuses it, with the strip last.
   Axis panel, row, column;
+  size_t block = 0;  // If the rows go in blocks, the position of that loop in `outer`.
+};
+
+// The loops of a stage whose rows go in blocks.
+struct BlockLoops {
+  Tensor host;
+  SizedLoops around;  // Those outside the blocks.
 };
 
 class ContractionScheduler {
  public:
-  ContractionScheduler(Scheduler& scheduler, const StagePlan& sums, const RegisterTile& tile)
-      : scheduler_(scheduler), s_(scheduler.s), where_(scheduler.where), sums_(sums), tile_(tile) {}
+  ContractionScheduler(Scheduler& scheduler, const StagePlan& sums, const RegisterTile& tile, int64_t block_rows)
+      : scheduler_(scheduler),
+        s_(scheduler.s),
+        where_(scheduler.where),
+        sums_(sums),
+        tile_(tile),
+        block_rows_(block_rows) {}
 
   TileLoops schedule_sums() const {
-    scheduler_.unroll_window(sums_, longest_window_row);
+    if (tile_.group == 1) scheduler_.unroll_window(sums_, longest_window_row);
     const std::vector<SumLevel> levels = sum_in_blocks(scheduler_, sums_, reduction_loops(sums_));
     TileLoops loops = accumulate_in_tiles(levels.front());
     for (const SumLevel& partial : std::span(levels).subspan(1)) {
@@ -49,21 +62,26 @@ class ContractionScheduler {
   }
 
   // `loops` are those of `host`, which is the epilogue if there is one.
-  void pack_panels(const Tensor& host, const TileLoops& loops) const {
+  void pack_panels(const Tensor& host, const TileLoops& loops, const BlockLoops* blocks) const {
     if (!tile_.packed_axis) return;
     const int d = *tile_.packed_axis;
     const Tensor source = tensor_of(tile_.panel_reads[0]);
     if (source.result() != 0) return;  // The plan knows each stage by its first result.
     const bool is_dense = is_dense_along(sums_.reads, sums_.tensor.axis(tile_.column_axis));
-    if (is_dense && estimate(source.shape()[d]) <= tile_.columns()) return;  // It is one panel as it is.
+    if (is_dense && tile_.group == 1 && estimate(source.shape()[d]) <= tile_.columns())
+      return;  // It is one panel as it is.
     // In A times its own transpose, the copy would serve both reads, and so hold far more than a panel.
     const auto reads_source = [&](const Expr& read) { return tensor_of(read).same_as(source); };
     if (std::ranges::count_if(find_all(sums_.formula.expressions(), Op::read), reads_source) > 1) return;
 
-    if (scheduler_.plan.of(source).is_constant) {
+    if (tile_.packs_ahead) {
+      pack_ahead(source, d, host, loops);
+    } else if (blocks) {  // All the blocks reuse the panels.
       const Tensor packed = s_.pack(source, source.axis(d), tile_.columns(), {sums_.tensor}, where_);
-      s_[packed].vectorize(packed.axis(packed.rank() - 1), where_);
-      scheduler_.precomputed.push_back(packed);
+      if (!blocks->around.empty()) s_[packed].compute_at(s_[blocks->host], blocks->around.back().axis, where_);
+      const std::optional<int> dense_axis = is_dense ? std::nullopt : dense_axis_of_source();
+      vectorize_copy(packed, packed.rank() - 1,
+                     dense_axis ? std::optional(*dense_axis + (*dense_axis < d ? 1 : 0)) : std::nullopt);
     } else if (!is_dense || loops.outer.back().extent >= least_panel_reuse) {
       const Tensor panel = s_.cache_read(source, "panel", {sums_.tensor}, where_);
       s_[panel].compute_at(s_[host], loops.panel, where_);
@@ -73,16 +91,58 @@ class ContractionScheduler {
   }
 
  private:
+  void pack_ahead(const Tensor& source, int d, const Tensor& host, const TileLoops& loops) const {
+    if (tile_.group > 1) return scheduler_.precomputed.push_back(packed_in_groups(source, d));
+    const Tensor packed = s_.pack(source, source.axis(d), tile_.columns(), {sums_.tensor}, where_);
+    s_[packed].vectorize(packed.axis(packed.rank() - 1), where_);
+    scheduler_.precomputed.push_back(packed);
+
+    // Weights come from far away. With few strips, the wait for each panel would be much of the time.
+    const int64_t strips = loops.outer.back().extent;
+    const bool has_next = estimate(sums_.tensor.shape()[tile_.column_axis]) > tile_.columns();
+    const bool is_deep =
+        !sums_.formula.ranges().empty() && sums_.formula.ranges().back().end.as_int() >= least_prefetched_depth;
+    if (has_next && is_deep && strips > 1 && strips <= most_prefetching_strips &&
+        sums_.tensor.shape()[tile_.row_axis].as_int()) {
+      s_[host].prefetch(packed, loops.panel, 1, where_);
+    }
+  }
+
+  // As (panel, step, other axes..., column, member). Each `pack` puts the number of its runs first and their elements
+  // last, so the last one, of whole runs, only moves the members behind the columns.
+  Tensor packed_in_groups(const Tensor& source, int d) const {
+    const std::vector<Expr> indices = indices_of(tile_.panel_reads[0]);
+    const Expr depth = sums_.formula.ranges().back().axis;
+    const auto along = std::ranges::find_if(indices, [&](const Expr& e) { return e.same_as(depth); }) - indices.begin();
+    const auto packed = [&](const Tensor& tensor, int64_t axis, int64_t width) {
+      return s_.pack(tensor, tensor.axis(axis), width, {sums_.tensor}, where_);
+    };
+    const Tensor steps = packed(source, along, tile_.group);
+    const Tensor panels = packed(steps, d < along ? d + 1 : d, tile_.columns());
+    Tensor groups = packed(panels, panels.rank() - 2, tile_.group);
+    for (const Tensor& on_the_way : {steps, panels}) s_[on_the_way].compute_inline(where_);
+    const Axis column = groups.axis(groups.rank() - 2), member = groups.axis(groups.rank() - 1);
+    s_[groups].reorder({member, column}, where_).unroll(member, where_).vectorize(column, where_);
+    return groups;
+  }
+
   TileLoops accumulate_in_tiles(const SumLevel& level) const {
     TileLoops loops = cut_into_tiles(level.tensor, level.own);
     std::vector<Axis> order = axes_of(loops.outer, level.reduced);
     order.insert(order.end(), {loops.row, loops.column});
+    if (tile_.group > 1) {
+      const auto [step, member] = s_[level.tensor].split(level.reduced.back(), tile_.group, {}, where_);
+      order.end()[-3] = step;
+      order.insert(order.end() - 1, member);
+      s_[level.tensor].unroll(member, where_);
+    }
     s_[level.tensor].reorder(order, where_).unroll(loops.row, where_).vectorize(loops.column, where_);
     return loops;
   }
 
   // The contraction, its partial sums and its epilogue all have loops over the same axes, and are cut alike.
   TileLoops cut_into_tiles(const Tensor& tensor, const SizedLoops& loops) const {
+    if (block_rows_ > 0) return cut_into_blocks(tensor, loops);
     const auto [strip, row] = scheduler_.split(tensor, loops[tile_.row_axis], tile_.rows);
     const auto [panel, column] = scheduler_.split(tensor, loops[tile_.column_axis], tile_.columns());
     SizedLoops outer;
@@ -94,6 +154,16 @@ class ContractionScheduler {
     outer.insert(outer.end(), reusing.begin(), reusing.end());
     outer.push_back(strip);
     return {outer, panel.axis, row, column};
+  }
+
+  TileLoops cut_into_blocks(const Tensor& tensor, SizedLoops loops) const {
+    const auto [block, in_block] = scheduler_.split(tensor, loops[tile_.row_axis], block_rows_);
+    const auto [strip, row] = scheduler_.split(tensor, {in_block, block_rows_}, tile_.rows);
+    const auto [panel, column] = scheduler_.split(tensor, loops[tile_.column_axis], tile_.columns());
+    loops[tile_.row_axis] = block;
+    loops[tile_.column_axis] = panel;
+    loops.push_back(strip);
+    return {loops, panel.axis, row, column, static_cast<size_t>(tile_.row_axis)};
   }
 
   void store_innermost(const Tensor& tensor, int d) const {
@@ -132,6 +202,7 @@ class ContractionScheduler {
   Location where_;
   const StagePlan& sums_;
   const RegisterTile& tile_;
+  int64_t block_rows_;  // Or 0.
 };
 
 // Whether a map reads most of it in another order, as a pixel shuffle does. Slots would follow that order, and so
@@ -145,16 +216,36 @@ bool is_shuffled(const StagePlan& sums) {
   });
 }
 
-}  // namespace
-
-// `root` is the contraction itself, or its epilogue.
-SizedLoops schedule_in_tiles(Scheduler& scheduler, const StagePlan& root) {
+// `root` is the contraction itself, or its epilogue. `blocks` are those that it is computed in, if any.
+TileLoops schedule_tiles(Scheduler& scheduler, const StagePlan& root, const BlockLoops* blocks) {
   const bool has_epilogue = !root.attached.empty();
-  const ContractionScheduler contraction(scheduler, has_epilogue ? *root.attached[0] : root, root.tile.value());
+  const ContractionScheduler contraction(scheduler, has_epilogue ? *root.attached[0] : root, root.tile.value(),
+                                         root.block_rows);
   TileLoops loops = contraction.schedule_sums();
   if (has_epilogue) loops = contraction.schedule_epilogue(root.tensor);
-  if (!has_epilogue && is_shuffled(root)) scheduler.s[root.tensor].keep_box(scheduler.where);
-  contraction.pack_panels(root.tensor, loops);
+  if (root.place != StagePlan::Place::precomputed && !has_epilogue && is_shuffled(root)) {
+    scheduler.s[root.tensor].keep_box(scheduler.where);
+  }
+  const BlockLoops own{root.tensor, {loops.outer.begin(), loops.outer.begin() + static_cast<int64_t>(loops.block)}};
+  contraction.pack_panels(root.tensor, loops, root.block_rows > 0 ? &own : blocks);
+  return loops;
+}
+
+}  // namespace
+
+SizedLoops schedule_in_tiles(Scheduler& scheduler, const StagePlan& root) {
+  TileLoops loops = schedule_tiles(scheduler, root, nullptr);
+  if (root.in_blocks.empty()) return loops.outer;
+  loops.outer.resize(loops.block + 1);
+  const BlockLoops blocks{root.tensor, {loops.outer.begin(), loops.outer.end() - 1}};
+  for (const StagePlan* stage : root.in_blocks) {
+    if (stage->tile) {
+      schedule_tiles(scheduler, *stage, &blocks);
+    } else {
+      schedule_in_rows(scheduler, *stage);
+    }
+    scheduler.s[stage->tensor].compute_at(scheduler.s[root.tensor], loops.outer.back().axis, scheduler.where);
+  }
   return loops.outer;
 }
 

@@ -1,6 +1,7 @@
 #include "autoschedule/lanes.h"
 
 #include "autoschedule/estimates.h"
+#include "autoschedule/periods.h"
 
 namespace taut::detail {
 
@@ -24,7 +25,8 @@ bool reduces_in_lanes(const StagePlan& stage, const Target& target) {
 
   const ReduceRange& last = formula.ranges().back();
   if (estimate(last.extent()) < std::min<int64_t>(half_a_vector, 4)) return false;
-  return own_axis_is_short || is_dense_along(stage.reads, last.axis);
+  return own_axis_is_short || is_dense_along(stage.reads, last.axis) ||
+         period_along(stage, last.axis, last.end, true) > 1;
 }
 
 std::optional<int> transposed_axis(const StagePlan& stage, const Target& target) {

@@ -10,7 +10,7 @@
 namespace taut::detail {
 namespace {
 
-// A constant is precomputed up to this size, or to that of the largest tensor that it reads.
+// A constant is precomputed up to this size, or to twice that of the largest tensor that it reads.
 constexpr double most_precomputed_elements = 1 << 22;
 
 bool has_extern_call(const Formula& formula) {
@@ -64,7 +64,7 @@ void find_constant_stages(GraphPlan& plan) {
     double most_elements = most_precomputed_elements;
     for (const Tensor& source : stage.formula.sources()) {
       has_constant_sources = has_constant_sources && plan.of(source).is_constant;
-      most_elements = std::max(most_elements, estimated_elements(source));
+      most_elements = std::max(most_elements, 2 * estimated_elements(source));
     }
     stage.is_constant = stage.data->is_input() ||
                         (stage.is_free && has_constant_sources && estimated_elements(stage.tensor) <= most_elements);
@@ -109,11 +109,20 @@ GraphPlan::GraphPlan(const ScheduleData& schedule, const Target& target) {
   find_epilogues(*this);
   choose_inlined_stages(*this);
   choose_attached_stages(*this, target);
+  choose_blocks(*this, target);
+  choose_bands(*this, target);
 }
 
 StagePlan* GraphPlan::find(const Tensor& tensor) const {
   const auto found = by_definition_.find(tensor.shared().get());
   return found == by_definition_.end() ? nullptr : found->second;
+}
+
+bool is_far_output(const StagePlan& stage) {
+  constexpr double cache_bytes = 8 << 20;
+  auto bytes = static_cast<double>(byte_size(stage.tensor.dtype()));
+  for (const Expr& extent : stage.tensor.shape()) bytes *= static_cast<double>(extent.as_int().value_or(1));
+  return stage.data->is_output && stage.uses.empty() && bytes >= cache_bytes;
 }
 
 bool varies(const StageData& stage) {

@@ -23,6 +23,7 @@ struct StagePlan {
     inlined,
     in_rows,   // Inside the first `depth` loops of `host`, which run over its own first axes too.
     in_tiles,  // A contraction, inside each tile of `host`.
+    in_steps,  // A short reduction, inside each step of the reduction of `host`.
     precomputed,
   };
   // One read of it.
@@ -44,13 +45,22 @@ struct StagePlan {
   std::vector<Expr> reads = {};  // Of the stages that are not inlined, over its own axes.
   double cost = 0;               // Of one iteration, in additions.
   size_t nodes = 0;
-  bool has_borders = false;  // It compares an index, as padding does.
+  bool has_borders = false;       // It compares an index, as padding does.
+  std::vector<Expr> phases = {};  // See periods.h.
 
   Place place = Place::root;
   StagePlan* host = nullptr;
   int depth = 0;  // For a root stage, the most of its loops that another stage may be attached inside.
   std::vector<StagePlan*> attached = {};
   std::optional<RegisterTile> tile = {};
+
+  // A root stage with a tile may compute other root stages for each block of its rows.
+  std::vector<StagePlan*> in_blocks = {};  // Consumers first.
+  int64_t block_rows = 0;
+  // One without may compute them for each band of its rows.
+  std::vector<StagePlan*> in_bands = {};
+  int band_axis = 0;
+  bool is_in_blocks = false;  // Or in bands.
 
   bool reduces() const { return formula.is<Formula::Reduction>(); }
   const Formula::Scan* scan() const { return formula.as<Formula::Scan>(); }
@@ -80,8 +90,24 @@ class GraphPlan {
 // Decides which stages are inlined and which are precomputed, and fills in the uses, reads and costs.
 void choose_inlined_stages(GraphPlan& plan);
 
+// Whether it is a short reduction, of which each step of one other reduction takes a vector: the dot products of the
+// groups of quantized weights are.
+bool feeds_steps(const StagePlan& stage);
+
 // Gives contractions their tiles, and attaches stages inside the tiles or the rows of their readers.
 void choose_attached_stages(GraphPlan& plan, const Target& target);
+
+// Decides which root stages are computed in blocks of the rows of a contraction.
+void choose_blocks(GraphPlan& plan, const Target& target);
+
+// Likewise in bands of the rows of a stencil.
+void choose_bands(GraphPlan& plan, const Target& target);
+
+// Schedule::precompute, whose kernel may come from the cache on disk.
+void precompute_stages(Schedule& s, const std::vector<Tensor>& stages, bool cached, Location where);
+
+// Whether it is an output that no stage reads, and too large for a cache whatever its sizes are.
+bool is_far_output(const StagePlan& stage);
 
 // Whether a stage, of itself, may give other values in another call.
 bool varies(const StageData& stage);

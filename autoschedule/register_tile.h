@@ -17,7 +17,11 @@
 
 namespace taut::detail {
 
+class GraphPlan;
 struct StagePlan;
+
+// A shorter axis is not worth vectors.
+inline constexpr int64_t least_columns = 4;
 
 struct RegisterTile {
   int row_axis = 0;     // Its rows are unrolled.
@@ -26,14 +30,22 @@ struct RegisterTile {
   std::vector<Expr> panel_reads = {};  // Those of the stage's own reads that vary along the columns: B(k, j).
   // If there is one such read, and the column is one of its indices: which. Its tensor can then be copied into panels.
   std::optional<int> packed_axis = {};
+  bool packs_ahead = false;  // That tensor is constant.
+  int64_t group = 1;         // The steps of the last reduction axis that one dot-product instruction takes.
 
   int64_t columns() const { return vectors * lanes; }
 };
+
+// Whether it takes in one product at each step, over ranges that are known ahead.
+bool sums_products(const StagePlan& stage);
+
+// Whether the columns of the tile are neither neighbours in memory nor can be made so.
+bool gathers_panels(const StagePlan& stage, const RegisterTile& tile);
 
 // Whether it sums products whose factors two of its axes each reuse.
 bool is_contraction(const StagePlan& stage);
 
 // Of a contraction: the axes and the size that take the fewest cycles for each result.
-RegisterTile choose_tile(const StagePlan& stage, const Target& target);
+RegisterTile choose_tile(const GraphPlan& plan, const StagePlan& stage, const Target& target);
 
 }  // namespace taut::detail

@@ -11,6 +11,8 @@ namespace taut::detail {
 // LLVM takes too long over more nodes than these, as over a join of hundreds of parts.
 inline constexpr size_t largest_unrolled_body = 100;
 inline constexpr size_t largest_vectorized_body = 1000;
+// In additions. Less than this takes about as long as waking a thread.
+inline constexpr double least_parallel_work = 1 << 18;
 // A parallel loop of this many iterations is preferred to a longer one further in.
 inline constexpr int64_t enough_tasks = 8;
 
@@ -48,6 +50,10 @@ struct Scheduler {
 
 // Each schedules a root stage with all that is attached to it, and gives the loops that threads may share.
 SizedLoops schedule_in_rows(const Scheduler& scheduler, const StagePlan& root);
+SizedLoops schedule_in_bands(const Scheduler& scheduler, const StagePlan& root);
 SizedLoops schedule_in_tiles(Scheduler& scheduler, const StagePlan& root);
+
+// All of auto_schedule. It may leave the schedule half changed if it throws.
+void schedule_free_stages(Schedule& s, const Target& target, bool cached, Location where);
 
 }  // namespace taut::detail

@@ -7,8 +7,6 @@ foreach(source ${sources})
   target_link_libraries(bench_${name} PRIVATE taut::taut benchmark::benchmark_main)
 endforeach()
 
-add_executable(minilm_taut minilm/taut_side.cc)
-target_link_libraries(minilm_taut PRIVATE taut::importer)
 
 # These measure the hard cases that the tests check.
 foreach(name bounds bounds_slots)

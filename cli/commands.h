@@ -14,6 +14,13 @@ struct ModelRequest {
   std::vector<std::string> inputs = {};  // Each is NAME=FILE.
   std::map<std::string, int64_t> sizes = {};
   std::string cpu = {};
+  bool winograd = true;
+};
+
+struct BenchRequest {
+  int threads = 0;
+  double seconds = 1;  // For all the runs together.
+  size_t stages = 15;  // How many are listed.
 };
 
 // What `taut show` prints.
@@ -22,8 +29,9 @@ enum class View : uint8_t { graph, schedule, bounds, loops, llvm };
 // Compiles a script, and turns this process into it.
 [[noreturn]] void run_script(const std::string& path, const std::vector<std::string>& arguments);
 
-// taut run, taut build, taut show, and taut show --html.
+// taut run, taut bench, taut build, taut show, and taut show --html.
 void run_model(const ModelRequest& request, const std::string& output_directory);
+void bench_model(const ModelRequest& request, const BenchRequest& bench);
 void build_model(const ModelRequest& request, const std::string& path, const std::string& name, bool is_strided);
 void show_model(const ModelRequest& request, View view);
 void write_report(const ModelRequest& request, const std::string& path);

@@ -48,6 +48,7 @@ void add_inputs(CLI::App& command, ModelRequest& request) {
       ->type_name("NAME=FILE.npy")
       ->check(has_name)
       ->allow_extra_args(false);
+  command.add_flag("!--no-winograd", request.winograd, "Compute each convolution as plain sums of products");
 }
 
 void add_model(CLI::App& command, ModelRequest& request, std::vector<std::string>& sizes) {
@@ -65,6 +66,7 @@ struct CommandLine {
   std::vector<std::string> sizes;             // Each is NAME=N.
   std::vector<std::string> script_arguments;  // What follows "--".
   std::string output_directory;               // For run.
+  BenchRequest bench;                         // For bench.
   View view = View::graph;                    // For show.
   std::optional<std::string> report;          // For show --html.
   std::string library, function_name;         // For build.
@@ -77,6 +79,20 @@ CLI::App& add_run(CLI::App& app, CommandLine& line) {
   add_inputs(run, line.request);
   run.add_option("-o,--output-dir", line.output_directory, "Where to write <output name>.npy")->type_name("DIR");
   return run;
+}
+
+CLI::App& add_bench(CLI::App& app, CommandLine& line) {
+  CLI::App& bench = *app.add_subcommand("bench", "Time a model, and list the stages that take the time");
+  bench.add_option("model", line.request.path, "MODEL.onnx")->required();
+  add_inputs(bench, line.request);
+  bench.add_option("--threads", line.bench.threads, "By default all that are allowed")->check(CLI::PositiveNumber);
+  bench.add_option("--seconds", line.bench.seconds, "How long to repeat the run")
+      ->check(CLI::NonNegativeNumber)
+      ->capture_default_str();
+  bench.add_option("--stages", line.bench.stages, "How many stages to list")
+      ->check(CLI::NonNegativeNumber)
+      ->capture_default_str();
+  return bench;
 }
 
 CLI::App& add_show(CLI::App& app, CommandLine& line) {
@@ -117,7 +133,8 @@ void check_usage(const CommandLine& line, const CLI::App& run, const CLI::App& b
   } else if (build) {
     throw CLI::ValidationError("build is for models. A script calls export_kernel, and is run with `taut run`");
   } else if (!run || !line.request.inputs.empty() || !line.output_directory.empty()) {
-    throw CLI::ValidationError("show, --input and --output-dir are for models. Put a script's arguments after --");
+    throw CLI::ValidationError(
+        "bench, show, --input and --output-dir are for models. Put a script's arguments after --");
   }
 }
 
@@ -131,13 +148,14 @@ int dispatch(const std::vector<std::string>& words) {
   app.set_version_flag("--version", "taut " TAUT_VERSION);
   app.footer("Exits with 0 on success, 1 on an error, and 2 on wrong usage. A script's own status is passed on.");
   const CLI::App& run = add_run(app, line);
+  const CLI::App& bench = add_bench(app, line);
   const CLI::App& show = add_show(app, line);
   const CLI::App& build = add_build(app, line);
   try {
     // CLI11 takes the words last first.
     app.require_subcommand(0, 1)->parse(std::vector(std::reverse_iterator(dashes), words.rend()));
     line.request.sizes = sizes_in(line.sizes);
-    if (!run && !show && !build) throw CLI::RequiredError("A command, run, show or build,");
+    if (!run && !bench && !show && !build) throw CLI::RequiredError("A command, run, bench, show or build,");
     check_usage(line, run, build);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : wrong_usage;  // --help and --version come this way too.
@@ -147,6 +165,8 @@ int dispatch(const std::vector<std::string>& words) {
   std::signal(SIGXFSZ, SIG_IGN);  // A write past the limit on files then fails, and its draft is removed.
   if (run) {
     run_model(line.request, line.output_directory);
+  } else if (bench) {
+    bench_model(line.request, line.bench);
   } else if (build) {
     build_model(line.request, line.library, line.function_name, line.is_strided);
   } else if (line.report) {

@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "cli/commands.h"
+#include "cli/inputs.h"
 #include "cli/progress.h"
 #include "onnx/import.h"
 #include "runtime/files.h"
@@ -19,33 +20,11 @@ namespace taut::cli {
 namespace {
 
 namespace fs = std::filesystem;
-using Arrays = std::map<std::string, Array>;
 
 [[noreturn]] void refuse(const detail::Refusal& refusal) { detail::refuse({}, refusal); }
 
-// The arrays that --input names, in the types that the model declares.
-Arrays load_inputs(const ModelRequest& request, const std::vector<importer::Input>& inputs) {
-  Arrays arrays;
-  for (const std::string& setting : request.inputs) {
-    // Both a name and a path may have an equals sign in them, so the longest name that fits is the one meant.
-    const importer::Input* named = nullptr;
-    std::vector<std::string> names;
-    for (const importer::Input& input : inputs) {
-      if (!input.has_default) names.push_back(input.name);
-      if (setting.starts_with(input.name + "=") && (!named || named->name.size() < input.name.size())) named = &input;
-    }
-    if (!named) {
-      refuse({.cause = fmt::format("{} has no input \"{}\"", request.path, setting.substr(0, setting.find('='))),
-              .hint = fmt::format("its inputs are: {}", fmt::join(names, ", "))});
-    }
-    if (arrays.contains(named->name)) throw Error(fmt::format("the input \"{}\" is given twice", named->name));
-    arrays[named->name] = load_npy(setting.substr(named->name.size() + 1), {.dtype = named->dtype});
-  }
-  return arrays;
-}
-
 importer::ImportOptions options_for(const ModelRequest& request, const importer::Model& model) {
-  return {.sizes = request.sizes, .samples = load_inputs(request, model.inputs())};
+  return {.sizes = request.sizes, .samples = load_inputs(request, model)};
 }
 
 // One for each kernel of the model.
@@ -102,7 +81,13 @@ void write_outputs(const std::vector<std::string>& outputs, std::span<const Arra
   }
 }
 
-std::string text_of(const importer::Graph& graph, View view, const std::string& cpu) {
+std::vector<Tensor> optimized(const importer::Graph& graph, const ModelRequest& request) {
+  return graph::optimize(graph.outputs, {.cpu = request.cpu, .winograd = request.winograd});
+}
+
+std::string text_of(importer::Graph graph, View view, const ModelRequest& request) {
+  const std::string& cpu = request.cpu;
+  if (view != View::graph) graph.outputs = optimized(graph, request);
   std::ostringstream text;
   Schedule schedule(graph.outputs);
   const std::string directives = view == View::graph ? "" : auto_schedule(schedule, {.cpu = cpu});
@@ -120,17 +105,9 @@ std::string text_of(const importer::Graph& graph, View view, const std::string& 
 
 void run_model(const ModelRequest& request, const std::string& output_directory) {
   const importer::Model model = importer::read_onnx(request.path);
-  const Arrays given = load_inputs(request, model.inputs());
-  std::vector<std::string> missing;
-  for (const importer::Input& input : model.inputs()) {
-    if (!input.has_default && !given.contains(input.name)) missing.push_back(input.name);
-  }
-  if (!missing.empty()) {
-    refuse({.cause = fmt::format("{} needs inputs that are not given: {}", request.path, fmt::join(missing, ", ")),
-            .hint = fmt::format("add --input {}=FILE.npy", fmt::join(missing, "=FILE.npy --input "))});
-  }
+  const NamedArrays given = load_all_inputs(request, model);
   std::optional<Progress> progress("compiling the model");
-  const importer::Session session(model);
+  const importer::Session session(model, {.winograd = request.winograd});
   session.compile(given);
   progress.emplace("running the model");
   const std::vector<Array> arrays = session.run(given);
@@ -150,7 +127,7 @@ void build_model(const ModelRequest& request, const std::string& path, const std
   const importer::Model model = importer::read_onnx(request.path);
   const importer::ImportOptions importing = options_for(request, model);
   const Progress progress("compiling the model");
-  importer::export_model(model, path, {importing, name, request.cpu, is_strided});
+  importer::export_model(model, path, {importing, name, request.cpu, is_strided, request.winograd});
 }
 
 void show_model(const ModelRequest& request, View view) {
@@ -160,7 +137,7 @@ void show_model(const ModelRequest& request, View view) {
   for (size_t k = 0; k < graphs.size(); ++k) {
     if (graphs.size() > 1)
       text += fmt::format("{} Kernel {} of {}\n", view == View::llvm ? ";" : "//", k + 1, graphs.size());
-    text += text_of(graphs[k], view, request.cpu);
+    text += text_of(graphs[k], view, request);
   }
   progress.reset();
   std::cout << text;
@@ -175,7 +152,7 @@ void write_report(const ModelRequest& request, const std::string& path) {
             .hint = "give them with --size or --input; taut show lists their names"});
   }
   const Progress progress("writing the report");
-  Schedule schedule(graph.outputs);
+  Schedule schedule(optimized(graph, request));
   auto_schedule(schedule, {.cpu = request.cpu});
   detail::replace_file(path, {explain_as_html(schedule)});
 }

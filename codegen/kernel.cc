@@ -49,7 +49,8 @@ namespace {
 void describe_to_runtime(const LoopProgram& program, KernelState& state) {
   state.routines = program.routines;
   for (const Label& label : program.labels) state.failures.push_back(std::get_if<Failure>(&label));
-  if (program.is_checked) state.counters = std::vector<StageCounters>(program.stages.size());
+  if (program.is_checked || program.source.options.profiled)
+    state.counters = std::vector<StageCounters>(program.stages.size());
 }
 
 std::shared_ptr<void> entry_of(const LoopProgram& program, int max_threads, Location where) {
@@ -129,6 +130,20 @@ void run_on(const CompiledKernel& kernel, std::span<const View* const> views, Lo
   } else {
     run_strided(kernel, views, passed.data(), where);
   }
+}
+
+// In all the kernel's variants together.
+int64_t counted(const CompiledKernel& kernel, size_t stage, std::atomic<int64_t> StageCounters::* counter) {
+  int64_t total = 0;
+  for (const KernelVariant* variant = kernel.newest; variant != nullptr; variant = variant->older) {
+    total += variant->state.counters[stage].*counter;
+  }
+  return total;
+}
+
+double seconds_in(const CompiledKernel& kernel, size_t stage) {
+  return std::chrono::duration<double>(std::chrono::nanoseconds(counted(kernel, stage, &StageCounters::nanoseconds)))
+      .count();
 }
 
 const View* view_or_null(const Array& array) { return array.defined() ? array.shared().get() : nullptr; }
@@ -234,12 +249,24 @@ std::vector<StageProfile> Kernel::profile(Location where) const {
     refuse(where, {.cause = "this kernel keeps no profile", .hint = "build it with {.checked = true}"});
   }
   std::vector<StageProfile> stages;
-  for (const std::string& name : kernel.dense.program->stages) stages.push_back({.name = name});
-  for (const KernelVariant* variant = kernel.newest; variant != nullptr; variant = variant->older) {
-    for (auto stage = stages.begin(); const auto& [evaluations, nanoseconds] : variant->state.counters) {
-      stage->evaluations += evaluations;
-      (stage++)->seconds += std::chrono::duration<double>(std::chrono::nanoseconds(nanoseconds)).count();
-    }
+  for (const ProgramStage& stage : kernel.dense.program->stages) {
+    const size_t number = stages.size();
+    stages.push_back({stage.name, counted(kernel, number, &StageCounters::evaluations), seconds_in(kernel, number)});
+  }
+  return stages;
+}
+
+std::vector<StageTime> Kernel::stage_times(Location where) const {
+  const CompiledKernel& kernel = *shared();
+  const LoopProgram& program = *kernel.dense.program;
+  if (!program.source.options.profiled) {
+    refuse(where, {.cause = "this kernel does not time its stages", .hint = "build it with {.profiled = true}"});
+  }
+  std::vector<StageTime> stages;
+  for (const auto& [number, place] : program.timed_stages) {
+    stages.push_back({program.stages[number].name, place, seconds_in(kernel, number),
+                      counted(kernel, number, &StageCounters::operations),
+                      counted(kernel, number, &StageCounters::bytes)});
   }
   return stages;
 }

@@ -106,7 +106,9 @@ FootprintCounter::FootprintCounter(const Realization& realization, const Plan& p
     holding_.emplace_back(places_of(run, around, shape_), sizes);
     if (is_whole) continue;
     if (realization.stage->computed_into) {  // A later round, or the reader of the result, takes all of it.
-      reading_.emplace_back(places_of(run, around, shape_), sizes);
+      Context if_it_runs = around;
+      std::ranges::copy_if(run.guards, std::back_inserter(if_it_runs.guards), is_over_sizes);
+      reading_.emplace_back(places_of(run, if_it_runs, shape_), sizes);
       continue;
     }
     for (const Run::Use& use : run.uses) {

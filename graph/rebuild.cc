@@ -52,16 +52,17 @@ Tensor Rebuilder::with_sources(const Tensor& stage, const TensorMap& changed) {
   return {copy.stage.shared(), stage.result()};
 }
 
-Tensor redefined(const Tensor& stage, const std::string& name, Formula formula, Operations operations) {
+Tensor redefined(const Tensor& stage, const std::string& name, Formula formula, Operations operations,
+                 const std::optional<Tuple>& other_shape) {
+  const Tuple shape = other_shape.value_or(stage.shape());
   formula = formula.with_new_axes();  // One schedule may hold both stages.
   std::vector<DType> types = stage->types;
   if (formula.is<Formula::Map>()) std::ranges::transform(formula.values(), types.begin(), &Expr::dtype);
   if (formula.is<Formula::Reduction>() || formula.is<Formula::Scan>()) {
     std::ranges::transform(formula.combiner().finish, types.begin(), &Expr::dtype);
   }
-  if (stage->is_hoisted) return define_hoisted(name, stage.shape(), types, formula, stage->where)[stage.result()];
-  return define(name, stage.shape(), std::move(types), std::move(formula), stage->where,
-                std::move(operations))[stage.result()];
+  if (stage->is_hoisted) return define_hoisted(name, shape, types, formula, stage->where)[stage.result()];
+  return define(name, shape, std::move(types), std::move(formula), stage->where, std::move(operations))[stage.result()];
 }
 
 Operations edited(const Operations& operations, const std::function<void(TypedOperation&)>& change) {

@@ -38,8 +38,9 @@ class Rebuilder {
   std::unordered_map<Tensor, Copy> copies_;  // By the first result of the original.
 };
 
-// A new stage of the shape and the place of `stage`. Its types follow from the formula.
-Tensor redefined(const Tensor& stage, const std::string& name, Formula formula, Operations operations);
+// A new stage in the place of `stage`, and by default of its shape. Its types follow from the formula.
+Tensor redefined(const Tensor& stage, const std::string& name, Formula formula, Operations operations,
+                 const std::optional<Tuple>& other_shape = {});
 
 // Copies of the operations, each after `change`.
 Operations edited(const Operations& operations, const std::function<void(TypedOperation&)>& change);

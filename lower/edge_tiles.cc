@@ -42,6 +42,19 @@ class TailRemover {
     return map_children(stmt, [&](const Stmt& child) { return remove(child, tails, inner_lane); });
   }
 
+  // The loads keep this much of their guards. It follows from the loops around, but that may be too hard to prove.
+  Expr first_exists(const Stmt& nest) const {
+    ExprMap first;
+    for (const Expr& variable : tile_variables_) first[variable] = integer(0);
+    Expr exists = boolean(true);
+    visit(nest, [&](const Stmt& stmt) {
+      for (const Expr& part : stmt.as<If>() ? conjuncts(stmt.as<If>()->condition) : std::vector<Expr>()) {
+        if (is_symbolic_tail(part)) exists = exists && substitute(part, first);
+      }
+    });
+    return exists;
+  }
+
  private:
   bool allows_extra_updates(const Stmt& stmt) const {
     if (const auto* loop = stmt.as<For>()) {
@@ -101,7 +114,7 @@ class TailRemover {
 Stmt without_tail_guards(const Stmt& nest, const std::vector<Expr>& tile_variables,
                          const std::vector<Expr>& element_guards) {
   const TailRemover remover(tile_variables, element_guards);
-  return remover.can_remove_from(nest) ? remover.remove(nest) : nest;
+  return remover.can_remove_from(nest) ? if_then(remover.first_exists(nest), remover.remove(nest)) : nest;
 }
 
 }  // namespace taut::detail

@@ -4,7 +4,8 @@
 //   for i in 0..n: B[i] = A[i] + 1     and     for j in 0..m: D[j] = C[j] + 1
 //   are both                                   for v1 in 0..v0: b0[v1] = b1[v1] + 1
 //
-// Units with one hash share their code, so the list must hold everything that code generation looks at.
+// Units with one hash share their code, so the list must hold everything that code generation looks at. The form of
+// a statement must also hold all that a pass looks at, such as the sizes of its buffers.
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -16,7 +17,8 @@ namespace {
 
 class UnitWriter {
  public:
-  UnitWriter(Unit& unit, std::vector<Label>& labels) : unit_(unit), labels_(labels) {}
+  UnitWriter(Unit& unit, std::vector<Label>& labels, StatementForm* form = nullptr)
+      : unit_(unit), labels_(labels), form_(form) {}
 
   std::vector<int64_t> words() && {
     write_parameters(unit_.variables, unit_.buffers);
@@ -37,9 +39,22 @@ class UnitWriter {
 
   void write_symbol(const Symbol& symbol) { write(symbols_.try_emplace(&symbol, symbols_.size()).first->second); }
 
-  void write_buffer(const Buffer& buffer) {
-    write_symbol(buffer);
-    write(buffer.type);
+  void write_buffer(const BufferRef& buffer) {
+    const bool is_new = !symbols_.contains(buffer.get());
+    write_symbol(*buffer);
+    write(buffer->type);
+    if (!form_ || !is_new) return;
+    form_->symbols.push_back(buffer);
+    write(buffer->alignment, std::hash<std::string>()(buffer->scope));
+    write_expressions({buffer->elements, buffer->skew, buffer->origin});
+    write_expressions(buffer->strides);
+  }
+
+  void write_stage(int stage) {
+    if (!form_) return write(stage);
+    const auto position = std::ranges::find(form_->stages, stage) - form_->stages.begin();
+    if (position == std::ssize(form_->stages)) form_->stages.push_back(stage);
+    write(position);
   }
 
   void write_label(const Symbol& symbol, const auto& label) {
@@ -51,7 +66,7 @@ class UnitWriter {
   void write_parameters(const std::vector<const Node*>& variables, const std::vector<BufferRef>& buffers) {
     write(variables.size(), buffers.size());
     for (const Node* variable : variables) write_symbol(*variable->symbol);
-    for (const BufferRef& buffer : buffers) write_buffer(*buffer);
+    for (const BufferRef& buffer : buffers) write_buffer(buffer);
   }
 
   // A node refers to its operands by their places in the list, so what is shared is written once.
@@ -64,12 +79,17 @@ class UnitWriter {
       write(e->op, e->type, e->payload, e->operands.size());
       for (const Expr& operand : e->operands) write(places.at(operand));
       if (e->op == Op::check) {
+        if (form_ && !unit_.label_numbers.contains(e->symbol.get())) form_->symbols.push_back(e->symbol);
         write_label(*e->symbol, e->as<Check>().failure);
+      } else if (form_ && e->op == Op::load) {
+        write_buffer(buffer_of(e));
       } else if (e->op == Op::call) {
         write(e->symbol->name.size());
         for (const char letter : e->symbol->name) write(letter);
       } else if (e->symbol) {
-        write_symbol(*e->symbol);
+        // In a form, a variable that is not the statement's own must be the very same.
+        const bool is_given = form_ && !symbols_.contains(e->symbol.get());
+        is_given ? write(-1, e->symbol->id) : write_symbol(*e->symbol);
       }
     }
     for (const Expr& root : roots) write(places.at(root));
@@ -79,7 +99,7 @@ class UnitWriter {
   void write_operands(const std::vector<StridedWindow>& operands) {
     write(operands.size());
     for (const StridedWindow& operand : operands) {
-      write_buffer(*operand.buffer);
+      write_buffer(operand.buffer);
       write(operand.extents.size());
     }
   }
@@ -95,22 +115,24 @@ class UnitWriter {
           write_symbol(*loop.variable->symbol);
           write(loop.kind);
         },
-        [&](const Rounds& rounds) { write_symbol(*rounds.variable->symbol); },  //
-        [&](const Let& let) { write_symbol(*let.variable->symbol); },           //
-        [](const If&) {},                                                       //
-        [&](const Store& store) { write(store.streams); },
-        [&](const Prefetch& hint) { write_buffer(*hint.buffer); },  //
-        [](const Evaluate&) {},                                     //
-        [&](const Block& list) { write(list.statements.size()); },  //
-        [&](const Produce& stage) { write(stage.stage); },          //
-        [&](const Count& count) { write(count.stage); },
+        [&](const Rounds& rounds) { write_symbol(*rounds.variable->symbol); },                                        //
+        [&](const Let& let) { write_symbol(*let.variable->symbol); },                                                 //
+        [](const If&) {},                                                                                             //
+        [&](const Store& store) { write(store.streams); }, [&](const Prefetch& hint) { write_buffer(hint.buffer); },  //
+        [](const Evaluate&) {},                                                                                       //
+        [&](const Block& list) {
+          write(list.statements.size(), list.buffers.size());
+          for (const BufferRef& buffer : list.buffers) write_buffer(buffer);
+        },
+        [&](const Produce& stage) { write_stage(stage.stage); },  //
+        [&](const Count& count) { write_stage(count.stage); },
         [&](const CallRoutine& call) {
           write(call.routine);
           write_operands(call.inputs);
           write_operands(call.outputs);
         },
         [&](const Allocate& allocate) {
-          write_buffer(*allocate.buffer);
+          write_buffer(allocate.buffer);
           write(allocate.slot);
         },
         [&](const CallUnit& call) {
@@ -123,16 +145,26 @@ class UnitWriter {
 
   Unit& unit_;
   std::vector<Label>& labels_;
+  StatementForm* form_;
   std::unordered_map<const Symbol*, size_t> symbols_;
   std::vector<int64_t> words_;
 };
 
+UnitHash hash_of(const std::vector<int64_t>& words) {
+  const XXH128_hash_t hash = XXH3_128bits(words.data(), words.size() * sizeof(int64_t));
+  return {hash.high64, hash.low64};
+}
+
 }  // namespace
 
-void hash_unit(Unit& unit, std::vector<Label>& labels) {
-  const std::vector<int64_t> words = UnitWriter(unit, labels).words();
-  const XXH128_hash_t hash = XXH3_128bits(words.data(), words.size() * sizeof(int64_t));
-  unit.hash = {hash.high64, hash.low64};
+void hash_unit(Unit& unit, std::vector<Label>& labels) { unit.hash = hash_of(UnitWriter(unit, labels).words()); }
+
+StatementForm form_of(const Stmt& stmt) {
+  Unit unit{.name = {}, .body = stmt};
+  std::vector<Label> labels;
+  StatementForm form;
+  form.hash = hash_of(UnitWriter(unit, labels, &form).words());
+  return form;
 }
 
 }  // namespace taut::detail

@@ -104,10 +104,11 @@ struct Block {
   std::vector<BufferRef> buffers = {};
 };
 
-// Marks the code of LoopProgram::stages[stage]. A checked program times it.
+// Marks the code of LoopProgram::stages[stage]. A checked program times it, and a profiled one if it is at root.
 struct Produce {
   int stage;
   Stmt body = {};
+  Expr operations = integer(0), bytes = integer(0);  // What `measure_work` has found.
 };
 
 // In a checked program: one element of LoopProgram::stages[stage] is computed, in each lane where `guard` holds.

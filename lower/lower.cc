@@ -1,5 +1,6 @@
 // The pipeline from a schedule to a host plan and units. lower/passes.h says what each pass does.
 #include "lower/check_sizes.h"
+#include "lower/equal_stages.h"
 #include "lower/in_place.h"
 #include "lower/passes.h"
 #include "lower/program.h"
@@ -22,12 +23,12 @@ void write_statements(const Plan& plan, const Arguments& arguments, LoopProgram&
   program.has_work = has_work(plan.schedule.outputs);
 }
 
-void run_passes(LoopProgram& program) {
+Stmt run_passes(Stmt stmt, const LoopProgram& program, const Verifier& verify) {
   const auto run = [&](auto pass, const auto&... arguments) {
-    const Stmt before = std::exchange(program.body, pass(program.body, arguments...));
-    if (!program.body.same_as(before)) verify(program);
+    const Stmt before = std::exchange(stmt, stmt.empty() ? stmt : pass(stmt, arguments...));
+    if (!stmt.same_as(before)) verify(stmt);
   };
-  verify(program);
+  if (program.source.options.profiled) run(measure_work);
 
   // Shape the loops, so that most iterations need no guard.
   run(limit_lanes);
@@ -50,6 +51,7 @@ void run_passes(LoopProgram& program) {
   run(fuse_bundles);
   run(narrow_means);
   run(narrow_lanes);
+  return stmt;
 }
 
 }  // namespace
@@ -65,7 +67,11 @@ std::shared_ptr<LoopProgram> lower_for(const Target& target, const ProgramSource
   for (const InPlace& update : options.in_place) check_in_place(*plan, update, where);
   write_statements(*plan, arguments, *program, where);
   program->source = {std::make_shared<ScheduleData>(std::move(plan->schedule)), source.arguments, options};
-  run_passes(*program);
+  const StmtFunction passes = [&, verify = Verifier(*program)](const Stmt& stmt) {
+    return run_passes(stmt, *program, verify);
+  };
+  // The checks of a checked program follow each buffer from its start, and quote its name.
+  program->body = options.checked ? passes(program->body) : lower_each_kind_once(program->body, passes);
   outline_units(*program, where);
   return program;
 }

@@ -47,14 +47,31 @@ class Outliner {
     std::vector<Stmt> calls;
     for (size_t k = 0; k < root.statements.size(); ++k) {
       const auto* stage = root.statements[k].as<Produce>();
-      stage_name_ = stage ? program_.stages.at(stage->stage) : "root";
+      stage_name_ = stage ? program_.stages.at(stage->stage).name : "root";
       const Stmt stmt = block({without_markers(root.statements[k])}, own_buffers[k]);
-      for (const Stmt& piece : pieces_of(stmt)) calls.push_back(call_to(piece, program_.labels));
+      std::vector<Stmt> own_calls;
+      for (const Stmt& piece : pieces_of(stmt)) own_calls.push_back(call_to(piece, program_.labels));
+      if (stage && program_.source.options.profiled) {
+        if (!program_.is_checked)
+          own_calls = {Produce{stage->stage, block(own_calls), stage->operations, stage->bytes}};
+        program_.timed_stages.push_back({stage->stage, place_of(root.statements[k])});
+      }
+      calls.insert(calls.end(), own_calls.begin(), own_calls.end());
     }
     return block(std::move(calls), std::move(shared_buffers));
   }
 
  private:
+  // A product or a sum says more of where the time goes than the map that it is computed in.
+  Location place_of(const Stmt& root) const {
+    const ProgramStage* telling = nullptr;
+    rewrite_bottom_up(root, [&](const Stmt& stmt) {
+      if (stmt.as<Produce>() && (!telling || !telling->reduces)) telling = &program_.stages[stmt.as<Produce>()->stage];
+      return stmt;
+    });
+    return telling->where;
+  }
+
   // Only a checked program needs to know its stages apart.
   Stmt without_markers(const Stmt& root) const {
     if (program_.is_checked) return root;

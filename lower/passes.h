@@ -15,6 +15,9 @@
 
 namespace taut::detail {
 
+// Gives each Produce at root its operations and bytes. It comes first, while each loop has its full extent.
+Stmt measure_work(const Stmt& root);
+
 // Splits vectorized loops of more than `max_lanes` iterations.
 Stmt limit_lanes(const Stmt& root);
 

@@ -3,6 +3,9 @@
 //   for i: b[i] = a[rows[i]]        becomes        for i: prefetch a[rows[min(i + 4, n - 1)]]
 //                                                         b[i] = a[rows[i]]
 //
+// Where an inner loop reads one run of memory again and again, as the strips of a product read a panel, the hints for
+// the next run are spread over all those passes. In one pass they would come faster than memory can answer.
+//
 // The hint may point anywhere, but a load that its address needs is clamped into its buffer.
 #include "lower/prefetch.h"
 
@@ -39,11 +42,15 @@ class Prefetcher {
     });
   }
 
-  Stmt with_prefetches(const Stmt& stmt) const {
+  Stmt with_prefetches(const Stmt& stmt) {
     const auto* loop = stmt.as<For>();
     const For* lanes = loop && loop->kind == LoopKind::vectorized ? loop : nullptr;
     if (!lanes && !stmt.as<Store>()) {
-      return map_children(stmt, [&](const Stmt& child) { return with_prefetches(child); });
+      const bool is_rolled = loop && loop->kind == LoopKind::serial && loop->end.as_int() != 1;
+      if (is_rolled) around_.push_back(loop);
+      Stmt result = map_children(stmt, [&](const Stmt& child) { return with_prefetches(child); });
+      if (is_rolled) around_.pop_back();
+      return result;
     }
     std::vector<Stmt> statements;
     for (const Expr& access : find_all(all_expressions(stmt), Op::load)) {
@@ -67,6 +74,7 @@ class Prefetcher {
     const BufferRef buffer = buffer_of(access);
     const Expr offset = harmless(substitute(offset_of(access), {{variable_, variable_ + distance_}}));
     if (!lanes) return Prefetch{buffer, offset};
+    if (const std::optional<Expr> spread = spread_over_passes(offset, *lanes)) return Prefetch{buffer, *spread};
     const Sum moving = Sum::of(Facts().simplify(offset_of(access))).partition({lanes->variable}).first;
     // The lanes from one line to the next: all if they do not move, and one if it is not known how they do.
     int64_t step = moving.terms.empty() ? max_tensor_elements : 1;
@@ -80,6 +88,23 @@ class Prefetcher {
                     Prefetch{buffer, substitute(offset, {{lanes->variable, line * step}})});
   }
 
+  // If the innermost loop goes through a dense run, and a loop round it repeats that: a place further on at each step
+  // of each pass.
+  std::optional<Expr> spread_over_passes(const Expr& offset, const For& lanes) const {
+    const Sum sum = Sum::of(Facts().binding(lanes.variable, lanes.begin, lanes.end).simplify_around_effects(offset));
+    const auto repeats = [&](const For* loop) { return !uses(sum.expr(), loop->variable) && loop->end.as_int() > 1; };
+    const auto passes = std::ranges::find_if(around_.rbegin(), around_.rend(), repeats);
+    if (passes == around_.rend() || passes == around_.rbegin()) return {};
+    const For &steps = *around_.back(), &pass = **passes;
+    const int64_t width = lanes.end->payload;
+    const bool is_run = sum.coefficient_of(lanes.variable) == 1 && sum.coefficient_of(steps.variable) == width;
+    if (!is_run || !is_over_sizes(steps.end)) return {};
+    const Expr start = substitute(offset, {{lanes.variable, integer(0)}, {steps.variable, integer(0)}});
+    return start +
+           (((pass.variable * steps.end) + steps.variable) * ((width + pass.end->payload - 1) / pass.end->payload));
+  }
+
+  std::vector<const For*> around_;  // The serial loops round the present statement.
   const Expr& variable_;
   int64_t distance_;
   const std::vector<BufferRef>& buffers_;

@@ -111,7 +111,8 @@ class ProgramPrinter {
         },
         [&](const Produce& stage) { print(stage.body); },
         [&](const Count& count) {
-          line(fmt::format("count({}{})", program_.stages[count.stage], is_true(count.guard) ? "" : " if " + parts[0]));
+          line(fmt::format("count({}{})", program_.stages[count.stage].name,
+                           is_true(count.guard) ? "" : " if " + parts[0]));
         },
         [&](const CallRoutine& call) {
           const std::string inputs = windows_text(call.inputs);

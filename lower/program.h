@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "lower/unit.h"
@@ -43,14 +44,20 @@ struct ProgramSource {
   BuildOptions options;
 };
 
+struct ProgramStage {
+  std::string name;
+  Location where;
+  bool reduces;
+};
+
 struct LoopProgram {
   Target target;
   bool is_checked = false;
   std::vector<Parameter> parameters = {};
   std::vector<Constant> constants = {};
-  std::vector<std::string> stages = {};  // Their names, producers first.
-  std::vector<Routine> routines = {};    // What each CallRoutine runs.
-  ProgramSource source = {};             // Kept, so that it can be lowered again for other layouts.
+  std::vector<ProgramStage> stages = {};  // Producers first.
+  std::vector<Routine> routines = {};     // What each CallRoutine runs.
+  ProgramSource source = {};              // Kept, so that it can be lowered again for other layouts.
 
   // Checks of the sizes. They run before anything is allocated, and make sure that no buffer exceeds max_buffer_bytes.
   Stmt preconditions = {};
@@ -63,6 +70,7 @@ struct LoopProgram {
   Unit host = {};
   std::vector<std::shared_ptr<const Unit>> units = {};  // No two have one hash. Each comes after those that it calls.
   std::vector<Label> labels = {};                       // Those of the host plan, and so of every call.
+  std::vector<std::pair<int, Location>> timed_stages = {};  // Those that the host plan of a profiled program times.
 
   // Of all the code that is compiled.
   int64_t size() const;
@@ -76,6 +84,15 @@ std::shared_ptr<LoopProgram> lower_for(const Target& target, const ProgramSource
 void outline_units(LoopProgram& program, Location where);
 
 // Throws an internal error if a pass has left a variable or a buffer unbound, or a tensor unresolved.
-void verify(const LoopProgram& program);
+class Verifier {
+ public:
+  // Verifies the whole program.
+  explicit Verifier(const LoopProgram& program);
+  // And then a new form of its body, or of one of the statements at its root.
+  void operator()(const Stmt& stmt) const;
+
+ private:
+  std::unordered_set<const void*> given_;
+};
 
 }  // namespace taut::detail

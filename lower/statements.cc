@@ -62,7 +62,7 @@ StatementBuilder::StatementBuilder(const Plan& plan, const BufferMap& buffers, L
     const bool is_computed = !stage->formula.is<Formula::States>();
     if (is_computed) {
       numbers_[stage] = static_cast<int>(program.stages.size());
-      program.stages.push_back(stage->name());
+      program.stages.push_back({stage->name(), stage->definition->where, stage->formula.is<Formula::Reduction>()});
     }
     for (const Realization* realization : plan.realized.at(stage->definition.get())) {
       if (realization->region.runs.empty()) continue;

@@ -13,7 +13,7 @@ namespace taut::detail {
 
 class StatementBuilder {
  public:
-  // Appends the names of the stages to `program.stages`, and later what it calls to `program.routines`.
+  // Appends the stages to `program.stages`, and later what it calls to `program.routines`.
   StatementBuilder(const Plan& plan, const BufferMap& buffers, LoopProgram& program);
 
   const Target& target() const { return target_; }

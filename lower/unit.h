@@ -60,4 +60,12 @@ void plan_memory(Unit& unit, bool may_use_registers);
 // Sets the hash, the size and the label numbers of a finished unit, and appends its own labels to `labels`.
 void hash_unit(Unit& unit, std::vector<Label>& labels);
 
+// A statement that the passes have yet to see. Two with one hash differ only in these, which correspond in order.
+struct StatementForm {
+  UnitHash hash = {};
+  std::vector<std::shared_ptr<const Symbol>> symbols = {};  // Its buffers and checks.
+  std::vector<int> stages = {};
+};
+StatementForm form_of(const Stmt& stmt);
+
 }  // namespace taut::detail

@@ -19,24 +19,27 @@ void verify_statement(const Stmt& stmt, std::unordered_set<Expr>& loops_around) 
 
 }  // namespace
 
-void verify(const LoopProgram& program) {
-  // All that the statements take from outside must come with the arguments or the constants.
-  std::unordered_set<const void*> given;
+Verifier::Verifier(const LoopProgram& program) {
   for (const Parameter& parameter : program.parameters) {
-    given.insert({parameter.buffer.get(), parameter.buffer->skew.shared().get()});
-    for (const Expr& word : parameter.words()) given.insert(word.shared().get());
+    given_.insert({parameter.buffer.get(), parameter.buffer->skew.shared().get()});
+    for (const Expr& word : parameter.words()) given_.insert(word.shared().get());
   }
-  for (const Constant& constant : program.constants) given.insert(constant.buffer.get());
+  for (const Constant& constant : program.constants) given_.insert(constant.buffer.get());
+  (*this)(program.preconditions);
+  (*this)(program.body);
+  if (const auto* root = program.body.as<Block>()) {
+    for (const BufferRef& buffer : root->buffers) given_.insert(buffer.get());
+  }
+}
 
-  for (const Stmt& root : {program.preconditions, program.body}) {
-    std::unordered_set<Expr> loops_around;
-    verify_statement(root, loops_around);
-    for (const Node* variable : effects_of(root).variables) {
-      if (!given.contains(variable)) internal_error(variable->symbol->name + " is unbound");
-    }
-    for (const BufferRef& buffer : effects_of(root).buffers()) {
-      if (!given.contains(buffer.get())) internal_error(buffer->name + " is not allocated");
-    }
+void Verifier::operator()(const Stmt& stmt) const {
+  std::unordered_set<Expr> loops_around;
+  verify_statement(stmt, loops_around);
+  for (const Node* variable : effects_of(stmt).variables) {
+    if (!given_.contains(variable)) internal_error(variable->symbol->name + " is unbound");
+  }
+  for (const BufferRef& buffer : effects_of(stmt).buffers()) {
+    if (!given_.contains(buffer.get())) internal_error(buffer->name + " is not allocated");
   }
 }
 

@@ -36,7 +36,11 @@ void for_each_part(Is<StmtKind> auto& kind, const auto& on_expression, const aut
       [&](Is<Prefetch> auto& hint) { on_expression(hint.offset); },
       [&](Is<Evaluate> auto& evaluate) { on_expression(evaluate.value); },
       [&](Is<Block> auto& list) { std::ranges::for_each(list.statements, on_child); },
-      [&](Is<Produce> auto& stage) { on_child(stage.body); },  //
+      [&](Is<Produce> auto& stage) {
+        on_expression(stage.operations);
+        on_expression(stage.bytes);
+        on_child(stage.body);
+      },
       [&](Is<Count> auto& count) { on_expression(count.guard); },
       [&](Is<CallRoutine> auto& call) {
         const auto on_window = [&](auto& window) {

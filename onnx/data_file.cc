@@ -6,13 +6,13 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/mman.h>
 #include <taut/error.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
-#include <fstream>
 
 namespace taut::detail {
 namespace {
@@ -53,7 +53,7 @@ bool lies_in(const fs::path& file, const fs::path& folder) {
 
 }  // namespace
 
-void read_data_file(const fs::path& model, const std::string& location, int64_t offset, std::span<char> bytes) {
+std::shared_ptr<char> map_data_file(const fs::path& model, const std::string& location, int64_t offset, int64_t size) {
   // The system would read such a name only up to that byte.
   if (location.find('\0') != std::string::npos) throw Error("the name of its data file has a null byte");
   const auto outside = [&] {
@@ -76,11 +76,19 @@ void read_data_file(const fs::path& model, const std::string& location, int64_t 
     throw Error(fmt::format("its data file {} is not a regular file", path.string()));
   }
 
-  std::ifstream file(pinned.handle(), std::ios::binary);
-  if (!file) throw Error(fmt::format("its data file {} cannot be read: {}", path.string(), std::strerror(errno)));
-  if (!file.seekg(offset).read(bytes.data(), std::ssize(bytes))) {
+  if (size == 0) return {};
+  if (offset > static_cast<int64_t>(fs::file_size(pinned.handle(), ignored)) - size) {
     throw Error(fmt::format("its data file {} is cut short", path.string()));
   }
+
+  const int64_t lead = offset % sysconf(_SC_PAGESIZE);
+  const int file = open(pinned.handle().c_str(), O_RDONLY | O_CLOEXEC);
+  void* pages = file < 0 ? MAP_FAILED : mmap(nullptr, lead + size, PROT_READ, MAP_PRIVATE, file, offset - lead);
+  const int reason = errno;
+  if (file >= 0) close(file);
+  if (pages == MAP_FAILED)
+    throw Error(fmt::format("its data file {} cannot be read: {}", path.string(), std::strerror(reason)));
+  return {static_cast<char*>(pages) + lead, [=](char* /*bytes*/) { munmap(pages, lead + size); }};
 }
 
 }  // namespace taut::detail

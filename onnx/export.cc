@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 #include <taut/auto_schedule.h>
+#include <taut/graph.h>
 #include <taut/ops.h>
 
 #include <algorithm>
@@ -21,7 +22,7 @@ class ChainOfPlan {
     callers_slots_ = std::ssize(slots_);
     for (const PlanStep& step : plan.steps) {
       if (const auto* part = std::get_if<Part>(&step)) {
-        add(part->inputs, part->outputs, part->stored);
+        add(part->inputs, graph::optimize(part->outputs, {options.cpu, options.winograd}, Location()), part->stored);
       } else {
         add_size(std::get<SizeFromData>(step));
       }

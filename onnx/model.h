@@ -92,6 +92,8 @@ DType element_type(int64_t onnx_type);
 DType stored_type(int64_t onnx_type);
 // The path is empty for a model that is not from a file.
 Array array_of(const onnx::TensorProto& tensor, const std::filesystem::path& model_path);
+// The same without a copy, where it can: the bytes of a large tensor are taken from it, or mapped from their file.
+Array take_array_of(onnx::TensorProto& tensor, const std::filesystem::path& model_path);
 Array array_of(const onnx::SparseTensorProto& tensor, const std::filesystem::path& model_path);
 
 }  // namespace taut::detail

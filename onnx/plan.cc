@@ -1,6 +1,7 @@
 #include "onnx/plan.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "runtime/exhaustive.h"
 #include "runtime/limits.h"
@@ -20,7 +21,7 @@ bool bind_array(RunState& state, const Tensor& placeholder, const Array& array) 
     if (expected && *expected != array.shape()[d]) return false;
   }
   // For other strides the whole model would be compiled again, which takes far longer than a copy.
-  state.arrays[placeholder] = array.is_dense() ? array : array.copy();
+  state.arrays[placeholder] = array.is_dense() || state.rooms.contains(array) ? array : array.copy();
   return true;
 }
 
@@ -36,13 +37,42 @@ bool bind_value(RunState& state, const OnnxValue& value, const Data& data) {
       });
 }
 
+// One with at least `length` along the axis, which starts with the array. Doubling keeps all the copies together short.
+Array room_for(const Array& array, int64_t axis, int64_t length, const Rooms& rooms) {
+  if (const auto found = rooms.find(array); found != rooms.end() && found->second.shape()[axis] >= length) {
+    return found->second;
+  }
+  constexpr int64_t least_length = 256;
+  std::vector<int64_t> shape = array.shape();
+  shape[axis] = std::max(2 * length, least_length);
+  const Array room(shape, array.dtype(), Location());
+  if (array.size() == 0) return room;
+  const Array dense = array.is_dense() ? array : array.copy();
+  const int64_t step = room.strides()[axis] * byte_size(array.dtype());
+  const int64_t used = array.shape()[axis] * step;
+  for (int64_t row = 0; row * used < array.size() * byte_size(array.dtype()); ++row) {
+    std::memcpy(static_cast<char*>(room.data()) + (row * shape[axis] * step),
+                static_cast<const char*>(dense.data()) + (row * used), used);
+  }
+  return room;
+}
+
 void run_part(const Part& part, RunState& state) {
   std::vector<Array> arrays;
   for (const Tensor& input : part.inputs) arrays.push_back(state.arrays.at(input));
   for (const Tensor& carrier : part.carriers) arrays.emplace_back(shape_at(carrier, state.sizes), carrier.dtype());
+  auto append = part.appends.begin();
   for (size_t k = 0; k < part.outputs.size(); ++k) {
-    const Tensor& output = part.outputs[k];
-    state.arrays[part.stored[k]] = arrays.emplace_back(shape_at(output, state.sizes), output.dtype(), Location());
+    const std::vector<int64_t> shape = shape_at(part.outputs[k], state.sizes);
+    if (append != part.appends.end() && append->output == k) {
+      const auto [input, output, axis] = *append++;
+      const Array room = room_for(arrays[input], axis, shape[axis], state.rooms);
+      arrays[input] = room.crop(axis, 0, arrays[input].shape()[axis]);
+      state.rooms.emplace(arrays.emplace_back(room.crop(axis, 0, shape[axis])), room);
+    } else {
+      arrays.emplace_back(shape, part.outputs[k].dtype(), Location());
+    }
+    state.arrays[part.stored[k]] = arrays.back();
   }
   part.kernel.run(arrays, Location());  // A failed check would quote this line beside the model's node.
 }

@@ -29,9 +29,18 @@ std::vector<Array> arrays_in(const Data& data);
 // A value of the same kind, with a tensor for each array. That gets the array's number too.
 OnnxValue placeholders_like(const Data& data, const std::function<Tensor(size_t, const Array&)>& placeholder_for);
 
+// An input of a model, and the output that stands for it in the next run, by their numbers.
+struct StatePair {
+  size_t input, output;
+};
+
+// For an array that can grow in place, the longer one that it is the start of.
+using Rooms = std::unordered_map<Array, Array>;
+
 // What one run has so far.
 struct RunState {
-  std::unordered_map<Tensor, Array> arrays;  // By placeholder. All are dense.
+  Rooms rooms;
+  std::unordered_map<Tensor, Array> arrays;  // By placeholder. All are dense but those in `rooms`.
   SizeValues sizes;
 
   // Gives placeholders their arrays, and the sizes in their shapes their values. False if they do not fit.
@@ -40,11 +49,18 @@ struct RunState {
   Expr element(const DataElement& stored) const { return number_at(arrays.at(stored.tensor), stored.position); }
 };
 
+// An output of a part that continues one of its inputs along an axis, in the same memory.
+struct Append {
+  size_t input, output;
+  int64_t axis;
+};
+
 struct Part {
   std::vector<Tensor> inputs;    // Of the model, or stored by an earlier part.
   std::vector<Tensor> carriers;  // An empty input of shape (size, 0) for each size that no other input has.
   std::vector<Tensor> outputs;
   std::vector<Tensor> stored;  // The placeholder that stands for each output from then on.
+  std::vector<Append> appends = {};
   Kernel kernel = {};
 
   std::vector<Tensor> arguments() const;

@@ -32,6 +32,16 @@ std::vector<Tensor> carriers_for(const KernelNeeds& needs) {
   return carriers;
 }
 
+// If that output is a concat that starts with the input.
+std::optional<Append> append_in(const Part& part, const Tensor& input, size_t output) {
+  Operation operation = operation_of(part.outputs[output]);
+  while (operation.name == "identity") operation = operation_of(operation.inputs[0]);
+  if (operation.name != "concat" || !operation.inputs[0].same_as(input)) return {};
+  const auto position = std::ranges::find_if(part.inputs, [&](const Tensor& other) { return other.same_as(input); });
+  return Append{static_cast<size_t>(position - part.inputs.begin()), output,
+                std::get<int64_t>(operation.attributes.at("axis"))};
+}
+
 }  // namespace
 
 std::vector<Tensor> as_kernel_outputs(const std::vector<Tensor>& tensors, const std::vector<std::string>& names) {
@@ -48,8 +58,8 @@ std::vector<Tensor> as_kernel_outputs(const std::vector<Tensor>& tensors, const 
   return outputs;
 }
 
-Planner::Planner(OnnxValues inputs, RunState* run, Assumes assumes, int threads)
-    : plan_{std::move(inputs), assumes}, run_(run), threads_(threads) {
+Planner::Planner(OnnxValues inputs, RunState* run, Assumes assumes, PartOptions options)
+    : plan_{std::move(inputs), assumes}, run_(run), options_(options) {
   for (const Tensor& input : tensors_in(plan_.inputs)) {
     stored_.emplace(input, input);
     inputs_.insert(input);
@@ -71,6 +81,22 @@ void Planner::add_part_for_new(std::vector<Tensor> tensors) {
   add_part(tensors, names);
 }
 
+// `tensors` are those that the part's outputs stand for.
+void Planner::compile(Part& part, const std::vector<Tensor>& tensors) const {
+  part.outputs = graph::optimize(part.outputs, {.winograd = options_.winograd}, Location());
+  Schedule schedule(part.outputs);
+  auto_schedule(schedule, {.cached = true}, Location());
+  BuildOptions options{.threads = options_.threads, .profiled = options_.profiled, .cached = true};
+  for (size_t k = 0; k < tensors.size(); ++k) {
+    const auto input = continued_.find(tensors[k]);
+    const std::optional<Append> append = input == continued_.end() ? std::nullopt : append_in(part, input->second, k);
+    if (!append) continue;
+    part.appends.push_back(*append);
+    options.in_place.push_back({input->second, part.outputs[k]});
+  }
+  part.kernel = build(schedule, part.arguments(), options, Location());
+}
+
 void Planner::add_part(const std::vector<Tensor>& tensors, const std::vector<std::string>& names) {
   Part part;
   part.outputs = as_kernel_outputs(reading_stored(tensors, stored_), names);
@@ -82,11 +108,7 @@ void Planner::add_part(const std::vector<Tensor>& tensors, const std::vector<std
         part.stored.emplace_back(placeholder(tensor.shape(), tensor.dtype(), tensor.name(), Location()));
     stored_.insert({{tensor, stored}, {stored, stored}});
   }
-  if (run_) {
-    Schedule schedule(part.outputs);
-    auto_schedule(schedule, {}, Location());
-    part.kernel = build(schedule, part.arguments(), {.threads = threads_}, Location());
-  }
+  if (run_) compile(part, tensors);
   plan_.steps.emplace_back(std::move(part));
 }
 
@@ -169,7 +191,8 @@ ModelPlan Planner::finish_as(const std::vector<Tensor>& outputs, const std::vect
   return std::move(plan_);
 }
 
-ModelPlan Planner::finish(const OnnxValues& outputs) {
+ModelPlan Planner::finish(const OnnxValues& outputs, const std::vector<StatePair>& state) {
+  for (const auto& [input, output] : state) continued_.emplace(outputs[output].tensor, plan_.inputs[input].tensor);
   add_part_for_new(tensors_in(outputs));
   plan_.outputs = placeholders_for(outputs);
   plan_.is_exact = is_exact();

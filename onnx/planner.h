@@ -16,14 +16,21 @@ struct FailedRun : std::runtime_error {
   Error error;
 };
 
+// How the parts of a plan are compiled.
+struct PartOptions {
+  int threads = 0;
+  bool winograd = true;
+  bool profiled = false;
+};
+
 class Planner {
  public:
   // With a run, each step is compiled and run as it is added, and whatever is asked can be decided.
-  Planner(OnnxValues inputs, RunState* run, Assumes assumes = Assumes::little, int threads = 0);
+  Planner(OnnxValues inputs, RunState* run, Assumes assumes = Assumes::little, PartOptions options = {});
 
   const RunState* run() const { return run_; }
   Assumes assumes() const { return plan_.assumes; }
-  int threads() const { return threads_; }
+  const PartOptions& options() const { return options_; }
   // Notes that it may compute what the model does not ask for, such as a branch that is not taken, and may fail there.
   void speculate() { is_speculative_ = true; }
   bool is_exact() const;
@@ -39,7 +46,7 @@ class Planner {
   void add_done(HostStep step, const OnnxValues& results, const std::vector<Data>& data);
 
   // The last kernel is compiled but not run. `done` counts the steps that are.
-  ModelPlan finish(const OnnxValues& outputs);
+  ModelPlan finish(const OnnxValues& outputs, const std::vector<StatePair>& state = {});
   size_t done() const { return done_; }
   // The same with a last kernel that writes all the outputs, even those that are stored already.
   ModelPlan finish_as(const std::vector<Tensor>& outputs, const std::vector<std::string>& names);
@@ -47,18 +54,20 @@ class Planner {
  private:
   void add_part(const std::vector<Tensor>& tensors, const std::vector<std::string>& names);
   void add_part_for_new(std::vector<Tensor> tensors);
+  void compile(Part& part, const std::vector<Tensor>& tensors) const;
   void catch_up();
   OnnxValues placeholders_for(OnnxValues values) const;
 
   ModelPlan plan_;
   RunState* run_;
-  int threads_;
+  PartOptions options_;
   size_t done_ = 0;
   bool is_speculative_ = false;
   std::unordered_map<Tensor, Tensor> stored_;  // The placeholder of each tensor that has one. It may be itself.
   std::unordered_set<Tensor> inputs_;
   std::unordered_set<Tensor> from_constants_;  // The live tensors that are known not to need storing.
   std::unordered_map<Expr, int64_t> fixed_;
+  std::unordered_map<Tensor, Tensor> continued_;  // For an output that is state, its input.
 };
 
 // The same values with narrow indices, each from a stage of its own with that name, as a kernel needs its outputs.

@@ -11,6 +11,7 @@
 
 #include "onnx/model.h"
 #include "runtime/float_settings.h"
+#include "te/tensor/shared_constant.h"
 
 namespace taut {
 
@@ -129,15 +130,14 @@ class ModelReader {
     read_each("output", proto.output(), [&](const auto& output) { graph.outputs.push_back(declaration_of(output)); });
     read_each("input", proto.input(), [&](const auto& input) { graph.inputs.push_back(declaration_of(input)); });
     const auto add_initializer = [&](const onnx::TensorProto& named, const Array& array) {
-      const Tensor values = constant(array, named.name(), Location::named(label_of("initializer", named.name())));
+      const Tensor values =
+          constant_sharing(array, named.name(), Location::named(label_of("initializer", named.name())));
       if (!graph.initializers.emplace(named.name(), OnnxValue(values, narrow_type(named.data_type()))).second) {
         throw Error("there are two of that name");
       }
     };
-    read_each("initializer", *proto.mutable_initializer(), [&](onnx::TensorProto& tensor) {
-      add_initializer(tensor, array_of(tensor, path_));
-      std::string().swap(*tensor.mutable_raw_data());  // So that the weights are never all held twice.
-    });
+    read_each("initializer", *proto.mutable_initializer(),
+              [&](onnx::TensorProto& tensor) { add_initializer(tensor, take_array_of(tensor, path_)); });
     for (const onnx::SparseTensorProto& sparse : proto.sparse_initializer()) {
       read_each("initializer", std::span(&sparse.values(), 1),
                 [&](const onnx::TensorProto& values) { add_initializer(values, array_of(sparse, path_)); });

@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 namespace {
 
 // The tensor has the entries "location", and perhaps "offset" and "length", all as text.
-void read_external(const onnx::TensorProto& tensor, const fs::path& model, std::span<char> bytes) {
+std::shared_ptr<char> external_bytes(const onnx::TensorProto& tensor, const fs::path& model, int64_t size) {
   if (model.empty()) throw Error("its data is in another file, so the model must be read from its path");
   std::map<std::string, std::string> entries;
   for (const auto& entry : tensor.external_data()) entries[entry.key()] = entry.value();
@@ -28,10 +28,10 @@ void read_external(const onnx::TensorProto& tensor, const fs::path& model, std::
     if (error != std::errc() || *end != '\0' || value < 0) throw Error(fmt::format("its {} is \"{}\"", key, text));
     return value;
   };
-  if (const int64_t length = number("length", std::ssize(bytes)); length != std::ssize(bytes)) {
-    throw Error(fmt::format("its shape takes {} bytes, but its external data has {}", bytes.size(), length));
+  if (const int64_t length = number("length", size); length != size) {
+    throw Error(fmt::format("its shape takes {} bytes, but its external data has {}", size, length));
   }
-  read_data_file(model, entries["location"], number("offset", 0), bytes);
+  return map_data_file(model, entries["location"], number("offset", 0), size);
 }
 
 // Types narrower than their field keep their bits in its low bytes.
@@ -73,7 +73,7 @@ std::span<char> bytes_in(const Array& array) {
 void read_elements(const onnx::TensorProto& tensor, const fs::path& model_path, const Array& array) {
   const std::span<char> bytes = bytes_in(array);
   if (tensor.data_location() == onnx::TensorProto::EXTERNAL) {
-    read_external(tensor, model_path, bytes);
+    std::copy_n(external_bytes(tensor, model_path, std::ssize(bytes)).get(), bytes.size(), bytes.begin());
   } else if (const std::string& raw = tensor.raw_data(); !raw.empty()) {
     if (raw.size() != bytes.size()) {
       throw Error(fmt::format("its shape takes {} bytes, but it holds {}", bytes.size(), raw.size()));
@@ -137,6 +137,27 @@ Array detail::array_of(const onnx::TensorProto& tensor, const fs::path& model_pa
   }
   // Any byte but 0 is true, and a kernel takes only 1 for that.
   if (array.dtype() == DType::boolean) std::ranges::replace_if(bytes_in(array), std::identity(), 1);
+  return array;
+}
+
+Array detail::take_array_of(onnx::TensorProto& tensor, const fs::path& model_path) {
+  constexpr int64_t least_bytes = 1 << 16;
+  const DType type = stored_type(tensor.data_type());
+  const std::vector<int64_t> shape(tensor.dims().begin(), tensor.dims().end());
+  int64_t size = byte_size(type);
+  for (const int64_t extent : shape) size = extent < 0 || __builtin_mul_overflow(size, extent, &size) ? 0 : size;
+  const bool is_plain = type != DType::boolean && narrow_type(tensor.data_type()) == nullptr && size >= least_bytes;
+  std::shared_ptr<char> bytes;
+  if (is_plain && tensor.data_location() == onnx::TensorProto::EXTERNAL) {
+    bytes = external_bytes(tensor, model_path, size);
+  } else if (is_plain && std::ssize(tensor.raw_data()) == size) {
+    const auto raw = std::make_shared<std::string>(std::move(*tensor.mutable_raw_data()));
+    bytes = {raw, raw->data()};
+  }
+  if (bytes && reinterpret_cast<uintptr_t>(bytes.get()) % byte_size(type) == 0)
+    return Array::wrap(bytes.get(), shape, type, bytes);
+  Array array = array_of(tensor, model_path);
+  std::string().swap(*tensor.mutable_raw_data());  // So that the weights are never all held twice.
   return array;
 }
 

@@ -21,6 +21,13 @@ namespace {
 constexpr int most_general_plans = 8;
 constexpr int64_t has_varied = -1;
 
+RunState state_with(const Rooms* rooms) { return {rooms ? *rooms : Rooms(), {}, {}}; }
+
+std::vector<Data> outputs_of(const ModelPlan& plan, RunState& state, Rooms* rooms) {
+  if (rooms) *rooms = std::move(state.rooms);
+  return state.data_of(plan.outputs);
+}
+
 }  // namespace
 
 template <class Action>
@@ -44,6 +51,7 @@ void Runner::keep(const std::shared_ptr<const ModelPlan>& plan) {
   with_lock([&] {
     const bool is_general = plan->assumes == Assumes::little;
     Plans& kept = is_general ? general_ : particular_;
+    last_used_ = plan;
     kept.remove(plan);
     kept.push_front(plan);
     if (std::ssize(kept) <= (is_general ? most_general_plans : options_.particular_plans)) return;
@@ -63,9 +71,12 @@ OnnxValues Runner::placeholders_for(const std::vector<Data>& inputs, bool with_s
                              [](int64_t before, int64_t now) { return before == now ? now : has_varied; });
       return extents;
     });
+    const bool is_state = std::ranges::count(options_.state, k, &StatePair::input) > 0;
     Shape shape(array.shape());
     for (size_t d = 0; with_sizes && d < seen.size(); ++d) {
-      if (seen[d] != has_varied) continue;
+      // The open dimensions of state are sure to vary, but for a batch of 1.
+      const bool will_grow = is_state && input.shape && !(*input.shape)[d].extent && seen[d] != 1;
+      if (seen[d] != has_varied && !will_grow) continue;
       const bool is_named = input.shape && !input.is_sequence && !(*input.shape)[d].name.empty();
       const std::string name = is_named ? (*input.shape)[d].name : fmt::format("{}.{}.{}", input.name, element, d);
       shape.extents[d] = sizes.try_emplace({name, array.shape()[d]}, size_var(name)).first->second;
@@ -82,20 +93,21 @@ OnnxValues Runner::placeholders_for(const std::vector<Data>& inputs, bool with_s
 }
 
 // None if it fails where a plan that assumes more might not.
-std::optional<std::vector<Data>> Runner::plan_and_run(const std::vector<Data>& inputs, Assumes assumes,
-                                                      bool to_the_end) {
+std::optional<std::vector<Data>> Runner::plan_and_run(const std::vector<Data>& inputs, Assumes assumes, bool to_the_end,
+                                                      Rooms* rooms) {
   const DefaultFloatSettings default_floats;
   const OnnxValues placeholders = placeholders_for(inputs, assumes == Assumes::little);
-  RunState state;
+  RunState state = state_with(rooms);
   state.bind(placeholders, inputs);
-  Planner planner(placeholders, &state, assumes, options_.threads);
+  Planner planner(placeholders, &state, assumes, options_.parts);
   try {
     Conversion conversion(catalog_, &planner);
-    const auto plan = std::make_shared<const ModelPlan>(planner.finish(convert_(conversion, placeholders)));
+    const auto plan =
+        std::make_shared<const ModelPlan>(planner.finish(convert_(conversion, placeholders), options_.state));
     keep(plan);
     if (!to_the_end) return std::vector<Data>();
     for (const PlanStep& step : std::span(plan->steps).subspan(planner.done())) run_step(step, state);
-    return state.data_of(plan->outputs);
+    return outputs_of(*plan, state, rooms);
   } catch (const InternalError&) {
     throw;
   } catch (const Error&) {
@@ -106,23 +118,24 @@ std::optional<std::vector<Data>> Runner::plan_and_run(const std::vector<Data>& i
   return {};
 }
 
-std::vector<Data> Runner::run_by_new_plan(const std::vector<Data>& inputs, bool to_the_end) {
-  const bool wants_general =
-      with_lock([&] { return may_have_general_ && std::ssize(particular_) >= options_.particular_plans; });
+std::vector<Data> Runner::run_by_new_plan(const std::vector<Data>& inputs, bool to_the_end, Rooms* rooms) {
+  const bool wants_general = with_lock([&] {
+    return may_have_general_ && (!options_.state.empty() || std::ssize(particular_) >= options_.particular_plans);
+  });
   std::optional<std::vector<Data>> outputs =
-      wants_general ? plan_and_run(inputs, Assumes::little, to_the_end) : std::nullopt;
+      wants_general ? plan_and_run(inputs, Assumes::little, to_the_end, rooms) : std::nullopt;
   if (outputs) return *outputs;
-  outputs = plan_and_run(inputs, Assumes::inputs, to_the_end);
-  if (!outputs) outputs = plan_and_run(inputs, Assumes::all, to_the_end);
+  outputs = plan_and_run(inputs, Assumes::inputs, to_the_end, rooms);
+  if (!outputs) outputs = plan_and_run(inputs, Assumes::all, to_the_end, rooms);
   if (wants_general) with_lock([&] { may_have_general_ = !general_.empty(); });
   return outputs.value();
 }
 
-std::vector<Data> Runner::run(const std::vector<Data>& inputs) {
+std::vector<Data> Runner::run(const std::vector<Data>& inputs, Rooms* rooms) {
   bool has_failed = false;
   for (const auto& plan : all_plans()) {
     if (has_failed && !plan->is_exact) continue;
-    RunState state;
+    RunState state = state_with(rooms);
     try {
       const auto holds = [&](const PlanStep& step) { return run_step(step, state); };
       if (!state.bind(plan->inputs, inputs) || !std::ranges::all_of(plan->steps, holds)) continue;
@@ -132,18 +145,18 @@ std::vector<Data> Runner::run(const std::vector<Data>& inputs) {
       continue;
     }
     keep(plan);
-    return state.data_of(plan->outputs);
+    return outputs_of(*plan, state, rooms);
   }
-  return has_failed ? plan_and_run(inputs, Assumes::all, true).value() : run_by_new_plan(inputs, true);
+  return has_failed ? plan_and_run(inputs, Assumes::all, true, rooms).value() : run_by_new_plan(inputs, true, rooms);
 }
 
 void Runner::compile(const std::vector<Data>& inputs) {
-  if (!is_compiled_for(inputs)) run_by_new_plan(inputs, false);
+  if (!is_compiled_for(inputs)) run_by_new_plan(inputs, false, nullptr);
 }
 
-bool Runner::is_compiled_for(const std::vector<Data>& inputs) {
+bool Runner::is_compiled_for(const std::vector<Data>& inputs, const Rooms& rooms) {
   return std::ranges::any_of(all_plans(), [&](const auto& plan) {
-    RunState state;
+    RunState state = state_with(&rooms);
     if (!state.bind(plan->inputs, inputs)) return false;
     for (const PlanStep& step : plan->steps) {
       if (std::holds_alternative<Part>(step) || std::holds_alternative<HostStep>(step)) break;
@@ -151,6 +164,17 @@ bool Runner::is_compiled_for(const std::vector<Data>& inputs) {
     }
     return true;
   });
+}
+
+std::vector<StageTime> Runner::stage_times() {
+  std::vector<StageTime> stages;
+  const std::shared_ptr<const ModelPlan> plan = with_lock([&] { return last_used_.lock(); });
+  if (!plan) return stages;
+  for (const PlanStep& step : plan->steps) {
+    if (const auto* part = std::get_if<Part>(&step))
+      std::ranges::copy(part->kernel.stage_times(), std::back_inserter(stages));
+  }
+  return stages;
 }
 
 }  // namespace taut::detail

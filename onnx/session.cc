@@ -3,6 +3,7 @@
 #include <taut/session.h>
 
 #include <algorithm>
+#include <mutex>
 #include <unordered_set>
 
 #include "onnx/runner.h"
@@ -14,6 +15,12 @@ namespace detail {
 struct SessionData {
   importer::Model model;
   Runner runner;
+  bool is_profiled;
+
+  const std::vector<StatePair> state;
+  std::mutex turns = {};              // It guards the rest, and only a session with state takes it.
+  std::map<size_t, Array> kept = {};  // By the number of the input.
+  Rooms rooms = {};
 };
 
 namespace {
@@ -30,33 +37,82 @@ void check_input(const OnnxModel& model, const OnnxDeclaration& input, const Dat
 
 // One for each input of the model. Nothing stands for an initializer that is not replaced.
 template <class Given>
-std::vector<Data> in_model_order(const OnnxModel& model, const std::map<std::string, Given>& given) {
+std::vector<Data> in_model_order(const SessionData& session, const std::map<std::string, Given>& given) {
+  const OnnxModel& model = *session.model.shared();
   for (const auto& [name, data] : given) check_input(model, input_named(model, name), data);
   std::vector<Data> ordered;
   std::vector<std::string> missing;
   for (const OnnxDeclaration& input : model.inputs) {
     const auto found = given.find(input.name);
-    ordered.push_back(found == given.end() ? Data() : Data(found->second));
-    if (found == given.end() && !input.is_optional && !model.initializers.contains(input.name))
+    if (const auto kept = session.kept.find(ordered.size()); found == given.end() && kept != session.kept.end()) {
+      ordered.emplace_back(kept->second);
+      continue;
+    }
+    ordered.emplace_back();
+    if (found != given.end()) ordered.back() = found->second;
+    if (found == given.end() && !input.is_optional && !model.initializers.contains(input.name)) {
       missing.push_back(input.name);
+    }
   }
   if (missing.empty()) return ordered;
   refuse_model(model.path, {.cause = fmt::format("these inputs are not given: {}", fmt::join(missing, ", ")),
                             .hint = "give an array for each, by its name"});
 }
 
-std::vector<Data> new_outputs_for(SessionData& session, const std::vector<Data>& inputs) {
+std::unique_lock<std::mutex> turn_in(SessionData& session) {
+  return session.state.empty() ? std::unique_lock<std::mutex>() : std::unique_lock(session.turns);
+}
+
+// The caller gets only a look at what the session keeps. An append never changes what an earlier run has given.
+void keep_state(SessionData& session, std::vector<Data>& outputs, const Rooms& rooms) {
+  session.rooms.clear();
+  for (const auto& [input, output] : session.state) {
+    const Array array = std::get<Array>(outputs[output]);
+    session.kept[input] = array;
+    if (rooms.contains(array)) session.rooms.emplace(array, rooms.at(array));
+    std::get<Array>(outputs[output]) = array.as_read_only();
+  }
+}
+
+template <class Given>
+std::vector<Data> new_outputs_for(SessionData& session, const std::map<std::string, Given>& given) {
+  const std::unique_lock turn = turn_in(session);
+  const std::vector<Data> inputs = in_model_order(session, given);
   std::unordered_set<Array> taken;
   for (const Data& input : inputs) std::ranges::copy(arrays_in(input), std::inserter(taken, taken.end()));
   const auto make_its_own = [&](Array& array) {
     if (!taken.insert(array).second) array = array.copy();
   };
-  std::vector<Data> outputs = session.runner.run(inputs);
+  Rooms rooms = session.rooms;
+  std::vector<Data> outputs = session.runner.run(inputs, &rooms);
   for (Data& output : outputs) {
     if (auto* array = std::get_if<Array>(&output)) make_its_own(*array);
     if (auto* sequence = std::get_if<std::vector<Array>>(&output)) std::ranges::for_each(*sequence, make_its_own);
   }
+  if (!session.state.empty()) keep_state(session, outputs, rooms);
   return outputs;
+}
+
+std::vector<StatePair> state_pairs(const OnnxModel& model, const std::map<std::string, std::string>& names) {
+  std::vector<StatePair> pairs;
+  for (const auto& [input_name, output_name] : names) {
+    const OnnxDeclaration& input = input_named(model, input_name);
+    const auto output = std::ranges::find(model.outputs, output_name, &OnnxDeclaration::name);
+    if (output == model.outputs.end())
+      refuse_model(model.path, {fmt::format("there is no output \"{}\"", output_name)});
+    const StatePair pair{static_cast<size_t>(&input - model.inputs.data()),
+                         static_cast<size_t>(output - model.outputs.begin())};
+    const auto is_tensor = [](const OnnxDeclaration& value) { return !value.is_sequence && !value.is_optional; };
+    if (!is_tensor(input) || !is_tensor(*output) || output->type.value_or(*input.type) != input.type ||
+        std::ranges::count(pairs, pair.output, &StatePair::output) > 0) {
+      refuse_model(model.path,
+                   {.cause = fmt::format("{} cannot stand for {}", label_of("output", output_name),
+                                         label_of("input", input_name)),
+                    .hint = "give each input of the state an output of its own, which is a tensor of its type"});
+    }
+    pairs.push_back(pair);
+  }
+  return pairs;
 }
 
 std::shared_ptr<SessionData> new_session(const importer::Model& model, const importer::SessionOptions& options,
@@ -77,8 +133,11 @@ std::shared_ptr<SessionData> new_session(const importer::Model& model, const imp
     }
     return conversion.convert_model(std::move(scope), {});
   };
+  const Runner::Options running{{options.threads, options.winograd, options.profiled},
+                                options.kept_kernels,
+                                state_pairs(*model.shared(), options.state)};
   return std::shared_ptr<SessionData>(
-      new SessionData{model, Runner(catalog, model->inputs, convert, {options.threads, options.kept_kernels})});
+      new SessionData{model, Runner(catalog, model->inputs, convert, running), options.profiled, running.state});
 }
 
 }  // namespace
@@ -94,20 +153,28 @@ Session::Session(const Model& model, const SessionOptions& options, Location whe
 const Model& Session::model() const { return shared()->model; }
 
 void Session::compile(const std::map<std::string, Array>& inputs) const {
-  shared()->runner.compile(in_model_order(*model().shared(), inputs));
+  const std::unique_lock turn = turn_in(*shared());
+  shared()->runner.compile(in_model_order(*shared(), inputs));
 }
 
 bool Session::is_compiled_for(const std::map<std::string, Array>& inputs) const {
-  return shared()->runner.is_compiled_for(in_model_order(*model().shared(), inputs));
+  const std::unique_lock turn = turn_in(*shared());
+  return shared()->runner.is_compiled_for(in_model_order(*shared(), inputs), shared()->rooms);
+}
+
+std::vector<StageTime> Session::stage_times(Location where) const {
+  if (!shared()->is_profiled)
+    refuse(where, {.cause = "this session does not time its stages", .hint = "make it with {.profiled = true}"});
+  return shared()->runner.stage_times();
 }
 
 std::vector<Data> Session::run_any(const std::map<std::string, Data>& inputs) const {
-  return new_outputs_for(*shared(), in_model_order(*model().shared(), inputs));
+  return new_outputs_for(*shared(), inputs);
 }
 
 std::vector<Array> Session::run(const std::map<std::string, Array>& inputs) const {
   std::vector<Array> arrays;
-  for (const Data& output : new_outputs_for(*shared(), in_model_order(*model().shared(), inputs))) {
+  for (const Data& output : new_outputs_for(*shared(), inputs)) {
     if (!std::holds_alternative<Array>(output)) {
       refuse_model(model()->path,
                    {.cause = label_of("output", model()->outputs[arrays.size()].name) + " is not a tensor",

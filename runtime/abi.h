@@ -55,6 +55,9 @@ void taut_add_evaluations(TautCall* call, int64_t stage, int64_t count) noexcept
 // As taut_fail, for a failure that the kernel keeps with its place, cause, state and hint apart.
 void taut_fail_by_number(TautCall* call, int64_t failure, const char* kinds, ...) noexcept;
 
+// For the profile of a kernel that is built to keep one.
+void taut_add_work(TautCall* call, int64_t stage, int64_t operations, int64_t bytes) noexcept;
+
 // Runs C++ code on windows of buffers. Each window is its address, its extents and then its strides, a word for each.
 TautStatus taut_run_routine(TautCall* call, int64_t routine, const int64_t* windows) noexcept;
 }

@@ -21,7 +21,7 @@
 namespace taut::detail {
 
 struct StageCounters {
-  std::atomic<int64_t> evaluations = 0, nanoseconds = 0;
+  std::atomic<int64_t> evaluations = 0, nanoseconds = 0, operations = 0, bytes = 0;
 };
 
 // What all the calls of one kernel share.

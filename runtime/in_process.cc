@@ -17,11 +17,17 @@ std::span<const RuntimeFunction> runtime_functions() {
       {"taut_now", reinterpret_cast<void*>(taut_now)},
       {"taut_add_time", reinterpret_cast<void*>(taut_add_time)},
       {"taut_add_evaluations", reinterpret_cast<void*>(taut_add_evaluations)},
+      {"taut_add_work", reinterpret_cast<void*>(taut_add_work)},
   });
   return functions;
 }
 
 }  // namespace taut::detail
+
+void taut_add_work(TautCall* call, int64_t stage, int64_t operations, int64_t bytes) noexcept {
+  call->kernel.counters[stage].operations += operations;
+  call->kernel.counters[stage].bytes += bytes;
+}
 
 void taut_fail_by_number(TautCall* call, int64_t failure, const char* kinds, ...) noexcept {
   va_list numbers;

@@ -13,6 +13,7 @@ inline constexpr int64_t max_expression_nodes = 250'000;  // Of one stage, after
 inline constexpr int64_t max_unit_nodes = 1'000'000;      // Of a stage at root with all inside it, after unrolling.
 inline constexpr int64_t max_unrolled_statements = 4'096;
 inline constexpr int64_t max_prefetch_distance = 65'536;
+inline constexpr int64_t max_cache_bytes = int64_t{512} << 20;
 inline constexpr int64_t max_size_var = int64_t{1} << 40;
 inline constexpr int64_t max_tensor_elements = int64_t{1} << 56;  // It need not be stored.
 inline constexpr int64_t max_buffer_bytes = int64_t{1} << 46;

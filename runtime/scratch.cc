@@ -9,16 +9,12 @@
 #include "runtime/fork.h"
 
 namespace taut::detail {
-namespace {
 
-// A large buffer then misses the TLB far less. Only pages that lie wholly inside it are asked for, so none is wasted.
 void prefer_huge_pages(void* memory, size_t bytes) {
   constexpr size_t huge_page = size_t{2} << 20;
   if (std::align(huge_page, huge_page, memory, bytes) == nullptr) return;
   madvise(memory, bytes / huge_page * huge_page, MADV_HUGEPAGE);  // It is a hint, which the system may refuse.
 }
-
-}  // namespace
 
 // Takes the smallest free block that fits. If none does, a new block replaces the largest free one, so that a kernel
 // that is called on ever larger arrays does not pile up the blocks that it has outgrown.

@@ -33,4 +33,7 @@ class ScratchPool {
   std::vector<Block> blocks_;  // Smallest first.
 };
 
+// A large buffer then misses the TLB far less. Only pages that lie wholly inside it are asked for, so none is wasted.
+void prefer_huge_pages(void* memory, size_t bytes);
+
 }  // namespace taut::detail

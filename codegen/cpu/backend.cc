@@ -1,6 +1,7 @@
 #include "codegen/cpu/backend.h"
 
 #include <fmt/format.h>
+#include <llvm/Bitcode/BitcodeWriter.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
@@ -50,6 +51,14 @@ Translation::Translation(Machine machine)
 }
 
 Translation::~Translation() = default;
+
+std::string Translation::source() const {
+  std::string bytes = fmt::format("{} {} {} {} {}\n", TAUT_VERSION, LLVM_VERSION_STRING, pipeline,
+                                  machine_->getTargetCPU().str(), machine_->getTargetFeatureString().str());
+  llvm::raw_string_ostream out(bytes);
+  llvm::WriteBitcodeToFile(*module_, out);
+  return bytes;
+}
 
 void Translation::optimize() {
   std::string faults;

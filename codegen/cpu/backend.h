@@ -24,6 +24,9 @@ class Translation {
   // It starts empty.
   llvm::Module& module() { return *module_; }
 
+  // All that decides the code of the module as it now is.
+  std::string source() const;
+
   // Verifies the module, and then improves it. Vectors and unrolling are the schedule's business, and not done here.
   void optimize();
 

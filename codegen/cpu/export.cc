@@ -132,6 +132,9 @@ void export_chain(const std::vector<ChainedKernel>& kernels, const std::string& 
     refuse(where, {.cause = "an exported kernel cannot be given a number of threads",
                    .hint = "set TAUT_NUM_THREADS where it runs"});
   }
+  if (options.build.profiled) {
+    refuse(where, {.cause = "the profile of an exported kernel could not be read", .hint = "leave out `profiled`"});
+  }
   const PortableMachine machine = run_compiler(where, [&] { return find_portable_machine(options.build.cpu, where); });
   std::vector<ExportedProgram> programs;
   std::vector<ArrayLayout> layouts;

@@ -12,6 +12,7 @@
 #include "codegen/cpu/functions.h"
 #include "codegen/cpu/linker.h"
 #include "codegen/cpu/machine_pool.h"
+#include "codegen/cpu/object_cache.h"
 #include "codegen/symbols.h"
 #include "lower/visit.h"
 #include "runtime/call.h"
@@ -42,15 +43,20 @@ std::vector<Batch> batches_of(const LoopProgram& program) {
   return batches;
 }
 
-std::string compile_batch(const Batch& batch, const LoopProgram& program, Location where) {
+std::string compile_batch(const Batch& batch, const LoopProgram& program, const std::optional<ObjectCache>& cache,
+                          Location where) {
   Translation translation(borrow_machine(program.target.cpu, where));
   ModuleState module{translation.module(), program.target};
   for (const Unit* unit : batch.units) emit_unit(module, *unit);
   if (batch.has_host) emit_host(module, program);
   stop_if_interrupted();
+  const std::string source = cache ? translation.source() : "";
+  if (std::optional<std::string> kept = cache ? cache->find(source) : std::nullopt) return std::move(*kept);
   translation.optimize();
   stop_if_interrupted();
-  return translation.object();
+  std::string object = translation.object();
+  if (cache) cache->keep(source, object);
+  return object;
 }
 
 void* find_extern_function(const std::string& name, Location where) {
@@ -93,14 +99,18 @@ std::shared_ptr<void> compile_in_process(const LoopProgram& program, int max_thr
   while (threads > 1 && !has_memory_to_compile(batches[0].size, threads)) threads /= 2;
   require_memory_to_compile(batches[0].size, where);
 
+  const BuildOptions& options = program.source.options;
+  const std::optional<ObjectCache> cache = options.cached ? ObjectCache::open() : std::nullopt;
+
   // Each thread takes the next batch when it is free.
   std::vector<std::string> objects(batches.size());
   std::atomic<size_t> next = 0;
   parallel_for(0, threads, threads, [&, flag = Interruptible::flag()](int64_t /*begin*/, int64_t /*end*/) {
     const Interruptible interruptible(flag);
-    for (size_t k = next++; k < batches.size(); k = next++) objects[k] = compile_batch(batches[k], program, where);
+    for (size_t k = next++; k < batches.size(); k = next++)
+      objects[k] = compile_batch(batches[k], program, cache, where);
   });
-  return link_objects(objects, imports, entry_symbol);
+  return link_objects(objects, imports, entry_symbol, options.profiled);
 }
 
 std::string llvm_ir_of(const LoopProgram& program) { return llvm::to_string(whole_translation(program)->module()); }

@@ -1,8 +1,12 @@
 #include "codegen/cpu/linker.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <fmt/format.h>
 #include <llvm/ExecutionEngine/Orc/ExecutionUtils.h>
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
+#include <llvm/Object/SymbolSize.h>
+#include <unistd.h>
 
 #include "runtime/fork.h"
 #include "runtime/refuse.h"
@@ -33,10 +37,42 @@ void add_system_libraries(orc::JITDylib& code) {
   }
 }
 
+// "ADDRESS SIZE NAME" for each function. The linker knows only the global ones, and the others lie in their section.
+std::string perf_lines(orc::LLJIT& jit, const std::vector<std::string>& objects) {
+  using llvm::object::SymbolRef;
+  std::string lines;
+  for (const std::string& bytes : objects) {
+    const auto object = value_of(llvm::object::ObjectFile::createObjectFile({bytes, ""}));
+    auto functions = llvm::object::computeSymbolSizes(*object);
+    std::erase_if(functions,
+                  [](const auto& entry) { return value_of(entry.first.getType()) != SymbolRef::ST_Function; });
+    uint64_t section = 0;
+    for (const auto& [function, size] : functions) {
+      if ((value_of(function.getFlags()) & SymbolRef::SF_Global) == 0) continue;
+      section = value_of(jit.lookup(value_of(function.getName()))).getValue() - value_of(function.getValue());
+    }
+    for (const auto& [function, size] : functions) {
+      lines += fmt::format("{:x} {:x} {}\n", section + value_of(function.getValue()), size,
+                           value_of(function.getName()).str());
+    }
+  }
+  return lines;
+}
+
+// Anyone may write to that folder, so a link there is not followed.
+void append_to_perf_map(const std::string& lines) {
+  const std::string path = fmt::format("/tmp/perf-{}.map", getpid());
+  const int file =
+      open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  if (file < 0) return;
+  std::ignore = write(file, lines.data(), lines.size());
+  close(file);
+}
+
 }  // namespace
 
 std::shared_ptr<void> link_objects(const std::vector<std::string>& objects, const SymbolTable& imports,
-                                   const std::string& symbol) {
+                                   const std::string& symbol, bool tells_perf) {
   // Each kernel has a linker of its own, so that kernels share nothing and leave nothing behind.
   orc::LLJITBuilder builder;
   builder.setPlatformSetUp(orc::setUpInactivePlatform).setLinkProcessSymbolsByDefault(false);
@@ -53,7 +89,9 @@ std::shared_ptr<void> link_objects(const std::vector<std::string>& objects, cons
   for (const std::string& object : objects) {
     expect_linked(jit->addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(object)));
   }
-  return {jit, value_of(jit->lookup(symbol)).toPtr<void*>()};
+  void* address = value_of(jit->lookup(symbol)).toPtr<void*>();
+  if (tells_perf) append_to_perf_map(perf_lines(*jit, objects));
+  return {jit, address};
 }
 
 }  // namespace taut::detail

@@ -97,6 +97,9 @@ class StatementEmitter {
     Value* start = b_.call_c("taut_now", b_.getInt64Ty(), {});
     emit(stage.body);
     b_.call_c("taut_add_time", b_.getVoidTy(), {b_.call_state(), b_.getInt64(stage.stage), start});
+    if (stage.bytes.as_int() == 0) return;
+    b_.call_c("taut_add_work", b_.getVoidTy(),
+              {b_.call_state(), b_.getInt64(stage.stage), evaluate(stage.operations), evaluate(stage.bytes)});
   }
 
   void emit_kind(const Count& count) {

@@ -12,6 +12,8 @@ namespace taut {
 struct AutoScheduleOptions {
   /// The CPU to choose tiles for, as in `BuildOptions`. By default this one.
   std::string cpu = {};
+  /// Likewise, for the kernel that precomputes constants.
+  bool cached = false;
 };
 
 /// Schedules every stage that no directive has touched. Gives its choices as C++ that does the same to a

@@ -63,5 +63,18 @@ std::vector<Tensor> simplify_indices(const std::vector<Tensor>& outputs);
 /// cannot be proved to fit is checked when it runs, and an indexed axis too long for i32 is an Error.
 std::vector<Tensor> narrow_indices(const std::vector<Tensor>& outputs, Location where = Location::current());
 
+/// For `optimize`.
+struct OptimizeOptions {
+  /// The CPU to choose for, as in `BuildOptions`. By default this one.
+  std::string cpu = {};
+  /// Lets an f32 convolution of 3 x 3 taps take Winograd's fewer products, which round differently.
+  bool winograd = true;
+};
+
+/// The rewrites and layouts that make a model fast under `auto_schedule`. Unlike a schedule, they may change how floats
+/// round. The outputs keep their names, types and shapes.
+std::vector<Tensor> optimize(const std::vector<Tensor>& outputs, const OptimizeOptions& options = {},
+                             Location where = Location::current());
+
 }  // namespace taut::graph
 #pragma GCC visibility pop

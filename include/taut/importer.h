@@ -150,9 +150,12 @@ struct ModelExportOptions {
   std::string cpu = {};
   /// Whether the inputs and outputs may have any strides.
   bool strided = false;
+  /// As in `graph::OptimizeOptions`.
+  bool winograd = true;
 };
 
-/// As `export_kernel`, for a whole model under the automatic schedule. Its shapes may come from data.
+/// As `export_kernel`, for a whole model after `graph::optimize` and `auto_schedule`.
+/// Its shapes may come from data.
 void export_model(const Model& model, const std::string& path, const ModelExportOptions& options = {},
                   Location where = Location::current());
 

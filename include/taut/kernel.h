@@ -37,6 +37,10 @@ struct BuildOptions {
   std::vector<InPlace> in_place = {};
   /// The most threads that the build and each call may use. By default all that `TAUT_NUM_THREADS` allows.
   int threads = 0;
+  /// Times the stages at root, at next to no cost, and tells `perf` the names of their code.
+  bool profiled = false;
+  /// Takes machine code from the cache on disk, and adds to that. `TAUT_CACHE_DIR` says where it is.
+  bool cached = false;
 };
 
 /// The loops that a schedule lowers to.
@@ -59,6 +63,18 @@ struct StageProfile {
   int64_t evaluations = 0;
   /// Includes the stages that are computed inside it.
   double seconds = 0;
+};
+
+/// What a stage at root, with those inside it, did in all the calls of a profiled kernel so far.
+struct StageTime {
+  std::string name = {};
+  /// Where it was defined, such as a model's node. If reductions are computed inside it, where the first of them was.
+  Location place = {};
+  double seconds = 0;
+  /// Its arithmetic. A multiply-add counts as two.
+  int64_t operations = 0;
+  /// What it took from other stages and gave to them. Each byte counts once a call.
+  int64_t bytes = 0;
 };
 
 namespace detail {
@@ -109,6 +125,8 @@ class Kernel : public detail::Handle<const detail::CompiledKernel> {
   std::string assembly() const;
   /// One entry per stage that is not inlined, producers first. Needs `{.checked = true}`.
   std::vector<StageProfile> profile(Location where = Location::current()) const;
+  /// One entry per stage at root, in the order in which they run. Needs `{.profiled = true}`.
+  std::vector<StageTime> stage_times(Location where = Location::current()) const;
 
  private:
   void call(std::span<const Array* const> arrays, Location where) const;

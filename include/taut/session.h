@@ -2,6 +2,7 @@
 #pragma once
 
 #include <taut/importer.h>
+#include <taut/kernel.h>
 
 #include <functional>
 #include <map>
@@ -27,6 +28,13 @@ struct SessionOptions {
   /// As in `ImportOptions`.
   uint64_t seed = 0;
   std::function<void(const std::string& text)> notice = {};
+  /// As in `graph::OptimizeOptions`.
+  bool winograd = true;
+  /// As in `BuildOptions`.
+  bool profiled = false;
+  /// Inputs that a run may leave out, each with the output that then stands for it: that of the run before. An output
+  /// that appends to its input, as a KV cache does, grows in place. The runs of such a session take turns.
+  std::map<std::string, std::string> state = {};
 };
 
 /// What an input or an output holds: nothing, if it is an empty optional, or else a tensor or a sequence of them.
@@ -54,6 +62,9 @@ class Session : public detail::Handle<detail::SessionData> {
   void compile(const std::map<std::string, Array>& inputs) const;
   /// Whether a run on these inputs can start without compiling.
   bool is_compiled_for(const std::map<std::string, Array>& inputs) const;
+
+  /// Those of the kernels that the last run used, one after another. Needs `{.profiled = true}`.
+  std::vector<StageTime> stage_times(Location where = Location::current()) const;
 };
 
 }  // namespace taut::importer

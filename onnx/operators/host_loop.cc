@@ -117,7 +117,7 @@ OnnxValue placeholders_for_result(const Data& result, const std::vector<Array>& 
   });
 }
 
-bool is_made_of_constants(const Value& value) {
+bool is_known_ahead(const Value& value) {
   const KernelNeeds needs = needs_of(value.tensors());
   return needs.placeholders.empty() && needs.sizes.empty();
 }
@@ -138,7 +138,7 @@ Values loop_on_host(const Node& node, const Tensor& limit, const Values& states)
   const Scope captured = captured_by(node, body);
   Scope constants;
   for (const auto& [name, value] : captured) {
-    if (is_made_of_constants(value)) {
+    if (is_known_ahead(value)) {
       constants.emplace(name, value);
       continue;
     }
@@ -151,7 +151,7 @@ Values loop_on_host(const Node& node, const Tensor& limit, const Values& states)
     return outputs_of_round(conversion, *graph, scope, values[0].tensor,
                             {values.begin(), values.begin() + std::ssize(graph->inputs)});
   };
-  loop.runner = std::make_shared<Runner>(node->conversion.catalog, inputs, convert, Runner::Options{planner.threads()});
+  loop.runner = std::make_shared<Runner>(node->conversion.catalog, inputs, convert, Runner::Options{planner.options()});
 
   const Values stored = planner.store(given, node->conversion.live());
   const std::vector<Data> arguments = planner.run()->data_of(stored);

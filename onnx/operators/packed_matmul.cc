@@ -3,6 +3,8 @@
 //
 //   dots(m, n, block) = sum over k in the block of x(m, k) * code(n, k)
 //   y(m, n)           = sum over the blocks of (dots - zero(n, block) * sum of x(m, k)) * scale(n, block)
+//
+// The codes and scales are put in the order in which they are read: in panels of columns, which are the lanes.
 #include "onnx/operators/operand_shapes.h"
 #include "onnx/operators/quantization.h"
 
@@ -11,6 +13,7 @@ namespace {
 
 // The accuracy level that lets each block of x be rounded to i8.
 constexpr int64_t accuracy_of_bytes = 4;
+constexpr int64_t panel_columns = 64;
 
 class PackedWeights {
  public:
@@ -64,19 +67,30 @@ class PackedWeights {
       return sum(cast(type, values(m, block, field, byte)), {field, byte}, {.result = DType::f32});
     };
     const Tensor totals = compute({rows, blocks_}, total, "totals");
-    const auto dot = [&](const Expr& m, const Expr& block, const Expr& n) {
-      const Expr code = (codes_(n, block, byte) >> cast(DType::u8, field * bits_)) & ((1 << bits_) - 1);
-      return sum(cast(type, values(m, block, field, byte)) * cast(type, code), {field, byte});
+    // An instruction for dot products takes four neighbouring bytes for each lane.
+    const int64_t run = rounds_to_bytes && bytes_ % 4 == 0 ? 4 : 1;
+    const Expr panels = parts_for(columns, panel_columns);
+    const auto code_at = [&](const Tuple& i) { return codes_(column_at(i[0], i[3]), i[1], (i[2] * run) + i[4]); };
+    const Tensor codes = compute({panels, blocks_, bytes_ / run, panel_columns, run}, code_at, "codes");
+    const auto dot = [&](const Expr& panel, const Expr& m, const Expr& block, const Expr& n) {
+      const Axis part = reduce_axis(bytes_ / run, "part"), k = reduce_axis(run, "k");
+      const Expr code = (codes(panel, block, part, n, k) >> cast(DType::u8, field * bits_)) & ((1 << bits_) - 1);
+      return sum(cast(type, code) * cast(type, values(m, block, field, (part * run) + k)), {part, field, k});
     };
-    const Tensor dots = compute({rows, blocks_, columns}, dot, "dots");
+    const Tensor dots = compute({panels, rows, blocks_, panel_columns}, dot, "dots");
+    const Tensor scales = in_panels(scales_, "scales"),
+                 zeros = zeros_.defined() ? in_panels(zeros_, "zeros") : Tensor();
+    const auto scaled = [&](const Expr& panel, const Expr& m, const Expr& n) {
+      const Axis block = reduce_axis(blocks_, "block");
+      const Expr zero = zeros.defined() ? zeros(panel, block, n) : Expr(1 << (bits_ - 1));
+      const Expr centred = cast(DType::f32, dots(panel, m, block, n)) - (cast(DType::f32, zero) * totals(m, block));
+      const Expr scale = cast(DType::f32, scales(panel, block, n));
+      return sum(centred * (rounds_to_bytes ? scale * steps(m, block) : scale), {block});
+    };
+    const Tensor sums = compute({panels, rows, panel_columns}, scaled, "sums");
     return compute(
-        {rows, columns},
-        [&](const Expr& m, const Expr& n) {
-          const Axis block = reduce_axis(blocks_, "block");
-          const Expr centred = cast(DType::f32, dots(m, block, n)) - (zero(n, block) * totals(m, block));
-          return sum(centred * (rounds_to_bytes ? scale(n, block) * steps(m, block) : scale(n, block)), {block});
-        },
-        "sums");
+        {rows, columns}, [&](const Expr& m, const Expr& n) { return sums(n / panel_columns, m, n % panel_columns); },
+        "columns");
   }
 
   // Each position along the depth says which block's parameters are its own.
@@ -102,6 +116,19 @@ class PackedWeights {
     return op::reshape(with_shape(parameter, {columns * each}, what), {columns, each});
   }
 
+  // The last column fills up the last panel.
+  Expr column_at(const Expr& panel, const Expr& n) const {
+    const Expr column = (panel * panel_columns) + n;
+    return columns % panel_columns == 0 ? column : min(column, columns - 1);
+  }
+
+  Tensor in_panels(const Tensor& parameter, const char* name) const {
+    const auto element = [&](const Expr& panel, const Expr& block, const Expr& n) {
+      return parameter(column_at(panel, n), block);
+    };
+    return compute({parts_for(columns, panel_columns), blocks_, panel_columns}, element, name);
+  }
+
   Expr scale(const Expr& n, const Expr& block) const { return cast(DType::f32, scales_(n, block)); }
   Expr zero(const Expr& n, const Expr& block) const {
     return cast(DType::f32, zeros_.defined() ? zeros_(n, block) : Expr(1 << (bits_ - 1)));
@@ -112,8 +139,9 @@ class PackedWeights {
 };
 
 Tensors matmul_n_bits(const Node& node) {
-  if (flag(node, "weight_prepacked"))
+  if (flag(node, "weight_prepacked")) {
     throw detail::UnsupportedOnnx("weights that are packed for a GPU are not supported");
+  }
   const PackedWeights weights(node);
   Tuple shape(std::max(node.input(0).rank(), 1));
   shape.back() = weights.depth;

@@ -151,9 +151,10 @@ void bind_conversion(nb::module_& m) {
   };
   keywords<ModelExportOptions>(
       Option{"name", &ModelExportOptions::name}, Option{"cpu", &ModelExportOptions::cpu},
-      Option{"strided", &ModelExportOptions::strided}, Option{"sizes", importing(&ImportOptions::sizes)},
-      Option{"samples", importing(&ImportOptions::samples)}, Option{"operators", importing(&ImportOptions::operators)},
-      Option{"seed", importing(&ImportOptions::seed)}, Option{"notice", importing(&ImportOptions::notice)})
+      Option{"strided", &ModelExportOptions::strided}, Option{"winograd", &ModelExportOptions::winograd},
+      Option{"sizes", importing(&ImportOptions::sizes)}, Option{"samples", importing(&ImportOptions::samples)},
+      Option{"operators", importing(&ImportOptions::operators)}, Option{"seed", importing(&ImportOptions::seed)},
+      Option{"notice", importing(&ImportOptions::notice)})
       .def(
           m, "export_model",
           +[](const Model& model, const std::filesystem::path& path, const ModelExportOptions& options,
@@ -200,7 +201,8 @@ void bind_session(nb::module_& m) {
   nb::class_<Session> session(m, "Session", "A model that is compiled as its inputs require. See also `taut.onnx`.");
   keywords<SessionOptions>(Option{"threads", &SessionOptions::threads}, Option{"operators", &SessionOptions::operators},
                            Option{"kept_kernels", &SessionOptions::kept_kernels}, Option{"seed", &SessionOptions::seed},
-                           Option{"notice", &SessionOptions::notice})
+                           Option{"notice", &SessionOptions::notice}, Option{"winograd", &SessionOptions::winograd},
+                           Option{"profiled", &SessionOptions::profiled}, Option{"state", &SessionOptions::state})
       .def(
           session, "__init__",
           +[](Session* self, const Model& model, const SessionOptions& options) { new (self) Session(model, options); },
@@ -229,6 +231,8 @@ void bind_session(nb::module_& m) {
       .def(
           "is_compiled_for", [](const Session& self, Inputs inputs) { return self.is_compiled_for(arrays_in(inputs)); },
           "inputs"_a, "Whether a run on these inputs can start without compiling.")
+      .def("stage_times", located(&Session::stage_times),
+           "Those of the kernels that the last run used. It needs `profiled=True`.")
       .def("__repr__", [](const Session& self) { return "<taut.importer.Session " + self.model()->path + ">"; });
 }
 

@@ -57,6 +57,15 @@ void bind_kernel(nb::module_& m) {
       .def_ro("evaluations", &StageProfile::evaluations, "The elements that it computed.")
       .def_ro("seconds", &StageProfile::seconds, "Includes the stages that are computed inside it.")
       .def("__repr__", repr_of_fields);
+  nb::class_<StageTime>(m, "StageTime", "What a stage at root did in all the calls of a profiled kernel so far.")
+      .def_ro("name", &StageTime::name, "That of its tensor.")
+      .def_prop_ro(
+          "place", [](const StageTime& self) { return self.place.text(); },
+          "Where it was defined, such as a model's node.")
+      .def_ro("seconds", &StageTime::seconds, "Includes the stages that are computed inside it.")
+      .def_ro("operations", &StageTime::operations, "Its arithmetic. A multiply-add counts as two.")
+      .def_ro("bytes", &StageTime::bytes, "What it took from other stages and gave to them.")
+      .def("__repr__", repr_of_fields);
 
   const auto slow_text = [](std::string (Kernel::*method)() const) {
     return [method](const KernelObject& self) { return interruptibly(std::bind_front(method, self.kernel)); };
@@ -85,6 +94,9 @@ void bind_kernel(nb::module_& m) {
       .def(
           "profile", [](const KernelObject& self) { return self.kernel.profile(); },
           "One entry per stage that is not inlined, producers first. It needs `checked=True`.")
+      .def(
+          "stage_times", [](const KernelObject& self) { return self.kernel.stage_times(); },
+          "One entry per stage at root. It needs `profiled=True`.")
       .def("__repr__", [](const KernelObject& self) {
         std::string arguments;
         for (const Tensor& argument : self.arguments) {
@@ -103,11 +115,12 @@ auto build_keywords(Part part, Option<Fields>... own) {
     return [=](Options& all) -> auto& { return std::invoke(part, all).*member; };
   };
   const auto limit = [part](Options& all) -> auto& { return std::invoke(part, all).bounds.operation_limit; };
-  return keywords<Options>(own..., Option{"checked", field(&BuildOptions::checked)},
-                           Option{"strict_floats", field(&BuildOptions::strict_floats)},
-                           Option{"cpu", field(&BuildOptions::cpu)}, Option{"operation_limit", limit},
-                           Option{"in_place", field(&BuildOptions::in_place)},
-                           Option{"threads", field(&BuildOptions::threads)});
+  return keywords<Options>(
+      own..., Option{"checked", field(&BuildOptions::checked)},
+      Option{"strict_floats", field(&BuildOptions::strict_floats)}, Option{"cpu", field(&BuildOptions::cpu)},
+      Option{"operation_limit", limit}, Option{"in_place", field(&BuildOptions::in_place)},
+      Option{"threads", field(&BuildOptions::threads)}, Option{"profiled", field(&BuildOptions::profiled)},
+      Option{"cached", field(&BuildOptions::cached)});
 }
 
 }  // namespace

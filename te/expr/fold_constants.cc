@@ -55,12 +55,14 @@ Expr evaluate(const Node& node) {
 }
 
 Expr fold_identity(Op op, const Expr& a, const Expr& b) {
-  if (op == Op::add && equals(a, 0)) return b;                     // 0 + b
-  if ((op == Op::add || op == Op::sub) && equals(b, 0)) return a;  // a + 0
-  if (op == Op::mul && (equals(a, 1) || equals(b, 0))) return b;   // 1 * b, a * 0
-  if (op == Op::mul && (equals(b, 1) || equals(a, 0))) return a;   // a * 1, 0 * b
-  if (op == Op::div && equals(b, 1)) return a;                     // a / 1
-  if ((op == Op::min || op == Op::max) && a.same_as(b)) return a;  // min(a, a)
+  if (op == Op::add && equals(a, 0)) return b;                                   // 0 + b
+  if ((op == Op::add || op == Op::sub) && equals(b, 0)) return a;                // a + 0
+  if (op == Op::mul && (equals(a, 1) || equals(b, 0))) return b;                 // 1 * b, a * 0
+  if (op == Op::mul && (equals(b, 1) || equals(a, 0))) return a;                 // a * 1, 0 * b
+  if (op == Op::div && equals(b, 1)) return a;                                   // a / 1
+  if ((op == Op::min || op == Op::max) && a.same_as(b)) return a;                // min(a, a)
+  if (op == Op::max && a->type == DType::i64 && equals(a, INT64_MIN)) return b;  // With the identity of a reduction.
+  if (op == Op::min && a->type == DType::i64 && equals(a, INT64_MAX)) return b;
   return {};
 }
 

@@ -26,7 +26,8 @@ struct PhasedAxis {
   }
 };
 
-// From (channels, filters / groups, window...) to (filters * phases, channels / groups, taps...).
+// From (channels, filters / groups, window...) to (filters * phases, channels / groups, taps...). Without groups
+// the filters of one phase are neighbours, so that they can be the lanes of vectors.
 Tensor filters_of_phases(const Call& call, const Tensor& weights, const std::vector<PhasedAxis>& axes, int64_t groups,
                          const Expr& phases) {
   const Expr depth = weights.shape()[0] / groups;
@@ -34,9 +35,10 @@ Tensor filters_of_phases(const Call& call, const Tensor& weights, const std::vec
   Tuple shape{product_of_extents(call, per_group * groups, phases), depth};
   for (const PhasedAxis& axis : axes) shape.push_back(axis.taps_per_phase());
   const auto element = [&](const Tuple& i) {
-    const Expr filter = i[0] / phases;
+    const Expr filter = groups == 1 ? i[0] % per_group : i[0] / phases;
     Tuple index = groups == 1 ? Tuple{i[1], filter} : Tuple{(filter / per_group * depth) + i[1], filter % per_group};
-    Expr phase = i[0] % phases;  // Its digits are the phases of the axes, with the first axis lowest.
+    // Its digits are the phases of the axes, with the first axis lowest.
+    Expr phase = groups == 1 ? i[0] / per_group : i[0] % phases;
     Expr is_tap = true;
     for (const PhasedAxis& axis : axes) {
       const Expr place = axis.place_of(phase % axis.stride, i[index.size()]);
@@ -110,7 +112,7 @@ Tensor conv_transpose(const Tensor& x, const Tensor& weights, const ConvTranspos
         phase = (phase * axes[d].stride) + (position % axes[d].stride);
         i[2 + d] = position / axes[d].stride;
       }
-      return call.checked(phased(replaced(i, 1, (i[1] * phases) + phase)));
+      return call.checked(phased(replaced(i, 1, groups == 1 ? (phase * shape[1]) + i[1] : (i[1] * phases) + phase)));
     });
   });
 }

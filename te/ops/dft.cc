@@ -33,15 +33,12 @@ Tuple radices_of(const Expr& length) {
   return radices;
 }
 
-// The cosine and the sine of each n-th of a turn. Angles are taken from the nearest quarter, where they are exact.
+// The cosine and the sine of each n-th of a turn. That of half a turn is 1e-16 and not 0, which models that divide the
+// parts of a silent bin to get its phase rely on.
 Tensor roots_of_unity(const Call& call, const Expr& n, DType type) {
   const auto element = [&](const Tuple& i) {
-    const Expr nearest = ((8 * i[1]) + n) / (2 * n);
-    const Expr angle = taut::cast(DType::f64, (4 * i[1]) - (nearest * n)) / taut::cast(DType::f64, n);
-    const Expr quarter = (nearest - i[0]) % 4;  // A sine is the cosine of a quarter less.
-    const Expr size =
-        select(quarter % 2 == 0, taut::cos(angle * (std::numbers::pi / 2)), taut::sin(angle * (std::numbers::pi / 2)));
-    return taut::cast(type, select(quarter == 1 || quarter == 2, 0 - size, size));
+    const Expr angle = taut::cast(DType::f64, i[1]) / taut::cast(DType::f64, n) * (2 * std::numbers::pi);
+    return taut::cast(type, select(i[0] == 0, taut::cos(angle), taut::sin(angle)));
   };
   return call.compute({2, n}, element, "roots");
 }

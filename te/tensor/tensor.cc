@@ -8,6 +8,7 @@
 #include "te/tensor/definition.h"
 #include "te/tensor/drafts.h"
 #include "te/tensor/index_function.h"
+#include "te/tensor/shared_constant.h"
 
 namespace taut {
 
@@ -79,8 +80,12 @@ Tensor placeholder(const Shape& shape, DType type, const Name& name, Location wh
 }
 
 Tensor constant(const Array& values, const Name& name, Location where) {
+  return constant_sharing(copy_of(values, where), name, where);
+}
+
+Tensor detail::constant_sharing(const Array& values, const Name& name, Location where) {
   const Shape shape = values.shape();
-  const Formula formula{new_axes(shape.extents.size()), Formula::Constant{copy_of(values, where)}};
+  const Formula formula{new_axes(shape.extents.size()), Formula::Constant{values}};
   return define(name_or(name, "constant", where), shape.extents, {values.dtype()}, formula, where)[0];
 }
 

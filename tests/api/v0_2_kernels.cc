@@ -51,9 +51,22 @@ void attributes() {
   expect(is_refused([&] { attribute_exprs(wide, "axis", Location::current()); }));
 }
 
+void fast_models() {
+  const Tensor x = placeholder({4}, DType::f32, "x");
+  const std::vector<Tensor> y = graph::optimize({op::pow(x, 2)}, {.cpu = "", .winograd = false}, Location::current());
+  Schedule s(y);
+  auto_schedule(s, {.cached = true});
+  const Kernel kernel = build(s, {x, y[0]}, {.profiled = true, .cached = true});
+  kernel(Array({4}, DType::f32), Array({4}, DType::f32));
+  const StageTime stage = kernel.stage_times().at(0);
+  expect(stage.name == y[0].name() && stage.place.is_cpp() && stage.seconds > 0);
+  expect(stage.operations >= 4 && stage.bytes == 32);
+}
+
 }  // namespace
 
 int main() {
+  fast_models();
   targets();
   reports();
   attributes();

@@ -27,9 +27,14 @@ int main(int /*count*/, char** words) {
   const importer::Session seeded(model, {.seed = 1, .notice = notice});
   expect(std::get<Array>(seeded.run_any({{"x", x}}).at(0)).values<float>()[0] == 2);
 
+  const importer::Session repeating(model, {.winograd = false, .profiled = true, .state = {{"x", "y"}}});
+  repeating.run(inputs);
+  expect(repeating.run({}).at(0).is_read_only() && repeating.stage_times().size() == 1);
+
   const importer::ImportOptions importing{.seed = 1, .notice = notice};
   const importer::Graph graph = importer::to_graph(model, importing);
   expect(build(Schedule(graph.outputs), graph.arguments(), {.threads = 1}).defined());
-  const importer::ModelExportOptions exporting{.importing = importing, .name = "relu", .cpu = "", .strided = true};
+  const importer::ModelExportOptions exporting{
+      .importing = importing, .name = "relu", .cpu = "", .strided = true, .winograd = false};
   expect(is_refused([&] { importer::export_model(model, "relu.unknown", exporting); }));
 }

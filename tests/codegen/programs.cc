@@ -46,7 +46,7 @@ Kernel kernel_of(const std::vector<BufferRef>& inputs, const std::vector<BufferR
   if (options.strict_floats) program->target.instructions.fma = false;
   for (const BufferRef& input : inputs) program->parameters.push_back({input, {input->elements}, "(n)", false});
   for (const BufferRef& output : outputs) program->parameters.push_back({output, {output->elements}, "(n)", true});
-  program->stages = {"first", "second"};
+  program->stages = {{"first", {}, false}, {"second", {}, false}};
   program->routines = routines;
   program->body = body;
   detail::outline_units(*program, {});

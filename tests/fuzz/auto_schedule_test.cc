@@ -1,6 +1,7 @@
 // The automatic schedule of every random graph gives the reference's values.
 #include <gtest/gtest.h>
 
+#include "autoschedule/scheduler.h"
 #include "tests/fuzz/judge.h"
 #include "tests/support/arrays.h"
 #include "tests/support/seeds.h"
@@ -21,7 +22,7 @@ void for_each_seed(int64_t usual_count, const std::function<void(Recipe&)>& chec
 }
 
 // If the schedule builds as it is, it must do so afterwards. Only a constant that fails may be refused.
-void expect_right_after_auto_schedule(RandomProgram& program) {
+void expect_right_after_auto_schedule(RandomProgram& program, int64_t cache_bytes = Caches().l2_bytes) {
   const std::vector<Tensor> arguments = program.arguments();
   try {
     lower(program.schedule, arguments);
@@ -32,7 +33,11 @@ void expect_right_after_auto_schedule(RandomProgram& program) {
   std::string choices;
   Outcome outcome;
   try {
-    choices = auto_schedule(program.schedule);
+    // With a tiny cache, even these tensors meet the rules for large ones.
+    Target target = find_target();
+    target.caches.l2_bytes = cache_bytes;
+    detail::schedule_free_stages(program.schedule, target, /*cached=*/false, Location::current());
+    choices = program.schedule.trace().as_cpp();
     outcome = judge(program);
   } catch (const Error& error) {
     outcome = {test::is_internal(error) ? Verdict::Kind::wrong : Verdict::Kind::refused, error.what()};
@@ -70,7 +75,7 @@ Tensor next_layer(const Tensor& x, Choices& choose, RandomProgram& program) {
     return program.inputs.emplace_back(placeholder(shape, x.dtype()));
   };
   const int64_t other = choose.among({1, 3, 16, 21, 70});
-  switch (choose.below(7)) {
+  switch (choose.below(12)) {
     case 0: return op::matmul(x, operand({width, other}));
     case 1: return op::matmul(x, op::transpose(operand({1, other, width}), {0, 2, 1}));
     case 2:
@@ -79,26 +84,36 @@ Tensor next_layer(const Tensor& x, Choices& choose, RandomProgram& program) {
     case 3: return op::relu(op::add(x, operand({width})));
     case 4: return op::subtract(x, op::reduce_max(x, {choose.between(1, 2)}, {.keep_dims = true}));
     case 5: return op::transpose(x, {0, 2, 1});
+    case 6: return op::max_pool(op::transpose(x, {0, 2, 1}), {2}, {.pad_after = {1}});
+    case 7: return op::cumsum(x, choose.between(1, 2));
+    case 8:
+      return compute(x.shape(),
+                     [&](Expr b, Expr i, Expr j) { return select((i + j) % 2 == 0, x(b, i / 2, j / 2), x(b, i, j)); });
+    case 9:
+      return compute(x.shape(), [&](Expr b, Expr i, Expr j) {
+        return x(b, max(i - 1, 0), j) * x(b, i, j) / (abs(x(b, i, j)) % 7 + 1);
+      });
+    case 10: return op::reduce_sum(x, {1}, {.keep_dims = true});
     default: return op::reshape(x, {x.shape()[0], width, x.shape()[1]});
   }
 }
 
 TEST(AutoScheduleFuzzer, RandomLayersAreRight) {
-  for_each_seed(20, [](Recipe& recipe) {
+  for_each_seed(30, [](Recipe& recipe) {
     Tape tape;
     for (const Tape& part : recipe.stages) tape.insert(tape.end(), part.begin(), part.end());
     Choices choose(tape);
     RandomProgram program;
     // Integers, whose sums are the same in any order.
     Tensor x = program.inputs.emplace_back(placeholder({choose.chance(30) ? size_var("n") : Expr(choose.between(1, 2)),
-                                                        choose.among({2, 9, 17}), choose.among({5, 16, 35})},
+                                                        choose.among({2, 9, 17, 66}), choose.among({5, 16, 35, 70})},
                                                        DType::i32));
     if (!x.shape()[0].as_int()) program.given.sizes = {{x.shape()[0], 37}};
     for (int layers = choose.between(1, 4); layers > 0; --layers) x = next_layer(x, choose, program);
     program.outputs = {x};
     program.schedule = Schedule({x});
     program.script = graph::to_string({x});
-    expect_right_after_auto_schedule(program);
+    expect_right_after_auto_schedule(program, choose.among({256, 8 << 10, 1 << 20}));
   });
 }
 

@@ -291,3 +291,10 @@ IMAGE = np.zeros((1, 4, 4, 4), np.float32)
 def test_a_malformed_node_is_refused(name, inputs, attributes, cause):
     with pytest.raises(taut.Error, match=cause):
         by_taut(*node_model(name, inputs, **attributes))
+
+
+def test_only_a_dilated_average_counts_what_hangs_over_its_padding():
+    options = {"kernel_shape": [3], "strides": [2], "ceil_mode": 1, "count_include_pad": 1}
+    ones = [np.ones((1, 1, 6), np.float32)]
+    assert_same(by_taut(*node_model("AveragePool", ones, **options)), [np.float32([[[1, 1, 1]]])])
+    assert_same(by_taut(*node_model("AveragePool", ones, dilations=[2], **options)), [np.float32([[[1, 2 / 3]]])])

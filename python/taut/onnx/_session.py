@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from taut import importer
+from taut._core import StageTime
 from taut._dtype import DType
 from taut._errors import Error
 
@@ -89,6 +90,10 @@ class Session:
         )
         chosen = [self._positions[name] for name in output_names] if output_names else range(len(outputs))
         return [_as_numpy(outputs[k], self._narrow_outputs[k]) for k in chosen]
+
+    def stage_times(self) -> list[StageTime]:
+        """What the stages of the last run's kernels have done so far. It needs `profiled=True`."""
+        return self._session.stage_times()
 
     def __getstate__(self) -> tuple[str | bytes, dict[str, Any]]:
         return self._source, self._options

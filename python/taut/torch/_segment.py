@@ -155,9 +155,10 @@ class Segment:
         # tells the kernel to make PyTorch's tensors.
         variables = self._sizes.variables
         sizes = [taut.placeholder((0, size), DType.u8, "size") for size in [*variables.values()] or [taut.Expr(0)]]
+        results = taut.graph.optimize(results)
         schedule = taut.Schedule(results)
-        taut.auto_schedule(schedule)
-        kernel = taut.build(schedule, [*sizes, *inputs, *results])
+        taut.auto_schedule(schedule, cached=True)
+        kernel = taut.build(schedule, [*sizes, *inputs, *results], cached=True)
         input_orders = [None if is_number(node) else memory_order(node.meta["val"]) for node in sources]
         function = _caller(kernel, input_orders, [sign for _, sign in variables], output_orders)
         return function, [*sources, *(source for source, _ in variables)]

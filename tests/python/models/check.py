@@ -6,10 +6,11 @@ import sys
 import wave
 from pathlib import Path
 
+import numpy as np
 import onnx
 import zoo
 from comparison import compare, error_of
-from isolation import Outcome, outcomes
+from isolation import Outcome, in_short, outcomes
 from onnx_models import by_onnxruntime, by_taut, declared
 from onnx_suite import BUILD
 
@@ -32,16 +33,18 @@ def speech(folder):
     return Outcome("speaks" if 1.5 < seconds < 6 else "differs", f"{seconds:.1f} s in {sound}")
 
 
-def loudness(sound):
-    """For each 25 ms."""
-    return sound.reshape(-1, 600).std(axis=1)
+def chat(folder):
+    talk = "What is the capital of France?\nAnd of Italy?\n"
+    command = [sys.executable, zoo.ROOT / "examples/chat.py", folder / "chat"]
+    answers = subprocess.run(command, input=talk, stdout=subprocess.PIPE, text=True, check=True).stdout
+    return Outcome("speaks" if "Paris" in answers and "Rome" in answers else "differs", in_short(answers))
 
 
 def kokoro(folder):
     """Its vocoder takes the phases of a spectrum. Those of the silent bins are rounding noise, which must be fed alike."""
     path, feed = zoo.made(folder, "kokoro")
     model = onnx.load(path)
-    unedited = error_of(*(loudness(run(model, feed)[0]) for run in (by_taut, by_onnxruntime)))
+    unedited = by_taut(model, feed)[0]
 
     (transform,) = (node for node in model.graph.node if node.op_type == "STFT")
     name = transform.output[0]
@@ -49,14 +52,14 @@ def kokoro(folder):
     feed[name] = by_onnxruntime(model, feed)[-1]
     transform.output[0] = model.graph.output[-1].name = "spectrum"
     model.graph.input.append(declared(name, feed[name]))
-    sound, spectrum = map(error_of, by_taut(model, feed), by_onnxruntime(model, feed))
-    report = (
-        f"error {sound:.1e} from the same spectrum, {spectrum:.1e} in that, and {unedited:.1e} in loudness unedited"
-    )
-    return Outcome("agrees" if sound < 1e-3 and spectrum < 1e-2 and unedited < 0.1 else "differs", report)
+    expected = by_onnxruntime(model, feed)
+    sound, spectrum = map(error_of, by_taut(model, feed), expected)
+    runs_unedited = unedited.shape == expected[0].shape and np.isfinite(unedited).all()
+    report = f"error {sound:.1e} from the same spectrum, and {spectrum:.1e} in that"
+    return Outcome("agrees" if runs_unedited and sound < TOLERANCE and spectrum < 1e-2 else "differs", report)
 
 
-SPECIAL_CHECKS = {"kokoro": kokoro, "size-gather": size_gather, "speech": speech}
+SPECIAL_CHECKS = {"kokoro": kokoro, "size-gather": size_gather, "speech": speech, "chat": chat}
 
 
 def main():

@@ -47,7 +47,9 @@ def reshape_by_arithmetic(g):
     sizes = [size_of(g, x, axis) for axis in g.sample(range(x.rank), x.rank)]
     if g.flip():
         sizes[:2] = [g.add("Mul", *sizes[:2]) if g.flip() else [-1]]
-    g.add("Reshape", x, g.add("Concat", *sizes, axis=0), allowzero=g.randint(0, 1))
+    shape, allows_zero = g.add("Concat", *sizes, axis=0), g.randint(0, 1)
+    require(not (allows_zero and any(0 in run and -1 in run for run in shape.runs)))  # ONNX calls that invalid.
+    g.add("Reshape", x, shape, allowzero=allows_zero)
 
 
 def change_rank(g):

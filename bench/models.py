@@ -1,0 +1,152 @@
+"""Races whole models against ONNX Runtime and OpenVINO. A ratio is Taut's figure over that of the better peer."""
+
+import argparse
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+sys.path.append(str(Path(__file__).parents[1] / "tests/python/models"))
+
+Feed = dict[str, Any]
+Run = Callable[[Feed], list[Any]]
+
+MODELS = "minilm minilm-int8 resnet18 resnet50 resnet18-int8 mobilenetv3 vit-small whisper-encoder smollm2 smollm2-4bit piper"
+# For those with open dimensions: other inputs, after which a session that keeps one kernel goes over to symbolic sizes.
+OTHER_SIZES: dict[str, Callable[[str, Any], Any]] = {
+    "minilm": lambda _name, array: np.concatenate([array, array])[:, :50],
+    "smollm2": lambda name, array: array[:, :, :9] if name.startswith("past") else array,
+}
+MOST_TOGETHER, MOST_FOR_ONE, MOST_IF_SYMBOLIC, MOST_IF_COLD, SECONDS_THAT_WILL_DO = 0.85, 1.05, 1.1, 2, 1
+
+
+def with_taut(path: Path, threads: int, **options: Any) -> Run:
+    import taut
+
+    session = taut.onnx.Session(path, threads=threads, **options)
+    return lambda feed: session.run(None, feed)
+
+
+def with_onnxruntime(path: Path, threads: int) -> Run:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = threads, 4
+    session = onnxruntime.InferenceSession(path, options)
+    return lambda feed: list(session.run(None, feed))
+
+
+def with_openvino(path: Path, threads: int) -> Run:
+    import openvino
+
+    settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
+    request = openvino.Core().compile_model(path, "CPU", settings).create_infer_request()
+    return lambda feed: list(request.infer(feed, share_inputs=True, share_outputs=True).values())
+
+
+def best_times(runs: list[Run], feed: Feed) -> list[float]:
+    """In turns. The pause lets the threads of the one before stop spinning."""
+    best = [float("inf")] * len(runs)
+    for _ in range(4):
+        for k, run in enumerate(runs):
+            time.sleep(0.15)
+            for _ in range(3):
+                start = time.perf_counter()
+                run(feed)
+                best[k] = min(best[k], time.perf_counter() - start)
+    return best
+
+
+def start_here(library: str, path: Path) -> None:
+    """Prints the seconds from the file to a first result, and the peak of this process's memory in MiB."""
+    __import__(library)
+    feed = dict(np.load(path.with_name("inputs.npz")))
+    start = time.perf_counter()
+    (with_taut if library == "taut" else with_onnxruntime)(path, 2)(feed)
+    seconds = time.perf_counter() - start
+    print(json.dumps([seconds, int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) >> 10]))
+
+
+def start_apart(library: str, path: Path, cache: str) -> Any:
+    command = [sys.executable, __file__, "--start", library, str(path)]
+    return json.loads(subprocess.check_output(command, env=os.environ | {"TAUT_CACHE_DIR": cache}))
+
+
+def race(name: str, folder: Path, misses: list[str]) -> list[float]:
+    """Prints a row of the table, and gives the ratios on one thread and on two."""
+    import check
+    import zoo
+
+    def judged(what: str, figure: float, most: float, unit: str = "") -> str:
+        if figure > most:
+            misses.append(f"{name}, {what}: {figure:.2f} is above {most:.2f}")
+        return f"{'**' * (figure > most)}{figure:.{0 if unit else 2}f}{'**' * (figure > most)}"
+
+    path, feed = zoo.made(folder, name)
+    cells, ratios = [name], []
+    for threads in 1, 2:
+        runs = [make(path, threads) for make in (with_taut, with_onnxruntime, with_openvino)]
+        error = max(map(check.error_of, runs[0](feed), runs[1](feed)))
+        if error > check.TOLERANCES.get(name, check.TOLERANCE):
+            sys.exit(f"{name}: the outputs differ from ONNX Runtime's by {error:.1e}")
+        ours, *peers = best_times(runs, feed)
+        ratios.append(ours / min(peers))
+        if threads == 1:
+            cells.append(" / ".join(f"{seconds * 1e3:.1f}" for seconds in (ours, *peers)))
+        cells.append(judged(f"{threads} threads", ratios[-1], MOST_FOR_ONE))
+
+    cells.append("")
+    if name in OTHER_SIZES:
+        symbolic = with_taut(path, 1, kept_kernels=1)
+        symbolic({key: OTHER_SIZES[name](key, array) for key, array in feed.items()})
+        open_sizes, fixed = best_times([symbolic, with_taut(path, 1)], feed)
+        cells[-1] = judged("symbolic", open_sizes / fixed, MOST_IF_SYMBOLIC)
+
+    with tempfile.TemporaryDirectory() as cache:
+        (peer, peer_memory), (cold, memory), (cached, _) = (
+            start_apart(library, path, cache) for library in ("onnxruntime", "taut", "taut")
+        )
+    cold_text = judged("cold start", cold, max(MOST_IF_COLD * peer, SECONDS_THAT_WILL_DO))
+    cells.append(f"{cold_text} / {judged('cached start', cached, peer)} / {peer:.2f}")
+    cells.append(f"{judged('memory', memory, peer_memory, 'MiB')} / {peer_memory}")
+    print("|", " | ".join(cells), "|", flush=True)
+    return ratios
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", default=MODELS.split(), help=f"by default: {MODELS}")
+    parser.add_argument("--check", action="store_true", help="fail if a target is missed")
+    parser.add_argument("--folder", type=Path, default=Path(os.environ.get("TAUT_BUILD_DIR", "build")) / "models")
+    parser.add_argument("--start", nargs=2, help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if arguments.start:
+        start_here(arguments.start[0], Path(arguments.start[1]))
+        return 0
+
+    print(
+        "| Model | Taut / ONNX Runtime / OpenVINO, ms | 1 thread | 2 threads | Symbolic | First result: cold / cached / ONNX Runtime, s | Peak MiB: Taut / ONNX Runtime |"
+    )
+    print("|---" * 7 + "|")
+    misses: list[str] = []
+    together = [
+        statistics.geometric_mean(column)
+        for column in zip(*(race(name, arguments.folder, misses) for name in arguments.names))
+    ]
+    print(f"| Together | | {together[0]:.2f} | {together[1]:.2f} | | | |")
+    misses += [f"together: {ratio:.2f} is above {MOST_TOGETHER}" for ratio in together if ratio > MOST_TOGETHER]
+    print("", *misses, f"{len(misses)} targets are missed", sep="\n")
+    return int(arguments.check and bool(misses))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

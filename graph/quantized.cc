@@ -1,0 +1,133 @@
+// Quantized products, in integers. With scales s and t, and zero points p and q:
+//
+//   sum of s (a - p) * t (b - q)    =    s t * sum of (a - p) (b - q)    =    s t * (sum of a b' - p * sum of b')
+//
+// The last form needs b' = b - q to fit a signed byte. All three are the same but for the rounding of floats.
+#include <taut/ops_integer.h>
+
+#include <numeric>
+
+#include "graph/convolutions.h"
+#include "graph/rules.h"
+#include "te/ops/call.h"
+
+namespace taut::detail {
+namespace {
+
+using namespace pattern;
+
+// No sum of this many products of centred bytes overflows an i32.
+constexpr int64_t deepest_exact_sum = INT32_MAX / (255 * 255);
+
+bool holds_bytes(const Tensor& x) { return x.dtype() == DType::u8 || x.dtype() == DType::i8; }
+bool is_scalar(const Tensor& x) { return x.rank() == 0; }
+bool is_convolution(const Tensor& product) { return operation_of(product).name.ends_with("conv"); }
+
+Tensor centred(const Tensor& codes, const Tensor& zero_point) {
+  const auto difference = [](const Tuple& e) { return cast(DType::i16, e[0]) - cast(DType::i16, e[1]); };
+  return op::elementwise("centre", {codes, op::broadcast_to(zero_point, codes.shape())}, difference);
+}
+
+// The same product of other factors. With `is_padded`, a has the padding of a convolution already.
+Tensor integer_product(const Tensor& product, const Tensor& a, const Tensor& b, bool is_padded = false) {
+  if (!is_convolution(product)) return op::widening_matmul(a, b);
+  const Convolution conv(product);
+  const auto numbers = [](const Tuple& all) {
+    std::vector<int64_t> values;
+    for (const Expr& e : all) values.push_back(e.as_int().value());
+    return values;
+  };
+  op::ConvOptions options{
+      .strides = numbers(conv.strides), .dilations = numbers(conv.dilations), .groups = conv.groups};
+  if (!is_padded)
+    std::tie(options.pad_before, options.pad_after) = std::pair(numbers(conv.pad_before), numbers(conv.pad_after));
+  return op::widening_conv(a, b, options);
+}
+
+// Whether `weights` suit an integer kernel. A depthwise convolution has too few terms to group.
+bool is_deep(const Tensor& product, const Tensor& weights) {
+  if (!is_made_of_constants(weights) || weights.rank() < 2) return false;
+  if (!is_convolution(product))
+    return weights.rank() == 2 && weights.shape()[0].as_int().value_or(INT64_MAX) <= deepest_exact_sum;
+  const Convolution conv(product);
+  const bool has_fixed_padding = std::ranges::none_of(op::joined({conv.pad_before, conv.pad_after}), uses_size);
+  return has_fixed_padding && conv.depth > 0 && conv.depth % 4 == 0 &&
+         conv.depth * *product_of(conv.window).as_int() <= deepest_exact_sum;
+}
+
+// One number for each filter or column of the product, in a shape that broadcasts to it. Null if `parameter`, which
+// broadcasts to the weights, varies along their depth.
+Tensor for_each_result(const Tensor& product, const Tensor& parameter, int filter_axis) {
+  const Expr count = product_of(parameter.shape());
+  if (count.as_int() == 1) return op::reshape(parameter, {});
+  if (filter_axis < 0 || !parameter.shape()[filter_axis].same_as(count)) return {};
+  Tuple shape(is_convolution(product) ? product.rank() - 1 : 1, 1);
+  return op::reshape(parameter, op::replaced(shape, 0, count));
+}
+
+Tensor padded_with(const Convolution& conv, const Tensor& x, const Tensor& fill) {
+  Tuple shape = x.shape();
+  for (size_t d = 0; d < conv.window.size(); ++d) shape[2 + d] = conv.pad_before[d] + shape[2 + d] + conv.pad_after[d];
+  if (same(shape, x.shape())) return x;
+  const auto element = [&](Tuple i) {
+    for (size_t d = 0; d < conv.window.size(); ++d) i[2 + d] = i[2 + d] - conv.pad_before[d];
+    return select(lies_within(i, x.shape()), x(i), fill());
+  };
+  return compute(shape, element, "padded");
+}
+
+}  // namespace
+
+graph::Rule integer_products() {
+  const Pattern a = wildcard().satisfies(holds_bytes), a_scale = wildcard().satisfies(is_scalar), a_zero = wildcard();
+  const Pattern b = wildcard().satisfies(holds_bytes), b_scale = wildcard(), b_zero = wildcard();
+  const Pattern left = is_op("dequantize_linear", {a, a_scale, a_zero});
+  const Pattern right = is_op("dequantize_linear", {b, b_scale, b_zero});
+  const Pattern turned = is_op("transpose", {right}).has_attr("axes", std::vector<int64_t>{1, 0});
+  const Pattern product =
+      (is_op("conv", {left, right}) | is_op("matmul", {left, right | turned})).has_dtype(DType::f32);
+  return rule_in_place(product, [=](const Match& match) {
+    const Tensor root = match.root();
+    if (!is_deep(root, operation_of(root).inputs[1])) return Tensor();
+    const bool is_turned = match[turned].defined();
+    const int filter_axis = is_convolution(root) || is_turned ? 0 : 1;
+    const Tensor scales =
+        for_each_result(root, match[b_scale], filter_axis - (match[b].rank() - match[b_scale].rank()));
+    if (!scales.defined()) return Tensor();
+    const Tensor weights = centred(match[b], match[b_zero]);
+    const Tensor sums =
+        integer_product(root, centred(match[a], match[a_zero]), is_turned ? op::transpose(weights) : weights);
+    return op::multiply(op::cast(sums, DType::f32), op::multiply(match[a_scale], scales));
+  });
+}
+
+graph::Rule byte_products() {
+  const Pattern a = wildcard().satisfies(holds_bytes), a_zero = wildcard().satisfies(is_scalar);
+  const Pattern left = is_op("centre", {a, is_op("broadcast_to", {a_zero})}), right = wildcard().has_dtype(DType::i16);
+  return rule_in_place(
+      is_op("widening_conv", {left, right}) | is_op("widening_matmul", {left, right}), [=](const Match& match) {
+        const Tensor root = match.root();
+        if (!is_deep(root, match[right])) return Tensor();
+        const graph::ValueRange range = graph::value_range(match[right]);
+        if (range.min.as_int() < INT8_MIN || range.max.as_int().value_or(INT64_MAX) > INT8_MAX) return Tensor();
+
+        const auto as_unsigned = [](const Tensor& x) {
+          return x.dtype() == DType::u8
+                     ? x
+                     : op::elementwise("unsigned", {x}, [](const Tuple& e) { return bitcast(DType::u8, e[0]) ^ 128; });
+        };
+        const Tensor weights = op::cast(match[right], DType::i8), zero = as_unsigned(match[a_zero]);
+        Tensor codes = as_unsigned(match[a]);
+        std::vector<int64_t> depth{0};
+        if (is_convolution(root)) {
+          codes = padded_with(Convolution(root), codes, zero);
+          depth.resize(weights.rank() - 1);
+          std::iota(depth.begin(), depth.end(), 1);
+        }
+        const Tensor totals = for_each_result(root, op::reduce_sum(op::cast(weights, DType::i32), depth), 0);
+        return op::subtract(integer_product(root, codes, weights, /*is_padded=*/true),
+                            op::multiply(op::cast(zero, DType::i32), totals));
+      });
+}
+
+}  // namespace taut::detail

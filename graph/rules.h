@@ -1,0 +1,27 @@
+// The rules of graph::optimize.
+#pragma once
+
+#include <taut/graph.h>
+#include <taut/target.h>
+
+#include <optional>
+
+namespace taut::detail {
+
+// A rule whose result takes the name and the place of what it replaces, since errors and profiles quote those.
+graph::Rule rule_in_place(const pattern::Pattern& pattern, const std::function<Tensor(const pattern::Match&)>& replace);
+
+// The number that a tensor of one element holds, if no input decides it.
+std::optional<double> number_in(const Tensor& tensor);
+
+// Whether it depends on no input.
+bool is_made_of_constants(const Tensor& tensor);
+
+// A product of dequantized bytes -> the exact integer product, scaled afterwards.
+graph::Rule integer_products();
+
+// An integer product of bytes less their zero points -> that of the bytes themselves, of which one instruction takes
+// four.
+graph::Rule byte_products();
+
+}  // namespace taut::detail

@@ -1,0 +1,128 @@
+"""The cache of machine code on disk. Whatever happens to it costs only time."""
+
+import multiprocessing
+import os
+import random
+import resource
+import signal
+import time
+
+import numpy as np
+import pytest
+
+import taut
+
+MOST_BYTES_ON_A_SHELF = 8 << 20
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("TAUT_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+def assert_adds(number, **options):
+    x = taut.placeholder((5,), "int32", "x")
+    y = taut.compute((5,), lambda i: x[i] + number, "y")
+    kernel = taut.build(taut.Schedule([y]), [x, y], **{"cached": True, "threads": 1} | options)
+    assert kernel(np.arange(5, dtype=np.int32)).tolist() == list(range(number, number + 5))
+
+
+def entries(folder):
+    return sorted(path for path in folder.rglob("*") if path.is_file())
+
+
+def test_equal_code_is_compiled_once_and_other_code_again(folder):
+    assert_adds(1)
+    (entry,) = entries(folder)
+    first = entry.stat().st_ino
+    assert_adds(1)
+    assert entries(folder) == [entry] and entry.stat().st_ino == first
+    assert_adds(2)
+    assert_adds(1, cpu="x86-64" if os.uname().machine == "x86_64" else "generic")
+    assert len(entries(folder)) == 3
+
+
+def test_it_is_used_only_when_asked_for_and_named(folder, monkeypatch):
+    assert_adds(1, cached=False)
+    monkeypatch.setenv("TAUT_CACHE_DIR", "")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(folder))
+    assert_adds(1)
+    assert not folder.exists()
+    monkeypatch.delenv("TAUT_CACHE_DIR")
+    assert_adds(1)
+    assert len(entries(folder / "taut")) == 1
+
+
+def test_a_damaged_or_foreign_entry_is_replaced(folder):
+    assert_adds(2)
+    (other,) = entries(folder)
+    assert_adds(1)
+    (entry,) = set(entries(folder)) - {other}
+    whole = entry.read_bytes()
+    for contents in (
+        b"",
+        whole[:40],
+        whole[:-1],
+        whole[:200] + bytes([whole[200] ^ 1]) + whole[201:],
+        other.read_bytes(),
+    ):
+        entry.write_bytes(contents)
+        assert_adds(1)
+        assert entry.read_bytes() == whole
+
+
+def test_a_folder_that_others_can_write_to_is_not_trusted(folder):
+    assert_adds(1)
+    (objects,) = folder.iterdir()
+    objects.chmod(0o777)
+    assert_adds(2)
+    assert len(entries(folder)) == 1
+
+
+def test_the_longest_unused_go_first(folder):
+    assert_adds(1)
+    (entry,) = entries(folder)
+    entry.unlink()
+    for age in 1, 2:
+        with open(entry.with_name(f"filler{age}"), "wb") as file:
+            file.truncate(MOST_BYTES_ON_A_SHELF // 2)
+        os.utime(entry.with_name(f"filler{age}"), (0, time.time() - 100 * age))
+    assert_adds(1)
+    assert entries(folder) == [entry, entry.with_name("filler1")]
+
+
+def in_a_process(function, *arguments):
+    process = multiprocessing.get_context("fork").Process(target=function, args=arguments)
+    process.start()
+    return process
+
+
+def test_a_disk_that_takes_nothing_is_no_error(folder):
+    def with_no_room():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+        assert_adds(1)
+
+    process = in_a_process(with_no_room)
+    process.join()
+    assert process.exitcode == 0 and not entries(folder)
+    os.environ["TAUT_CACHE_DIR"] = "/dev/null/cache"
+    assert_adds(1)
+
+
+def test_writers_that_are_killed_leave_nothing_wrong(folder):
+    def keep_writing():
+        while True:
+            for entry in entries(folder):
+                entry.unlink(missing_ok=True)
+            assert_adds(1)
+
+    pick = random.Random(0)
+    for _ in range(200):
+        writer = in_a_process(keep_writing)
+        time.sleep(pick.uniform(0, 0.02))
+        writer.kill()
+        writer.join()
+        assert writer.exitcode == -signal.SIGKILL
+        assert_adds(1)

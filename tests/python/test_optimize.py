@@ -1,0 +1,144 @@
+"""graph.optimize changes no value by more than rounding does, for any CPU."""
+
+import random
+
+import numpy as np
+import pytest
+from onnx_models import assert_same, by_onnxruntime, text_model
+
+import taut
+from taut import op
+
+CPUS = ["", "x86-64", "icelake-server", "cortex-a76"]
+
+
+def noise(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape).astype(np.float32)
+
+
+def values_of(inputs, outputs, arrays, scheduled=True):
+    schedule = taut.Schedule(outputs)
+    if scheduled:
+        taut.auto_schedule(schedule)
+    results = taut.build(schedule, [*inputs, *outputs])(*arrays)
+    return list(results) if isinstance(results, tuple) else [results]
+
+
+def stage_names(outputs):
+    return [tensor.name() for tensor in taut.Schedule(outputs).tensors()]
+
+
+def convolution(pick, x, channels):
+    rank = x.rank() - 2
+    groups = pick.choice([1, 1, 1, channels, 2 - channels % 2])
+    filters = groups * pick.choice([1, 3, 16, 20] if groups < channels else [1, 1, 2])
+    window = [pick.choice([1, 3, 3, 3, 4])] * rank
+    weights = taut.constant(noise(filters, channels // groups, *window) / np.float32(np.sqrt(channels * 9)))
+    stride, dilation = pick.choice([(1, 1), (1, 1), (2, 1), (1, 2)])
+    padding = {"pad_before": [window[0] // 2 * dilation] * rank, "pad_after": [window[0] // 2 * dilation] * rank}
+    return op.conv(x, weights, strides=[stride] * rank, dilations=[dilation] * rank, groups=groups, **padding)
+
+
+def next_layer(pick, x):
+    channels, rank = x.shape()[1].as_int(), x.rank() - 2
+    layers = [
+        lambda: op.relu(op.add(x, taut.constant(noise(channels, *[1] * rank)))),
+        lambda: op.max_pool(x, [2] * rank, pad_after=[1] * rank),
+        lambda: op.multiply(x, op.sigmoid(op.reduce_mean(x, list(range(2, rank + 2)), keep_dims=True))),
+        lambda: op.softmax(x, 1),
+        lambda: op.concat([x, op.negative(x)], 1),
+        lambda: op.cumsum(x, pick.choice([1, 2])),
+        lambda: op.pow(op.tanh(x), 3),
+        lambda: op.conv_transpose(x, taut.constant(noise(channels, 12, *[3] * rank) / 9), strides=[2] * rank),
+        lambda: op.scatter_nd(x, taut.constant(np.zeros((1, 1), np.int64)), op.slice(op.abs(x), [(0, 0, 1, 1)])),
+    ]
+    return pick.choice(layers)() if pick.random() < 0.55 else convolution(pick, x, channels)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_random_networks_keep_their_values(seed):
+    pick = random.Random(seed)
+    image = noise(pick.choice([1, 2]), pick.choice([3, 16, 24]), *[pick.choice([7, 13])] * pick.choice([1, 2, 2]))
+    shape = list(image.shape)
+    if seed % 3 == 0:
+        shape[pick.choice([0, 2])] = taut.size_var("n")
+    x = taut.placeholder(shape, "float32", "x")
+    layers = [convolution(pick, x, image.shape[1])]
+    for _ in range(4):
+        layers.append(next_layer(pick, layers[-1]))
+    outputs = [layers[-1], op.reshape(layers[2], [-1])]
+    optimized = taut.graph.optimize(outputs, cpu=CPUS[seed % 4])
+    assert [output.name() for output in optimized] == [output.name() for output in outputs]
+    for found, expected in zip(values_of([x], optimized, [image]), values_of([x], outputs, [image], False)):
+        assert_same([found], [expected], rtol=0, atol=2e-5 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize(("side", "channels"), [(30, 64), (7, 256)])
+def test_winograd_has_the_stated_error_and_can_be_turned_off(side, channels):
+    image, weights = noise(1, channels, side, side), noise(channels, channels, 3, 3, seed=1)
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(image[0], [(0, 0), (1, 1), (1, 1)]), (3, 3), (1, 2))
+    exact = np.tensordot(weights.astype(float), windows, ([1, 2, 3], [0, 3, 4]))
+    x = taut.placeholder(image.shape, "float32", "x")
+    y = op.conv(x, taut.constant(weights), pad_before=[1, 1], pad_after=[1, 1])
+    for winograd, limit in (True, 3e-6), (False, 1.5e-6):
+        outputs = taut.graph.optimize([y], winograd=winograd, cpu="haswell")
+        assert ("conv.results" in stage_names(outputs)) == winograd
+        assert np.linalg.norm(values_of([x], outputs, [image])[0][0] - exact) < limit * np.linalg.norm(exact)
+
+
+def test_nothing_is_transposed_between_convolutions():
+    x = taut.placeholder((1, 16, 10, 12), "float32", "x")
+    y = x
+    for _ in range(2):
+        y = op.max_pool(op.relu(op.conv(y, taut.constant(noise(16, 16, 1, 1)))), [1, 1])
+    (output,) = taut.graph.optimize([y])
+    channels_first = [t for t in taut.Schedule([output]).tensors() if t.rank() == 4 and t.shape()[3].as_int() == 12]
+    assert [tensor.name() for tensor in channels_first] == ["x", y.name()]
+
+
+def test_the_logarithm_of_a_sum_of_powers_does_not_overflow():
+    x = taut.placeholder((2, 2), "float32")
+    outputs = taut.graph.optimize([op.log(op.reduce_sum(op.exp(x), [1]))])
+    assert_same(
+        values_of([x], outputs, [np.float32([[500, 500], [0, -18]])]), [np.float32([500.69315, 1.523e-8])], atol=0
+    )
+
+
+def test_a_recurrence_may_start_from_a_convolution():
+    x = taut.placeholder((1, 16, 5), "float32")
+    weights = taut.constant(noise(16, 16, 1) / 4)
+    y = taut.recur(3, op.conv(x, weights), lambda _t, state: op.tanh(op.conv(state[0], weights)))[0]
+    image = noise(1, 16, 5)
+    assert_same(values_of([x], taut.graph.optimize([y]), [image]), values_of([x], [y], [image], False))
+
+
+def quantized_model(product, input_shape, weight_shape, stored, axis):
+    rng = np.random.default_rng(0)
+    codes = ", ".join(map(str, rng.integers(-127, 128, np.prod(weight_shape))))
+    scales = ", ".join(map(str, rng.uniform(0.01, 0.02, weight_shape[axis])))
+    return text_model(
+        f"""(float{list(input_shape)} x) => (float[] y) <float s = {{0.03}}, {stored} z = {{9}},
+        int8{list(weight_shape)} w = {{{codes}}}, float[{weight_shape[axis]}] t = {{{scales}}}> {{
+        q = QuantizeLinear(x, s, z)  a = DequantizeLinear(q, s, z)  b = DequantizeLinear<axis = {axis}>(w, t)
+        y = {product}(a, b) }}""",
+        opset=21,
+    )
+
+
+@pytest.mark.parametrize("cpu", ["haswell", "icelake-server"])
+@pytest.mark.parametrize(
+    "layer",
+    [
+        ("Conv<pads = [1, 2, 1, 0], strides = [2, 1]>", (2, 8, 9, 7), (20, 8, 3, 3), "uint8", 0),
+        ("Conv<group = 2>", (1, 8, 9), (32, 4, 1), "int8", 0),
+        ("MatMul", (2, 5, 24), (24, 19), "int8", 1),
+        ("Gemm<transB = 1>", (5, 24), (19, 24), "uint8", 0),
+    ],
+)
+def test_dequantized_products_are_taken_in_integers(layer, cpu):
+    model, x = quantized_model(*layer), noise(*layer[1])
+    model.graph.output[0].ClearField("type")
+    graph = taut.importer.to_graph(taut.importer.parse_onnx(model.SerializeToString()))
+    outputs = taut.graph.optimize(graph.outputs, cpu=cpu)
+    assert any(str(tensor.dtype()) == "i32" for tensor in taut.Schedule(outputs).tensors())
+    assert_same(values_of(graph.inputs, outputs, [x]), by_onnxruntime(model, {"x": x}))
