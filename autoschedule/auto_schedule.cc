@@ -71,7 +71,7 @@ bool is_read_in_cycles(const StagePlan& stage) {
 
 }  // namespace
 
-void detail::schedule_free_stages(Schedule& s, const Target& target, bool cached, Location where) {
+void detail::schedule_free_stages(Schedule& s, const Target& target, Precomputation& ahead, Location where) {
   const GraphPlan plan(*s.shared(), target);
   Scheduler scheduler{s, plan, target, where};
   for (const StagePlan& stage : plan.stages) {
@@ -84,14 +84,15 @@ void detail::schedule_free_stages(Schedule& s, const Target& target, bool cached
     const bool is_root = stage.place != StagePlan::Place::inlined && !stage.host && !stage.is_in_blocks;
     if (stage.is_free && is_root) schedule_root(scheduler, stage);
   }
-  if (!scheduler.precomputed.empty()) precompute_stages(s, scheduler.precomputed, cached, where);
+  if (!scheduler.precomputed.empty()) precompute_stages(s, scheduler.precomputed, ahead, where);
 }
 
 std::string auto_schedule(Schedule& schedule, const AutoScheduleOptions& options, Location where) {
   const DefaultFloatSettings default_floats;  // Costs are doubles, and a rounding mode must not break a tie.
   const Target target = find_target(options.cpu, where);
   const size_t earlier_directives = schedule->instructions.size();
-  change_all_or_nothing(schedule, [&](Schedule& draft) { schedule_free_stages(draft, target, options.cached, where); });
+  Precomputation ahead{.cached = options.cached};
+  change_all_or_nothing(schedule, [&](Schedule& draft) { schedule_free_stages(draft, target, ahead, where); });
   return cpp_block(*schedule.trace().shared(), earlier_directives);
 }
 

@@ -103,9 +103,6 @@ void choose_blocks(GraphPlan& plan, const Target& target);
 // Likewise in bands of the rows of a stencil.
 void choose_bands(GraphPlan& plan, const Target& target);
 
-// Schedule::precompute, whose kernel may come from the cache on disk.
-void precompute_stages(Schedule& s, const std::vector<Tensor>& stages, bool cached, Location where);
-
 // Whether it is an output that no stage reads, and too large for a cache whatever its sizes are.
 bool is_far_output(const StagePlan& stage);
 

@@ -3,9 +3,10 @@
 //   W.packed(p, k, x) = W(k, p * 48 + x)     becomes     W.packed = a constant array
 //
 // Weights are then packed once, and not in each call.
-#include <taut/kernel.h>
+#include "autoschedule/precompute.h"
 
 #include "autoschedule/plan.h"
+#include "codegen/views.h"
 #include "runtime/array.h"
 #include "runtime/scratch.h"
 #include "schedule/directive.h"
@@ -35,44 +36,45 @@ void check_precomputable(const Directive& directive, const Tensor& tensor, std::
   }
 }
 
-// One block can have huge pages, which are quicker to get and to stream through than those of many small arrays.
-std::vector<Array> arrays_in_one_block(const std::vector<Tensor>& tensors, Location where) {
-  std::vector<int64_t> starts{0};
-  for (const Tensor& tensor : tensors) {
-    const int64_t bytes = product_of(tensor.shape())->payload * byte_size(tensor.dtype());
-    starts.push_back(starts.back() + ((bytes + cache_line_bytes - 1) / cache_line_bytes * cache_line_bytes));
-  }
-  const auto block = std::make_shared<Array>(Shape{starts.back()}, DType::u8, where);
-  prefer_huge_pages(block->data(), starts.back());
-  std::vector<Array> arrays;
-  for (const Tensor& tensor : tensors) {
-    void* data = static_cast<char*>(block->data()) + starts[arrays.size()];
-    arrays.push_back(Array::wrap(data, tensor.shape(), tensor.dtype(), block, where));
-  }
-  return arrays;
-}
-
 // Builds and runs a copy of the schedule that has these stages as its outputs.
-std::vector<Array> values_as_scheduled(const Schedule& schedule, const std::vector<Tensor>& outputs, bool cached,
-                                       Location where) {
-  const std::vector<Array> arrays = arrays_in_one_block(outputs, where);
-  const Schedule ahead = schedule;  // NOLINT(performance-unnecessary-copy-initialization): it is changed below.
-  ahead->outputs = outputs;
-  ahead->scopes.clear();  // A scope whose caches are not among these stages would be refused.
-  for (auto& [definition, stage] : ahead->stages) stage.is_output = false;
-  for (const Tensor& output : outputs) ahead->stage_of(output).is_output = true;
+std::vector<Array> values_as_scheduled(const Schedule& schedule, const std::vector<Tensor>& outputs,
+                                       Precomputation& ahead, Location where) {
+  const Schedule copy = schedule;  // NOLINT(performance-unnecessary-copy-initialization): it is changed below.
+  copy->outputs = outputs;
+  copy->scopes.clear();  // A scope whose caches are not among these stages would be refused.
+  for (auto& [definition, stage] : copy->stages) stage.is_output = false;
+  for (const Tensor& output : outputs) copy->stage_of(output).is_output = true;
   // Strict floats are right whichever way the schedule is built later.
-  build(ahead, outputs, {.strict_floats = true, .cached = cached}, where).run(arrays, where);
-  return arrays;
+  const BuildOptions options{.strict_floats = true, .cached = ahead.cached};
+  return ahead.values = precomputed_by(build_with_image(copy, outputs, options, ahead.image, where), where);
 }
 
 }  // namespace
 
 void Schedule::precompute(const std::vector<Tensor>& stages, Location where) {
-  precompute_stages(*this, stages, /*cached=*/false, where);
+  Precomputation ahead;
+  precompute_stages(*this, stages, ahead, where);
 }
 
-void detail::precompute_stages(Schedule& s, const std::vector<Tensor>& stages, bool cached, Location where) {
+// They lie in one block. That can have huge pages, which are quicker to get and to stream through than small ones.
+std::vector<Array> detail::precomputed_by(const Kernel& kernel, Location where) {
+  std::vector<int64_t> starts{0};
+  for (const ArgumentRule& output : signature_of(kernel)) {
+    const int64_t bytes = bytes_of(output.name, output.shape, output.type, where);
+    starts.push_back(starts.back() + ((bytes + cache_line_bytes - 1) / cache_line_bytes * cache_line_bytes));
+  }
+  const auto block = std::make_shared<Array>(Shape{starts.back()}, DType::u8, where);
+  prefer_huge_pages(block->data(), starts.back());
+  std::vector<Array> arrays;
+  for (const ArgumentRule& output : signature_of(kernel)) {
+    void* data = static_cast<char*>(block->data()) + starts[arrays.size()];
+    arrays.push_back(Array::wrap(data, output.shape, output.type, block, where));
+  }
+  kernel.run(arrays, where);
+  return arrays;
+}
+
+void detail::precompute_stages(Schedule& s, const std::vector<Tensor>& stages, Precomputation& ahead, Location where) {
   ScheduleData& schedule = *s.shared();
   std::unordered_set<Tensor> checked, seen;
   std::vector<Tensor> distinct;
@@ -83,7 +85,7 @@ void detail::precompute_stages(Schedule& s, const std::vector<Tensor>& stages, b
     ids.push_back(id_of(schedule, tensor));
   }
   const std::vector<Array> values =
-      distinct.empty() ? std::vector<Array>() : values_as_scheduled(s, distinct, cached, where);
+      distinct.empty() ? std::vector<Array>() : values_as_scheduled(s, distinct, ahead, where);
   for (size_t k = 0; k < distinct.size(); ++k) {
     StageData& stage = schedule.stage_of(distinct[k]);
     stage.replace_formula({stage.formula.axes, Formula::Constant{values[k]}});

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "autoschedule/plan.h"
+#include "autoschedule/precompute.h"
 
 namespace taut::detail {
 
@@ -54,6 +55,6 @@ SizedLoops schedule_in_bands(const Scheduler& scheduler, const StagePlan& root);
 SizedLoops schedule_in_tiles(Scheduler& scheduler, const StagePlan& root);
 
 // All of auto_schedule. It may leave the schedule half changed if it throws.
-void schedule_free_stages(Schedule& s, const Target& target, bool cached, Location where);
+void schedule_free_stages(Schedule& s, const Target& target, Precomputation& ahead, Location where);
 
 }  // namespace taut::detail

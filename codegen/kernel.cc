@@ -6,7 +6,9 @@
 
 #include "codegen/build.h"
 #include "codegen/cpu/jit.h"
+#include "codegen/kernel_image.h"
 #include "codegen/views.h"
+#include "lower/visit.h"
 #include "runtime/array.h"
 #include "runtime/call.h"
 #include "runtime/parallel.h"
@@ -53,20 +55,21 @@ void describe_to_runtime(const LoopProgram& program, KernelState& state) {
     state.counters = std::vector<StageCounters>(program.stages.size());
 }
 
-std::shared_ptr<void> entry_of(const LoopProgram& program, int max_threads, Location where) {
+std::vector<std::string> objects_of(const LoopProgram& program, int max_threads, Location where) {
   switch (program.target.device) {
-    case Device::cpu: return compile_in_process(program, max_threads, where);
+    case Device::cpu: return compile_objects(program, max_threads, where);
   }
   unreachable();
 }
 
-void compile_into(KernelVariant& variant, std::shared_ptr<const LoopProgram> program, int max_threads, Location where) {
+void load_into(KernelVariant& variant, std::shared_ptr<const LoopProgram> program,
+               const std::vector<std::string>& objects, int max_threads, Location where) {
   for (const Constant& constant : program->constants) {
     variant.constants.push_back({.data = constant.data.data(), .shape = constant.data.shape().data()});
   }
   variant.state.max_threads = max_threads;
   describe_to_runtime(*program, variant.state);
-  variant.entry = entry_of(*program, max_threads, where);
+  variant.entry = link_in_process(*program, objects, where);
   variant.program = std::move(program);
 }
 
@@ -79,10 +82,16 @@ int threads_for(const BuildOptions& options, Location where) {
   return options.threads == 0 ? allowed : std::min(options.threads, allowed);
 }
 
-Kernel kernel_for(const Program& program, Location where) {
+Kernel kernel_for(const Program& program, KernelImage* image, Location where) {
   auto kernel = std::make_shared<CompiledKernel>();
   for (const Parameter& parameter : program->parameters) kernel->signature.push_back(parameter.rule());
-  compile_into(kernel->dense, program.shared(), threads_for(program->source.options, where), where);
+  const int threads = threads_for(program->source.options, where);
+  std::vector<std::string> objects = objects_of(*program.shared(), threads, where);
+  load_into(kernel->dense, program.shared(), objects, threads, where);
+  if (image && program->routines.empty() && !effects_of(program->body).calls_functions) {
+    *image = {kernel->signature, program->labels, program->stages, program->timed_stages, std::move(objects)};
+    for (const Constant& constant : program->constants) image->constants.push_back(constant.data);
+  }
   return Kernel(kernel);
 }
 
@@ -107,8 +116,9 @@ const KernelVariant& variant_for(const CompiledKernel& kernel, const std::vector
   std::unique_ptr<KernelVariant> fresh = run_compiler(where, [&] {
     auto variant = std::make_unique<KernelVariant>();
     variant->layouts = layouts;
-    compile_into(*variant, lower_for_views(*kernel.dense.program, layouts, where), kernel.dense.state.max_threads,
-                 where);
+    const std::shared_ptr<const LoopProgram> program = lower_for_views(*kernel.dense.program, layouts, where);
+    const int threads = kernel.dense.state.max_threads;
+    load_into(*variant, program, objects_of(*program, threads, where), threads, where);
     return variant;
   });
   while (!kernel.newest.compare_exchange_weak(fresh->older, fresh.get())) continue;
@@ -151,7 +161,26 @@ const View* view_or_null(const Array& array) { return array.defined() ? array.sh
 }  // namespace
 
 Kernel compile(const Program& program, Location where) {
-  return run_compiler(where, [&] { return kernel_for(program, where); });
+  return run_compiler(where, [&] { return kernel_for(program, nullptr, where); });
+}
+
+Kernel build_with_image(const Schedule& schedule, const std::vector<Tensor>& arguments, const BuildOptions& options,
+                        KernelImage* image, Location where) {
+  const Program program = lower(schedule, arguments, options, where);
+  return run_compiler(where, [&] { return kernel_for(program, image, where); });
+}
+
+Kernel kernel_from(const KernelImage& image, const BuildOptions& options, Location where) {
+  const auto program = std::make_shared<LoopProgram>(
+      LoopProgram{.target = {}, .stages = image.stages, .labels = image.labels, .timed_stages = image.timed_stages});
+  program->source.options = options;
+  for (const Array& data : image.constants) program->constants.push_back({nullptr, data});
+  return run_compiler(where, [&] {
+    const auto kernel = std::make_shared<CompiledKernel>();
+    kernel->signature = image.signature;
+    load_into(kernel->dense, program, image.objects, threads_for(options, where), where);
+    return Kernel(kernel);
+  });
 }
 
 const Signature& signature_of(const Kernel& kernel) { return kernel->signature; }

@@ -109,13 +109,6 @@ std::vector<Data> RunState::data_of(const OnnxValues& placeholders) const {
   return all;
 }
 
-std::vector<Tensor> Part::arguments() const {
-  std::vector<Tensor> all = inputs;
-  all.insert(all.end(), carriers.begin(), carriers.end());
-  all.insert(all.end(), outputs.begin(), outputs.end());
-  return all;
-}
-
 bool run_step(const PlanStep& step, RunState& state) {
   return match(
       step,

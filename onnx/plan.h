@@ -62,8 +62,6 @@ struct Part {
   std::vector<Tensor> stored;  // The placeholder that stands for each output from then on.
   std::vector<Append> appends = {};
   Kernel kernel = {};
-
-  std::vector<Tensor> arguments() const;
 };
 
 // A guard too: the element must be one that a size can be.

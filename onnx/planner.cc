@@ -1,13 +1,13 @@
 #include "onnx/planner.h"
 
 #include <fmt/format.h>
-#include <taut/auto_schedule.h>
 #include <taut/graph.h>
 #include <taut/operator.h>
 #include <taut/ops.h>
 
 #include <algorithm>
 
+#include "autoschedule/model_kernel.h"
 #include "graph/cut.h"
 #include "graph/naming.h"
 #include "onnx/model.h"
@@ -83,9 +83,6 @@ void Planner::add_part_for_new(std::vector<Tensor> tensors) {
 
 // `tensors` are those that the part's outputs stand for.
 void Planner::compile(Part& part, const std::vector<Tensor>& tensors) const {
-  part.outputs = graph::optimize(part.outputs, {.winograd = options_.winograd}, Location());
-  Schedule schedule(part.outputs);
-  auto_schedule(schedule, {.cached = true}, Location());
   BuildOptions options{.threads = options_.threads, .profiled = options_.profiled, .cached = true};
   for (size_t k = 0; k < tensors.size(); ++k) {
     const auto input = continued_.find(tensors[k]);
@@ -94,7 +91,9 @@ void Planner::compile(Part& part, const std::vector<Tensor>& tensors) const {
     part.appends.push_back(*append);
     options.in_place.push_back({input->second, part.outputs[k]});
   }
-  part.kernel = build(schedule, part.arguments(), options, Location());
+  std::vector<Tensor> inputs = part.inputs;
+  inputs.insert(inputs.end(), part.carriers.begin(), part.carriers.end());
+  part.kernel = build_model_kernel(inputs, part.outputs, {options, options_.winograd, !options_.has_state});
 }
 
 void Planner::add_part(const std::vector<Tensor>& tensors, const std::vector<std::string>& names) {

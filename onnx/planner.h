@@ -21,6 +21,7 @@ struct PartOptions {
   int threads = 0;
   bool winograd = true;
   bool profiled = false;
+  bool has_state = false;  // So that inputs may be views.
 };
 
 class Planner {

@@ -90,9 +90,8 @@ std::unique_ptr<Translation> whole_translation(const LoopProgram& program) {
 
 }  // namespace
 
-std::shared_ptr<void> compile_in_process(const LoopProgram& program, int max_threads, Location where) {
+std::vector<std::string> compile_objects(const LoopProgram& program, int max_threads, Location where) {
   require_runnable(program.target.cpu, where);
-  const SymbolTable imports = imports_of(program, where);
   const std::vector<Batch> batches = batches_of(program);
 
   int threads = std::min(max_threads, static_cast<int>(batches.size()));
@@ -110,7 +109,12 @@ std::shared_ptr<void> compile_in_process(const LoopProgram& program, int max_thr
     for (size_t k = next++; k < batches.size(); k = next++)
       objects[k] = compile_batch(batches[k], program, cache, where);
   });
-  return link_objects(objects, imports, entry_symbol, options.profiled);
+  return objects;
+}
+
+std::shared_ptr<void> link_in_process(const LoopProgram& program, const std::vector<std::string>& objects,
+                                      Location where) {
+  return link_objects(objects, imports_of(program, where), entry_symbol, program.source.options.profiled);
 }
 
 std::string llvm_ir_of(const LoopProgram& program) { return llvm::to_string(whole_translation(program)->module()); }

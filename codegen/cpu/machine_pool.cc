@@ -1,5 +1,8 @@
 #include "codegen/cpu/machine_pool.h"
 
+#include <llvm/Config/llvm-config.h>
+#include <llvm/Target/TargetMachine.h>
+
 #include <map>
 #include <mutex>
 #include <utility>
@@ -54,6 +57,11 @@ class MachinePool {
 Machine borrow_machine(const std::string& cpu, Location where) {
   static auto& pool = *new MachinePool;  // Never destroyed: a kernel may be built in the destructor of a static object.
   return pool.lend(cpu, where);
+}
+
+std::string identity_of_host() {
+  const Machine host = borrow_machine("", {});
+  return (host->getTargetCPU() + host->getTargetFeatureString() + LLVM_VERSION_STRING).str();
 }
 
 }  // namespace taut::detail

@@ -11,4 +11,7 @@ namespace taut::detail {
 // machine's first use take as long as a small kernel does.
 Machine borrow_machine(const std::string& cpu, Location where);
 
+// This CPU with its features, and the version of LLVM.
+std::string identity_of_host();
+
 }  // namespace taut::detail

@@ -1,4 +1,5 @@
-// Object files on disk, which many processes share. Whatever goes wrong with them costs only time.
+// Object files and the images of kernels on disk, which many processes share. Whatever goes wrong with them costs only
+// time.
 #pragma once
 
 #include <filesystem>

@@ -36,7 +36,8 @@ void expect_right_after_auto_schedule(RandomProgram& program, int64_t cache_byte
     // With a tiny cache, even these tensors meet the rules for large ones.
     Target target = find_target();
     target.caches.l2_bytes = cache_bytes;
-    detail::schedule_free_stages(program.schedule, target, /*cached=*/false, Location::current());
+    detail::Precomputation ahead;
+    detail::schedule_free_stages(program.schedule, target, ahead, Location::current());
     choices = program.schedule.trace().as_cpp();
     outcome = judge(program);
   } catch (const Error& error) {

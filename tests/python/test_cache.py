@@ -6,9 +6,12 @@ import random
 import resource
 import signal
 import time
+from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
+from onnx_models import text_model
 
 import taut
 
@@ -126,3 +129,27 @@ def test_writers_that_are_killed_leave_nothing_wrong(folder):
         writer.join()
         assert writer.exitcode == -signal.SIGKILL
         assert_adds(1)
+
+
+def run_model(weights, at=0):
+    model = text_model("""(float[8, 16] x, float[16, 40] w, int64[1] at) => (float[1, 40] y) {
+        p = MatMul(x, w)  y = Gather(p, at) }""")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "w"))
+    session = taut.onnx.Session(model.SerializeToString(), profiled=True)
+    (y,) = session.run(None, {"x": np.ones((8, 16), "f"), "at": np.array([at])})
+    np.testing.assert_array_equal(y, weights.sum(0, keepdims=True))
+    return [(stage.name, stage.place) for stage in session.stage_times()]
+
+
+def test_a_whole_kernel_serves_only_the_same_weights_and_keeps_its_names(folder):
+    weights = np.arange(640, dtype="f").reshape(16, 40)
+    stages, kept = run_model(weights), entries(folder)
+    largest = max(kept, key=lambda entry: entry.stat().st_size)
+    for entry in set(kept) - {largest}:
+        entry.unlink()
+    assert run_model(weights) == stages and entries(folder) == [largest]
+    with pytest.raises(taut.Error, match='Gather node "y"'):
+        run_model(weights, at=8)
+    run_model(weights + 1)
+    assert len(entries(folder)) > 1
+    Path(f"/tmp/perf-{os.getpid()}.map").unlink()
