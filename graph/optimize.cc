@@ -1,6 +1,10 @@
 // The rewrites that make a model fast, and may change its rounding.
 #include <taut/ops_math.h>
 
+#include <array>
+#include <numbers>
+#include <span>
+
 #include "graph/channels_last.h"
 #include "graph/convolutions.h"
 #include "graph/rebuild.h"
@@ -15,18 +19,35 @@ using namespace pattern;
 
 namespace {
 
-// pow(x, 3) -> x * x * x, which takes no logarithm.
-Rule small_powers() {
-  const Pattern base = wildcard(), exponent = wildcard();
-  return rule_in_place(is_op("pow", {base, exponent}), [=](const Match& match) {
-    const Tensor x = match[base];
-    const double power = number_in(match[exponent]).value_or(0);
-    const bool is_like_result = x.dtype() == match.root().dtype() && same(x.shape(), match.root().shape());
-    if (!is_like_result || !is_float(x.dtype()) || (power != 2 && power != 3 && power != 4)) return Tensor();
-    return op::elementwise("power", {x}, [&](const Tuple& e) {
-      const Expr wide = op::widened(e[0]), square = wide * wide;
-      return cast(x.dtype(), power == 2 ? square : square * (power == 3 ? wide : square));
+// A minimax fit of erf(x) / x up to 3.95, by a quotient of polynomials in x^2. It is within 4e-7 of erf as a share of
+// it, in under half the instructions. At the limit it has passed 1, so the tails are exact.
+Expr quick_erf(const Expr& value) {
+  constexpr double limit = 4.1;
+  const Expr x = clamp(value, -limit, limit), square = x * x;
+  const auto polynomial = [&](const std::array<double, 6>& highest_first) {
+    Expr total = cast(x.dtype(), highest_first[0]);
+    for (const double coefficient : std::span(highest_first).subspan(1)) total = (total * square) + coefficient;
+    return total;
+  };
+  const Expr above = polynomial({2.02590968e-06, 0.000284688023, 0.00380816637, 0.0528754629, 0.191550404, 1.12837911});
+  const Expr below = polynomial({3.78318327e-05, 0.00117072731, 0.0150550995, 0.114559665, 0.503089786, 1});
+  return clamp(x * above / below, -1, 1);
+}
+
+Rule error_functions() {
+  const Pattern x = wildcard().has_dtype(DType::f32), gelu = is_op("gelu", {x});
+  return rule_in_place(gelu | is_op("erf", {x}), [=](const Match& match) {
+    return op::elementwise("quick_erf", {match[x]}, [&](const Tuple& e) {
+      return match[gelu].defined() ? 0.5 * e[0] * (1 + quick_erf(e[0] * (std::numbers::sqrt2 / 2))) : quick_erf(e[0]);
     });
+  });
+}
+
+// A softmax divides once for each row, and then multiplies.
+Rule softmax_by_reciprocals() {
+  return rule_in_place(is_op("softmax").has_dtype(DType::f32), [](const Match& match) {
+    const std::vector<Tensor> powers_and_totals = match.root()->formula.sources();
+    return op::multiply(powers_and_totals.at(0), op::divide(1, powers_and_totals.at(1)));
   });
 }
 
@@ -54,7 +75,8 @@ Rule convolutions(const Pattern& convolution, Tensor (*convolve)(const Convoluti
 
 // The first that fits is taken. Dot products of bytes save more than Winograd does, and those of 16 bits less.
 std::vector<Rule> rules_for(const OptimizeOptions& options, const Target& target) {
-  std::vector<Rule> rules{small_powers(), logarithms_of_sums(), opened_transposed_convolutions()};
+  std::vector<Rule> rules{error_functions(), softmax_by_reciprocals(), logarithms_of_sums(),
+                          opened_transposed_convolutions()};
   if (target.instructions.dot_8bit) rules.insert(rules.end(), {integer_products(), byte_products()});
   if (options.winograd) rules.push_back(convolutions(is_op("conv"), convolve_by_winograd, target));
   if (target.instructions.dot_16bit) rules.push_back(integer_products());

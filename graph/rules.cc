@@ -1,7 +1,6 @@
 #include "graph/rules.h"
 
 #include "graph/cut.h"
-#include "graph/known_elements.h"
 #include "graph/naming.h"
 #include "te/tensor/definition.h"
 
@@ -17,18 +16,5 @@ graph::Rule rule_in_place(const pattern::Pattern& pattern,
 }
 
 bool is_made_of_constants(const Tensor& tensor) { return needs_of({tensor}).placeholders.empty(); }
-
-std::optional<double> number_in(const Tensor& tensor) {
-  if (product_of(tensor.shape()).as_int() != 1 || !is_made_of_constants(tensor)) return {};
-  try {
-    const Expr value = KnownElements().of(tensor)[0];
-    if (value->op != Op::constant) return {};
-    return is_float(value->type) ? float_value(value) : static_cast<double>(value->payload);
-  } catch (const InternalError&) {
-    throw;
-  } catch (const Error&) {  // It takes a kernel to tell.
-    return {};
-  }
-}
 
 }  // namespace taut::detail

@@ -4,15 +4,10 @@
 #include <taut/graph.h>
 #include <taut/target.h>
 
-#include <optional>
-
 namespace taut::detail {
 
 // A rule whose result takes the name and the place of what it replaces, since errors and profiles quote those.
 graph::Rule rule_in_place(const pattern::Pattern& pattern, const std::function<Tensor(const pattern::Match&)>& replace);
-
-// The number that a tensor of one element holds, if no input decides it.
-std::optional<double> number_in(const Tensor& tensor);
 
 // Whether it depends on no input.
 bool is_made_of_constants(const Tensor& tensor);

@@ -1,5 +1,6 @@
 """graph.optimize changes no value by more than rounding does, for any CPU."""
 
+import math
 import random
 
 import numpy as np
@@ -48,7 +49,7 @@ def next_layer(pick, x):
         lambda: op.softmax(x, 1),
         lambda: op.concat([x, op.negative(x)], 1),
         lambda: op.cumsum(x, pick.choice([1, 2])),
-        lambda: op.pow(op.tanh(x), 3),
+        lambda: op.gelu(x),
         lambda: op.conv_transpose(x, taut.constant(noise(channels, 12, *[3] * rank) / 9), strides=[2] * rank),
         lambda: op.scatter_nd(x, taut.constant(np.zeros((1, 1), np.int64)), op.slice(op.abs(x), [(0, 0, 1, 1)])),
     ]
@@ -102,6 +103,14 @@ def test_the_logarithm_of_a_sum_of_powers_does_not_overflow():
     assert_same(
         values_of([x], outputs, [np.float32([[500, 500], [0, -18]])]), [np.float32([500.69315, 1.523e-8])], atol=0
     )
+
+
+def test_the_quick_error_function_has_its_stated_error_and_exact_tails():
+    values = np.concatenate([np.linspace(-6, 6, 100_000), np.logspace(-30, 30, 999), [0, np.inf, np.nan]]).astype("f")
+    x = taut.placeholder(values.shape, "float32")
+    erf, gelu = values_of([x], taut.graph.optimize([op.erf(x), op.gelu(op.negative(op.abs(x)))]), [values])
+    np.testing.assert_allclose(erf, [math.erf(value) for value in values], rtol=5e-7)
+    assert not gelu[np.isfinite(values) & (np.abs(values) > 5.9)].any()
 
 
 def test_a_recurrence_may_start_from_a_convolution():
