@@ -62,8 +62,9 @@ bool is_read_in_cycles(const StagePlan& stage) {
   double reads = 0;
   for (const StagePlan::Use& use : stage.uses) {
     if (use.reader->phases.empty() ||
-        std::ranges::any_of(indices_of(use.read), [](const Expr& e) { return e->has_data; }))
+        std::ranges::any_of(indices_of(use.read), [](const Expr& e) { return e->has_data; })) {
       return false;
+    }
     reads += use.reader->iterations();
   }
   return stage.uses.size() > 2 && reads >= 2 * estimated_elements(stage.tensor);
@@ -77,8 +78,9 @@ void detail::schedule_free_stages(Schedule& s, const Target& target, Precomputat
   for (const StagePlan& stage : plan.stages) {
     if (stage.is_free && stage.place == StagePlan::Place::inlined) s[stage.tensor].compute_inline(where);
     const bool is_stored = stage.place == StagePlan::Place::root || stage.host != nullptr;
-    if (stage.is_free && is_stored && !stage.is_pinned && !stage.is_constant && is_read_in_cycles(stage))
+    if (stage.is_free && is_stored && !stage.is_pinned && !stage.is_constant && is_read_in_cycles(stage)) {
       s[stage.tensor].keep_box(where);
+    }
   }
   for (const StagePlan& stage : plan.stages) {
     const bool is_root = stage.place != StagePlan::Place::inlined && !stage.host && !stage.is_in_blocks;

@@ -29,7 +29,8 @@ std::optional<int> row_axis_of(const StagePlan& stage, const Target& target) {
   for (int d = 0; d < last_long_axis(stage.tensor); ++d) {
     const int64_t extent = estimate(stage.tensor.shape()[d]);
     if (extent >= least_rows) return d;
-    if ((planes *= extent) > most_planes) break;
+    planes *= extent;
+    if (planes > most_planes) break;
   }
   return {};
 }

@@ -102,8 +102,9 @@ bool feeds_steps(const StagePlan& stage) {
   if (!stage.reduces() || stage.is_pinned || !stage.is_free || stage.uses.size() != 1) return false;
   const StagePlan& reader = *stage.uses[0].reader;
   const int last = last_long_axis(stage.tensor), readers_last = last_long_axis(reader.tensor);
-  if (!reader.is_free || reader.formula.ranges().size() != 1 || !reader.reduces() || last < 0 || readers_last < 0)
+  if (!reader.is_free || reader.formula.ranges().size() != 1 || !reader.reduces() || last < 0 || readers_last < 0) {
     return false;
+  }
   const std::vector<Expr> indices = indices_of(stage.uses[0].read);
   const auto is_fixed = [](const StagePlan& each) {
     return std::ranges::all_of(each.formula.ranges(), is_fixed_range);

@@ -82,8 +82,9 @@ class BlockPlanner {
   };
 
   bool join_readers(StagePlan& stage) {
-    if (stage.is_pinned || stage.uses.empty() || stage.scan() || bytes_from(stage.tensor, 0) <= cache_bytes_ / 2)
+    if (stage.is_pinned || stage.uses.empty() || stage.scan() || bytes_from(stage.tensor, 0) <= cache_bytes_ / 2) {
       return false;
+    }
     std::optional<Member> joined;
     for (const StagePlan::Use& use : stage.uses) {
       const auto reader = members_.find(use.reader->host ? use.reader->host : use.reader);

@@ -89,8 +89,9 @@ class InliningPlanner {
       return last > 0 && estimate(view.tensor.shape()[last]) < long_depth &&
              stride_of(read, view.formula.axes[last - 1]) > estimate(view.tensor.shape()[last]);
     };
-    if (last < 0 || (std::ranges::none_of(reads, is_gathered) && std::ranges::none_of(reads, is_gathered_before)))
+    if (last < 0 || (std::ranges::none_of(reads, is_gathered) && std::ranges::none_of(reads, is_gathered_before))) {
       return false;
+    }
     return std::ranges::any_of(uses_through_readers(view), [](const StagePlan::Use& use) {
       const StagePlan& reader = *use.reader;
       if (reader.scan()) return reader.scan()->axis != last_long_axis(reader.tensor);

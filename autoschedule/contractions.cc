@@ -68,8 +68,9 @@ class ContractionScheduler {
     const Tensor source = tensor_of(tile_.panel_reads[0]);
     if (source.result() != 0) return;  // The plan knows each stage by its first result.
     const bool is_dense = is_dense_along(sums_.reads, sums_.tensor.axis(tile_.column_axis));
-    if (is_dense && tile_.group == 1 && estimate(source.shape()[d]) <= tile_.columns())
+    if (is_dense && tile_.group == 1 && estimate(source.shape()[d]) <= tile_.columns()) {
       return;  // It is one panel as it is.
+    }
     // In A times its own transpose, the copy would serve both reads, and so hold far more than a panel.
     const auto reads_source = [&](const Expr& read) { return tensor_of(read).same_as(source); };
     if (std::ranges::count_if(find_all(sums_.formula.expressions(), Op::read), reads_source) > 1) return;

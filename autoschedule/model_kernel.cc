@@ -68,8 +68,9 @@ Kernel build_model_kernel(const std::vector<Tensor>& inputs, const std::vector<T
 
   const std::string key = fmt::format("{} {} {} {} {} {}", *library_identity, identity_of_host(), graph->hash,
                                       inputs.size(), options.winograd, options.build.profiled);
-  if (const std::optional<std::string> bytes = cache->find(key))
+  if (const std::optional<std::string> bytes = cache->find(key)) {
     return restored(*bytes, graph->constants, options.build);
+  }
 
   KernelImage packing, image;
   ahead.image = &packing;

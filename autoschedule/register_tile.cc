@@ -57,8 +57,9 @@ int64_t group_of(const StagePlan& stage, const RegisterTile& tile, const Instruc
   if (product->type != DType::i32 || !tile.packs_ahead || stage.formula.ranges().empty()) return 1;
   int64_t widest = 0;
   for (const Expr& factor : product->operands) {
-    if (factor->op != Op::cast || factor->operands[0]->op != Op::read || !is_integer(factor->operands[0]->type))
+    if (factor->op != Op::cast || factor->operands[0]->op != Op::read || !is_integer(factor->operands[0]->type)) {
       return 1;
+    }
     widest = std::max<int64_t>(widest, byte_size(factor->operands[0]->type));
   }
   const int64_t group = widest == 1 && has.dot_8bit ? 4 : (widest <= 2 && has.dot_16bit ? 2 : 1);

@@ -62,8 +62,9 @@ void fill_sparse(const std::vector<Array>& arrays) {
   fill(arrays);
   const int64_t per_row = arrays[1].size() / (arrays[0].size() - 1);
   std::ranges::generate(arrays[0].values<int32_t>(), [&, row = 0]() mutable { return per_row * row++; });
-  for (int32_t& column : arrays[1].values<int32_t>())
+  for (int32_t& column : arrays[1].values<int32_t>()) {
     column = static_cast<int32_t>(static_cast<uint32_t>(column) % arrays[3].size());
+  }
 }
 
 // Floats agree to within a share of the largest, since a schedule may regroup their sums.

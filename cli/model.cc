@@ -135,8 +135,9 @@ void show_model(const ModelRequest& request, View view) {
   std::optional<Progress> progress("compiling the model");
   std::string text;
   for (size_t k = 0; k < graphs.size(); ++k) {
-    if (graphs.size() > 1)
+    if (graphs.size() > 1) {
       text += fmt::format("{} Kernel {} of {}\n", view == View::llvm ? ";" : "//", k + 1, graphs.size());
+    }
     text += text_of(graphs[k], view, request);
   }
   progress.reset();

@@ -38,7 +38,10 @@ Representation representation_of(DType type) {
 // A bf16 is the upper half of an f32.
 Value* half_to_f32(Builder& b, Value* bits, DType type) {
   llvm::Type* f32 = shaped_like(bits, b.getFloatTy());
-  if (type == DType::f16) return b.CreateFPExt(b.CreateBitCast(bits, shaped_like(bits, b.getHalfTy())), f32);
+  if (type == DType::f16) {
+    // Without the fence LLVM would move operations back onto f16, which most CPUs take one lane at a time.
+    return b.CreateArithmeticFence(b.CreateFPExt(b.CreateBitCast(bits, shaped_like(bits, b.getHalfTy())), f32), f32);
+  }
   return b.CreateBitCast(b.CreateShl(b.CreateZExt(bits, shaped_like(bits, b.getInt32Ty())), 16), f32);
 }
 

@@ -51,8 +51,9 @@ namespace {
 void describe_to_runtime(const LoopProgram& program, KernelState& state) {
   state.routines = program.routines;
   for (const Label& label : program.labels) state.failures.push_back(std::get_if<Failure>(&label));
-  if (program.is_checked || program.source.options.profiled)
+  if (program.is_checked || program.source.options.profiled) {
     state.counters = std::vector<StageCounters>(program.stages.size());
+  }
 }
 
 std::vector<std::string> objects_of(const LoopProgram& program, int max_threads, Location where) {

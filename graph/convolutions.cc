@@ -8,6 +8,7 @@
 
 #include "graph/channels_last.h"
 #include "te/ops/call.h"
+#include "te/tensor/formula.h"
 
 namespace taut::detail {
 namespace {
@@ -41,6 +42,17 @@ Convolution::Convolution(const Tensor& result)
   depth = weights.shape()[1].as_int().value_or(0);
 }
 
+bool Convolution::has_fixed_padding() const { return std::ranges::none_of(joined({pad_before, pad_after}), uses_size); }
+
+op::ConvOptions Convolution::options() const {
+  const auto numbers = [](const Tuple& all) {
+    std::vector<int64_t> values;
+    for (const Expr& e : all) values.push_back(e->payload);
+    return values;
+  };
+  return {numbers(strides), numbers(dilations), numbers(pad_before), numbers(pad_after), op::Padding::given, groups};
+}
+
 Tensor Convolution::padded_channels_last(const Tuple& padded) const {
   const auto element = [&](const Tuple& i) {
     Tuple index{i.front(), i.back()};
@@ -48,8 +60,9 @@ Tensor Convolution::padded_channels_last(const Tuple& padded) const {
     for (size_t d = 0; d < padded.size(); ++d) {
       const Expr& position = index.emplace_back(i[1 + d] - pad_before[d]);
       const Expr& extent = image.shape()[2 + d];
-      if (!padded[d].same_as(extent) || pad_before[d].as_int() != 0)
+      if (!padded[d].same_as(extent) || pad_before[d].as_int() != 0) {
         is_inside = is_inside && position >= 0 && position < extent;
+      }
     }
     return is_true(is_inside) ? image(index) : select(is_inside, image(index), 0);
   };

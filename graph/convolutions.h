@@ -1,8 +1,8 @@
 // Faster forms of a convolution. Each gives a tensor of the same shape, or null where it does not pay.
 #pragma once
 
+#include <taut/ops.h>
 #include <taut/target.h>
-#include <taut/tensor.h>
 
 #include <vector>
 
@@ -12,8 +12,12 @@ namespace taut::detail {
 struct Convolution {
   explicit Convolution(const Tensor& result);
 
+  bool has_fixed_padding() const;
+  // For the same convolution of other tensors. Its padding must be fixed.
+  op::ConvOptions options() const;
+
   // The image with zeros around it, as (batch, these extents..., channels).
-  Tensor padded_channels_last(const Tuple& extents) const;
+  Tensor padded_channels_last(const Tuple& padded) const;
   // As (window..., depth, filters).
   Tensor weights_channels_last() const;
 

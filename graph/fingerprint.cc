@@ -26,8 +26,9 @@ class Fingerprinter {
       add_numbers(saved.numbers);
       for (const std::string& text : saved.texts) add(text.data(), text.size());
       for (const Savable& part : saved.parts) add_numbers({number_of(part)});
-      for (const Array& array : saved.arrays)
+      for (const Array& array : saved.arrays) {
         add(constants_.emplace_back(array).data(), array.size() * byte_size(array.dtype()));
+      }
     }
     const XXH128_hash_t hash = XXH3_128bits_digest(&state_);
     return Fingerprint{std::to_string(hash.high64) + " " + std::to_string(hash.low64), std::move(constants_)};

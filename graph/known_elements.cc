@@ -88,8 +88,9 @@ Expr KnownElements::fold_read(const Expr& read) const {
   const Tensor source = tensor_of(read);
   const std::optional<int64_t> position = position_read(read);
   if (!position) return read;
-  if (const std::optional<std::vector<Expr>>& folded = folded_.at(source))
+  if (const std::optional<std::vector<Expr>>& folded = folded_.at(source)) {
     return with_learnt({(*folded)[*position]})[0];
+  }
   // A constant may be too large to fold, and can still be read.
   const auto* constant = source->formula.as<Formula::Constant>();
   const Expr number = constant ? number_at(constant->data, *position) : Expr();

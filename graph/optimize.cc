@@ -60,6 +60,33 @@ Rule logarithms_of_sums() {
   });
 }
 
+bool holds_halves(const Tensor& x) { return is_half(x.dtype()); }
+
+// A product of 16-bit floats adds in f32. Its rows are widened once, and not again for each panel of columns.
+Rule widened_rows() {
+  const Pattern rows = wildcard().satisfies(holds_halves);
+  return rule_in_place(is_op("matmul", {rows, wildcard()}), [=](const Match& match) {
+    const Tensor root = match.root(), wide = op::cast(match[rows], DType::f32);
+    Formula formula = root->formula;
+    formula.transform(bottom_up([&](const Expr& e) {
+      const bool is_widened_row =
+          e->op == Op::cast && e->operands[0]->op == Op::read && tensor_of(e->operands[0]).same_as(match[rows]);
+      return is_widened_row && e->type == DType::f32 ? read(wide, indices_of(e->operands[0])) : e;
+    }));
+    return redefined(root, root.name(), formula, {});
+  });
+}
+
+// A convolution of them uses each weight so often that those are widened too.
+Rule widened_convolutions() {
+  return rule_in_place(is_op("conv").satisfies(holds_halves), [](const Match& match) {
+    const Convolution conv(match.root());
+    if (!conv.has_fixed_padding()) return Tensor();
+    return op::cast(op::conv(op::cast(conv.image, DType::f32), op::cast(conv.weights, DType::f32), conv.options()),
+                    match.root().dtype());
+  });
+}
+
 // Its stages become operators of the graph, and one of them is a plain convolution.
 Rule opened_transposed_convolutions() {
   return {is_op("conv_transpose"), [](const Match& match) {
@@ -76,7 +103,7 @@ Rule convolutions(const Pattern& convolution, Tensor (*convolve)(const Convoluti
 // The first that fits is taken. Dot products of bytes save more than Winograd does, and those of 16 bits less.
 std::vector<Rule> rules_for(const OptimizeOptions& options, const Target& target) {
   std::vector<Rule> rules{error_functions(), softmax_by_reciprocals(), logarithms_of_sums(),
-                          opened_transposed_convolutions()};
+                          widened_rows(),    widened_convolutions(),   opened_transposed_convolutions()};
   if (target.instructions.dot_8bit) rules.insert(rules.end(), {integer_products(), byte_products()});
   if (options.winograd) rules.push_back(convolutions(is_op("conv"), convolve_by_winograd, target));
   if (target.instructions.dot_16bit) rules.push_back(integer_products());

@@ -31,27 +31,19 @@ Tensor centred(const Tensor& codes, const Tensor& zero_point) {
 // The same product of other factors. With `is_padded`, a has the padding of a convolution already.
 Tensor integer_product(const Tensor& product, const Tensor& a, const Tensor& b, bool is_padded = false) {
   if (!is_convolution(product)) return op::widening_matmul(a, b);
-  const Convolution conv(product);
-  const auto numbers = [](const Tuple& all) {
-    std::vector<int64_t> values;
-    for (const Expr& e : all) values.push_back(e.as_int().value());
-    return values;
-  };
-  op::ConvOptions options{
-      .strides = numbers(conv.strides), .dilations = numbers(conv.dilations), .groups = conv.groups};
-  if (!is_padded)
-    std::tie(options.pad_before, options.pad_after) = std::pair(numbers(conv.pad_before), numbers(conv.pad_after));
+  op::ConvOptions options = Convolution(product).options();
+  if (is_padded) options.pad_before = options.pad_after = {};
   return op::widening_conv(a, b, options);
 }
 
 // Whether `weights` suit an integer kernel. A depthwise convolution has too few terms to group.
 bool is_deep(const Tensor& product, const Tensor& weights) {
   if (!is_made_of_constants(weights) || weights.rank() < 2) return false;
-  if (!is_convolution(product))
+  if (!is_convolution(product)) {
     return weights.rank() == 2 && weights.shape()[0].as_int().value_or(INT64_MAX) <= deepest_exact_sum;
+  }
   const Convolution conv(product);
-  const bool has_fixed_padding = std::ranges::none_of(op::joined({conv.pad_before, conv.pad_after}), uses_size);
-  return has_fixed_padding && conv.depth > 0 && conv.depth % 4 == 0 &&
+  return conv.has_fixed_padding() && conv.depth > 0 && conv.depth % 4 == 0 &&
          conv.depth * *product_of(conv.window).as_int() <= deepest_exact_sum;
 }
 

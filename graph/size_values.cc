@@ -27,11 +27,13 @@ bool overflows(Op op, const std::vector<Expr>& operands) {
 // compiling one for each run would take longer than many a model. A double rounds these as f32 would.
 Expr fold_float_arithmetic(const Expr& e) {
   const auto is_constant = [](const Expr& operand) { return operand->op == Op::constant; };
-  if (e->operands.empty() || !is_float(e->operands[0]->type) || !std::ranges::all_of(e->operands, is_constant))
+  if (e->operands.empty() || !is_float(e->operands[0]->type) || !std::ranges::all_of(e->operands, is_constant)) {
     return e;
+  }
   const double a = float_value(e->operands.front());
   const double b = float_value(e->operands.back());
-  if (!(std::abs(a) < 0x1p62 && std::abs(b) < 0x1p62)) return e;
+  const bool are_moderate = std::abs(a) < 0x1p62 && std::abs(b) < 0x1p62;
+  if (!are_moderate) return e;
   switch (e->op) {
     case Op::add: return floating(a + b, e->type);
     case Op::sub: return floating(a - b, e->type);

@@ -31,8 +31,9 @@ class Renaming {
 
   Stmt in_fields(const Stmt& stmt) const {
     if (const auto* hint = stmt.as<Prefetch>()) return Prefetch{renamed(hint->buffer), hint->offset};
-    if (const auto* stage = stmt.as<Produce>())
+    if (const auto* stage = stmt.as<Produce>()) {
       return Produce{stages_.at(stage->stage), stage->body, stage->operations, stage->bytes};
+    }
     if (!stmt.as<Block>() || stmt.as<Block>()->buffers.empty()) return stmt;
     Block list = *stmt.as<Block>();
     for (BufferRef& buffer : list.buffers) buffer = renamed(buffer);

@@ -52,8 +52,9 @@ class Outliner {
       std::vector<Stmt> own_calls;
       for (const Stmt& piece : pieces_of(stmt)) own_calls.push_back(call_to(piece, program_.labels));
       if (stage && program_.source.options.profiled) {
-        if (!program_.is_checked)
+        if (!program_.is_checked) {
           own_calls = {Produce{stage->stage, block(own_calls), stage->operations, stage->bytes}};
+        }
         program_.timed_stages.push_back({stage->stage, place_of(root.statements[k])});
       }
       calls.insert(calls.end(), own_calls.begin(), own_calls.end());

@@ -60,9 +60,11 @@ OnnxValues Conversion::convert_model(Scope inputs, std::vector<OnnxFault> faults
 }
 
 OnnxValues Conversion::convert_graph(const OnnxGraph& graph, const OnnxValues& inputs, Scope scope) {
-  if (std::ssize(scopes_) > deepest_graph)
+  if (std::ssize(scopes_) > deepest_graph) {
     throw Error(fmt::format("graphs and functions nest over {} deep", deepest_graph));
-  if ((nested_nodes_ += 1 + std::ssize(graph.nodes)) > most_nested_nodes) {
+  }
+  nested_nodes_ += 1 + std::ssize(graph.nodes);
+  if (nested_nodes_ > most_nested_nodes) {
     throw Error(fmt::format("the model's functions and loops stand for over {} nodes", most_nested_nodes));
   }
   if (inputs.size() > graph.inputs.size()) {
@@ -145,8 +147,9 @@ OnnxValues Conversion::apply(const importer::Operator& known_operator, const Onn
   const OnnxValues results = known_operator.convert(importer::Node(context));
   // An input that the converter did not look at would be dropped in silence.
   for (size_t k = 0; k < inputs.size(); ++k) {
-    if (!inputs[k].is_nothing() && !context->is_read[k])
+    if (!inputs[k].is_nothing() && !context->is_read[k]) {
       throw UnsupportedOnnx(fmt::format("its input {} is not supported", k));
+    }
   }
   return results;
 }

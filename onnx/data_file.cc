@@ -86,8 +86,9 @@ std::shared_ptr<char> map_data_file(const fs::path& model, const std::string& lo
   void* pages = file < 0 ? MAP_FAILED : mmap(nullptr, lead + size, PROT_READ, MAP_PRIVATE, file, offset - lead);
   const int reason = errno;
   if (file >= 0) close(file);
-  if (pages == MAP_FAILED)
+  if (pages == MAP_FAILED) {
     throw Error(fmt::format("its data file {} cannot be read: {}", path.string(), std::strerror(reason)));
+  }
   return {static_cast<char*>(pages) + lead, [=](char* /*bytes*/) { munmap(pages, lead + size); }};
 }
 

@@ -51,8 +51,9 @@ Operator for_any_type(Operator moving) {
 
 Values values_from(const Node& node, int first) {
   Values values;
-  for (int k = first; k < node.input_count(); ++k)
+  for (int k = first; k < node.input_count(); ++k) {
     values.push_back(node.has_input(k) ? value_of(node, k) : Value::empty_optional());
+  }
   return values;
 }
 
@@ -65,8 +66,9 @@ std::vector<Expr> elements_of(const Node& node, const Tensor& tensor) {
     return conversion.known.of(tensor, read_data);
   }
   Integers extents;
-  for (const Expr& extent : tensor.shape())
+  for (const Expr& extent : tensor.shape()) {
     extents.push_back(fixed(node, extent, fmt::format("the shape of \"{}\"", tensor.name())));
+  }
   return conversion.known.of(op::reshape(tensor, extents), read_data);
 }
 
@@ -91,6 +93,10 @@ Expr size_from(const Node& node, const Tensor& count, const std::vector<Tensor*>
     conversion.planner->store(stored, conversion.live());
   }
   return elements_of(node, count).at(0);
+}
+
+Expr as_one_size(const Node& node, const Expr& count) {
+  return node->conversion.can_decide() ? node->conversion.planner->as_one_size(count) : count;
 }
 
 int64_t fixed(const Node& node, const Expr& e, const std::string& what) {

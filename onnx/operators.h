@@ -73,6 +73,9 @@ std::vector<Expr> elements_of(const Node& node, const Tensor& tensor);
 // The size that an i64 scalar counts. The model is cut here: what leads to the count runs first. Each of `kept` is
 // stored then, so that it is not computed again afterwards.
 Expr size_from(const Node& node, const Tensor& count, const std::vector<Tensor*>& kept = {});
+// In a Session, a size of its own for a count such as min(n, 300), where n came from data. The compiler would have to
+// tell all the cases of such counts apart wherever they are added up, as a detector's classes are.
+Expr as_one_size(const Node& node, const Expr& count);
 // The value of an integer or a boolean that is made of sizes, where only a number will do. A Session compiles again
 // when it changes. Elsewhere it is an Error if it is no constant: `what` names it there, as in "its axes".
 int64_t fixed(const Node& node, const Expr& e, const std::string& what);

@@ -12,6 +12,7 @@
 #include "graph/naming.h"
 #include "onnx/model.h"
 #include "runtime/limits.h"
+#include "te/expr/node.h"
 
 namespace taut::detail {
 namespace {
@@ -158,6 +159,7 @@ std::vector<Expr> Planner::read(const std::vector<DataElement>& elements, const 
     } else {
       value = size_var(fmt::format("{}.{}", element.tensor.name(), element.position));
       plan_.steps.emplace_back(SizeFromData{value, element});
+      sizes_from_data_.insert(value.shared().get());
     }
     values.push_back(cast(elements[k].tensor.dtype(), value));
   }
@@ -173,6 +175,23 @@ std::optional<int64_t> Planner::fix(const Expr& e) {
     ++done_;
   }
   return fixed_.at(e);
+}
+
+Expr Planner::as_one_size(const Expr& e) {
+  const auto is_from_data = [&](const Node* variable) { return sizes_from_data_.contains(variable); };
+  const auto can_be_a_size = [e](const RunState& run) {
+    const int64_t value = number_at_sizes(e, run.sizes);
+    return value >= 0 && value <= max_size_var;
+  };
+  if (is_size(e) || std::ranges::none_of(e->variables, is_from_data) || !can_be_a_size(*run_)) return e;
+  const Expr size = size_var("count");
+  sizes_from_data_.insert(size.shared().get());
+  plan_.steps.emplace_back(HostStep{[=](RunState& run) {
+    run.sizes.emplace_back(size, number_at_sizes(e, run.sizes));
+    return can_be_a_size(run);
+  }});
+  catch_up();
+  return size;
 }
 
 void Planner::add_done(HostStep step, const OnnxValues& results, const std::vector<Data>& data) {

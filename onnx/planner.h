@@ -43,6 +43,9 @@ class Planner {
   std::vector<Expr> read(const std::vector<DataElement>& elements, const std::vector<Tensor>& live);
   // The value that an expression of sizes has in this run, which is guarded. None without a run.
   std::optional<int64_t> fix(const Expr& e);
+  // A new size for an expression of sizes from data, which must not be negative. Any other stays as it is. It takes a
+  // run.
+  Expr as_one_size(const Expr& e);
   // For a step that binds these placeholders, and that the caller has run to get this data for them.
   void add_done(HostStep step, const OnnxValues& results, const std::vector<Data>& data);
 
@@ -68,6 +71,7 @@ class Planner {
   std::unordered_set<Tensor> inputs_;
   std::unordered_set<Tensor> from_constants_;  // The live tensors that are known not to need storing.
   std::unordered_map<Expr, int64_t> fixed_;
+  std::unordered_set<const Node*> sizes_from_data_;
   std::unordered_map<Tensor, Tensor> continued_;  // For an output that is state, its input.
 };
 

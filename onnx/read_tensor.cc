@@ -154,8 +154,9 @@ Array detail::take_array_of(onnx::TensorProto& tensor, const fs::path& model_pat
     const auto raw = std::make_shared<std::string>(std::move(*tensor.mutable_raw_data()));
     bytes = {raw, raw->data()};
   }
-  if (bytes && reinterpret_cast<uintptr_t>(bytes.get()) % byte_size(type) == 0)
+  if (bytes && reinterpret_cast<uintptr_t>(bytes.get()) % byte_size(type) == 0) {
     return Array::wrap(bytes.get(), shape, type, bytes);
+  }
   Array array = array_of(tensor, model_path);
   std::string().swap(*tensor.mutable_raw_data());  // So that the weights are never all held twice.
   return array;

@@ -171,8 +171,9 @@ std::vector<StageTime> Runner::stage_times() {
   const std::shared_ptr<const ModelPlan> plan = with_lock([&] { return last_used_.lock(); });
   if (!plan) return stages;
   for (const PlanStep& step : plan->steps) {
-    if (const auto* part = std::get_if<Part>(&step))
+    if (const auto* part = std::get_if<Part>(&step)) {
       std::ranges::copy(part->kernel.stage_times(), std::back_inserter(stages));
+    }
   }
   return stages;
 }

@@ -13,14 +13,21 @@ namespace taut {
 namespace detail {
 
 struct SessionData {
+  SessionData(const importer::Model& model, const std::shared_ptr<const Catalog>& catalog, Runner::Convert convert,
+              const Runner::Options& options)
+      : model(model),
+        runner(catalog, model->inputs, std::move(convert), options),
+        is_profiled(options.parts.profiled),
+        state(options.state) {}
+
   importer::Model model;
   Runner runner;
   bool is_profiled;
 
   const std::vector<StatePair> state;
-  std::mutex turns = {};              // It guards the rest, and only a session with state takes it.
-  std::map<size_t, Array> kept = {};  // By the number of the input.
-  Rooms rooms = {};
+  std::mutex turns;              // It guards the rest, and only a session with state takes it.
+  std::map<size_t, Array> kept;  // By the number of the input.
+  Rooms rooms;
 };
 
 namespace {
@@ -98,8 +105,9 @@ std::vector<StatePair> state_pairs(const OnnxModel& model, const std::map<std::s
   for (const auto& [input_name, output_name] : names) {
     const OnnxDeclaration& input = input_named(model, input_name);
     const auto output = std::ranges::find(model.outputs, output_name, &OnnxDeclaration::name);
-    if (output == model.outputs.end())
+    if (output == model.outputs.end()) {
       refuse_model(model.path, {fmt::format("there is no output \"{}\"", output_name)});
+    }
     const StatePair pair{static_cast<size_t>(&input - model.inputs.data()),
                          static_cast<size_t>(output - model.outputs.begin())};
     const auto is_tensor = [](const OnnxDeclaration& value) { return !value.is_sequence && !value.is_optional; };
@@ -136,8 +144,7 @@ std::shared_ptr<SessionData> new_session(const importer::Model& model, const imp
   const Runner::Options running{{options.threads, options.winograd, options.profiled, !options.state.empty()},
                                 options.kept_kernels,
                                 state_pairs(*model.shared(), options.state)};
-  return std::shared_ptr<SessionData>(
-      new SessionData{model, Runner(catalog, model->inputs, convert, running), options.profiled, running.state});
+  return std::make_shared<SessionData>(model, catalog, convert, running);
 }
 
 }  // namespace
@@ -163,8 +170,9 @@ bool Session::is_compiled_for(const std::map<std::string, Array>& inputs) const 
 }
 
 std::vector<StageTime> Session::stage_times(Location where) const {
-  if (!shared()->is_profiled)
+  if (!shared()->is_profiled) {
     refuse(where, {.cause = "this session does not time its stages", .hint = "make it with {.profiled = true}"});
+  }
   return shared()->runner.stage_times();
 }
 

@@ -74,8 +74,9 @@ void check_sample(const OnnxModel& model, const OnnxDeclaration& input, const Ar
   const auto allows = [](const OnnxDimension& dimension, int64_t extent) {
     return dimension.extent.value_or(extent) == extent;
   };
-  if (sample.dtype() == input.type && (!input.shape || std::ranges::equal(*input.shape, sample.shape(), allows)))
+  if (sample.dtype() == input.type && (!input.shape || std::ranges::equal(*input.shape, sample.shape(), allows))) {
     return;
+  }
   refuse_model(model.path, {fmt::format("the input \"{}\" takes {} {}, but is given {} ({})", input.name, *input.type,
                                         declared_text(input), sample.dtype(), fmt::join(sample.shape(), ", "))});
 }

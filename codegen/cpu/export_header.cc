@@ -86,8 +86,9 @@ std::string c_header(const std::string& function, const std::vector<Parameter>& 
     table += fmt::format("//   {}: {} {}{}\n", name, parameter.buffer->type, inert(parameter.shape_text), notes);
     parameters.push_back("const DLTensor* " + name);
   }
-  if (has_sizes_from_data)
+  if (has_sizes_from_data) {
     table += "// Some sizes come from the data, so let the second function allocate the outputs.\n";
+  }
   if (parameters.empty()) parameters = {"void"};
   std::vector<std::string_view> needs = machine.extensions;
   needs.insert(needs.begin(), machine.architecture);

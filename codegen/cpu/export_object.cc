@@ -102,8 +102,9 @@ class Packager {
     b_.CreateRet(b_.CreateCall(call_with, {description, with->getArg(0), with->getArg(1), with->getArg(2)}));
 
     llvm::Function* unload = define(function_ + ".unload", b_.getVoidTy(), 0, llvm::Function::InternalLinkage);
-    for (llvm::Constant* kernel : descriptions_)
+    for (llvm::Constant* kernel : descriptions_) {
       b_.CreateCall(declare("taut_unload_export", b_.getVoidTy(), 1), {kernel});
+    }
     b_.CreateRetVoid();
     constexpr int usual_priority = 65535;
     llvm::appendToGlobalDtors(module_, unload, usual_priority);

@@ -106,8 +106,9 @@ std::vector<std::string> compile_objects(const LoopProgram& program, int max_thr
   std::atomic<size_t> next = 0;
   parallel_for(0, threads, threads, [&, flag = Interruptible::flag()](int64_t /*begin*/, int64_t /*end*/) {
     const Interruptible interruptible(flag);
-    for (size_t k = next++; k < batches.size(); k = next++)
+    for (size_t k = next++; k < batches.size(); k = next++) {
       objects[k] = compile_batch(batches[k], program, cache, where);
+    }
   });
   return objects;
 }

@@ -62,7 +62,8 @@ void remove_the_longest_unused(const fs::path& shelf) {
   for (const auto& [time, path] : files) {
     std::error_code is_gone;
     const uintmax_t size = fs::file_size(path, is_gone);
-    if (!is_gone && (bytes += size) > shelf_bytes) fs::remove(path, ignored);
+    bytes += is_gone ? 0 : size;
+    if (bytes > shelf_bytes) fs::remove(path, ignored);
   }
 }
 

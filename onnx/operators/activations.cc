@@ -156,8 +156,9 @@ Tensor bias_split_gelu(const Node& node) {
 
 Tensor activated(const std::string& name, const Tensor& x, std::optional<double> first, std::optional<double> second) {
   const auto found = activation_table().find(name);
-  if (found == activation_table().end())
+  if (found == activation_table().end()) {
     throw detail::UnsupportedOnnx("the activation \"" + name + "\" is not supported");
+  }
   const auto& [function, parameters] = found->second;
   const auto otherwise = [&](size_t k) { return k < parameters.size() ? parameters[k].second : 0; };
   // Of those that take integers, Relu is exact and Shrink has floats for attributes.

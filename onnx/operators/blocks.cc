@@ -43,8 +43,9 @@ Tensors center_crop_pad(const Node& node) {
   const Tensor x = node.input(0);
   const Integers axes = node.attribute<Integers>("axes", axes_between(0, x.rank()));
   const Tuple wanted = node.elements(1);
-  if (wanted.size() != axes.size())
+  if (wanted.size() != axes.size()) {
     throw Error(fmt::format("it has {} extents for {} axes", wanted.size(), axes.size()));
+  }
   Tuple before(x.rank(), 0);
   Tuple after(x.rank(), 0);
   for (size_t k = 0; k < axes.size(); ++k) {
@@ -81,8 +82,9 @@ Tensors columns_to_image(const Node& node) {
   const Tensor columns = op::reshape(op::cast(x, type), domain);
   const auto update = [&](const Tuple& i) {
     Tuple at{i[0], i[1]};
-    for (size_t d = 0; d < rank; ++d)
+    for (size_t d = 0; d < rank; ++d) {
       at.push_back((i[2 + d] * steps[d].dilation) + (i[2 + rank + d] * steps[d].stride));
+    }
     return Update{at, columns(i)};
   };
   const auto plus = [&](const Expr& a, const Expr& b) { return type == DType::boolean ? a || b : a + b; };

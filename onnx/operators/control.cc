@@ -248,8 +248,9 @@ Values scan_of(const Node& node, const Values& inputs) {
     const int axis = counted_from_0(entry_of(node, "scan_input_axes", k), scanned[k].rank());
     const int64_t direction = entry_of(node, node.opset() < 9 ? "directions" : "scan_input_directions", k);
     scanned[k] = reversed_if(direction, with_axis_moved(scanned[k], axis, 0));
-    if (decided(node, scanned[k].shape()[0] == scanned[0].shape()[0]) == false)
+    if (decided(node, scanned[k].shape()[0] == scanned[0].shape()[0]) == false) {
       throw Error("its scanned axes differ in length");
+    }
   }
   const detail::OnnxGraph& graph = *graph_in(node, "body");
   const auto stacked = stacked_outputs(graph, inputs.size(), states.size());
@@ -293,8 +294,9 @@ Values outputs_of_round(detail::Conversion& conversion, const detail::OnnxGraph&
 
 Array stack_of_none(const detail::OnnxDeclaration& output) {
   Integers shape{0};
-  for (const Dimension& axis : output.shape.value_or(std::vector<Dimension>()))
+  for (const Dimension& axis : output.shape.value_or(std::vector<Dimension>())) {
     shape.push_back(axis.extent.value_or(0));
+  }
   return {shape, output.type.value_or(DType::f32)};
 }
 

@@ -137,8 +137,9 @@ Tensor updated_cache(const Node& node, int k, const Tensor& fresh, const Tensor&
   Tuple shape = fresh.shape();
   shape[2] = {};
   const Tensor past = node.has_input(k) ? with_shape(node.input(k), shape, "its past") : Tensor();
-  if (past.defined() && past.dtype() != fresh.dtype())
+  if (past.defined() && past.dtype() != fresh.dtype()) {
     throw detail::UnsupportedOnnx("a quantized cache is not supported");
+  }
   shape[2] = capacity;
   return compute(
       shape,

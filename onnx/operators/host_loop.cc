@@ -86,8 +86,9 @@ struct HostLoop {
     }
     std::vector<Data> results;
     for (size_t k = 1; k < states.size(); ++k) results.push_back(is_appended_to[k] ? gathered[k] : states[k]);
-    for (size_t k = states.size(); k < gathered.size(); ++k)
+    for (size_t k = states.size(); k < gathered.size(); ++k) {
       results.emplace_back(stack_of(gathered[k], body->outputs[k]));
+    }
     return results;
   } catch (const Error& error) {
     throw Error(place, fault_in("", error).text);
@@ -110,8 +111,9 @@ OnnxValue placeholders_for_result(const Data& result, const std::vector<Array>& 
       const int64_t extent = array.shape()[d];
       const auto differs = [&](const Array& other) { return other.shape().size() <= d || other.shape()[d] != extent; };
       const bool is_a_size = extent > 1 && std::ranges::count(run.sizes, extent, &SizeValues::value_type::second) > 0;
-      if ((is_stack && d == 0) || is_a_size || std::ranges::any_of(others, differs))
+      if ((is_stack && d == 0) || is_a_size || std::ranges::any_of(others, differs)) {
         shape.extents[d] = size_var("looped");
+      }
     }
     return placeholder(shape, array.dtype(), "looped");
   });

@@ -47,7 +47,7 @@ Tensors scatter_nd(const Node& node) {
 }
 
 Tensors top_k(const Node& node) {
-  const Expr k = node.has_attribute("k") ? node.attribute<int64_t>("k") : only_element(node, 1);
+  const Expr k = node.has_attribute("k") ? node.attribute<int64_t>("k") : as_one_size(node, only_element(node, 1));
   const op::Order order = flag(node, "largest", true) ? op::Order::descending : op::Order::ascending;
   const auto [values, indices] = op::topk(node.input(0), k, node.attribute<int64_t>("axis", -1), {order});
   return {values, indices};

@@ -99,8 +99,9 @@ Tensors causal_conv_with_state(const Node& node) {
   const Tensor x = with_rank(node.input(0), 3, "its input");
   const Expr channels = x.shape()[1], length = x.shape()[2];
   const Tensor weights = with_shape(node.input(1), {channels, 1, {}}, "its weight");
-  if (!is_float(x.dtype()) || weights.shape()[2].as_int() == 0)
+  if (!is_float(x.dtype()) || weights.shape()[2].as_int() == 0) {
     throw Error("it must have floats, and at least one tap");
+  }
   const int64_t dilation = count_attribute(node, "dilation", 1);
   const Tuple state_shape{x.shape()[0], channels, (weights.shape()[2] - 1) * dilation};
   const Tensor past = node.has_input(3) ? with_shape(node.input(3), state_shape, "its past_state")
@@ -112,10 +113,12 @@ Tensors causal_conv_with_state(const Node& node) {
     return sum(cast(DType::f32, samples(b, c, t + (tap * dilation))) * cast(DType::f32, weights(c, 0, tap)), {tap});
   };
   Tensor y = compute(x.shape(), filtered, "sums");
-  if (node.has_input(2))
+  if (node.has_input(2)) {
     y = op::add(y, aligned(in_type(with_shape(node.input(2), {channels}, "its bias"), DType::f32), y, 1));
-  if (choice<bool>(node, "activation", {{"none", false}, {"silu", true}, {"swish", true}}))
+  }
+  if (choice<bool>(node, "activation", {{"none", false}, {"silu", true}, {"swish", true}})) {
     y = op::multiply(y, op::sigmoid(y));
+  }
   const auto latest = [&](const Expr& b, const Expr& c, const Expr& t) { return samples(b, c, length + t); };
   return {in_type(y, x.dtype()), compute(state_shape, latest, "state")};
 }

@@ -83,8 +83,9 @@ Tensors grouped_product(const Node& node) {
   const Tensor groups = node.input(2);
   const Tensors operands{to_working_type(node.input(0)), to_working_type(op::gather(node.input(1), groups))};
   Tensor y = op::einsum(flag(node, "transB") ? "mk,msnk->msn" : "mk,mskn->msn", operands);
-  if (node.has_input(3))
+  if (node.has_input(3)) {
     y = op::add(y, op::broadcast_to(to_working_type(op::gather(node.input(3), groups)), y.shape()));
+  }
   return {to_type(y, node.input(0).dtype())};
 }
 

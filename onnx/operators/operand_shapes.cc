@@ -17,8 +17,9 @@ Tensor with_shape(const Tensor& tensor, const Tuple& shape, const std::string& w
     const Expr wanted = cast(DType::i64, shape[d]);
     if (own.same_as(wanted) || (own.as_int() && own.as_int() == wanted.as_int())) continue;
     const std::string message = fmt::format("axis {} of {} has extent {{}}, and must have {{}}", d, what);
-    if (own.as_int() && wanted.as_int())
+    if (own.as_int() && wanted.as_int()) {
       throw Error(fmt::format(fmt::runtime(message), *own.as_int(), *wanted.as_int()));
+    }
     Tuple extents = checked.shape();
     extents[d] = wanted;
     const auto element = [&](const Tuple& i) { return select(own == wanted, checked(i), cast(tensor.dtype(), 0)); };

@@ -112,8 +112,9 @@ Value quantized(const Tensor& x, const Tensor& scale, const Value& zero_point, c
     const Expr quotient = cast(DType::f32, cast(scale.dtype(), e[0]) / e[1]);
     const Expr zero = cast(DType::f32, e[2]);
     // Adding no zero point keeps the sign of -0 in a float of 8 bits, as the specification's tables have it.
-    if (!type.holds_integers())
+    if (!type.holds_integers()) {
       return encoded(*type.narrow, select(zero == 0 && type.bits() == 8, quotient, quotient + zero), {saturates});
+    }
     const Expr level = round(quotient) + zero;
     if (!type.narrow) return cast(type.dtype, level);
     const int least = type.narrow->kind == detail::NarrowKind::signed_integer ? -(1 << (type.bits() - 1)) : 0;

@@ -120,8 +120,9 @@ Tensors conv_integer(const Node& node) {
 Values qlinear_conv(const Node& node) {
   const QuantizedFactor x = factor_of(node, {0, 1, 2}, 1), weights = factor_of(node, {3, 4, 5}, 0);
   Tensor sums = convolved(node, x, weights);
-  if (node.has_input(8))
+  if (node.has_input(8)) {
     sums = op::add(sums, aligned(with_shape(node.input(8), {sums.shape()[1]}, "its bias"), sums, 1));
+  }
   const Tensor unit =
       op::multiply(as_scalar(x.scale, "its input's scale"), aligned(op::flatten(weights.scale), sums, 1));
   return requantized(node, sums, unit, 6);

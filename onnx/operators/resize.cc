@@ -38,7 +38,7 @@ enum class Rounding : uint8_t { half_down, half_up, down, up };
 
 // The simplest fraction that rounds to this f32, from its continued fraction.
 std::pair<int64_t, int64_t> fraction_of(double scale) {
-  if (!(scale >= 0x1p-30 && scale <= 0x1p30)) throw Error(fmt::format("it has the scale {}", scale));
+  if (std::isnan(scale) || scale < 0x1p-30 || scale > 0x1p30) throw Error(fmt::format("it has the scale {}", scale));
   std::pair<int64_t, int64_t> before{0, 1};
   std::pair<int64_t, int64_t> now{1, 0};
   for (double rest = scale;; rest = 1 / (rest - std::floor(rest))) {
@@ -71,8 +71,9 @@ void keep_aspect_ratio(std::vector<ResizedAxis>& axes, bool takes_least) {
     over = select(is_better, axis.over, over);
     under = select(is_better, axis.under, under);
   }
-  for (ResizedAxis& axis : axes)
+  for (ResizedAxis& axis : axes) {
     axis = {axis.axis, axis.from, ((2 * axis.from * over) + under) / (2 * under), over, under};
+  }
 }
 
 SourceLine source_line(const ResizedAxis& axis, Coordinates coordinates) {

@@ -34,8 +34,9 @@ Tensor flagged_positions(const Node& node, Tensor flags, std::vector<Tensor*> ke
 // The index of the element at a position in row-major order.
 Tuple unravelled(Expr position, const Tuple& shape) {
   Tuple index(shape.size());
-  for (size_t d = shape.size(); d-- > 0; position = position / shape[d])
+  for (size_t d = shape.size(); d-- > 0; position = position / shape[d]) {
     index[d] = d == 0 ? position : position % shape[d];
+  }
   return index;
 }
 
@@ -62,8 +63,9 @@ std::pair<Tensor, int> slices_of(const Node& node) {
 Tensors compress(const Node& node) {
   const auto [x, axis] = slices_of(node);
   const Tensor condition = node.input(1);
-  if (condition.rank() != 1 || condition.dtype() != DType::boolean)
+  if (condition.rank() != 1 || condition.dtype() != DType::boolean) {
     throw Error("its condition must be a vector of booleans");
+  }
   // ONNX Runtime ignores the part of a condition that lies beyond the input.
   return {op::gather(x, flagged_positions(node, op::slice(condition, {{.end = x.shape()[axis]}})), axis)};
 }

@@ -65,8 +65,9 @@ Values split_to_sequence(const Node& node) {
     const Expr each = cast(DType::i64, lengths[0]);
     if (decided(node, each > 0) == false) throw Error("its parts must not be empty");
     const int64_t count = fixed(node, (x.shape()[axis] + each - 1) / each, "its number of parts");
-    if (count > longest_sequence)
+    if (count > longest_sequence) {
       throw Error(fmt::format("it has {} parts, and the limit is {}", count, longest_sequence));
+    }
     if (count == 0) return sequence_of({});
     lengths.assign(count, each);
     if (node.has_input(1)) lengths.back() = x.shape()[axis] - (each * (count - 1));

@@ -12,8 +12,9 @@ namespace {
 
 Expr only_size(const Node& node, int k) {
   const Tuple elements = node.elements(k);
-  if (elements.size() != 1 || !is_integer(elements[0].dtype()))
+  if (elements.size() != 1 || !is_integer(elements[0].dtype())) {
     throw Error(fmt::format("its input {} must be one integer", k));
+  }
   return cast(DType::i64, elements[0]);
 }
 

@@ -188,10 +188,16 @@ std::map<std::string, Data> data_in(const Model& model, const nb::typed<nb::mapp
   return all;
 }
 
+// It may wait for its turn, behind a run that needs the GIL for a converter.
+bool is_compiled_for(const Session& session, const NamedArrays& arrays) {
+  const WithoutGil released;
+  return session.is_compiled_for(arrays);
+}
+
 // Ctrl-C stops what may take long. That needs a thread, which would slow the runs of a small model.
 template <class Run>
 auto run_session(const Session& session, const NamedArrays& arrays, const Run& run) {
-  if (session.model()->has_loop || !session.is_compiled_for(arrays)) return interruptibly(run);
+  if (session.model()->has_loop || !is_compiled_for(session, arrays)) return interruptibly(run);
   const WithoutGil released;
   return run();
 }
@@ -229,8 +235,9 @@ void bind_session(nb::module_& m) {
           },
           "inputs"_a, "Compiles now what a run on these inputs would.")
       .def(
-          "is_compiled_for", [](const Session& self, Inputs inputs) { return self.is_compiled_for(arrays_in(inputs)); },
-          "inputs"_a, "Whether a run on these inputs can start without compiling.")
+          "is_compiled_for",
+          [](const Session& self, Inputs inputs) { return is_compiled_for(self, arrays_in(inputs)); }, "inputs"_a,
+          "Whether a run on these inputs can start without compiling.")
       .def("stage_times", located(&Session::stage_times),
            "Those of the kernels that the last run used. It needs `profiled=True`.")
       .def("__repr__", [](const Session& self) { return "<taut.importer.Session " + self.model()->path + ">"; });

@@ -162,7 +162,7 @@ Tensor rotary_embedding(const Tensor& x, const Tensor& cosines, const Tensor& si
     const auto at = [&](const Tensor& tensor, const Expr& d) {
       return taut::cast(working_type(x.dtype()), broadcast_read(tensor, replaced(i, last, d)));
     };
-    const Expr d = i[last];
+    const Expr& d = i[last];
     const auto turned = [&](const Expr& pair, const Expr& partner) {
       return taut::cast(x.dtype(), (at(x, d) * at(cosines, pair)) + (partner * at(sines, pair)));
     };

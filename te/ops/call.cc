@@ -88,8 +88,9 @@ Tuple Call::integers(const Shape& shape) const {
 
 void Call::expect(const Expr& condition, const std::string& message, const Tuple& details, const std::string& hint) {
   const std::optional<double> holds = as_number(condition);
-  if (holds == 0 || (!holds && OpenSizes::decide(condition) == false))
+  if (holds == 0 || (!holds && OpenSizes::decide(condition) == false)) {
     refuse(detail::fill_in(message, detail::Printer()(details)), hint);
+  }
   if (!holds) undecided_.push_back({condition, message, details});
 }
 

@@ -153,8 +153,9 @@ class Einsum : public Call {
     for (size_t b = 1; b < factors_.size(); ++b) {
       for (size_t a = 0; a < b; ++a) {
         double cost = 1;
-        for (const int label : labels_of({a, b}))
+        for (const int label : labels_of({a, b})) {
           cost *= static_cast<double>(extents_.at(label).as_int().value_or(1000));
+        }
         if (best.second.empty() || cost < best.first) best = {cost, {a, b}};
       }
     }

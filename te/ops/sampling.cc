@@ -118,7 +118,7 @@ Tensor resample(const Tensor& x, const Tensor& positions, int64_t axis, const Re
   call.expect(extent > 0 || count == 0, "axis {} is empty, so it has nothing to sample", {along}, "pad it first");
   expect_index_type(call, counter, extent);
   const std::optional<double> known = options.widening.defined() ? as_number(options.widening) : 0;
-  if (known && !(*known >= 1 && *known <= INT32_MAX)) {
+  if (known && (std::isnan(*known) || *known < 1 || *known > INT32_MAX)) {
     call.refuse(fmt::format("the widening is {}", *known), "give a factor from 1 to 2^31");
   }
 

@@ -54,6 +54,15 @@ def test_a_size_from_data_needs_no_new_kernel_when_it_changes():
     assert model.conversions <= 2
 
 
+def test_the_best_few_of_what_passes_may_be_fewer():
+    model = Counted("""(float[9] x) => (float[n] y) <float zero = {0}, int64[1] three = {3}> {
+        passes = Greater(x, zero)  kept = Compress(x, passes)  count = Shape(kept)  k = Min(count, three)
+        best, at = TopK(kept, k)  y = Probe(best) }""")
+    for shift in 0, -1, 5, -9:
+        model.check(x=floats(9) + shift)
+    assert model.conversions == 1
+
+
 def test_a_computed_shape_may_hold_zero_and_minus_one():
     model = Counted("(float[2, 6] x, int64[2] s) => (float[a, b] y) { t = Neg(s)  y = Reshape(x, t) }")
     for shape in (3, 4), (0, 6), (-1, 3), (4, 3), (0, -1), (12, 1):

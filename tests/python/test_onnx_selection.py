@@ -1,11 +1,8 @@
 """The operators whose results have an extent that comes from data, and the counting of n-grams."""
 
 import numpy as np
-import onnx
 import pytest
-from onnx_models import assert_agrees, assert_same, by_onnxruntime, by_reference, by_taut, node_model, text_model
-
-import taut
+from onnx_models import assert_agrees, assert_same, by_onnxruntime, by_reference, by_taut, node_model
 
 
 def few_values(rng, least_rank=0):

@@ -113,6 +113,17 @@ def test_the_quick_error_function_has_its_stated_error_and_exact_tails():
     assert not gelu[np.isfinite(values) & (np.abs(values) > 5.9)].any()
 
 
+def test_products_of_halves_round_once_as_before():
+    image = np.random.default_rng(0).integers(0, 9, (1, 16, 7, 40)).astype(np.float16)
+    x = taut.placeholder(image.shape, "float16")
+    outputs = [
+        op.conv(x, taut.constant(image.reshape(70, 16, 2, 2))),
+        op.matmul(x, taut.constant(image.reshape(40, -1))),
+    ]
+    expected = values_of([x], outputs, [image], False)
+    assert_same(values_of([x], taut.graph.optimize(outputs), [image]), expected, rtol=0, atol=0)
+
+
 def test_a_recurrence_may_start_from_a_convolution():
     x = taut.placeholder((1, 16, 5), "float32")
     weights = taut.constant(noise(16, 16, 1) / 4)
