@@ -21,11 +21,29 @@ double work_of(const StagePlan& root) {
   return work;
 }
 
+// The short batch loops of a contraction, such as 6 x 6, as one. Threads further in would meet again for each batch.
+SizedLoops with_batches_fused(const Scheduler& scheduler, const StagePlan& root, SizedLoops outer) {
+  SizedLoops batches;
+  int64_t count = 1;
+  for (const SizedLoop& loop : outer) {
+    const auto own = std::ranges::find_if(root.formula.axes, [&](const Axis& axis) { return axis.same_as(loop.axis); });
+    const bool is_fixed =
+        own != root.formula.axes.end() && root.tensor.shape()[own - root.formula.axes.begin()].as_int();
+    if (!is_fixed || loop.extent >= enough_tasks || count >= enough_tasks) break;
+    batches.push_back(loop);
+    count *= loop.extent;
+  }
+  if (!root.tile || !root.in_blocks.empty() || count < enough_tasks) return outer;
+  return {{scheduler.fuse(root.tensor, batches), count}};
+}
+
 // Takes the outermost loop with enough iterations, or else the longest.
-void share_among_threads(const Scheduler& scheduler, const StagePlan& root, const SizedLoops& outer) {
+void share_among_threads(const Scheduler& scheduler, const StagePlan& root, const SizedLoops& loops) {
+  if (work_of(root) < least_parallel_work) return;
+  const SizedLoops outer = with_batches_fused(scheduler, root, loops);
   const auto tasks = [](const SizedLoop& loop) { return std::min(loop.extent, enough_tasks); };
   const auto best = std::ranges::max_element(outer, {}, tasks);
-  if (best == outer.end() || best->extent <= 1 || work_of(root) < least_parallel_work) return;
+  if (best == outer.end() || best->extent <= 1) return;
   scheduler.s[root.tensor].parallel(best->axis, scheduler.where);
 }
 

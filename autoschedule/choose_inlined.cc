@@ -48,6 +48,32 @@ bool divides_an_index(const StagePlan::Use& use) {
 // It is cheaper to compute than to load: a view of another tensor, or a few operations on its indices.
 bool is_trivial(const StagePlan& stage) { return stage.cost <= (stage.formula.sources().empty() ? 2 : 0); }
 
+// Whether what lies side by side in a view lies apart in its source: along its last axis or, if that is short, along
+// the one before.
+bool has_own_order(const StagePlan& view) {
+  const int last = last_long_axis(view.tensor);
+  if (last < 0) return false;
+  const int64_t run = estimate(view.tensor.shape()[last]);
+  return std::ranges::any_of(find_all(view.formula.expressions(), Op::read), [&](const Expr& read) {
+    const bool has_short_runs = last > 0 && run < long_depth && stride_of(read, view.formula.axes[last - 1]) > run;
+    return has_short_runs || std::abs(stride_of(read, view.formula.axes[last]).value_or(2)) > 1;
+  });
+}
+
+// Of a read through such a view. A contraction packs its operands itself, and a long dot product takes them along its
+// depth.
+bool suffers_from_strides(const StagePlan::Use& use) {
+  const StagePlan& reader = *use.reader;
+  const int last = last_long_axis(reader.tensor);
+  if (reader.scan()) return reader.scan()->axis != last;
+  if (!reader.reduces()) return reader.iterations() > estimated_elements(tensor_of(use.read));
+  if (is_contraction(reader) && !feeds_steps(reader) && estimate(reader.tensor.shape()[last]) >= least_columns)
+    return false;
+  const std::vector<ReduceRange>& ranges = reader.formula.ranges();
+  const bool is_dot = sums_products(reader) && reader.formula.sources().size() == 2 && !ranges.empty();
+  return !is_dot || estimate(ranges.back().extent()) < long_depth || stride_of(use.read, ranges.back().axis) != 1;
+}
+
 class InliningPlanner {
  public:
   explicit InliningPlanner(GraphPlan& plan) : plan_(plan) {}
@@ -62,9 +88,8 @@ class InliningPlanner {
     const bool would_precompute = may_precompute && is_read_in_calls;
 
     const bool may_inline = stage.is_free && !stage.is_pinned && stage.is_map();
-    if (stage.data->is_inlined() ||
-        (may_inline && (!would_precompute || (is_trivial(stage) && !is_worth_rearranging(stage))) &&
-         is_worth_inlining(stage))) {
+    const bool is_better_ahead = would_precompute && (!is_trivial(stage) || is_worth_rearranging(stage));
+    if (stage.data->is_inlined() || (may_inline && !is_better_ahead && is_worth_inlining(stage))) {
       inline_into_readers(stage);
       return;
     }
@@ -77,33 +102,8 @@ class InliningPlanner {
   }
 
  private:
-  // Whether a view has an order of its own, which its readers could not do as well without. A contraction
-  // packs its operands itself, and a long dot product takes them along its depth.
   bool is_worth_rearranging(const StagePlan& view) {
-    const int last = last_long_axis(view.tensor);
-    const std::vector<Expr> reads = find_all(view.formula.expressions(), Op::read);
-    const auto is_gathered = [&](const Expr& read) {
-      return std::abs(stride_of(read, view.formula.axes[last]).value_or(2)) > 1;
-    };
-    const auto is_gathered_before = [&](const Expr& read) {
-      return last > 0 && estimate(view.tensor.shape()[last]) < long_depth &&
-             stride_of(read, view.formula.axes[last - 1]) > estimate(view.tensor.shape()[last]);
-    };
-    if (last < 0 || (std::ranges::none_of(reads, is_gathered) && std::ranges::none_of(reads, is_gathered_before))) {
-      return false;
-    }
-    return std::ranges::any_of(uses_through_readers(view), [](const StagePlan::Use& use) {
-      const StagePlan& reader = *use.reader;
-      if (reader.scan()) return reader.scan()->axis != last_long_axis(reader.tensor);
-      if (!reader.reduces()) return reader.iterations() > estimated_elements(tensor_of(use.read));
-      const std::vector<ReduceRange>& ranges = reader.formula.ranges();
-      const bool is_dot = sums_products(reader) && reader.formula.sources().size() == 2 && !ranges.empty() &&
-                          estimate(ranges.back().extent()) >= long_depth &&
-                          stride_of(use.read, ranges.back().axis) == 1;
-      const bool packs = is_contraction(reader) && !feeds_steps(reader) &&
-                         estimate(reader.tensor.shape()[last_long_axis(reader.tensor)]) >= least_columns;
-      return !is_dot && !packs;
-    });
+    return has_own_order(view) && std::ranges::any_of(uses_through_readers(view), suffers_from_strides);
   }
 
   bool is_worth_inlining(StagePlan& stage) {

@@ -52,6 +52,12 @@ SizedLoop cut_into_blocks(const Scheduler& scheduler, const StagePlan& stage, co
   return {scheduler.fuse(stage.tensor, across), blocks};
 }
 
+// Whether threads can share a stage's work only by taking blocks of its reduction.
+bool has_too_few_results(const StagePlan& stage) {
+  return !stage.host && !stage.is_in_blocks && !stage.tile && stage.attached.empty() &&
+         estimated_elements(stage.tensor) <= 1 && stage.iterations() >= least_parallel_work;
+}
+
 // Gives the partial sums, outermost first. A symbolic sum gets two, which serve for 2^27 steps.
 std::vector<Tensor> factor_out_blocks(const Scheduler& scheduler, const StagePlan& stage, const SizedLoops& steps) {
   Schedule& s = scheduler.s;
@@ -68,7 +74,11 @@ std::vector<Tensor> factor_out_blocks(const Scheduler& scheduler, const StagePla
     partials.insert(partials.begin(), of_groups);
     blocks = groups;
   }
-  s[partials.front()].compute_at(total, total.reduce_axis(0), scheduler.where);
+  if (has_too_few_results(stage) && blocks.extent > 1) {
+    s[partials.front()].parallel(partials.front().axis(0), scheduler.where);
+  } else {
+    s[partials.front()].compute_at(total, total.reduce_axis(0), scheduler.where);
+  }
   return partials;
 }
 
@@ -83,7 +93,10 @@ SumLevel level_of(const Scheduler& scheduler, const Tensor& tensor, int own_rank
 
 bool is_long_sum(const StagePlan& stage, const SizedLoops& steps) {
   const std::vector<ReduceRange>& ranges = stage.formula.ranges();
-  if (!stage.reduces() || !adds_f32(stage.formula) || !std::ranges::all_of(ranges, is_fixed_range)) return false;
+  if (!stage.reduces() || !std::ranges::all_of(ranges, is_fixed_range)) return false;
+  const bool is_shared = has_too_few_results(stage) && stage.formula.combiner().algebra == Algebra::commutative &&
+                         stage.formula.values().size() == 1 && std::ranges::none_of(ranges, is_symbolic);
+  if (!is_shared && !adds_f32(stage.formula)) return false;
   // A tile of accumulators is dear to start afresh, so a contraction of unknown depth is taken to be short.
   if (!stage.tile && std::ranges::any_of(ranges, is_symbolic)) return true;
   double count = 1;

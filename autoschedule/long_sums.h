@@ -22,6 +22,7 @@ struct SumLevel {
 };
 
 // Whether the stage adds up f32 values in any order, and one of its totals may take in more than some thousands.
+// So is any other commutative reduction to a single result, whose blocks are for threads to share.
 // `steps` are the loops that feed one total: the reduction loops, less any lanes.
 bool is_long_sum(const StagePlan& stage, const SizedLoops& steps);
 

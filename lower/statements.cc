@@ -190,7 +190,8 @@ Stmt StatementBuilder::with_prefetches(const Nest& nest, const Loop& loop, Stmt 
     }
     const Stmt fetching =
         loop.kind == LoopKind::vectorized ? body : add_prefetches(body, loop.variable, ahead.distance, buffers);
-    if (fetching.same_as(body)) {
+    // What its readers need may leave the loop one iteration, or none.
+    if (fetching.same_as(body) && loop.extent.as_int().value_or(2) > 1 && !body.empty()) {
       refuse(
           where,
           {fmt::format(

@@ -87,9 +87,9 @@ TEST(LongSum, IsLeftWholeWhereBlocksWouldGainNothing) {
   };
   EXPECT_TRUE(is_blocked(op::reduce_sum(placeholder({1 << 24}, f16))));
   EXPECT_FALSE(is_blocked(op::reduce_sum(placeholder({4096}, f32))));
-  EXPECT_FALSE(is_blocked(op::reduce_sum(placeholder({1 << 24}, f64))));
-  EXPECT_FALSE(is_blocked(op::reduce_sum(placeholder({1 << 24}, i32))));
-  EXPECT_FALSE(is_blocked(op::reduce_max(placeholder({1 << 24}, f32))));
+  EXPECT_FALSE(is_blocked(op::reduce_sum(placeholder({8, 1 << 24}, f64), {1})));
+  EXPECT_FALSE(is_blocked(op::reduce_sum(placeholder({8, 1 << 24}, i32), {1})));
+  EXPECT_FALSE(is_blocked(op::reduce_max(placeholder({8, 1 << 24}, f32), {1})));
   EXPECT_FALSE(is_blocked(op::matmul(placeholder({64, 16'384}, f32), placeholder({16'384, 64}, f32))));
 }
 

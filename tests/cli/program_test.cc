@@ -44,18 +44,18 @@ class TautProgram : public WithFiles {
 };
 
 TEST_F(TautProgram, BenchTimesAModelByItsNodes) {
-  EXPECT_EQ(taut("bench model.onnx -i x=x.npy -i at=at.npy --seconds 0 --threads 1 --no-winograd"), 0) << error_;
+  EXPECT_EQ(taut("bench models/model.onnx -i x=x.npy -i at=at.npy --seconds 0 --threads 1 --no-winograd"), 0) << error_;
   for (const char* part : {"first result", "each run", "peak memory", "Gather node \"y\"", "all the rest"}) {
     EXPECT_THAT(out_, HasSubstr(part));
   }
-  EXPECT_EQ(taut("bench model.onnx -i x=x.npy"), 1);
+  EXPECT_EQ(taut("bench models/model.onnx -i x=x.npy"), 1);
   EXPECT_THAT(error_, HasSubstr("--input at=FILE.npy"));
-  EXPECT_EQ(taut("bench model.onnx --threads 0"), 2);
+  EXPECT_EQ(taut("bench models/model.onnx --threads 0"), 2);
 }
 
 TEST_F(TautProgram, ShowsEachKernelOfAModelWhoseShapesComeFromData) {
   write_model("(float[n, 2] x) => (int64[2, m] y) { y = NonZero(x) }");
-  EXPECT_EQ(taut("show model.onnx --loops"), 0) << error_;
+  EXPECT_EQ(taut("show models/model.onnx --loops"), 0) << error_;
   EXPECT_THAT(out_, HasSubstr("// Kernel 2 of 2"));
 }
 

@@ -31,7 +31,7 @@ def drawn(seed):
 
 def by_one_session(contents, feeds):
     """The first run gets a kernel for its sizes, and the others share one with symbolic sizes."""
-    session = taut.onnx.Session(contents, threads=1, kept_kernels=1)
+    session = taut.onnx.Session(contents, threads=1, kept_kernels=1, notice=lambda _text: None)
     return [session.run(None, feed) for feed in feeds]
 
 

@@ -80,20 +80,22 @@ def reference_misses(case):
     return False
 
 
-def is_closer_to_exact(case):
-    """Whether Taut agrees with the reference evaluator at f64, so that it is the recorded outputs that are rounded."""
-    model = onnx.ModelProto.FromString(case.model.SerializeToString())
-    for attribute in (attribute for node in model.graph.node for attribute in node.attribute):
-        if attribute.name == "to" and attribute.i in (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16):
-            attribute.i = onnx.TensorProto.DOUBLE
-    inputs, recorded = case.data_sets[0]
+def rounded_once(model, inputs):
+    """What the reference evaluator gives if each node works in f64, and then rounds its results to their types."""
+    evaluator = onnx.reference.ReferenceEvaluator(model)
+    values = evaluator.run(None, dict(zip(evaluator.input_names, inputs)), intermediate=True)
+    for node in evaluator.rt_nodes_:
+        given = [values[name] for name in node.input]
+        results = node.run(*(x.astype(float) if x is not None and x.dtype.kind == "f" else x for x in given))
+        values |= {name: result.astype(values[name].dtype) for name, result in zip(node.output, results)}
+    return [values[name] for name in evaluator.output_names]
+
+
+def is_only_more_exact(case):
     try:
-        feed = {
-            value.name: x.astype(float) if x.dtype.kind == "f" else x for value, x in zip(model.graph.input, inputs)
-        }
-        exact = onnx.reference.ReferenceEvaluator(model).run(None, feed)
-        rounded = [output.astype(like.dtype) for output, like in zip(exact, recorded)]
-        check(dataclasses.replace(case, data_sets=[(inputs, rounded)]), taut.onnx.backend.prepare(case.model).run)
+        inputs = case.data_sets[0][0]
+        exact = dataclasses.replace(case, data_sets=[(inputs, rounded_once(case.model, inputs))])
+        check(exact, taut.onnx.backend.prepare(case.model).run)
     except Exception:  # noqa: BLE001
         return False
     return True
@@ -111,7 +113,7 @@ def judge(case):
             return Outcome("random", "it draws other numbers than NumPy")
         if reference_misses(case):
             return Outcome("missed by the reference too", in_short(error))
-        return Outcome("as the reference gives at f64" if is_closer_to_exact(case) else "wrong", in_short(error))
+        return Outcome("more exact than the record" if is_only_more_exact(case) else "wrong", in_short(error))
     return Outcome("passed")
 
 

@@ -1,5 +1,7 @@
 """The rules of auto_schedule that only stages too large for the reference evaluator meet, against NumPy."""
 
+import random
+
 import numpy as np
 import pytest
 
@@ -70,9 +72,67 @@ def test_a_large_matrix_is_swept_in_its_own_order():
     np.testing.assert_array_equal(values, arrays[0] @ arrays[1])
 
 
+@pytest.mark.parametrize(("reduction", "expected"), [(op.reduce_sum, np.sum), (op.reduce_max, np.max)])
+def test_threads_share_a_reduction_to_one_value(reduction, expected):
+    array = small_integers(1201, 999)
+    array[700, 998] = 9
+    (x,) = like(array)
+    choices, value = scheduled([x], reduction(x, [0, 1]), [array])
+    assert "parallel" in choices and value == expected(array)
+
+
 @pytest.mark.parametrize("types", [(np.uint8, np.int8), (np.int16, np.int16)])
 def test_constant_integer_weights_are_packed_for_dot_products(types):
     rows, weights = (RANDOM.integers(0, 256, shape).astype(t) for shape, t in zip([(13, 44), (44, 37)], types))
     (x,) = like(rows)
     _, values = scheduled([x], op.widening_matmul(x, taut.constant(weights)), [rows])
     np.testing.assert_array_equal(values, rows.astype(int) @ weights)
+
+
+def random_layer(pick, x, operand):
+    batch, rows, columns = x.shape()
+    other = pick.choice([3, 40, 64, 200])
+    part = [pick.choice([None, 1, 5, 30]) for _ in range(2)]
+    layers = [
+        lambda: op.matmul(x, operand(columns, other)),
+        lambda: op.matmul(x, op.transpose(operand(other, columns))),
+        lambda: op.matmul(op.relu(op.matmul(x, op.transpose(op.abs(x), [0, 2, 1]))), operand(rows, other)),
+        lambda: op.slice(x, [(1, 0, part[0], pick.choice([1, 2])), (2, 0, part[1], 1)]),
+        lambda: op.gather(x, taut.constant(np.array([0, -1, 0])), pick.choice([1, 2])),
+        lambda: op.transpose(x, [0, 2, 1]),
+        lambda: op.reshape(x, [batch, columns, rows]),
+        lambda: op.subtract(x, op.reduce_max(x, [pick.choice([1, 2])], keep_dims=True)),
+        lambda: op.reduce_sum(x, pick.choice([[1], [2], [0, 1, 2]]), keep_dims=True),
+        lambda: op.cumsum(x, pick.choice([1, 2])),
+        lambda: op.pad(x, [0, 1, 2], [0, 2, 1]),
+        lambda: op.concat([x, op.negative(x)], pick.choice([1, 2])),
+        lambda: op.max_pool(op.expand_dims(x, [1]), [2, 1], pad_after=[1, 0]),
+        lambda: taut.compute(x.shape(), lambda b, i, j: x[b, taut.max(i - 1, 0), j] // 3 + x[b, i, j] // 5),
+        lambda: taut.compute(x.shape(), lambda b, i, j: taut.select(i % 2 == j % 3, x[b, i // 2, j // 2], x[b, i, j])),
+    ]
+    y = pick.choice(layers)()
+    return y if y.rank() == 3 else op.squeeze(y, [1])
+
+
+@pytest.mark.parametrize("seed", [*range(12), 53])
+def test_large_random_layers_give_what_the_plain_schedule_does(seed):
+    pick = random.Random(seed)
+    arrays = [small_integers(pick.choice([1, 3]), pick.choice([1, 50, 330]), pick.choice([33, 512]), dtype=np.int32)]
+    inputs = [taut.placeholder([pick.choice([len(arrays[0]), taut.size_var("n")]), *arrays[0].shape[1:]], "int32")]
+
+    def operand(*shape):
+        array = small_integers(
+            *(int(extent.as_int() if hasattr(extent, "as_int") else extent) for extent in shape), dtype=np.int32
+        )
+        if pick.random() < 0.6:
+            return taut.constant(array)
+        arrays.append(array)
+        inputs.extend(like(array))
+        return inputs[-1]
+
+    y = inputs[0]
+    for _ in range(pick.randint(2, 5)):
+        y = random_layer(pick, y, operand)
+    np.testing.assert_array_equal(
+        scheduled(inputs, y, arrays)[1], taut.build(taut.Schedule([y]), [*inputs, y])(*arrays)
+    )
