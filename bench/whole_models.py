@@ -1,6 +1,7 @@
 """Races whole models against ONNX Runtime and OpenVINO. A ratio is Taut's figure over that of the better peer."""
 
 import argparse
+import functools
 import json
 import os
 import re
@@ -81,16 +82,20 @@ def start_apart(library: str, path: Path, cache: str) -> Any:
     return json.loads(subprocess.check_output(command, env=os.environ | {"TAUT_CACHE_DIR": cache}))
 
 
+def marked(misses: list[str], name: str, what: str, figure: float, most: float, digits: int = 2) -> str:
+    """The figure as text, in bold if it misses its target."""
+    if figure <= most:
+        return f"{figure:.{digits}f}"
+    misses.append(f"{name}, {what}: {figure:.3f} is above {most:.3f}")
+    return f"**{figure:.{digits}f}**"
+
+
 def race(name: str, folder: Path, misses: list[str]) -> list[float]:
     """Prints a row of the table, and gives the ratios on one thread and on two."""
     import check
     import zoo
 
-    def judged(what: str, figure: float, most: float, unit: str = "") -> str:
-        if figure > most:
-            misses.append(f"{name}, {what}: {figure:.2f} is above {most:.2f}")
-        return f"{'**' * (figure > most)}{figure:.{0 if unit else 2}f}{'**' * (figure > most)}"
-
+    judged = functools.partial(marked, misses, name)
     path, feed = zoo.made(folder, name)
     cells, ratios = [name], []
     for threads in 1, 2:
@@ -117,7 +122,7 @@ def race(name: str, folder: Path, misses: list[str]) -> list[float]:
         )
     cold_text = judged("cold start", cold, max(MOST_IF_COLD * peer, SECONDS_THAT_WILL_DO))
     cells.append(f"{cold_text} / {judged('cached start', cached, peer)} / {peer:.2f}")
-    cells.append(f"{judged('memory', memory, peer_memory, 'MiB')} / {peer_memory}")
+    cells.append(f"{judged('memory', memory, peer_memory, 0)} / {peer_memory}")
     print("|", " | ".join(cells), "|", flush=True)
     return ratios
 
@@ -142,8 +147,8 @@ def main() -> int:
         statistics.geometric_mean(column)
         for column in zip(*(race(name, arguments.folder, misses) for name in arguments.names))
     ]
-    print(f"| Together | | {together[0]:.2f} | {together[1]:.2f} | | | |")
-    misses += [f"together: {ratio:.2f} is above {MOST_TOGETHER}" for ratio in together if ratio > MOST_TOGETHER]
+    cells = [marked(misses, "together", f"{k + 1} threads", ratio, MOST_TOGETHER) for k, ratio in enumerate(together)]
+    print(f"| Together | | {cells[0]} | {cells[1]} | | | |")
     print("", *misses, f"{len(misses)} targets are missed", sep="\n")
     return int(arguments.check and bool(misses))
 
