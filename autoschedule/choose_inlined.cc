@@ -67,8 +67,9 @@ bool suffers_from_strides(const StagePlan::Use& use) {
   const int last = last_long_axis(reader.tensor);
   if (reader.scan()) return reader.scan()->axis != last;
   if (!reader.reduces()) return reader.iterations() > estimated_elements(tensor_of(use.read));
-  if (is_contraction(reader) && !feeds_steps(reader) && estimate(reader.tensor.shape()[last]) >= least_columns)
+  if (is_contraction(reader) && !feeds_steps(reader) && estimate(reader.tensor.shape()[last]) >= least_columns) {
     return false;
+  }
   const std::vector<ReduceRange>& ranges = reader.formula.ranges();
   const bool is_dot = sums_products(reader) && reader.formula.sources().size() == 2 && !ranges.empty();
   return !is_dot || estimate(ranges.back().extent()) < long_depth || stride_of(use.read, ranges.back().axis) != 1;
