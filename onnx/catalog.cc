@@ -41,7 +41,7 @@ Catalog::Catalog(std::shared_ptr<const OnnxModel> model, const std::map<std::str
 }
 
 const importer::Operator* Catalog::operator_for(const OnnxNode& node) const {
-  static const importer::Operators& built_in = *new importer::Operators(importer::standard_operators());
+  const importer::Operators& built_in = importer::standard_operators();
   if (const auto own = own_.find(node.op); own != own_.end()) return &own->second;
   const auto found = built_in.find(node.op);
   return found == built_in.end() || function_for(node) ? nullptr : &found->second;

@@ -5,8 +5,9 @@
 #include <numeric>
 
 namespace taut::importer {
+namespace {
 
-Operators standard_operators() {
+Operators merged_table() {
   Operators table;
   for (const auto part : {activation_operators,
                           arithmetic_operators,
@@ -41,6 +42,13 @@ Operators standard_operators() {
   }
   // Before opset 6 this told a runtime which inputs it might overwrite.
   for (auto& [name, converter] : table) converter.attributes.emplace_back("consumed_inputs");
+  return table;
+}
+
+}  // namespace
+
+const Operators& standard_operators() {
+  static const Operators& table = *new Operators(merged_table());
   return table;
 }
 

@@ -29,7 +29,7 @@ struct Operator {
 };
 using Operators = std::map<std::string, Operator>;
 
-Operators standard_operators();
+const Operators& standard_operators();
 
 // Its parts, each from the file of that name in operators/.
 Operators activation_operators();

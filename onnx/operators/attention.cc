@@ -13,7 +13,7 @@ namespace {
 // A mask may cover only the first keys, and then hides the others.
 void add_attention_mask(op::AttentionOptions& options, const Tensor& given, const Expr& keys, DType type) {
   const bool is_boolean = given.dtype() == DType::boolean;
-  Tensor mask = is_boolean ? given : in_type(given, type);
+  Tensor mask = is_boolean ? given : to_type(given, type);
   if (mask.rank() > 0 && !mask.shape().back().same_as(keys)) {
     const Expr covered = mask.shape().back();
     Tuple shape = mask.shape();
@@ -63,7 +63,7 @@ Tensors standard_attention(const Node& node) {
   const bool wants_f64 = detail::element_type(node.attribute<int64_t>("softmax_precision", 1)) == DType::f64;
   const DType working = wants_f64 || type == DType::f64 ? DType::f64 : DType::f32;
   if (!is_float(type)) throw Error("its queries are not floats");
-  const Tensor queries = in_type(operand(0, "q_num_heads", "its query"), working);
+  const Tensor queries = to_type(operand(0, "q_num_heads", "its query"), working);
   const Tensor keys = after_past(node, 4, operand(1, "kv_num_heads", "its key"));
   const Tensor values = after_past(node, 5, operand(2, "kv_num_heads", "its value"));
 
@@ -78,9 +78,9 @@ Tensors standard_attention(const Node& node) {
     const Tensor counts = with_shape(node.input(6), {queries.shape()[0]}, "its nonpad_kv_seqlen");
     add_key_counts(options, counts, queries.shape()[2], keys.shape()[2]);
   }
-  const Tensor y = in_type(op::attention(queries, keys, values, options), type);
+  const Tensor y = to_type(op::attention(queries, keys, values, options), type);
   return {has_heads ? y : merge_heads(y), keys, values,
-          node.output_count() > 3 ? in_type(shown_scores(node, queries, keys, options), type) : Tensor()};
+          node.output_count() > 3 ? to_type(shown_scores(node, queries, keys, options), type) : Tensor()};
 }
 
 Tensors standard_rotary_embedding(const Node& node) {

@@ -52,10 +52,7 @@ Values reinterpret_bits(const Node& node) {
 
 }  // namespace
 
-StorageType storage_type(int64_t onnx_type) {
-  const detail::NarrowType* narrow = detail::narrow_type(onnx_type);
-  return {narrow ? DType::u8 : detail::element_type(onnx_type), narrow};
-}
+StorageType storage_type(int64_t onnx_type) { return {detail::stored_type(onnx_type), detail::narrow_type(onnx_type)}; }
 
 Value stored_input(const Node& node, int k) {
   const Value value = value_of(node, k);

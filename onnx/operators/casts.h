@@ -17,9 +17,6 @@ struct StorageType {
 StorageType storage_type(int64_t onnx_type);
 inline StorageType storage_type(const Value& value) { return {value.tensor.dtype(), value.narrow}; }
 
-// As op::cast, but with no stage if it has that type.
-inline Tensor in_type(const Tensor& x, DType type) { return x.dtype() == type ? x : op::cast(x, type); }
-
 // Input k, which is a tensor of any type.
 Value stored_input(const Node& node, int k);
 // The numbers that a value stands for, in a type that Taut computes in.

@@ -48,7 +48,7 @@ Tensor attention_with_padding(const Node& node, const Projections& p, op::Attent
     const Tensor is_key = unpadded_keys(node.input(mask_input), p.keys.shape()[0], p.keys.shape()[2]);
     const Tensor penalty =
         op::where(is_key, op::full({}, 0, DType::f32), node.attribute<double>("mask_filter_value", -10000));
-    options.bias = options.bias ? op::add(in_type(*options.bias, DType::f32), penalty) : penalty;
+    options.bias = options.bias ? op::add(to_type(*options.bias, DType::f32), penalty) : penalty;
   }
   return merge_heads(op::attention(p.queries, p.keys, p.values, options));
 }
@@ -81,7 +81,7 @@ Tensors projecting_attention(const Node& node) {
 }
 
 Tensors quantized_attention(const Node& node) {
-  const Tensor product = in_type(product_of_quantized(node, {0, 3, 6}, {1, 4, 7}), node.input(2).dtype());
+  const Tensor product = to_type(product_of_quantized(node, {0, 3, 6}, {1, 4, 7}), node.input(2).dtype());
   return attention_of_projected(node, op::add(product, node.input(2)), 5, 8, -1);
 }
 

@@ -26,10 +26,10 @@ class LinearAttentionLayer {
     if (outputs_ % key_heads != 0 || (value_heads > 0 && query_heads != key_heads)) {
       throw Error("its heads of queries or of values are no multiple of those of keys");
     }
-    queries_ = split_heads(in_type(node.input(0), DType::f32), query_heads, "its query");
+    queries_ = split_heads(to_type(node.input(0), DType::f32), query_heads, "its query");
     const Tuple& shape = queries_.shape();
     const auto sequence = [&](int k, const Expr& width, const std::string& what) {
-      return with_shape(in_type(node.input(k), DType::f32), {shape[0], shape[2], width}, what);
+      return with_shape(to_type(node.input(k), DType::f32), {shape[0], shape[2], width}, what);
     };
     keys_ = split_heads(sequence(1, key_heads * shape[3], "its key"), key_heads, "its key");
     values_ = split_heads(sequence(2, {}, "its value"), heads_, "its value");
@@ -90,9 +90,9 @@ Tensors linear_attention(const Node& node) {
                                         : op::full(layer.state_shape(), 0, type);
   const auto step = [&](const Expr& t, const Tensors& state) { return layer.step(t, state[0]); };
   // The last state, and then the state and the output of each position.
-  const Tensors results = recur(layer.length(), {in_type(past, DType::f32)}, step, {.keep_rounds = true});
-  return {in_type(merge_heads(op::transpose(results[2], {1, 2, 0, 3})), type), in_type(results[0], past.dtype()),
-          in_type(op::transpose(results[1], {1, 0, 2, 3, 4}), past.dtype())};
+  const Tensors results = recur(layer.length(), {to_type(past, DType::f32)}, step, {.keep_rounds = true});
+  return {to_type(merge_heads(op::transpose(results[2], {1, 2, 0, 3})), type), to_type(results[0], past.dtype()),
+          to_type(op::transpose(results[1], {1, 0, 2, 3, 4}), past.dtype())};
 }
 
 Tensors causal_conv_with_state(const Node& node) {
@@ -114,13 +114,13 @@ Tensors causal_conv_with_state(const Node& node) {
   };
   Tensor y = compute(x.shape(), filtered, "sums");
   if (node.has_input(2)) {
-    y = op::add(y, aligned(in_type(with_shape(node.input(2), {channels}, "its bias"), DType::f32), y, 1));
+    y = op::add(y, aligned(to_type(with_shape(node.input(2), {channels}, "its bias"), DType::f32), y, 1));
   }
   if (choice<bool>(node, "activation", {{"none", false}, {"silu", true}, {"swish", true}})) {
     y = op::multiply(y, op::sigmoid(y));
   }
   const auto latest = [&](const Expr& b, const Expr& c, const Expr& t) { return samples(b, c, length + t); };
-  return {in_type(y, x.dtype()), compute(state_shape, latest, "state")};
+  return {to_type(y, x.dtype()), compute(state_shape, latest, "state")};
 }
 
 }  // namespace

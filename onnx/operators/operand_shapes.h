@@ -20,7 +20,4 @@ Tensor as_scalar(const Tensor& tensor, const std::string& what);
 int64_t count_attribute(const Node& node, const std::string& name, std::optional<int64_t> otherwise = {},
                         int64_t least = 1);
 
-// How many parts of this size hold them all.
-inline Expr parts_for(const Expr& count, int64_t size) { return (count + (size - 1)) / size; }
-
 }  // namespace taut::importer

@@ -7,6 +7,7 @@
 // The codes and scales are put in the order in which they are read: in panels of columns, which are the lanes.
 #include "onnx/operators/operand_shapes.h"
 #include "onnx/operators/quantization.h"
+#include "te/expr/node.h"
 
 namespace taut::importer {
 namespace {
@@ -30,7 +31,7 @@ class PackedWeights {
     scales_ = by_column(node.input(2), blocks_, "its scales");
     if (!node.has_input(3)) return;
     const bool are_packed = node.input(3).dtype() == DType::u8;
-    zeros_ = by_column(node.input(3), are_packed ? parts_for(blocks_ * bits_, 8) : blocks_, "its zero points");
+    zeros_ = by_column(node.input(3), are_packed ? detail::ceil_div(blocks_ * bits_, 8) : blocks_, "its zero points");
     // In bytes of their own, they are read as the scales are.
     const auto unpacked = [&](const Expr& n, const Expr& block) { return field_at(zeros_, {n, block}, bits_); };
     if (are_packed) zeros_ = compute({columns, blocks_}, unpacked, "zeros");
@@ -69,7 +70,7 @@ class PackedWeights {
     const Tensor totals = compute({rows, blocks_}, total, "totals");
     // An instruction for dot products takes four neighbouring bytes for each lane.
     const int64_t run = rounds_to_bytes && bytes_ % 4 == 0 ? 4 : 1;
-    const Expr panels = parts_for(columns, panel_columns);
+    const Expr panels = detail::ceil_div(columns, panel_columns);
     const auto code_at = [&](const Tuple& i) { return codes_(column_at(i[0], i[3]), i[1], (i[2] * run) + i[4]); };
     const Tensor codes = compute({panels, blocks_, bytes_ / run, panel_columns, run}, code_at, "codes");
     const auto dot = [&](const Expr& panel, const Expr& m, const Expr& block, const Expr& n) {
@@ -126,7 +127,7 @@ class PackedWeights {
     const auto element = [&](const Expr& panel, const Expr& block, const Expr& n) {
       return parameter(column_at(panel, n), block);
     };
-    return compute({parts_for(columns, panel_columns), blocks_, panel_columns}, element, name);
+    return compute({detail::ceil_div(columns, panel_columns), blocks_, panel_columns}, element, name);
   }
 
   Expr scale(const Expr& n, const Expr& block) const { return cast(DType::f32, scales_(n, block)); }
@@ -148,14 +149,14 @@ Tensors matmul_n_bits(const Node& node) {
   const Tensor x = with_shape(node.input(0), shape, "its input");
   if (!is_float(x.dtype())) throw Error("its input is not of floats");
 
-  const Tensor rows = op::batch_flatten(in_type(x, DType::f32), x.rank() - 1);
+  const Tensor rows = op::batch_flatten(to_type(x, DType::f32), x.rank() - 1);
   Tensor y = node.has_input(4)
                  ? weights.product_in_groups(rows, node.input(4))
                  : weights.product(rows, node.attribute<int64_t>("accuracy_level", 0) == accuracy_of_bytes);
-  if (node.has_input(5)) y = op::add(y, in_type(with_shape(node.input(5), {weights.columns}, "its bias"), DType::f32));
+  if (node.has_input(5)) y = op::add(y, to_type(with_shape(node.input(5), {weights.columns}, "its bias"), DType::f32));
   shape = x.shape();
   shape.back() = weights.columns;
-  return {op::reshape(in_type(y, x.dtype()), shape)};
+  return {op::reshape(to_type(y, x.dtype()), shape)};
 }
 
 }  // namespace

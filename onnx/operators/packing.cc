@@ -8,6 +8,7 @@
 
 #include "onnx/model.h"
 #include "onnx/operators/operand_shapes.h"
+#include "te/expr/node.h"
 
 namespace taut::importer {
 namespace {
@@ -31,7 +32,7 @@ struct CodeGroups {
     width = std::bit_width(static_cast<uint64_t>(power - 1));
   }
 
-  Expr words_for(const Expr& codes) const { return parts_for(parts_for(codes, size) * width, word_bits); }
+  Expr words_for(const Expr& codes) const { return detail::ceil_div(detail::ceil_div(codes, size) * width, word_bits); }
 
   // What a digit counts for.
   Tensor places() const {
@@ -53,7 +54,7 @@ Tensor refielded(const Tensor& fields, int axis, int64_t old_width, int64_t widt
   return compute(
       shape,
       [&](Tuple i) {
-        const Axis part = reduce_axis(parts_for(width - 1, old_width) + 1, "part");
+        const Axis part = reduce_axis(detail::ceil_div(width - 1, old_width) + 1, "part");
         const Expr start = i[axis] * width;
         i[axis] = (start / old_width) + part;
         const Expr offset = (i[axis] * old_width) - start;
@@ -73,7 +74,7 @@ Tensors pack_codes(const Node& node) {
   const Expr count = codes.shape()[axis];
   const Tensor places = groups.places();
   Tuple shape = codes.shape();
-  shape[axis] = parts_for(count, groups.size);
+  shape[axis] = detail::ceil_div(count, groups.size);
   const auto number = [&](Tuple i) {
     const Axis digit = reduce_axis(groups.size, "digit");
     i[axis] = (i[axis] * groups.size) + digit;
@@ -93,7 +94,7 @@ Tensors unpack_codes(const Node& node) {
   Tuple shape(rank);
   shape[axis] = groups.words_for(count);
   const Tensor words = with_shape(node.input(0), shape, "its input");
-  const Tensor numbers = refielded(words, axis, groups.word_bits, groups.width, parts_for(count, groups.size));
+  const Tensor numbers = refielded(words, axis, groups.word_bits, groups.width, detail::ceil_div(count, groups.size));
   const Tensor places = groups.places();
   shape = words.shape();
   shape[axis] = count;

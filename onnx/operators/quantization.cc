@@ -6,6 +6,7 @@
 
 #include "onnx/model.h"
 #include "onnx/operators/operand_shapes.h"
+#include "te/expr/node.h"
 
 namespace taut::importer {
 namespace {
@@ -16,7 +17,7 @@ Tensor spread_over(const Tensor& x, const Tensor& parameter, const Granularity& 
   const int axis = counted_from_0(granularity.axis, x.rank());
   if (granularity.block_size == 0) return aligned(with_shape(parameter, {x.shape()[axis]}, what), x, axis);
   Tuple shape = x.shape();
-  shape[axis] = parts_for(shape[axis], granularity.block_size);
+  shape[axis] = detail::ceil_div(shape[axis], granularity.block_size);
   const Tensor blocks = with_shape(parameter, shape, what);
   const auto of_block = [&](Tuple i) {
     i[axis] = i[axis] / granularity.block_size;
@@ -44,7 +45,7 @@ Values quantize_linear(const Node& node) {
     throw Error("its output_dtype is not the type of its zero point");
   }
   const Tensor scale = numbers_in(stored_input(node, 1));
-  return {quantized(node.input(0), in_type(scale, precision_of(node, "precision", scale)), zero_point,
+  return {quantized(node.input(0), to_type(scale, precision_of(node, "precision", scale)), zero_point,
                     granularity_of(node), flag(node, "saturate", true))};
 }
 
@@ -52,8 +53,8 @@ Tensors dequantize_linear(const Node& node) {
   const Value codes = stored_input(node, 0);
   const Value zero_point = zero_point_input(node, 2, storage_type(codes));
   const Tensor scale = numbers_in(stored_input(node, 1));
-  const Tensor y = dequantized(codes, in_type(scale, DType::f32), zero_point, granularity_of(node));
-  return {in_type(y, precision_of(node, "output_dtype", scale))};
+  const Tensor y = dequantized(codes, to_type(scale, DType::f32), zero_point, granularity_of(node));
+  return {to_type(y, precision_of(node, "output_dtype", scale))};
 }
 
 Tensors dynamic_quantize_linear(const Node& node) {

@@ -26,7 +26,7 @@ struct QuantizedFactor {
       const int d = counted_from_0(axis, codes.rank());
       return parameter.rank() == 1 ? aligned(with_shape(parameter, {codes.shape()[d]}, what), codes, d) : parameter;
     };
-    scale = fitted(in_type(scales, DType::f32), "a scale");
+    scale = fitted(to_type(scales, DType::f32), "a scale");
     zero = fitted(numbers_in(zero_point), "a zero point");
   }
 
@@ -51,7 +51,7 @@ QuantizedFactor factor_of(const Node& node, const FactorInputs& inputs, int axis
 // In i32, or in f32 if a factor is a float of 8 bits.
 Tensor sums_of(const QuantizedFactor& a, const QuantizedFactor& b) {
   if (is_integer(a.codes.dtype()) && is_integer(b.codes.dtype())) return op::widening_matmul(a.centred(), b.centred());
-  return op::matmul(in_type(a.centred(), DType::f32), in_type(b.centred(), DType::f32));
+  return op::matmul(to_type(a.centred(), DType::f32), to_type(b.centred(), DType::f32));
 }
 
 // What one unit of those sums stands for. A product with a vector lacks an axis.
@@ -62,18 +62,18 @@ Tensor unit_of(const QuantizedFactor& a, const QuantizedFactor& b) {
 }
 
 Tensor scaled_sums(const Tensor& sums, const Tensor& unit) {
-  return op::multiply(in_type(sums, DType::f32), op::broadcast_to(unit, sums.shape()));
+  return op::multiply(to_type(sums, DType::f32), op::broadcast_to(unit, sums.shape()));
 }
 
 // Sums in the quantization that inputs k and k + 1 give. Its scale joins theirs, which saves a division for each.
 Values requantized(const Node& node, const Tensor& sums, const Tensor& unit, int k) {
-  const Tensor scale = as_scalar(in_type(node.input(k), DType::f32), "the scale of its result");
+  const Tensor scale = as_scalar(to_type(node.input(k), DType::f32), "the scale of its result");
   const Tensor levels = scaled_sums(sums, op::divide(unit, scale));
   return {quantized(levels, op::full({}, 1, DType::f32), stored_input(node, k + 1))};
 }
 
 Tensor plus_bias(const Node& node, const Tensor& y, int k) {
-  return node.has_input(k) ? op::add(y, op::broadcast_to(in_type(node.input(k), y.dtype()), y.shape())) : y;
+  return node.has_input(k) ? op::add(y, op::broadcast_to(to_type(node.input(k), y.dtype()), y.shape())) : y;
 }
 
 Tensors matmul_integer(const Node& node) {
@@ -88,7 +88,7 @@ Values qlinear_matmul(const Node& node) {
 
 Tensors matmul_integer_to_float(const Node& node) {
   const Tensor y = plus_bias(node, product_of_quantized(node, {0, 2, 4}, {1, 3, 5}), 6);
-  return {in_type(y, node.input(2).dtype())};
+  return {to_type(y, node.input(2).dtype())};
 }
 
 Tensors dynamic_quantize_matmul(const Node& node) {
