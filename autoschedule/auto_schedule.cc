@@ -3,6 +3,7 @@
 #include <taut/auto_schedule.h>
 
 #include "autoschedule/estimates.h"
+#include "autoschedule/gpu/rules.h"
 #include "autoschedule/scheduler.h"
 #include "runtime/float_settings.h"
 #include "schedule/trace.h"
@@ -91,6 +92,7 @@ bool is_read_in_cycles(const StagePlan& stage) {
 }  // namespace
 
 void detail::schedule_free_stages(Schedule& s, const Target& target, Precomputation& ahead, Location where) {
+  if (target.device != Device::cpu) return schedule_for_gpu(s, target, ahead, where);
   const GraphPlan plan(*s.shared(), target);
   Scheduler scheduler{s, plan, target, where};
   for (const StagePlan& stage : plan.stages) {
@@ -109,7 +111,8 @@ void detail::schedule_free_stages(Schedule& s, const Target& target, Precomputat
 
 std::string auto_schedule(Schedule& schedule, const AutoScheduleOptions& options, Location where) {
   const DefaultFloatSettings default_floats;  // Costs are doubles, and a rounding mode must not break a tie.
-  const Target target = find_target(options.cpu, where);
+  Target target = find_target(options.cpu, where);
+  target.device = options.device;
   const size_t earlier_directives = schedule->instructions.size();
   Precomputation ahead{.cached = options.cached};
   change_all_or_nothing(schedule, [&](Schedule& draft) { schedule_free_stages(draft, target, ahead, where); });

@@ -36,14 +36,17 @@ std::vector<Tensor> inputs_and_outputs(std::vector<Tensor> inputs, const std::ve
 
 Kernel compiled(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs,
                 const ModelKernelOptions& options, Precomputation& ahead, KernelImage* image) {
-  const std::vector<Tensor> optimized = graph::optimize(outputs, {.winograd = options.winograd}, Location());
+  const std::vector<Tensor> optimized = 
+      graph::optimize(outputs, {.winograd = options.winograd, .device = options.build.device}, Location());
   BuildOptions building = options.build;
   for (InPlace& update : building.in_place) {
     const auto is_it = [&](const Tensor& output) { return output.same_as(update.output); };
     update.output = optimized.at(std::ranges::find_if(outputs, is_it) - outputs.begin());
   }
   Schedule schedule(optimized);
-  schedule_free_stages(schedule, find_target(), ahead, Location());
+  Target target = find_target();
+  target.device = building.device;
+  schedule_free_stages(schedule, target, ahead, Location());
   return build_with_image(schedule, inputs_and_outputs(inputs, optimized), building, image, Location());
 }
 
@@ -61,7 +64,7 @@ Kernel build_model_kernel(const std::vector<Tensor>& inputs, const std::vector<T
                           const ModelKernelOptions& options) {
   const DefaultFloatSettings default_floats;
   Precomputation ahead{.cached = options.build.cached};
-  const bool may_keep = options.build.cached && options.takes_only_dense && library_identity;
+  const bool may_keep = options.build.cached && options.takes_only_dense && library_identity && options.build.device == Device::cpu;
   const std::optional<ObjectCache> cache = may_keep ? ObjectCache::open() : std::nullopt;
   std::optional<Fingerprint> graph = cache ? fingerprint_of(inputs_and_outputs(inputs, outputs)) : std::nullopt;
   if (!cache || !graph || !library_identity) return compiled(inputs, outputs, options, ahead, nullptr);

@@ -108,6 +108,7 @@ GraphPlan::GraphPlan(const ScheduleData& schedule, const Target& target) {
   find_constant_stages(*this);
   find_epilogues(*this);
   choose_inlined_stages(*this);
+  if (target.device != Device::cpu) return;
   choose_attached_stages(*this, target);
   choose_blocks(*this, target);
   choose_bands(*this, target);

@@ -14,33 +14,39 @@
 #include "runtime/exhaustive.h"
 #include "runtime/limits.h"
 #include "runtime/refuse.h"
+#include "schedule/legality.h"
 #include "te/expr/print.h"
 #include "te/tensor/guards.h"
 
 namespace taut::detail {
 namespace {
 
-// An unrolled or vectorized loop needs a constant extent. `context` ends with the loop.
+// An unrolled or vectorized loop needs a constant extent, and so does one over the threads of a block.
+// `context` ends with the loop.
 void check_extent(const Context& context, const StageData& stage) {
   const Loop& loop = context.loops.back();
-  if (is_rolled(loop.kind)) return;
+  if (is_rolled(loop.kind) && loop.kind != LoopKind::gpu_threads) return;
   const auto refuse_because = [&](const std::string& cause, const std::string& hint) {
-    refuse(stage.leaves[stage.position_of(loop.axis).value_or(0)].marked,
-           {fmt::format("{}.{} cannot be {}: {}", stage.name(), loop.axis.name(), kind_name(loop.kind), cause),
-            stage.describe_loops(), hint});
+    refuse_mark(stage, stage.leaves[stage.position_of(loop.axis).value_or(0)], cause, hint);
   };
   if (loop.extent->op != Op::constant) {
     refuse_because(fmt::format("its extent {} is not a constant", loop.extent),
                    "split it by a small factor, and mark the inner loop instead");
   }
 
-  Wide copies = 1;
-  for (const Loop& around : context.loops) {
-    if (around.kind == LoopKind::unrolled) copies *= around.extent.as_int().value_or(1);
-  }
-  if (copies > max_unrolled_statements) {
+  const auto iterations_of = [&](LoopKind kind) {
+    Wide count = 1;
+    for (const Loop& around : context.loops) count *= around.kind == kind ? around.extent.as_int().value_or(1) : 1;
+    return count;
+  };
+  if (const Wide copies = iterations_of(LoopKind::unrolled); copies > max_unrolled_statements) {
     refuse_because(fmt::format("that makes {} copies, above the limit of {}", copies, max_unrolled_statements),
                    "unroll fewer loops, or split one and unroll only its inner loop");
+  }
+  const Wide threads = iterations_of(LoopKind::gpu_threads) * (stage.uses_tensor_cores() ? warp_threads : 1);
+  if (threads > max_block_threads) {
+    refuse_because(fmt::format("that makes {} threads, and a block has at most {}", threads, max_block_threads),
+                   "split it, and give only the inner loop to threads");
   }
 }
 
@@ -142,12 +148,9 @@ class NestBuilder {
       nest_.initial.push_back(spatial_.finish_control(start, first - nest_.loops.begin()));
     }
     write_next_state();
-    if (first->kind == LoopKind::parallel &&
-        std::ranges::any_of(nest_.values, [](const Expr& e) { return e->has_call; })) {
-      refuse(stage_.leaves[stage_.position_of(first->axis).value_or(0)].marked,
-             {fmt::format("{}.{} cannot be parallel: it runs twice, and would call an extern function twice",
-                          stage_.name(), first->axis.name()),
-              stage_.describe_loops(), "make the call in a stage of its own"});
+    if (is_threaded(first->kind) && std::ranges::any_of(nest_.values, [](const Expr& e) { return e->has_call; })) {
+      refuse_mark(stage_, stage_.leaves[stage_.position_of(first->axis).value_or(0)],
+                  "it runs twice, and would call an extern function twice", "make the call in a stage of its own");
     }
   }
 

@@ -1,6 +1,8 @@
 // What the taut program does. Each command throws an Error if it fails.
 #pragma once
 
+#include <taut/target.h>
+
 #include <cstdint>
 #include <map>
 #include <string>
@@ -15,6 +17,8 @@ struct ModelRequest {
   std::map<std::string, int64_t> sizes = {};
   std::string cpu = {};
   bool winograd = true;
+  Device device = Device::cpu;
+  std::string gpu = {};
 };
 
 struct BenchRequest {
@@ -24,7 +28,7 @@ struct BenchRequest {
 };
 
 // What `taut show` prints.
-enum class View : uint8_t { graph, schedule, bounds, loops, llvm };
+enum class View : uint8_t { graph, schedule, bounds, loops, llvm, ptx };
 
 // Compiles a script, and turns this process into it.
 [[noreturn]] void run_script(const std::string& path, const std::vector<std::string>& arguments);

@@ -49,6 +49,11 @@ void add_inputs(CLI::App& command, ModelRequest& request) {
       ->check(has_name)
       ->allow_extra_args(false);
   command.add_flag("!--no-winograd", request.winograd, "Compute each convolution as plain sums of products");
+  static const std::map<std::string, Device> devices{{"cpu", Device::cpu}, {"cuda", Device::cuda}, {"simulated", Device::simulated}};
+  command
+      .add_option_function<std::string>("--device", [&request](const std::string& name) { request.device = devices.at(name); },
+                                        "The CPU, a GPU, or a GPU's program on the CPU under checks")
+      ->check(CLI::IsMember(devices));
 }
 
 void add_model(CLI::App& command, ModelRequest& request, std::vector<std::string>& sizes) {
@@ -107,6 +112,11 @@ CLI::App& add_show(CLI::App& app, CommandLine& line) {
   add_view("--bounds", View::bounds, "What each stage holds");
   add_view("--loops", View::loops, "The loop nest");
   add_view("--llvm", View::llvm, "The LLVM IR");
+  const auto set_ptx = [&line](const std::string& gpu) {
+    line.view = View::ptx;
+    line.request.gpu = gpu;
+  };
+  views.add_option_function<std::string>("--ptx", set_ptx, "The code for a GPU, such as sm_90")->type_name("GPU");
   const auto set_report = [&line](const std::string& path) { line.report = path; };
   views.add_option_function<std::string>("--html", set_report, "Write a report on the bounds; needs all sizes")
       ->type_name("FILE");
@@ -121,6 +131,7 @@ CLI::App& add_build(CLI::App& app, CommandLine& line) {
       ->required();
   build.add_option("--name", line.function_name, "Call the function NAME_run; by default the file gives the name")
       ->type_name("NAME");
+  build.add_option("--gpu", line.request.gpu, "With --device cuda, the oldest to run on; by default sm_80")->type_name("GPU");
   build.add_flag("--strided", line.is_strided, "Let the tensors have any strides");
   return build;
 }
@@ -132,9 +143,9 @@ void check_usage(const CommandLine& line, const CLI::App& run, const CLI::App& b
     if (run && line.output_directory.empty()) throw CLI::RequiredError("For a model, --output-dir");
   } else if (build) {
     throw CLI::ValidationError("build is for models. A script calls export_kernel, and is run with `taut run`");
-  } else if (!run || !line.request.inputs.empty() || !line.output_directory.empty()) {
+  } else if (!run || !line.request.inputs.empty() || !line.output_directory.empty() || line.request.device != Device::cpu) {
     throw CLI::ValidationError(
-        "bench, show, --input and --output-dir are for models. Put a script's arguments after --");
+        "bench, show, --input, --device and --output-dir are for models. Put a script's arguments after --");
   }
 }
 
@@ -155,6 +166,7 @@ int dispatch(const std::vector<std::string>& words) {
     // CLI11 takes the words last first.
     app.require_subcommand(0, 1)->parse(std::vector(std::reverse_iterator(dashes), words.rend()));
     line.request.sizes = sizes_in(line.sizes);
+    if (line.view == View::ptx) line.request.device = Device::cuda;
     if (!run && !bench && !show && !build) throw CLI::RequiredError("A command, run, bench, show or build,");
     check_usage(line, run, build);
   } catch (const CLI::ParseError& error) {

@@ -82,21 +82,22 @@ void write_outputs(const std::vector<std::string>& outputs, std::span<const Arra
 }
 
 std::vector<Tensor> optimized(const importer::Graph& graph, const ModelRequest& request) {
-  return graph::optimize(graph.outputs, {.cpu = request.cpu, .winograd = request.winograd});
+  return graph::optimize(graph.outputs, {.cpu = request.cpu, .winograd = request.winograd, .device = request.device});
 }
 
 std::string text_of(importer::Graph graph, View view, const ModelRequest& request) {
-  const std::string& cpu = request.cpu;
+  const BuildOptions options{.cpu = request.cpu, .device = request.device, .gpu = request.gpu};
   if (view != View::graph) graph.outputs = optimized(graph, request);
   std::ostringstream text;
   Schedule schedule(graph.outputs);
-  const std::string directives = view == View::graph ? "" : auto_schedule(schedule, {.cpu = cpu});
+  const std::string directives = view == View::graph ? "" : auto_schedule(schedule, {.cpu = request.cpu, .device = request.device});
   switch (view) {
     case View::graph: return graph::to_string(graph.outputs);
     case View::schedule: text << directives; break;
     case View::bounds: text << infer_bound(schedule); break;
-    case View::loops: text << lower(schedule, graph.arguments(), {.cpu = cpu}); break;
-    case View::llvm: return build(schedule, graph.arguments(), {.cpu = cpu}).llvm_ir();
+    case View::loops: text << lower(schedule, graph.arguments(), options); break;
+    case View::llvm: return build(schedule, graph.arguments(), options).llvm_ir();
+    case View::ptx: return build(schedule, graph.arguments(), options).assembly();
   }
   return text.str();
 }
@@ -107,7 +108,7 @@ void run_model(const ModelRequest& request, const std::string& output_directory)
   const importer::Model model = importer::read_onnx(request.path);
   const NamedArrays given = load_all_inputs(request, model);
   std::optional<Progress> progress("compiling the model");
-  const importer::Session session(model, {.winograd = request.winograd});
+  const importer::Session session(model, {.winograd = request.winograd, .device = request.device});
   session.compile(given);
   progress.emplace("running the model");
   const std::vector<Array> arrays = session.run(given);
@@ -127,7 +128,7 @@ void build_model(const ModelRequest& request, const std::string& path, const std
   const importer::Model model = importer::read_onnx(request.path);
   const importer::ImportOptions importing = options_for(request, model);
   const Progress progress("compiling the model");
-  importer::export_model(model, path, {importing, name, request.cpu, is_strided, request.winograd});
+  importer::export_model(model, path, {importing, name, request.cpu, is_strided, request.winograd, request.device, request.gpu});
 }
 
 void show_model(const ModelRequest& request, View view) {
@@ -154,7 +155,7 @@ void write_report(const ModelRequest& request, const std::string& path) {
   }
   const Progress progress("writing the report");
   Schedule schedule(optimized(graph, request));
-  auto_schedule(schedule, {.cpu = request.cpu});
+  auto_schedule(schedule, {.cpu = request.cpu, .device = request.device});
   detail::replace_file(path, {explain_as_html(schedule)});
 }
 

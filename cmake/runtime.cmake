@@ -1,8 +1,9 @@
 # The library that exported kernels need. It uses the C++ standard library and DLPack's header.
-set(small_runtime_sources call cpu cpu_quota dlpack dtype exported exported_chain fork layout parallel refuse scalars
-  scratch signature strides thread_pool threads)
+set(small_runtime_sources call cpu cpu_quota device_call dlpack dtype exported exported_chain fork gpu/cuda_call
+  gpu/driver gpu/loaded gpu/queue layout parallel refuse scalars scratch signature strides thread_pool threads)
 list(TRANSFORM small_runtime_sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/runtime/\\0.cc")
 add_objects(taut_small_runtime ${small_runtime_sources})
+target_link_libraries(taut_small_runtime PUBLIC ${CMAKE_DL_LIBS})
 # A fork waits for the initialization of a static variable: see runtime/fork.cc.
 target_link_options(taut_small_runtime INTERFACE
   LINKER:--wrap=__cxa_guard_acquire,--wrap=__cxa_guard_release,--wrap=__cxa_guard_abort)

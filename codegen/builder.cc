@@ -1,5 +1,6 @@
 #include "codegen/builder.h"
 
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/IR/MDBuilder.h>
 
 #include <algorithm>
@@ -28,6 +29,11 @@ llvm::Type* shaped_like(const Value* model, llvm::Type* element) { return model-
 llvm::Constant* int_like(const Value* model, int64_t value) {
   llvm::Type* type = model->getType();
   return llvm::ConstantInt::get(type, llvm::APInt(64, value).trunc(type->getScalarSizeInBits()));
+}
+
+std::string identifier(std::string name) {
+  std::ranges::replace_if(name, std::not_fn(llvm::isAlnum), '_');
+  return name.substr(0, 64);
 }
 
 llvm::Function* declare_function(llvm::Module& module, const std::string& name, std::vector<llvm::Type*> parameters) {
@@ -59,7 +65,7 @@ Builder::Builder(ModuleState& shared, llvm::Function* function)
       on_failure(llvm::BasicBlock::Create(Context, "failed", function)),
       shared_(shared),
       function_(function) {
-  llvm::IRBuilder<>(on_failure).CreateRet(getInt32(1));
+  llvm::IRBuilder<>(on_failure).CreateRet(function->getReturnType()->isVoidTy() ? nullptr : getInt32(1));
 }
 
 llvm::Type* Builder::register_type(DType type) { return type == DType::boolean ? getInt1Ty() : memory_type(type); }

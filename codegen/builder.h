@@ -16,6 +16,8 @@
 
 namespace taut::detail {
 
+struct Unit;
+
 using llvm::Value;
 using Values = std::vector<Value*>;
 
@@ -29,6 +31,9 @@ llvm::Type* shaped_like(const Value* model, llvm::Type* element);
 
 // An integer constant of the same type as `model`.
 llvm::Constant* int_like(const Value* model, int64_t value);
+
+// A user's name as part of the name of a function or a register, where it is only for people to read.
+std::string identifier(std::string name);
 
 // A function that takes the TautCall and then these, and returns a TautStatus. The module may have it already.
 llvm::Function* declare_function(llvm::Module& module, const std::string& name, std::vector<llvm::Type*> parameters);
@@ -45,12 +50,13 @@ struct ModuleState {
   const Target& target;
   bool is_exported = false;
   std::unordered_map<std::string, llvm::Constant*> texts = {};
+  std::unordered_map<const Unit*, std::string> ptx = {};  // For the host plan of a program for CUDA.
 };
 
 // The uses of stack memory that last only for a moment, so that a function needs one piece for each.
 enum class StackUse : uint8_t { closure, buffer_table, spill };
 
-// Builds one function, which takes the TautCall first and returns a TautStatus.
+// Builds one function, which takes the TautCall first and returns a TautStatus. One for a GPU does neither.
 class Builder : public llvm::IRBuilder<> {
  public:
   Builder(ModuleState& shared, llvm::Function* function);
@@ -59,6 +65,8 @@ class Builder : public llvm::IRBuilder<> {
   int64_t vector_bytes() const { return shared_.target.vector_bytes; }
   bool has_mask_registers() const { return instructions().narrowest_masked_element == 1; }
   bool is_exported() const { return shared_.is_exported; }
+  Device device() const { return shared_.target.device; }
+  const std::string& ptx_of(const Unit& unit) const { return shared_.ptx.at(&unit); }
   llvm::Function* function() const { return function_; }
   Value* call_state() const { return function_->getArg(0); }
 

@@ -117,11 +117,17 @@ std::vector<Expr> ExpressionEmitter::inputs_of(const Expr& e) {
 Value* ExpressionEmitter::emit(const Expr& e, const Values& inputs) {
   if (e->op == Op::constant) return emit_constant(b_, e);
   if (e->op == Op::variable) return bound_to(scope_.variables, e.shared().get(), e);
-  if (e->op == Op::load) return emit_load(b_, make_access(e, inputs));
+  if (e->op == Op::load) return emit_read(e, make_access(e, inputs));
   if (e->op == Op::call) return emit_extern_call(b_, e, inputs, scope_.lanes);
   if (e->op == Op::check) return emit_check(e, inputs);
   if (compares_lanes(e)) return emit_lane_comparison(e, inputs);
   return emit_operation(b_, e, inputs);  // It does not compile unless it names every Op.
+}
+
+Value* ExpressionEmitter::emit_read(const Expr& load, const MemoryAccess& access) {
+  if (!scope_.read_element) return emit_load(b_, access);
+  const auto nothing = [&] { return llvm::Constant::getNullValue(b_.memory_type(load->type)); };
+  return from_memory(b_, b_.branch(access.guard, [&] { return scope_.read_element(load, access.base); }, nothing), load->type);
 }
 
 // The constant is added last, where it folds into the addressing mode and leaves the rest to share and to hoist.
@@ -186,6 +192,7 @@ Value* ExpressionEmitter::emit_check(const Expr& check, const Values& inputs) {
   Value *guard = inputs[0], *condition = inputs[1];
   Value* failing = b_.both(guard, b_.CreateNot(condition));
   b_.fail_if(b_.any(failing), [&] {
+    if (scope_.record_failure) return scope_.record_failure(check, {inputs.begin() + 2, inputs.end()});
     Value* first_lane = b_.lowest_set_bit(b_.lane_bits(failing));
     Values details;
     std::string kinds;

@@ -30,6 +30,7 @@ class ExpressionEmitter {
   bool compares_lanes(const Expr& e) const;
   std::vector<Expr> inputs_of(const Expr& e);
   Value* emit(const Expr& e, const Values& inputs);
+  Value* emit_read(const Expr& load, const MemoryAccess& access);
   MemoryAccess make_access(const Expr& load, const Values& inputs);
   Value* emit_lane_comparison(const Expr& e, const Values& inputs);
   Value* emit_check(const Expr& check, const Values& inputs);

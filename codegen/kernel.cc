@@ -11,9 +11,13 @@
 #include "lower/visit.h"
 #include "runtime/array.h"
 #include "runtime/call.h"
+#include "runtime/gpu/cuda_call.h"
+#include "runtime/gpu/streams.h"
 #include "runtime/parallel.h"
 #include "runtime/run_compiler.h"
 #include "runtime/scalars.h"
+#include "runtime/simulator/simulated_call.h"
+#include "runtime/simulator/traffic.h"
 
 namespace taut {
 namespace detail {
@@ -31,6 +35,24 @@ struct KernelVariant {
     const DefaultFloatSettings default_floats;
     TautCall call{.kernel = state};
     if (reinterpret_cast<TautEntry>(entry.get())(&call, arguments, constants.data(), shapes) != 0) call.raise(where);
+  }
+
+  void run(std::span<const View* const> views, TautArray* arguments, Location where) const {
+    program->target.device == Device::cpu ? enter(arguments, nullptr, where) : run_on_gpu(views, arguments, where);
+  }
+
+  [[gnu::noinline]] void run_on_gpu(std::span<const View* const> views, TautArray* arguments, Location where) const {
+    const DefaultFloatSettings default_floats;
+    const auto host_plan = reinterpret_cast<TautEntry>(entry.get());
+    TautCall call{.kernel = state};
+    if (program->target.device == Device::simulated) {
+      const BuildOptions& options = program->source.options;
+      SimulatedCall device(state, {options.seed, options.profiled, program->is_only_sampled}, where);
+      return device.run(call, host_plan, arguments, constants.data());
+    }
+    CudaCall device(state, stream_for(views, where), where);
+    device.send_scalars(views, arguments);
+    device.run(call, host_plan, arguments, constants.data());
   }
 };
 
@@ -54,13 +76,6 @@ void describe_to_runtime(const LoopProgram& program, KernelState& state) {
   if (program.is_checked || program.source.options.profiled) {
     state.counters = std::vector<StageCounters>(program.stages.size());
   }
-}
-
-std::vector<std::string> objects_of(const LoopProgram& program, int max_threads, Location where) {
-  switch (program.target.device) {
-    case Device::cpu: return compile_objects(program, max_threads, where);
-  }
-  unreachable();
 }
 
 void load_into(KernelVariant& variant, std::shared_ptr<const LoopProgram> program,
@@ -87,7 +102,7 @@ Kernel kernel_for(const Program& program, KernelImage* image, Location where) {
   auto kernel = std::make_shared<CompiledKernel>();
   for (const Parameter& parameter : program->parameters) kernel->signature.push_back(parameter.rule());
   const int threads = threads_for(program->source.options, where);
-  std::vector<std::string> objects = objects_of(*program.shared(), threads, where);
+  std::vector<std::string> objects = compile_objects(*program.shared(), threads, where);
   load_into(kernel->dense, program.shared(), objects, threads, where);
   if (image && program->routines.empty() && !effects_of(program->body).calls_functions) {
     *image = {kernel->signature, program->labels, program->stages, program->timed_stages, std::move(objects)};
@@ -119,7 +134,7 @@ const KernelVariant& variant_for(const CompiledKernel& kernel, const std::vector
     variant->layouts = layouts;
     const std::shared_ptr<const LoopProgram> program = lower_for_views(*kernel.dense.program, layouts, where);
     const int threads = kernel.dense.state.max_threads;
-    load_into(*variant, program, objects_of(*program, threads, where), threads, where);
+    load_into(*variant, program, compile_objects(*program, threads, where), threads, where);
     return variant;
   });
   while (!kernel.newest.compare_exchange_weak(fresh->older, fresh.get())) continue;
@@ -130,14 +145,14 @@ const KernelVariant& variant_for(const CompiledKernel& kernel, const std::vector
                                    Location where) {
   const KernelVariant& variant = variant_for(kernel, layouts_of(kernel.signature, views), where);
   const std::vector<int64_t> strides = pass_strides(variant.layouts, views, passed);
-  variant.enter(passed, nullptr, where);
+  variant.run(views, passed, where);
 }
 
 void run_on(const CompiledKernel& kernel, std::span<const View* const> views, Location where) {
   llvm::SmallVector<TautArray, usual_arguments> passed;
   passed.resize_for_overwrite(views.size());
   if (pass_arguments(kernel.signature, views, passed.data(), where)) {
-    kernel.dense.enter(passed.data(), nullptr, where);
+    kernel.dense.run(views, passed.data(), where);
   } else {
     run_strided(kernel, views, passed.data(), where);
   }
@@ -155,6 +170,16 @@ int64_t counted(const CompiledKernel& kernel, size_t stage, std::atomic<int64_t>
 double seconds_in(const CompiledKernel& kernel, size_t stage) {
   return std::chrono::duration<double>(std::chrono::nanoseconds(counted(kernel, stage, &StageCounters::nanoseconds)))
       .count();
+}
+
+AccessCounts accesses_of(const CompiledKernel& kernel, size_t stage) {
+  const NoFork no_fork;
+  AccessCounts total;
+  for (const KernelVariant* variant = kernel.newest; variant != nullptr; variant = variant->older) {
+    const std::scoped_lock lock(variant->state.counting);
+    total += variant->state.counters[stage].accesses;
+  }
+  return total;
 }
 
 const View* view_or_null(const Array& array) { return array.defined() ? array.shared().get() : nullptr; }
@@ -296,7 +321,7 @@ std::vector<StageTime> Kernel::stage_times(Location where) const {
   for (const auto& [number, place] : program.timed_stages) {
     stages.push_back({program.stages[number].name, place, seconds_in(kernel, number),
                       counted(kernel, number, &StageCounters::operations),
-                      counted(kernel, number, &StageCounters::bytes)});
+                      counted(kernel, number, &StageCounters::bytes), accesses_of(kernel, number)});
   }
   return stages;
 }

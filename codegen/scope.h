@@ -1,6 +1,7 @@
 // What the names in a unit's statements stand for, while it is emitted.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <unordered_map>
 #include <vector>
@@ -29,6 +30,10 @@ struct Scope {
   std::unordered_map<const Symbol*, BufferAddress> buffers = {};
   std::vector<Expr> lane = {};  // Inside a vector loop, its variable. Otherwise empty.
   unsigned lanes = 1;
+
+  // A GPU, and a host plan that uses its memory, do these in ways of their own. The first gives a value in memory form.
+  std::function<Value*(const Expr& load, Value* address)> read_element = {};
+  std::function<void(const Expr& check, const Values& details)> record_failure = {};
 
   Value* label_of(Builder& b, const Symbol& symbol, llvm::Type* type) const {
     return b.word_at(type, labels, unit.label_numbers.at(&symbol));

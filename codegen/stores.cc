@@ -24,6 +24,8 @@ struct SingleStore {
 };
 using PendingStore = std::variant<SingleStore, VectorWrite>;
 
+bool streams(const Store& store) { return store.mode == Store::Mode::streamed; }
+
 class StoreEmitter {
  public:
   StoreEmitter(Builder& b, const Scope& scope) : b_(b), scope_(scope), emit_(b, scope) {}
@@ -42,7 +44,7 @@ class StoreEmitter {
     for (const PendingStore& pending : prepare(store, values)) {
       match(
           pending, [&](const SingleStore& single) { emit_store(b_, single.access, single.value); },
-          [&](const VectorWrite& write) { store.streams ? streamed.push_back(write) : emit_write(b_, write); });
+          [&](const VectorWrite& write) { streams(store) ? streamed.push_back(write) : emit_write(b_, write); });
     }
     if (!streamed.empty()) emit_streams(b_, streamed);
   }
@@ -54,7 +56,7 @@ class StoreEmitter {
     std::vector<PendingStore> pending;
     auto value = values.begin();
     for (const Bundle& bundle : bundles_in_order(store.targets, lane, scope_.lanes)) {
-      const bool is_whole_vectors = bundle.size() > 1 || (store.streams && is_contiguous(bundle[0]));
+      const bool is_whole_vectors = bundle.size() > 1 || (streams(store) && is_contiguous(bundle[0]));
       if (!is_whole_vectors) {
         pending.emplace_back(SingleStore{.access = emit_.access(bundle[0]), .value = *value++});
         continue;

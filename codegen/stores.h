@@ -5,7 +5,7 @@
 
 namespace taut::detail {
 
-// Bundles are written as whole rows, and with `streams` whole vectors bypass the caches.
+// Bundles are written as whole rows, and whole vectors of a streamed store bypass the caches.
 void emit_store(Builder& b, const Scope& scope, const Store& store);
 
 }  // namespace taut::detail

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <ostream>
 
+#include "explain/accesses.h"
 #include "explain/footprint.h"
 #include "explain/reasons.h"
 #include "explain/warnings.h"
@@ -109,9 +110,11 @@ std::vector<std::string> caveats_of(const StageExplanation& stage) {
 
 Explanation explain(const Schedule& schedule, const ExplainOptions& options, Location where) {
   const detail::Sizes sizes(options.sizes, where);
-  return detail::run_compiler(where, [&] {
+  Explanation explanation = detail::run_compiler(where, [&] {
     return detail::explain(*infer_bound(schedule, options.bounds).shared(), sizes, options.work_limit);
   });
+  detail::count_accesses(schedule, options.bounds, sizes, explanation, where);
+  return explanation;
 }
 
 const StageExplanation& Explanation::stage(const Tensor& tensor, Location where) const {
@@ -136,6 +139,7 @@ std::ostream& operator<<(std::ostream& out, const Explanation& explanation) {
                        with_commas(stage.most_read));
     out << fmt::format("  computes {}; the iterations read {}; recompute factor {:.2f}\n", with_commas(stage.computed),
                        with_commas(stage.read), stage.recompute_factor);
+    if (stage.accesses) out << "  " << detail::accesses_text(*stage.accesses) << '\n';
     for (const std::string& caveat : detail::caveats_of(stage)) out << "  " << caveat << '\n';
     for (const std::string& reason : stage.reasons) out << "  - " << reason << '\n';
   }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "explain/accesses.h"
 #include "explain/explain.h"
 #include "explain/picture.h"
 #include "runtime/run_compiler.h"
@@ -195,6 +196,7 @@ std::string section_of(size_t number, const StageExplanation& stage, const Plan&
                                  escaped(stage.tensor.name()), escaped(stage.computed_at));
   for (const std::string& reason : stage.reasons) html += fmt::format("<li>{}\n", escaped(reason));
   html += "</ul>\n";
+  if (stage.accesses) html += note(accesses_text(*stage.accesses));
   for (const std::string& caveat : caveats_of(stage)) html += note(caveat);
   for (const Realization* realization : plan.realized.at(stage.tensor.shared().get())) {
     if (!realization->stage->has_fixed_storage()) html += pictures_of(*realization, plan, sizes, work_limit);
@@ -206,7 +208,8 @@ std::string page_of(const Schedule& schedule, const ExplainOptions& options, Loc
   const Sizes sizes(options.sizes, where);
   const Bounds bounds = infer_bound(schedule, options.bounds);
   const Plan& plan = *bounds.shared();
-  const Explanation explanation = explain(plan, sizes, options.work_limit);
+  Explanation explanation = explain(plan, sizes, options.work_limit);
+  count_accesses(schedule, options.bounds, sizes, explanation, where);
 
   std::vector<std::string> outputs;
   for (const Tensor& output : plan.schedule.outputs) outputs.push_back(escaped(output.name()));

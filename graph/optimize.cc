@@ -62,18 +62,31 @@ Rule logarithms_of_sums() {
 
 bool holds_halves(const Tensor& x) { return is_half(x.dtype()); }
 
+// The same product, with what `replace` gives for each cast of an element to f32.
+Tensor with_other_factors(const Tensor& product, const ExprFunction& replace) {
+  Formula formula = product->formula;
+  formula.transform(bottom_up([&](const Expr& e) {
+    return e->op == Op::cast && e->type == DType::f32 && e->operands[0]->op == Op::read ? replace(e) : e;
+  }));
+  return redefined(product, product.name(), formula, {});
+}
+
 // A product of 16-bit floats adds in f32. Its rows are widened once, and not again for each panel of columns.
 Rule widened_rows() {
   const Pattern rows = wildcard().satisfies(holds_halves);
   return rule_in_place(is_op("matmul", {rows, wildcard()}), [=](const Match& match) {
-    const Tensor root = match.root(), wide = op::cast(match[rows], DType::f32);
-    Formula formula = root->formula;
-    formula.transform(bottom_up([&](const Expr& e) {
-      const bool is_widened_row =
-          e->op == Op::cast && e->operands[0]->op == Op::read && tensor_of(e->operands[0]).same_as(match[rows]);
-      return is_widened_row && e->type == DType::f32 ? read(wide, indices_of(e->operands[0])) : e;
-    }));
-    return redefined(root, root.name(), formula, {});
+    const Tensor wide = op::cast(match[rows], DType::f32);
+    return with_other_factors(match.root(), [&](const Expr& factor) {
+      const Expr& element = factor->operands[0];
+      return tensor_of(element).same_as(match[rows]) ? read(wide, indices_of(element)) : factor;
+    });
+  });
+}
+
+// On a GPU it becomes one of `relaxed_mul` instead, which tensor cores may compute.
+Rule relaxed_products() {
+  return rule_in_place(is_op("matmul").satisfies(holds_halves), [](const Match& match) {
+    return with_other_factors(match.root(), [](const Expr& factor) { return make({Op::cast, DType::f32, factor->operands, may_relax}); });
   });
 }
 
@@ -115,6 +128,9 @@ std::vector<Rule> rules_for(const OptimizeOptions& options, const Target& target
 
 std::vector<Tensor> optimize(const std::vector<Tensor>& outputs, const OptimizeOptions& options, Location where) {
   const DefaultFloatSettings default_floats;
+  if (options.device != Device::cpu) {
+    return rewrite(outputs, {error_functions(), softmax_by_reciprocals(), logarithms_of_sums(), relaxed_products(), opened_transposed_convolutions()}, where);
+  }
   return keep_channels_last(rewrite(outputs, rules_for(options, find_target(options.cpu, where)), where));
 }
 

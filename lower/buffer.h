@@ -9,6 +9,9 @@
 
 namespace taut::detail {
 
+// On a GPU, a block's threads have shared memory together, and each has local memory, which is mostly registers.
+enum class Memory : uint8_t { global, shared, local };
+
 // A flat array of elements. A tensor's axes are gone by now: each access has one offset.
 struct Buffer : Symbol {
   using Symbol::Symbol;
@@ -22,6 +25,11 @@ struct Buffer : Symbol {
   // Of an argument that need not be dense: the offset of its first element, and a stride per axis.
   Expr origin = integer(0);
   std::vector<Expr> strides;
+
+  // On a GPU. The size of a buffer that is not global is a constant.
+  Memory memory = Memory::global;
+  int64_t shared_offset = 0;  // In bytes.
+  bool is_aligned = true;     // To the widest access. An argument that is a view or a scalar need not be.
 };
 using BufferRef = std::shared_ptr<const Buffer>;
 
@@ -32,6 +40,9 @@ std::shared_ptr<Buffer> new_buffer(std::string name, DType type, Expr elements);
 Expr load(const BufferRef& buffer, const Expr& offset, const Expr& guard = boolean(true));
 BufferRef buffer_of(const Expr& load);
 inline const Expr& offset_of(const Expr& load) { return load->operands[1]; }
+
+// Of a buffer whose size is a constant.
+inline int64_t constant_bytes(const Buffer& buffer) { return buffer.elements->payload * byte_size(buffer.type); }
 
 // Whether it is so small that LLVM may turn it into registers, as it should a tile of accumulators.
 bool may_fit_in_registers(const Buffer& buffer);

@@ -19,6 +19,9 @@ void add(Effects& total, const Effects& part) {
   total.may_fail |= part.may_fail;
   total.calls_functions |= part.calls_functions;
   total.runs_routine |= part.runs_routine;
+  total.meets_threads |= part.meets_threads;
+  total.has_gpu_blocks |= part.has_gpu_blocks;
+  total.has_gpu_threads |= part.has_gpu_threads;
 }
 
 void add_evaluation(Effects& total, const std::vector<Expr>& exprs) {
@@ -35,18 +38,28 @@ Effects work_out_effects(const Stmt& stmt) {
   std::vector<Expr> evaluated = expressions_of(stmt);
   std::unordered_set<BufferRef> own_buffers;
   std::unordered_set<const Node*> own_variables;
+  const auto assign = [&](const std::vector<Expr>& targets, const std::vector<Expr>& values) {
+    evaluated = values;  // A target is not read: only its guard and its offset are.
+    for (const Expr& target : targets) {
+      total.writes.push_back(buffer_of(target));
+      evaluated.insert(evaluated.end(), target->operands.begin(), target->operands.end());
+    }
+  };
   match(
       stmt.node().kind,  //
-      [&](const For& loop) { own_variables = {loop.variable.shared().get()}; },
+      [&](const For& loop) {
+        own_variables = {loop.variable.shared().get()};
+        total.has_gpu_blocks = loop.kind == LoopKind::gpu_blocks;
+        total.has_gpu_threads = loop.kind == LoopKind::gpu_threads;
+      },
       [&](const Rounds& rounds) { own_variables = {rounds.variable.shared().get()}; },
       [&](const Let& let) { own_variables = {let.variable.shared().get()}; },
-      [&](const Store& write) {
-        evaluated = write.values;  // A target is not read: only its guard and its offset are.
-        for (const Expr& target : write.targets) {
-          total.writes.push_back(buffer_of(target));
-          evaluated.insert(evaluated.end(), target->operands.begin(), target->operands.end());
-        }
+      [&](const Store& write) { assign(write.targets, write.values); },
+      [&](const WarpCall& call) {
+        assign(call.targets, call.operands);
+        total.meets_threads = true;
       },
+      [&](const Sync&) { total.meets_threads = true; },
       [&](const Prefetch& hint) { total.reads.push_back(hint.buffer); },
       [&](const Block& list) {
         own_buffers.insert(list.buffers.begin(), list.buffers.end());

@@ -19,6 +19,8 @@ struct Effects {
   bool may_fail = false;         // It has a check.
   bool calls_functions = false;  // By call_extern, which may be called for more elements or fewer.
   bool runs_routine = false;     // By a CallRoutine, which is made exactly as the schedule says.
+  bool meets_threads = false;    // By a Sync or a WarpCall, which no thread may skip.
+  bool has_gpu_blocks = false, has_gpu_threads = false;  // Loops of those kinds.
 
   // Those that it writes, and then those that it only reads.
   std::vector<BufferRef> buffers() const;

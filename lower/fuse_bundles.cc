@@ -26,7 +26,7 @@ class Fusion {
       if (strided.empty()) return false;
       loop_ = loop;
       first_accesses_ = strided;
-      fused_.streams = write->streams;
+      fused_.mode = write->mode;
     } else if (!continues(loop, strided) || reads_what_is_written(*write)) {
       return false;
     }
@@ -45,7 +45,7 @@ class Fusion {
   bool continues(const For& loop, const std::vector<Strided>& strided) const {
     const auto are_parallel = [](const Strided& a, const Strided& b) { return a.is_parallel_to(b); };
     return loop.variable.same_as(loop_.variable) && loop.end.same_as(loop_.end) &&
-           loop.body.as<Store>()->streams == fused_.streams &&
+           loop.body.as<Store>()->mode == fused_.mode &&
            std::ranges::find_first_of(strided, first_accesses_, are_parallel) != strided.end();
   }
 

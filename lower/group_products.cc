@@ -27,7 +27,7 @@ struct Accumulation {
 std::optional<Accumulation> as_accumulation(const Stmt& stmt, const Instructions& instructions) {
   const auto* loop = stmt.as<For>();
   const auto* write = loop && loop->kind == LoopKind::vectorized ? loop->body.as<Store>() : nullptr;
-  if (!write || write->targets.size() != 1 || write->streams) return std::nullopt;
+  if (!write || write->targets.size() != 1 || write->mode != Store::Mode::plain) return std::nullopt;
   const Expr &target = write->targets[0], &value = write->values[0];
   const int64_t group = value->has_call || value->has_check ? 1 : dot_group_size(value, instructions);
   if (group == 1) return std::nullopt;

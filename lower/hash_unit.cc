@@ -22,7 +22,8 @@ class UnitWriter {
 
   std::vector<int64_t> words() && {
     write_parameters(unit_.variables, unit_.buffers);
-    write(unit_.is_task());
+    write(unit_.is_task(), unit_.launch.has_value());
+    if (unit_.launch) write_symbol(*unit_.launch->block->symbol);
     if (unit_.is_task()) write_expressions({unit_.begin, unit_.end});
     write(unit_.slots.size());
     for (const MemorySlot& slot : unit_.slots) {
@@ -42,7 +43,8 @@ class UnitWriter {
   void write_buffer(const BufferRef& buffer) {
     const bool is_new = !symbols_.contains(buffer.get());
     write_symbol(*buffer);
-    write(buffer->type);
+    write(buffer->type, buffer->is_aligned, buffer->memory);
+    if (buffer->memory != Memory::global) write(buffer->shared_offset, buffer->elements->payload);
     if (!form_ || !is_new) return;
     form_->symbols.push_back(buffer);
     write(buffer->alignment, std::hash<std::string>()(buffer->scope));
@@ -118,7 +120,10 @@ class UnitWriter {
         [&](const Rounds& rounds) { write_symbol(*rounds.variable->symbol); },                                        //
         [&](const Let& let) { write_symbol(*let.variable->symbol); },                                                 //
         [](const If&) {},                                                                                             //
-        [&](const Store& store) { write(store.streams); }, [&](const Prefetch& hint) { write_buffer(hint.buffer); },  //
+        [&](const Store& store) { write(store.mode); },  //
+        [&](const Sync& sync) { write(sync.kind, sync.pending); },  //
+        [&](const WarpCall& call) { write(call.kind); },  //
+        [&](const Prefetch& hint) { write_buffer(hint.buffer); },  //
         [](const Evaluate&) {},                                                                                       //
         [&](const Block& list) {
           write(list.statements.size(), list.buffers.size());

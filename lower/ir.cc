@@ -5,7 +5,7 @@ namespace {
 
 // A target whose guard has become false has folded to a constant, and is not written.
 Stmt live_part(const Store& store) {
-  Store live{{}, {}, store.streams};
+  Store live{{}, {}, store.mode};
   for (size_t k = 0; k < store.targets.size(); ++k) {
     if (store.targets[k]->op != Op::load) continue;
     live.targets.push_back(store.targets[k]);
@@ -72,6 +72,8 @@ Stmt folded(StmtKind kind) {
       [](Produce& stage) { return stage.body.empty() ? Stmt() : Stmt(stage); },
       [](Count& count) { return is_false(count.guard) ? Stmt() : Stmt(count); },
       [](CallRoutine& call) { return Stmt(std::move(call)); },  //
+      [](Sync& sync) { return Stmt(sync); },  //
+      [](WarpCall& call) { return Stmt(std::move(call)); },  //
       [](Allocate& allocate) { return Stmt(allocate); },        //
       [](CallUnit& call) { return Stmt(std::move(call)); });
 }

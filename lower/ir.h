@@ -83,8 +83,15 @@ struct If {
 
 // Evaluates all the values, and then writes each to the place of its target, an Op::load, under that one's guard.
 struct Store {
+  enum class Mode : uint8_t {
+    plain,
+    streamed,  // Whole vectors may bypass the caches. They must be visible by the end of the Produce.
+    atomic,    // Each value is an update of what its target holds, which other threads of a GPU update too.
+    early,     // It fills shared memory, and need not be done until a Sync waits for it.
+  };
+
   std::vector<Expr> targets, values;
-  bool streams = false;  // Whole vectors may bypass the caches. They must be visible by the end of the Produce.
+  Mode mode = Mode::plain;
 };
 
 // A hint to bring the cache line of an element near. The offset may lie outside the buffer. Never in a vectorized loop.
@@ -142,6 +149,34 @@ struct CallRoutine {
   Timing timing = Timing::writes;
 };
 
+// Orders the work of a block of a GPU. All its threads come here.
+struct Sync {
+  enum class Kind : uint8_t {
+    barrier,  // No thread goes on until all are here, and each then sees what the others wrote.
+    commit,   // A thread's early stores since the last commit become a group.
+    wait,     // A thread waits for its groups, but for the newest `pending` ones.
+  };
+
+  Kind kind;
+  int64_t pending = 0;
+};
+
+// An instruction that the 32 threads of a warp run together. Each gives its operands, and gets values for its targets.
+// runtime/simulator/warp_calls.cc spells out what each does.
+struct WarpCall {
+  enum class Kind : uint8_t {
+    shuffle_down,              // A value and a constant distance: gets the value of the thread that much further on.
+    load_matrices,             // A load, which only names the start of a row. Each target is a u32.
+    load_transposed_matrices,  // Likewise.
+    multiply_f16,              // Six u32 of packed factors, and four sums so far.
+    multiply_bf16,
+    multiply_i8,
+  };
+
+  Kind kind;
+  std::vector<Expr> targets, operands;
+};
+
 // The last two kinds stand only in units (lower/unit.h), so no pass meets them.
 
 // From here on, a buffer lives in one of the unit's slots of memory. What was there is gone.
@@ -151,6 +186,7 @@ struct Allocate {
 };
 
 // Runs a unit on these variables and buffers. If it is a task, threads share out the range from `begin` to `end`.
+// If it is a kernel for a GPU, this is its launch, with that range of blocks.
 struct CallUnit {
   std::shared_ptr<const Unit> unit;
   Effects arguments;
@@ -159,7 +195,7 @@ struct CallUnit {
 };
 
 using StmtKind = std::variant<For, Rounds, Let, If, Store, Prefetch, Evaluate, Block, Produce, Count, CallRoutine,
-                              Allocate, CallUnit>;
+                              Sync, WarpCall, Allocate, CallUnit>;
 
 struct StmtNode {
   explicit StmtNode(StmtKind kind) : kind(std::move(kind)) {}

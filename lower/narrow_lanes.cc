@@ -6,28 +6,25 @@
 //     c[l] = f32(8 * x + l)                                        c[l] = f32(8 * i32(x) + i32(l))
 //
 // An offset that does not come from data stays as it is, since its lanes differ by constants.
+#include "lower/low_halves.h"
 #include "lower/passes.h"
 
 namespace taut::detail {
 namespace {
 
-constexpr int deepest_narrowed = 32;
-
 class LaneNarrower {
  public:
-  LaneNarrower(Expr lane, const Facts& facts) : lane_(std::move(lane)), facts_(facts) {}
+  LaneNarrower(Expr lane, const Facts& facts) : lane_(std::move(lane)), facts_(facts), low_half_(facts, std::vector{lane_}) {}
 
   Expr operator()(const Expr& e) {
     if (e->op == Op::load) return with_narrow_offset(e);
     if (e->op == Op::lt && e->operands[0]->type == DType::i64) return with_narrow_limit(e);
     const bool converts_an_index = e->op == Op::cast && is_float(e->type) && e->operands[0]->type == DType::i64;
-    return converts_an_index && fits(e->operands[0]) ? with_operands(e, {low_half(e->operands[0])}) : e;
+    return converts_an_index && fits(e->operands[0]) ? with_operands(e, {low_half_(e->operands[0])}) : e;
   }
 
  private:
-  bool fits(const Expr& e) const {
-    return e->depth <= deepest_narrowed && facts_.constant_bounds(e).within(bounds_of_type(DType::i32));
-  }
+  bool fits(const Expr& e) const { return low_half_.fits(e); }
 
   Expr with_narrow_offset(const Expr& load) {
     if (!offset_of(load)->has_data) return load;
@@ -35,7 +32,7 @@ class LaneNarrower {
     const auto [varying, shared] = offset.partition({lane_});
     const Expr lanes = varying.expr();
     if (offset.overflowed || !lanes->has_data || !fits(lanes)) return load;
-    return with_operands(load, {guard_of(load), shared.expr() + convert(DType::i64, low_half(lanes))});
+    return with_operands(load, {guard_of(load), shared.expr() + convert(DType::i64, low_half_(lanes))});
   }
 
   // The check of an index from data, i64(a[l]) < n, becomes a[l] <= i32(min(n - 1, 2^31 - 1)).
@@ -43,29 +40,12 @@ class LaneNarrower {
     const Expr &index = less->operands[0], &limit = less->operands[1];
     const ConstantInterval limits = facts_.constant_bounds(limit);
     if (!index->has_data || !fits(index) || uses(limit, lane_) || limits.min <= INT32_MIN) return less;
-    return low_half(index) <= convert(DType::i32, min(limit - 1, INT32_MAX));
-  }
-
-  // Whether the low 32 bits of its result follow from those of its operands.
-  bool works_on_low_halves(const Expr& e) const {
-    if (e->op == Op::add || e->op == Op::sub || e->op == Op::mul || e->op == Op::neg) return true;
-    const bool needs_whole_values = e->op == Op::min || e->op == Op::max || e->op == Op::div || e->op == Op::mod;
-    return needs_whole_values && fits(e->operands[0]) && fits(e->operands[1]);
-  }
-
-  // The low 32 bits of an i64, as an i32.
-  Expr low_half(const Expr& e) {
-    if (const auto known = halves_.find(e); known != halves_.end()) return known->second;
-    if (e->op == Op::cast && !is_float(e->operands[0]->type)) return convert(DType::i32, e->operands[0]);
-    if (!uses(e, lane_) || !works_on_low_halves(e)) return convert(DType::i32, e);
-    std::vector<Expr> operands;
-    for (const Expr& operand : e->operands) operands.push_back(low_half(operand));
-    return halves_[e] = make(e->op, std::move(operands));
+    return low_half_(index) <= convert(DType::i32, min(limit - 1, INT32_MAX));
   }
 
   Expr lane_;
   const Facts& facts_;
-  ExprMap halves_;
+  LowHalves low_half_;
 };
 
 Stmt narrow(const Stmt& stmt, const Facts& facts) {

@@ -49,7 +49,9 @@ SumOfProducts relaxed_products_in(Expr sum) {
 }  // namespace
 
 bool is_relaxed_step(const Expr& e) {
-  const auto is_relaxed = [](const Expr& x) { return x->op == Op::cast && x->payload == may_relax && !x->has_call; };
+  const auto is_relaxed = [](const Expr& x) {
+    return x->op == Op::cast && x->payload == may_relax && x->operands[0]->type == DType::bf16 && !x->has_call;
+  };
   return e->op == Op::fma && is_relaxed(e->operands[0]) && is_relaxed(e->operands[1]);
 }
 

@@ -1,5 +1,5 @@
 // Cuts a program into a host plan and units. Each statement at the root becomes a unit, and so does the body of each
-// parallel loop.
+// parallel loop. For a GPU, only the body of each loop over blocks does.
 //
 //   f32 B[n]                                            host:  allocate B
 //   for i in 0..n: B[i] = A[i] + 1          becomes            add_one(n, B, A)
@@ -12,6 +12,7 @@
 
 #include <map>
 
+#include "lower/gpu/passes.h"
 #include "lower/program.h"
 #include "lower/visit.h"
 #include "runtime/limits.h"
@@ -42,7 +43,7 @@ class Outliner {
     std::vector<std::vector<BufferRef>> own_buffers(root.statements.size());
     std::vector<BufferRef> shared_buffers;
     for (const auto& [buffer, first, last] : lifetimes(root)) {
-      (first == last ? own_buffers[first] : shared_buffers).push_back(buffer);
+      (first == last && !is_for_gpu() ? own_buffers[first] : shared_buffers).push_back(buffer);
     }
     std::vector<Stmt> calls;
     for (size_t k = 0; k < root.statements.size(); ++k) {
@@ -50,7 +51,9 @@ class Outliner {
       stage_name_ = stage ? program_.stages.at(stage->stage).name : "root";
       const Stmt stmt = block({without_markers(root.statements[k])}, own_buffers[k]);
       std::vector<Stmt> own_calls;
-      for (const Stmt& piece : pieces_of(stmt)) own_calls.push_back(call_to(piece, program_.labels));
+      for (const Stmt& piece : pieces_of(stmt)) {
+        own_calls.push_back(is_for_gpu() ? with_launches(piece) : call_to(piece, program_.labels));
+      }
       if (stage && program_.source.options.profiled) {
         if (!program_.is_checked) {
           own_calls = {Produce{stage->stage, block(own_calls), stage->operations, stage->bytes}};
@@ -63,6 +66,8 @@ class Outliner {
   }
 
  private:
+  bool is_for_gpu() const { return program_.target.device != Device::cpu; }
+
   // A product or a sum says more of where the time goes than the map that it is computed in.
   Location place_of(const Stmt& root) const {
     const ProgramStage* telling = nullptr;
@@ -90,6 +95,24 @@ class Outliner {
     return map_children(stmt, [&](const Stmt& child) { return with_tasks(child, labels); });
   }
 
+  // What lies round the loops over blocks stays in the host plan.
+  Stmt with_launches(const Stmt& stmt) {
+    const auto* blocks = stmt.as<For>();
+    if (!blocks || blocks->kind != LoopKind::gpu_blocks) {
+      return map_children(stmt, [&](const Stmt& child) { return with_launches(child); });
+    }
+    const Effects arguments = effects_of(For{blocks->variable, integer(0), integer(0), blocks->kind, blocks->body});
+    if (const auto count = std::ssize(arguments.variables) + std::ssize(arguments.buffers());
+        count > max_launch_arguments) {
+      refuse(where_, {.cause = fmt::format("{} takes {} tensors and sizes, and a GPU takes at most {} at once",
+                                           stage_name_, count, max_launch_arguments),
+                      .hint = "compute parts of it in stages of their own"});
+    }
+    return finish({.name = stage_name_, .launch = launch_shape(*blocks), .body = blocks->body},
+                  {.unit = {}, .arguments = arguments, .first_label = program_.labels.size(), .end = blocks->end}, {},
+                  program_.labels);
+  }
+
   // Makes a statement a unit, and appends the labels of this call to those of the caller.
   Stmt call_to(const Stmt& stmt, std::vector<Label>& callers_labels) {
     Unit unit{.name = stage_name_, .body = stmt};
@@ -103,12 +126,16 @@ class Outliner {
       unit.end = new_variable("end");
       unit.body = For{loop->variable, unit.begin, unit.end, LoopKind::serial, loop->body};
     }
-    unit.variables = call.arguments.variables;
-    unit.buffers = call.arguments.buffers();
-
     std::vector<Label> labels;
     unit.body = with_tasks(unit.body, labels);
-    plan_memory(unit, /*may_use_registers=*/true);
+    plan_memory(unit, BestMemory::registers);
+    return finish(std::move(unit), std::move(call), std::move(labels), callers_labels);
+  }
+
+  // `labels` are those of the calls that the unit makes.
+  Stmt finish(Unit unit, CallUnit call, std::vector<Label> labels, std::vector<Label>& callers_labels) {
+    unit.variables = call.arguments.variables;
+    unit.buffers = call.arguments.buffers();
     hash_unit(unit, labels);
     check_size(unit);
     std::ranges::move(labels, std::back_inserter(callers_labels));
@@ -139,7 +166,7 @@ void outline_units(LoopProgram& program, Location where) {
   const auto* list = program.body.as<Block>();
   Unit& host = program.host;
   host.body = Outliner(program, where).host_body(list ? *list : Block{{program.body}});
-  plan_memory(host, /*may_use_registers=*/false);
+  plan_memory(host, program.target.device == Device::cpu ? BestMemory::stack : BestMemory::scratch);
   // The preconditions take their labels from the host's table too.
   Unit whole = host;
   whole.body = Block{{program.preconditions, host.body}};

@@ -97,7 +97,8 @@ std::optional<SteadyRange> steady_range(const For& loop, const SteadyState& stea
 
 Stmt partition_loop(const For& loop, const Facts& facts, int edges) {
   const Facts inside = loop.inside(facts);
-  const bool may_partition = is_rolled(loop.kind) && edges < most_nested_edges;
+  // Threads that must meet cannot take different copies.
+  const bool may_partition = is_rolled(loop.kind) && edges < most_nested_edges && !effects_of(loop.body).meets_threads;
   const SteadyState steady = may_partition ? steady_state_of(loop, loop.body, inside) : SteadyState();
   if (steady.conditions.empty()) return loop.around(partition(loop.body, inside, edges));
 

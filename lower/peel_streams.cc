@@ -38,7 +38,7 @@ std::optional<StreamingNest> as_streaming_nest(Stmt stmt) {
     stmt = inner[0];
   }
   nest.write = *stmt.as<Store>();
-  return nest.write.streams ? std::optional(nest) : std::nullopt;
+  return nest.write.mode == Store::Mode::streamed ? std::optional(nest) : std::nullopt;
 }
 
 // Some loops of a nest, from the vectorized one to the outermost, which together walk along a run of its target. Each

@@ -36,7 +36,7 @@ bool holds(const MemorySlot& slot, const MemorySlot& need) {
 
 class MemoryPlanner {
  public:
-  MemoryPlanner(Unit& unit, bool may_use_registers) : unit_(unit), may_use_registers_(may_use_registers) {}
+  MemoryPlanner(Unit& unit, BestMemory best) : unit_(unit), best_(best) {}
 
   Stmt planned(const Stmt& stmt) {
     const auto* list = stmt.as<Block>();
@@ -64,12 +64,12 @@ class MemoryPlanner {
     const MemorySlot need = need_of(buffer);
     // Copies of a loop's body declare the same buffer.
     if (const auto known = in_registers_.find(buffer); known != in_registers_.end()) return known->second;
-    if (may_use_registers_ && may_fit_in_registers(*buffer) && take_stack(need, stack_budget_with_registers)) {
+    if (best_ == BestMemory::registers && may_fit_in_registers(*buffer) && take_stack(need, stack_budget_with_registers)) {
       return in_registers_[buffer] = add_slot(need, registers);
     }
     if (const auto reused = take_vacant([&](const MemorySlot& slot) { return holds(slot, need); })) return *reused;
     const bool is_small = need.bytes.as_int().value_or(INT64_MAX) <= largest_stack_buffer;
-    if (is_small && take_stack(need, stack_budget)) return add_slot(need, stack);
+    if (best_ != BestMemory::scratch && is_small && take_stack(need, stack_budget)) return add_slot(need, stack);
     if (const auto grown = take_vacant([](const MemorySlot& slot) { return slot.kind == scratch; })) {
       MemorySlot& slot = unit_.slots[*grown];
       slot.bytes = make(Op::max, {slot.bytes, need.bytes});
@@ -100,18 +100,18 @@ class MemoryPlanner {
   }
 
   Unit& unit_;
-  bool may_use_registers_;
+  BestMemory best_;
   std::vector<size_t> vacant_;
   std::unordered_map<BufferRef, size_t> in_registers_;
 };
 
 }  // namespace
 
-void plan_memory(Unit& unit, bool may_use_registers) {
+void plan_memory(Unit& unit, BestMemory best) {
   visit(unit.body, [&](const Stmt& stmt) {
     if (const auto* call = stmt.as<CallUnit>()) unit.stack_bytes = std::max(unit.stack_bytes, call->unit->stack_bytes);
   });
-  unit.body = MemoryPlanner(unit, may_use_registers).planned(unit.body);
+  unit.body = MemoryPlanner(unit, best).planned(unit.body);
 }
 
 }  // namespace taut::detail

@@ -47,7 +47,8 @@ class ProgramPrinter {
   }
 
   std::string declaration(const Buffer& buffer) {
-    return fmt::format("{} {}[{}]", buffer.type, text_.name(buffer), text_(buffer.elements));
+    const char* memory = buffer.memory == Memory::shared ? "shared " : buffer.memory == Memory::local ? "local " : "";
+    return fmt::format("{}{} {}[{}]", memory, buffer.type, text_.name(buffer), text_(buffer.elements));
   }
 
   // "A[64 * i : 4 x 8 by 64, 1]"
@@ -67,6 +68,37 @@ class ProgramPrinter {
       case CallRoutine::Timing::updates: return "call";
       case CallRoutine::Timing::starts: return "start";
       case CallRoutine::Timing::waits: return "wait for";
+    }
+    unreachable();
+  }
+
+  static std::string_view prefix_of(Store::Mode mode) {
+    switch (mode) {
+      case Store::Mode::plain: return "";
+      case Store::Mode::streamed: return "stream ";
+      case Store::Mode::atomic: return "atomic ";
+      case Store::Mode::early: return "early ";
+    }
+    unreachable();
+  }
+
+  static std::string text_of(const Sync& sync) {
+    switch (sync.kind) {
+      case Sync::Kind::barrier: return "barrier";
+      case Sync::Kind::commit: return "commit";
+      case Sync::Kind::wait: return fmt::format("wait for all but {}", sync.pending);
+    }
+    unreachable();
+  }
+
+  static std::string_view name_of(WarpCall::Kind kind) {
+    switch (kind) {
+      case WarpCall::Kind::shuffle_down: return "shuffle_down";
+      case WarpCall::Kind::load_matrices: return "load_matrices";
+      case WarpCall::Kind::load_transposed_matrices: return "load_transposed_matrices";
+      case WarpCall::Kind::multiply_f16: return "multiply_f16";
+      case WarpCall::Kind::multiply_bf16: return "multiply_bf16";
+      case WarpCall::Kind::multiply_i8: return "multiply_i8";
     }
     unreachable();
   }
@@ -100,7 +132,7 @@ class ProgramPrinter {
         [&](const Store& write) {
           const auto values = std::span(parts).first(write.values.size());
           const auto targets = std::span(parts).last(write.targets.size());
-          line(fmt::format("{}{} = {}", write.streams ? "stream " : "", fmt::join(targets, ", "),
+          line(fmt::format("{}{} = {}", prefix_of(write.mode), fmt::join(targets, ", "),
                            fmt::join(values, ", ")));
         },
         [&](const Prefetch& hint) { line(fmt::format("prefetch {}[{}]", text_.name(*hint.buffer), parts[0])); },
@@ -118,6 +150,11 @@ class ProgramPrinter {
           const std::string inputs = windows_text(call.inputs);
           line(fmt::format("{} {} ({}) -> ({})", verb_of(call.timing), program_.routines[call.routine].name, inputs,
                            windows_text(call.outputs)));
+        },
+        [&](const Sync& sync) { line(text_of(sync)); },
+        [&](const WarpCall& call) {
+          line(fmt::format("{} = {}({})", fmt::join(std::span(parts).last(call.targets.size()), ", "),
+                           name_of(call.kind), fmt::join(std::span(parts).first(call.operands.size()), ", ")));
         },
         [&](const Allocate&) { internal_error("only units have this statement"); },
         [&](const CallUnit&) { internal_error("only units have this statement"); });

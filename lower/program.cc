@@ -19,7 +19,8 @@ ArgumentRule Parameter::rule() const {
           .shape_text = shape_text,
           .is_output = is_output,
           .follows_from_inputs = shape_from_inputs.has_value(),
-          .in_place_with = in_place_with};
+          .in_place_with = in_place_with,
+          .device = device};
 }
 
 int64_t LoopProgram::size() const {

@@ -10,6 +10,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "lower/gpu/architecture.h"
 #include "lower/unit.h"
 #include "runtime/routine.h"
 #include "runtime/signature.h"
@@ -25,6 +26,7 @@ struct Parameter {
   bool is_output = false;
   std::optional<std::vector<Expr>> shape_from_inputs = {};  // Of an output, if they have all its sizes.
   std::optional<size_t> in_place_with = {};                 // As in an ArgumentRule.
+  Device device = Device::cpu;                              // Likewise.
 
   // What the `shape` of its TautArray holds. Each variable among these takes its value from there.
   std::vector<Expr> words() const;
@@ -53,6 +55,8 @@ struct ProgramStage {
 struct LoopProgram {
   Target target;
   bool is_checked = false;
+  GpuArchitecture gpu = {};
+  bool is_only_sampled = false;  // As in SimulationSettings.
   std::vector<Parameter> parameters = {};
   std::vector<Constant> constants = {};
   std::vector<ProgramStage> stages = {};  // Producers first.

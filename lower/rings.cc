@@ -12,6 +12,7 @@
 
 #include <fmt/format.h>
 
+#include "lower/gpu/nests.h"
 #include "lower/visit.h"
 #include "schedule/accelerator_primitives.h"
 
@@ -49,6 +50,7 @@ bool reads_what_is_written(const BodyPart& reader, const BodyPart& writer) {
 }
 
 Stmt fill_rings_ahead(const RingLoop& loop) {
+  if (const std::optional<Stmt> overlapped = fill_rings_asynchronously(loop)) return *overlapped;
   std::vector<Stmt> prologue, body, present;
   for (const BodyPart& part : loop.parts) {
     const int64_t lead = lead_of(part, loop.parts);

@@ -25,7 +25,7 @@ class ScanBuilder {
         states_(new_states(nest, ".state", first_)) {}
 
   Stmt build() const {
-    const bool is_parallel = nest_.loops[first_].kind == LoopKind::parallel;
+    const bool is_parallel = is_threaded(nest_.loops[first_].kind);
     return builder_.loops(nest_, 0, first_, is_parallel ? in_blocks() : from(builder_.initial_state(nest_), first_));
   }
 

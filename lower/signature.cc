@@ -21,6 +21,7 @@ std::vector<Expr> new_strides(const Tensor& tensor) {
 BufferRef buffer_for(const Tensor& tensor, ArrayLayout layout = ArrayLayout::dense) {
   const auto buffer = new_buffer(tensor.name(), tensor.dtype(), product_of(tensor.shape()));
   if (!tensor->formula.is_input()) buffer->skew = new_variable(tensor.name() + ".skew");
+  buffer->is_aligned = layout == ArrayLayout::dense && tensor.rank() > 0;
   if (layout == ArrayLayout::dense) return buffer;
   buffer->elements = new_variable(tensor.name() + ".span");
   buffer->origin = new_variable(tensor.name() + ".origin");

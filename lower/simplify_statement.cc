@@ -14,7 +14,7 @@ Stmt simplify_loop(const For& loop, const Facts& facts) {
   const ConstantInterval trips = facts.constant_bounds(Sum::of(end) - Sum::of(begin));
   if (!begin->has_effect && !end->has_effect) {
     if (trips.max <= 0) return {};
-    if (trips.max == 1) {
+    if (trips.max == 1 && !is_on_gpu(loop.kind)) {
       return simplify_statement(if_then(begin < end, substitute(loop.body, loop.variable, begin)), facts);
     }
   }

@@ -13,6 +13,7 @@
 
 #include <ranges>
 
+#include "lower/gpu/nests.h"
 #include "lower/prefetch.h"
 #include "runtime/refuse.h"
 
@@ -47,6 +48,19 @@ Stmt fill_padding(const Realization& realization, const std::vector<BufferRef>& 
     fills.push_back(body);
   }
   return block(std::move(fills));
+}
+
+// Whether threads of a GPU take values into one element.
+bool has_racing_updates(const Nest& nest) {
+  const auto races = [](const Leaf& leaf) { return leaf.reduces && is_on_gpu(leaf.kind); };
+  return std::ranges::any_of(nest.realization->stage->leaves, races);
+}
+
+// No directive can name the loops that copy a scatter's base.
+bool copies_base_outside_gpu_loops(const Nest& nest) {
+  const auto is_round = [](const Loop& loop) { return loop.role == Loop::Role::round; };
+  return nest.realization->stage->formula.is<Formula::Scatter>() &&
+         std::ranges::all_of(nest.realization->around.loops, is_round);
 }
 
 }  // namespace
@@ -135,12 +149,18 @@ Stmt StatementBuilder::nest_body(const Nest& nest) const {
       if (const auto first = tensorized_loop(nest)) {
         return loops(nest, 0, *first, intrinsic_call(nest, *first, elements(nest)[0]));
       }
+      if (target_.device != Device::cpu && copies_base_outside_gpu_loops(nest)) {
+        return spread_over_gpu(loops(nest, 0, nest.loops.size(), write_results(nest, values(nest))));
+      }
       return loops(nest, 0, nest.loops.size(), write_results(nest, values(nest)));
-    case Nest::Kind::reduction: return lower_reduction(nest, *this);
+    case Nest::Kind::reduction:
+      if (nest.realization->stage->uses_tensor_cores()) return lower_on_tensor_cores(nest, *this);
+      return has_racing_updates(nest) ? lower_across_threads(nest, *this) : lower_reduction(nest, *this);
     case Nest::Kind::scan: return lower_scan(nest, *this);
     case Nest::Kind::scatter: {  // The element that an update lands on is the combiner's state.
       const std::vector<Expr> targets = elements(nest);
-      const Store update{targets, substitution(pair_up(nest.combiner.state, targets))(values(nest))};
+      const Store update{targets, substitution(pair_up(nest.combiner.state, targets))(values(nest)),
+                         has_racing_updates(nest) ? Store::Mode::atomic : Store::Mode::plain};
       return loops(nest, 0, nest.loops.size(), update);
     }
     case Nest::Kind::call: return call_on_windows(nest);
@@ -224,11 +244,14 @@ Stmt StatementBuilder::loops(const Nest& nest, size_t first, size_t end, Stmt bo
 }
 
 Stmt StatementBuilder::spatial_loops(const Nest& nest, size_t first, Stmt body) const {
-  for (size_t depth = nest.loops.size(); depth > first; --depth) {
+  return some_loops(nest, [&](size_t k) { return k >= first && !nest.loops[k].reduces(); }, std::move(body));
+}
+
+Stmt StatementBuilder::some_loops(const Nest& nest, const std::function<bool(size_t)>& is_wanted, Stmt body) const {
+  for (size_t depth = nest.loops.size(); depth > 0; --depth) {
+    if (!is_wanted(depth - 1)) continue;
     const Loop& loop = nest.loops[depth - 1];
-    if (!loop.reduces()) {
-      body = for_loop(loop.variable, integer(0), loop.extent, loop.kind, guarded(nest, depth, Guards::spatial, body));
-    }
+    body = for_loop(loop.variable, integer(0), loop.extent, loop.kind, guarded(nest, depth, Guards::spatial, body));
   }
   return body;
 }
@@ -250,7 +273,7 @@ std::vector<Expr> StatementBuilder::initial_state(const Nest& nest) const {
 
 Stmt StatementBuilder::write_results(const Nest& nest, std::vector<Expr> results) const {
   const bool streams = nest.realization->stage->storage.streamed.has_value();
-  return block({Store{elements(nest), std::move(results), streams}, count(nest)});
+  return block({Store{elements(nest), std::move(results), streams ? Store::Mode::streamed : Store::Mode::plain}, count(nest)});
 }
 
 Stmt StatementBuilder::count(const Nest& nest) const {

@@ -17,12 +17,15 @@ class StatementBuilder {
   StatementBuilder(const Plan& plan, const BufferMap& buffers, LoopProgram& program);
 
   const Target& target() const { return target_; }
+  const BufferMap& buffers() const { return buffers_; }
   Stmt whole_program() const { return at_level({}, {}); }
 
   // A nest's loops from `first` up to `end` round a body, with their guards and the stages attached to them.
   Stmt loops(const Nest& nest, size_t first, size_t end, Stmt body) const;
   // Of those from `first` on, the ones that do not reduce, with their guards alone.
   Stmt spatial_loops(const Nest& nest, size_t first, Stmt body) const;
+  // Likewise for those that `is_wanted` picks.
+  Stmt some_loops(const Nest& nest, const std::function<bool(size_t position)>& is_wanted, Stmt body) const;
 
   // The current element in each of the stage's buffers.
   std::vector<Expr> elements(const Nest& nest) const;

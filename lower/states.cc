@@ -14,10 +14,15 @@ std::vector<Expr> States::at(const Expr& shift) const {
 }
 
 States new_states(const Nest& nest, const std::string& role, size_t from, const Expr& count) {
+  std::vector<Loop> spatial;
+  std::ranges::remove_copy_if(nest.loops | std::views::drop(from), std::back_inserter(spatial), &Loop::reduces);
+  return new_states(nest, role, spatial, count);
+}
+
+States new_states(const Nest& nest, const std::string& role, const std::vector<Loop>& loops, const Expr& count) {
   Expr offset = integer(0);
   Expr iterations = integer(1);
-  for (const Loop& loop : nest.loops | std::views::drop(from)) {
-    if (loop.reduces()) continue;
+  for (const Loop& loop : loops) {
     offset = (offset * loop.extent) + loop.variable;
     iterations = iterations * loop.extent;
   }

@@ -20,6 +20,8 @@ struct States {
 
 // `count` neighbouring states for each iteration of those loops from `from` inwards that do not reduce.
 States new_states(const Nest& nest, const std::string& role, size_t from, const Expr& count = integer(1));
+// The same for each iteration of these loops.
+States new_states(const Nest& nest, const std::string& role, const std::vector<Loop>& loops, const Expr& count);
 
 // Stores the next state, which is over the variables of the nest's combiner.
 Stmt update_states(const Nest& nest, const std::vector<Expr>& places, const std::vector<Expr>& next);

@@ -21,7 +21,7 @@ struct Trimmed {
 bool only_fills(const Stmt& stmt, const std::vector<BufferRef>& buffers) {
   const Effects& effects = effects_of(stmt);
   const auto is_one_of_them = [&](const BufferRef& buffer) { return std::ranges::count(buffers, buffer) > 0; };
-  return !effects.runs_routine && std::ranges::all_of(effects.writes, is_one_of_them);
+  return !effects.runs_routine && !effects.meets_threads && std::ranges::all_of(effects.writes, is_one_of_them);
 }
 
 // What a condition demands of the outer loops if it is to hold in some iteration of this one. Null if unknown.
@@ -53,9 +53,9 @@ std::vector<Expr> solvable_parts(const Expr& condition, const Expr& variable) {
 Trimmed trim_loop(const For& loop, const Trimmed& body) {
   Expr begin = loop.begin;
   Expr end = loop.end;
-  // A vectorized or unrolled loop must keep constant bounds.
+  // A vectorized or unrolled loop must keep constant bounds, and blocks and threads keep their numbers.
   const auto is_usable = [&](const Expr& bound) {
-    return bound.defined() && (is_rolled(loop.kind) || bound->op == Op::constant);
+    return bound.defined() && !is_on_gpu(loop.kind) && (is_rolled(loop.kind) || bound->op == Op::constant);
   };
   std::vector<Expr> inner_needs, needs;
   for (const Expr& need : body.needs) {

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <variant>
@@ -34,6 +35,12 @@ using Label = std::variant<Failure, std::string>;
 // Of all that decides a unit's code, and of no name.
 using UnitHash = std::array<uint64_t, 2>;
 
+// What makes a unit a kernel for a GPU. All the threads of each block run its body.
+struct LaunchShape {
+  Expr block;  // A variable, for the number of the block.
+  int64_t threads, shared_bytes;
+};
+
 struct Unit {
   std::string name;  // Of the first stage that needed it, for people to read.
 
@@ -41,6 +48,7 @@ struct Unit {
   std::vector<const Node*> variables = {};
   std::vector<BufferRef> buffers = {};
   Expr begin = {}, end = {};
+  std::optional<LaunchShape> launch = {};
 
   Stmt body = {};
   std::vector<MemorySlot> slots = {};
@@ -55,7 +63,8 @@ struct Unit {
 };
 
 // Gives each buffer that the unit's body declares a slot, and an Allocate before its first use.
-void plan_memory(Unit& unit, bool may_use_registers);
+enum class BestMemory : uint8_t { registers, stack, scratch };
+void plan_memory(Unit& unit, BestMemory best);
 
 // Sets the hash, the size and the label numbers of a finished unit, and appends its own labels to `labels`.
 void hash_unit(Unit& unit, std::vector<Label>& labels);

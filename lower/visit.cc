@@ -51,6 +51,11 @@ void for_each_part(Is<StmtKind> auto& kind, const auto& on_expression, const aut
         std::ranges::for_each(call.inputs, on_window);
         std::ranges::for_each(call.outputs, on_window);
       },
+      [&](Is<Sync> auto& /*sync*/) {},
+      [&](Is<WarpCall> auto& call) {
+        std::ranges::for_each(call.operands, on_expression);
+        std::ranges::for_each(call.targets, on_expression);
+      },
       [&](Is<Allocate> auto& /*allocate*/) {},
       [&](Is<CallUnit> auto& call) {
         on_expression(call.begin);

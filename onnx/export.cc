@@ -22,7 +22,7 @@ class ChainOfPlan {
     callers_slots_ = std::ssize(slots_);
     for (const PlanStep& step : plan.steps) {
       if (const auto* part = std::get_if<Part>(&step)) {
-        add(part->inputs, graph::optimize(part->outputs, {options.cpu, options.winograd}, Location()), part->stored);
+        add(part->inputs, graph::optimize(part->outputs, {options.cpu, options.winograd, options.device}, Location()), part->stored);
       } else {
         add_size(std::get<SizeFromData>(step));
       }
@@ -49,7 +49,7 @@ class ChainOfPlan {
 
   void add(const std::vector<Tensor>& needed, const std::vector<Tensor>& outputs, const std::vector<Tensor>& stored) {
     ChainedKernel kernel{.schedule = Schedule(outputs), .arguments = {}, .strided = {}};
-    auto_schedule(kernel.schedule, {.cpu = options_.cpu}, Location());
+    auto_schedule(kernel.schedule, {.cpu = options_.cpu, .device = options_.device}, Location());
     const auto take = [&](const Tensor& argument, const Tensor& placeholder) {
       kernel.arguments.push_back(argument);
       kernel.link.slots.push_back(slot_of(placeholder));
@@ -75,5 +75,5 @@ class ChainOfPlan {
 void taut::importer::export_model(const Model& model, const std::string& path, const ModelExportOptions& options,
                                   Location where) {
   const detail::ChainOfPlan chain(detail::to_plan(model, options.importing), options);
-  detail::export_chain(chain.kernels, path, {.name = options.name, .build = {.cpu = options.cpu}}, where);
+  detail::export_chain(chain.kernels, path, {.name = options.name, .build = {.cpu = options.cpu, .device = options.device, .gpu = options.gpu}}, where);
 }

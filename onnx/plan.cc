@@ -57,6 +57,21 @@ Array room_for(const Array& array, int64_t axis, int64_t length, const Rooms& ro
   return room;
 }
 
+// What lies between the parts of a plan works on the CPU's arrays, so each takes its inputs from there and back.
+void run_part_on_gpu(const Part& part, RunState& state) {
+  std::vector<Array> arrays;
+  for (const Tensor& input : part.inputs) arrays.push_back(state.arrays.at(input).to(Device::cuda, Location()));
+  for (const Tensor& carrier : part.carriers) arrays.emplace_back(shape_at(carrier, state.sizes), carrier.dtype());
+  const size_t first_output = arrays.size();
+  for (const Tensor& output : part.outputs) {
+    arrays.emplace_back(shape_at(output, state.sizes), output.dtype(), Device::cuda, Location());
+  }
+  part.kernel.run(arrays, Location());
+  for (size_t k = 0; k < part.outputs.size(); ++k) {
+    state.arrays[part.stored[k]] = arrays[first_output + k].to(Device::cpu, Location());
+  }
+}
+
 void run_part(const Part& part, RunState& state) {
   std::vector<Array> arrays;
   for (const Tensor& input : part.inputs) arrays.push_back(state.arrays.at(input));
@@ -113,7 +128,7 @@ bool run_step(const PlanStep& step, RunState& state) {
   return match(
       step,
       [&](const Part& part) {
-        run_part(part, state);
+        part.device == Device::cuda ? run_part_on_gpu(part, state) : run_part(part, state);
         return true;
       },
       [&](const SizeFromData& read) {

@@ -62,6 +62,7 @@ struct Part {
   std::vector<Tensor> stored;  // The placeholder that stands for each output from then on.
   std::vector<Append> appends = {};
   Kernel kernel = {};
+  Device device = Device::cpu;
 };
 
 // A guard too: the element must be one that a size can be.

@@ -84,8 +84,9 @@ void Planner::add_part_for_new(std::vector<Tensor> tensors) {
 
 // `tensors` are those that the part's outputs stand for.
 void Planner::compile(Part& part, const std::vector<Tensor>& tensors) const {
-  BuildOptions options{.threads = options_.threads, .profiled = options_.profiled, .cached = true};
-  for (size_t k = 0; k < tensors.size(); ++k) {
+  BuildOptions options{.threads = options_.threads, .profiled = options_.profiled, .cached = true, .device = options_.device};
+  part.device = options_.device;
+  for (size_t k = 0; k < tensors.size() && part.device != Device::cuda; ++k) {
     const auto input = continued_.find(tensors[k]);
     const std::optional<Append> append = input == continued_.end() ? std::nullopt : append_in(part, input->second, k);
     if (!append) continue;

@@ -22,6 +22,7 @@ struct PartOptions {
   bool winograd = true;
   bool profiled = false;
   bool has_state = false;  // So that inputs may be views.
+  Device device = Device::cpu;
 };
 
 class Planner {

@@ -71,6 +71,10 @@ const OnnxDeclaration& input_named(const OnnxModel& model, const std::string& na
 }
 
 void check_sample(const OnnxModel& model, const OnnxDeclaration& input, const Array& sample) {
+  if (sample.device() != Device::cpu) {
+    refuse_model(model.path, {.cause = fmt::format("the input \"{}\" is in a GPU's memory", input.name),
+                              .hint = "give the CPU's arrays, whatever device runs the model"});
+  }
   const auto allows = [](const OnnxDimension& dimension, int64_t extent) {
     return dimension.extent.value_or(extent) == extent;
   };

@@ -27,6 +27,17 @@ using TautEntry = TautStatus (*)(TautCall* call, const TautArray* arguments, con
                                  int64_t* shapes);
 using TautEntryOfVersion1 = TautStatus (*)(TautCall* call, const TautArray* arguments, const TautArray* constants);
 
+// One kernel of a GPU. Its arguments are words: a place for the record of a failure, the address of its labels, its
+// variables and its buffers. For the simulated device, the size and the name of each buffer follow.
+struct TautLaunch {
+  const void* code;  // Its PTX, or a TautSimulatedCode.
+  const char* entry;
+  const char* stage;
+  int64_t threads, shared_bytes;
+  int64_t variable_count, buffer_count;
+  int64_t may_fail;
+};
+
 // Some iterations of a parallel loop.
 using TautTask = TautStatus (*)(TautCall* call, void* closure, int64_t begin, int64_t end);
 
@@ -43,6 +54,12 @@ void taut_release_scratch(TautCall* call, void* memory) noexcept;
 // braces. `kinds` has a letter for each detail: 'i' for an int64_t, 'u' for a uint64_t.
 void taut_fail(TautCall* call, const char* message, const char* kinds, ...) noexcept;
 
+// For a kernel that runs on a GPU, whose scratch is that device's memory. The first gives the device's copy of a
+// constant, or null after failing the call. The last waits for all launches so far, and fails if one of them did.
+void* taut_constant_on_device(TautCall* call, const void* data, int64_t bytes) noexcept;
+TautStatus taut_launch(TautCall* call, const TautLaunch* kernel, int64_t blocks, const int64_t* words) noexcept;
+TautStatus taut_read_device(TautCall* call, void* to, const void* from, int64_t bytes) noexcept;
+
 // The profile of a checked kernel. `start` is an earlier result of taut_now.
 int64_t taut_now() noexcept;
 void taut_add_time(TautCall* call, int64_t stage, int64_t start) noexcept;
@@ -57,6 +74,9 @@ void taut_fail_by_number(TautCall* call, int64_t failure, const char* kinds, ...
 
 // For the profile of a kernel that is built to keep one.
 void taut_add_work(TautCall* call, int64_t stage, int64_t operations, int64_t bytes) noexcept;
+
+// Tells the simulated device that this memory holds nothing yet.
+TautStatus taut_forget_contents(TautCall* call, const void* data, int64_t bytes) noexcept;
 
 // Runs C++ code on windows of buffers. Each window is its address, its extents and then its strides, a word for each.
 TautStatus taut_run_routine(TautCall* call, int64_t routine, const int64_t* windows) noexcept;

@@ -97,7 +97,13 @@ Array allocate_array(const std::vector<int64_t>& shape, DType type, Location whe
   return wrap_array(std::align(cache_line_bytes, bytes, data, space), shape, type, std::move(owner), where);
 }
 
+void require_in_cpu_memory(const Array& array, Location where) {
+  if (!array->is_on_gpu()) return;
+  refuse(where, {.cause = "the array is in a GPU's memory", .hint = "copy it to the CPU with Array::to"});
+}
+
 Array copy_of(const Array& array, Location where) {
+  require_in_cpu_memory(array, where);
   const Array copy = allocate_array(array.shape(), array.dtype(), where);
   copy_elements(array, copy);
   return copy;
@@ -140,8 +146,11 @@ Array Array::crop(int64_t axis, int64_t begin, int64_t end, Location where) cons
   extents[axis] = end - begin;
   char* first = static_cast<char*>(data());
   if (begin < end) first += begin * detail::stride_of(*shared(), axis) * byte_size(dtype());
-  const Array part = wrap_strided(first, extents, strides(), dtype(), shared()->owner, where);
-  return is_read_only() ? part.as_read_only() : part;
+  detail::View part = detail::view_of("the array", first, extents, dtype(), where);
+  detail::set_strides("the array", part, strides().data(), where);
+  part.is_read_only = is_read_only();
+  part.gpu = shared()->gpu;
+  return detail::wrap_view(part, shared()->owner);
 }
 
 Array Array::as_read_only() const {
@@ -150,7 +159,7 @@ Array Array::as_read_only() const {
   return detail::wrap_view(view, shared()->owner);
 }
 
-Array Array::copy(Location where) const { return detail::copy_of(*this, where); }
+Array Array::copy(Location where) const { return to(device(), where); }
 
 const std::vector<int64_t>& Array::strides() const { return shared()->steps; }
 bool Array::is_dense() const { return shared()->layout == detail::ArrayLayout::dense; }
@@ -161,6 +170,7 @@ int64_t Array::size() const { return shared()->bytes / byte_size(dtype()); }
 void* Array::data() const { return shared()->data; }
 
 void* Array::data_as(DType type, bool is_const, Location where) const {
+  detail::require_in_cpu_memory(*this, where);
   if (type != dtype() && type != detail::storage_type(dtype())) {
     detail::refuse(
         where,

@@ -28,6 +28,11 @@ Array wrap_view(const View& view, std::shared_ptr<void> owner);
 
 // A new array, zeroed and aligned to a cache line.
 Array allocate_array(const std::vector<int64_t>& shape, DType type, Location where);
+// The same on the GPU of this thread's stream.
+Array allocate_on_gpu(const std::vector<int64_t>& shape, DType type, Location where);
+
+// For code that is about to touch its elements.
+void require_in_cpu_memory(const Array& array, Location where);
 
 // The same elements, in dense storage of their own.
 Array copy_of(const Array& array, Location where);

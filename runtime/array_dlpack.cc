@@ -24,7 +24,7 @@ Managed* lend(const Array& array) {
   // DLPack 1.2 no longer lets strides be null.
   auto* loan = new Loan{.array = array, .shape = array.shape(), .strides = array.strides()};
   loan->tensor.dl_tensor = {.data = array.data(),
-                            .device = {.device_type = kDLCPU, .device_id = 0},
+                            .device = array->is_on_gpu() ? DLDevice{kDLCUDA, array->gpu} : DLDevice{kDLCPU, 0},
                             .ndim = static_cast<int>(loan->shape.size()),
                             .dtype = dlpack_type(array.dtype()),
                             .shape = loan->shape.data(),

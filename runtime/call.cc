@@ -4,6 +4,7 @@
 #include <chrono>
 #include <string_view>
 
+#include "runtime/device_call.h"
 #include "runtime/parallel.h"
 #include "runtime/refuse.h"
 
@@ -38,6 +39,7 @@ TautStatus taut_parallel_for(TautCall* call, TautTask task, void* closure, int64
 }
 
 void* taut_acquire_scratch(TautCall* call, int64_t bytes, int64_t alignment, const char* name) noexcept {
+  if (call->device != nullptr) return call->device->scratch_or_null(*call, bytes, name);
   void* memory = call->kernel.scratch.acquire(bytes, alignment);
   if (memory == nullptr) {
     call->fail([&] { call->failure = "out of memory for the " + std::to_string(bytes) + " bytes of " + name; });
@@ -45,7 +47,9 @@ void* taut_acquire_scratch(TautCall* call, int64_t bytes, int64_t alignment, con
   return memory;
 }
 
-void taut_release_scratch(TautCall* call, void* memory) noexcept { call->kernel.scratch.release(memory); }
+void taut_release_scratch(TautCall* call, void* memory) noexcept {
+  call->device != nullptr ? call->device->release(memory) : call->kernel.scratch.release(memory);
+}
 
 void taut_fail(TautCall* call, const char* message, const char* kinds, ...) noexcept {
   va_list numbers;
@@ -59,6 +63,7 @@ int64_t taut_now() noexcept {
 }
 
 void taut_add_time(TautCall* call, int64_t stage, int64_t start) noexcept {
+  if (call->device != nullptr) call->device->end_stage(*call, stage);
   call->kernel.counters[stage].nanoseconds += taut_now() - start;
 }
 

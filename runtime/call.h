@@ -1,19 +1,21 @@
 // The state behind the C interface of runtime/abi.h.
 #pragma once
 
-#include <taut/tensor.h>
+#include <taut/gpu.h>
 
 #include <atomic>
 #include <cstdarg>
 #include <cstdint>
 #include <exception>
 #include <map>
+#include <mutex>
 #include <new>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "runtime/abi.h"
+#include "runtime/gpu/loaded.h"
 #include "runtime/refuse.h"
 #include "runtime/routine.h"
 #include "runtime/scratch.h"
@@ -22,7 +24,10 @@ namespace taut::detail {
 
 struct StageCounters {
   std::atomic<int64_t> evaluations = 0, nanoseconds = 0, operations = 0, bytes = 0;
+  AccessCounts accesses;  // Under KernelState::counting.
 };
+
+class DeviceCall;
 
 // What all the calls of one kernel share.
 struct KernelState {
@@ -30,7 +35,9 @@ struct KernelState {
   std::vector<Routine> routines;
   std::vector<const Failure*> failures;
   std::vector<StageCounters> counters;
+  std::mutex counting;
   ScratchPool scratch;
+  LoadedOnGpus on_gpus;
 };
 
 struct RuntimeFunction {
@@ -54,6 +61,7 @@ struct TautCall {
   std::string failure = {};
   const taut::detail::Failure* check = nullptr;
   std::vector<std::string> details = {};
+  taut::detail::DeviceCall* device = nullptr;  // Unless it runs on the CPU.
 
   // If this is the first failure, `record` writes its reason. Should that run out of memory, the reason says so.
   template <class Record>

@@ -47,10 +47,12 @@ View view_of(std::string_view subject, const DLTensor* tensor, Location where) {
     refuse(where, {.cause = std::string(subject) + " " + fault, .hint = hint});
   };
   if (tensor == nullptr) refuse_tensor("is null");
-  if (const int device = tensor->device.device_type; !is_in_cpu_memory(device)) {
-    refuse_tensor("is on a device of type " + std::to_string(device) + ", not in the CPU's memory",
-                  "copy it there, and set its device to kDLCPU");
+  const int device = tensor->device.device_type, number = tensor->device.device_id;
+  if (device != kDLCUDA && !is_in_cpu_memory(device)) {
+    refuse_tensor("is on a device of type " + std::to_string(device) + ", not in the CPU's memory or a CUDA GPU's",
+                  "copy it there, and set its device to kDLCPU or kDLCUDA");
   }
+  if (device == kDLCUDA && (number < 0 || number > INT8_MAX)) refuse_tensor("is on the GPU " + std::to_string(number));
   if (tensor->ndim < 0) refuse_tensor("has rank " + std::to_string(tensor->ndim));
   if (tensor->ndim > 0 && tensor->shape == nullptr) refuse_tensor("has a null shape");
 
@@ -58,6 +60,7 @@ View view_of(std::string_view subject, const DLTensor* tensor, Location where) {
   char* data = tensor->data == nullptr ? nullptr : static_cast<char*>(tensor->data) + tensor->byte_offset;
   View view = view_of(subject, data, shape, type_of(subject, tensor->dtype, where), where);
   if (tensor->strides != nullptr) set_strides(subject, view, tensor->strides, where);
+  if (device == kDLCUDA) view.gpu = static_cast<int8_t>(number);
   return view;
 }
 

@@ -19,6 +19,7 @@
 #include "runtime/dlpack.h"
 #include "runtime/float_settings.h"
 #include "runtime/fork.h"
+#include "runtime/gpu/cuda_call.h"
 #include "runtime/parallel.h"
 #include "runtime/refuse.h"
 #include "runtime/scalars.h"
@@ -64,6 +65,8 @@ void require_support(const TautExport& kernel) {
   }
 }
 
+bool runs_on_gpu(const TautExport& kernel) { return kernel.version >= 2 && kernel.device == kDLCUDA; }
+
 void check_options(const TautExport& kernel, const TautCallOptions& options) {
   require_version(options.version);
   if (options.version < 2) {
@@ -71,6 +74,11 @@ void check_options(const TautExport& kernel, const TautCallOptions& options) {
                   .hint = "set it to TAUT_INTERFACE_VERSION"});
   }
   const int device = options.device.device_type;
+  if (runs_on_gpu(kernel)) {
+    if (device == 0 || device == kDLCUDA) return;
+    throw Unsupported({.cause = "it runs on a CUDA GPU, but is given a device of type " + std::to_string(device),
+                       .hint = "give kDLCUDA, or leave the device at 0"});
+  }
   if ((device != 0 && device != kernel.device) || options.stream != nullptr) {
     throw Unsupported({.cause = "it runs on the CPU, but is given " +
                                 (options.stream != nullptr ? "a stream" : "a device of type " + std::to_string(device)),
@@ -81,6 +89,7 @@ void check_options(const TautExport& kernel, const TautCallOptions& options) {
 void load_version_2(const TautExport& kernel, LoadedKernel& loaded) {
   for (size_t i = 0; i < loaded.signature.size(); ++i) {
     loaded.signature[i].follows_from_inputs = kernel.uses[i].follows_from_inputs != 0;
+    if (runs_on_gpu(kernel)) loaded.signature[i].device = Device::cuda;
     if (kernel.uses[i].in_place_with >= 0) loaded.signature[i].in_place_with = kernel.uses[i].in_place_with;
   }
   for (const TautVariant& variant : std::span(kernel.variants, kernel.variant_count)) {
@@ -122,6 +131,8 @@ class ExportedCall {
 
   void run(const TautArgument* arguments, int64_t count, const TautCallOptions& options) {
     check_options(kernel_, options);
+    if (options.device.device_type == kDLCUDA) gpu_ = options.device.device_id;
+    stream_ = options.stream;
     check_argument_count(loaded_.signature, arguments != nullptr && count > 0 ? count : 0, in_c);
     std::pmr::vector<uint64_t> numbers(count_, &memory_);
     for (size_t i = 0; i < count_; ++i) take(i, arguments[i], numbers[i], options);
@@ -173,7 +184,7 @@ class ExportedCall {
     const std::span<const int64_t> shape(passed_[i].shape, rule.shape.size());
     bytes_of(name, shape, rule.type, in_c);  // So that the host can multiply the extents.
     DLTensor tensor{.data = nullptr,
-                    .device = {kDLCPU, 0},
+                    .device = runs_on_gpu(kernel_) ? DLDevice{kDLCUDA, gpu()} : DLDevice{kDLCPU, 0},
                     .ndim = static_cast<int>(shape.size()),
                     .dtype = dlpack_type(rule.type),
                     .shape = const_cast<int64_t*>(shape.data()),
@@ -200,12 +211,22 @@ class ExportedCall {
     }
     size_t i = 0;
     while (given[i] <= (variants.empty() ? ArrayLayout::dense : variants.back()[i])) ++i;
-    refuse(in_c, {.cause = loaded_.argument_names[i] + " is not dense and row-major: " + describe_strides(views_[i]),
+    const std::string fault = views_[i].layout == ArrayLayout::dense
+                                  ? " is not aligned to 16 bytes"
+                                  : " is not dense and row-major: " + describe_strides(views_[i]);
+    refuse(in_c, {.cause = loaded_.argument_names[i] + fault,
                   .hint = "pass a contiguous copy of it, or export the kernel with it among ExportOptions::strided"});
   }
 
+  int gpu() const { return gpu_of(arrays_, gpu_, in_c); }
+
   void enter(TautEntry entry, int64_t* shapes) {
     TautCall call{.kernel = loaded_.state};
+    if (runs_on_gpu(kernel_) && shapes == nullptr) {
+      CudaCall device(loaded_.state, std::make_shared<const StreamData>(gpu(), stream_), in_c);
+      device.send_scalars(arrays_, passed_.data());
+      return device.run(call, entry, passed_.data(), kernel_.constants);
+    }
     const TautStatus status = kernel_.version == 1
                                   ? std::bit_cast<TautEntryOfVersion1>(entry)(&call, passed_.data(), kernel_.constants)
                                   : entry(&call, passed_.data(), kernel_.constants, shapes);
@@ -214,6 +235,8 @@ class ExportedCall {
 
   const TautExport& kernel_;
   LoadedKernel& loaded_;
+  std::optional<int> gpu_;
+  void* stream_ = nullptr;
   size_t count_ = loaded_.signature.size();
   const DefaultFloatSettings default_floats_;
   std::array<std::byte, usual_arguments * (sizeof(View) + sizeof(void*) + sizeof(TautArray) + sizeof(uint64_t))> room_;

@@ -27,7 +27,13 @@ struct View {
   const int64_t* strides = nullptr;  // May be null if it is dense.
   ArrayLayout layout = ArrayLayout::dense;
   bool is_read_only = false;
+  int8_t gpu = -1;  // The number of the one whose memory it is in.
+
+  bool is_on_gpu() const { return gpu >= 0; }
 };
+
+// A thread of a GPU loads or stores at most this much at once, and only at a multiple of the size.
+inline constexpr int64_t widest_access_bytes = 16;
 
 // The size of such an array. Refuses a negative extent, and a shape past the limits. `subject` says whose it is, as in
 // "the array".

@@ -263,6 +263,7 @@ Array load_npy(const std::string& path, const NpyOptions& options, Location wher
 }
 
 void save_npy(const std::string& path, const Array& array, Location where) {
+  require_in_cpu_memory(array, where);
   const std::string_view code = numpy_code(array.dtype());
   if (code.empty()) {
     refuse(where, {.cause = fmt::format("cannot write {}: NumPy has no {}", path, fmt::streamed(array.dtype())),

@@ -70,6 +70,24 @@ bool is_start_of(const View& part, const View& whole) {
 
 bool is_updated_input(const ArgumentRule& rule) { return rule.in_place_with && !rule.is_output; }
 
+// Code for a GPU takes a dense array to be aligned for its widest access.
+ArrayLayout layout_for(const View& array, const ArgumentRule& rule) {
+  const bool is_misaligned = rule.device != Device::cpu && !array.shape.empty() && array.bytes > 0 &&
+                             reinterpret_cast<uintptr_t>(array.data) % widest_access_bytes != 0;
+  return is_misaligned ? std::max(array.layout, ArrayLayout::rows) : array.layout;
+}
+
+// A GPU is sent its scalar inputs, and an empty array is nowhere.
+[[gnu::noinline]] void check_memory(const Signature& signature, size_t index, const View& array, Location where) {
+  const ArgumentRule& rule = signature[index];
+  const bool is_sent = !array.is_on_gpu() && array.shape.empty() && !rule.is_output && !rule.in_place_with;
+  if (array.is_on_gpu() == (rule.device == Device::cuda) || is_sent || array.bytes == 0) return;
+  refuse_call(signature,
+              argument_name(signature, index) + (array.is_on_gpu() ? " is in a GPU's memory, but the kernel runs on the CPU"
+                                                                   : " is in the CPU's memory, but the kernel runs on a GPU"),
+              "copy it there with Array::to, or build the kernel for the other device", where);
+}
+
 }  // namespace
 
 std::string argument_name(const Signature& signature, size_t index) {
@@ -91,7 +109,8 @@ bool pass_arguments(const Signature& signature, std::span<const View* const> arr
     const View* array = arrays[i];
     if (array == nullptr || !fits(*array, signature[i])) refuse_argument(signature, i, array, where);
     passed[i] = {.data = array->data, .shape = array->shape.data()};
-    if (array->layout != ArrayLayout::dense && !is_updated_input(signature[i])) are_dense = false;
+    if (array->is_on_gpu() || signature[i].device == Device::cuda) check_memory(signature, i, *array, where);
+    if (layout_for(*array, signature[i]) != ArrayLayout::dense && !is_updated_input(signature[i])) are_dense = false;
   }
   for (size_t output = 0; output < arrays.size(); ++output) {
     const ArgumentRule& rule = signature[output];
@@ -112,7 +131,7 @@ bool pass_arguments(const Signature& signature, std::span<const View* const> arr
 std::vector<ArrayLayout> layouts_of(const Signature& signature, std::span<const View* const> arrays) {
   std::vector<ArrayLayout> layouts(arrays.size());
   for (size_t i = 0; i < arrays.size(); ++i) {
-    layouts[i] = is_updated_input(signature[i]) ? ArrayLayout::dense : arrays[i]->layout;
+    layouts[i] = is_updated_input(signature[i]) ? ArrayLayout::dense : layout_for(*arrays[i], signature[i]);
   }
   return layouts;
 }

@@ -1,6 +1,8 @@
 // What a kernel asks of its arguments.
 #pragma once
 
+#include <taut/target.h>
+
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -23,6 +25,7 @@ struct ArgumentRule {
   bool is_output;
   bool follows_from_inputs = false;          // It is an output, and its shape does.
   std::optional<size_t> in_place_with = {};  // An output and the input that it updates name each other.
+  Device device = Device::cpu;               // That of the kernel.
 };
 using Signature = std::vector<ArgumentRule>;
 

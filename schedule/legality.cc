@@ -7,6 +7,7 @@
 
 #include "runtime/refuse.h"
 #include "schedule/accelerator_primitives.h"
+#include "schedule/gpu_legality.h"
 #include "schedule/loops.h"
 #include "schedule/placement.h"
 #include "schedule/rfactor.h"
@@ -55,18 +56,11 @@ void check_extern_gets_dense_arrays(const ScheduleData& schedule, const StageDat
   for (const Tensor& input : call->inputs) check_extern_gets_a_dense_array(stage, schedule.stage_of(input));
 }
 
-[[noreturn]] void refuse_mark(const StageData& stage, const Leaf& loop, const std::string& cause,
-                              const std::string& hint) {
-  refuse(loop.marked,
-         {fmt::format("{}.{} cannot be {}: {}", stage.name(), loop.axis.name(), kind_name(loop.kind), cause),
-          stage.describe_loops(), hint});
-}
-
 // Lanes run in step, so a loop inside them is one that all lanes take together.
 void check_vector_holds_no_concurrent_loop(const StageData& stage, const Leaf& vector, const Leaf& inner) {
   if (!is_concurrent(inner.kind)) return;
   const std::string cause = fmt::format("it is inside the vectorized loop {}", vector.axis.name());
-  if (inner.kind == LoopKind::parallel) refuse_mark(stage, inner, cause, "reorder them");
+  if (is_threaded(inner.kind)) refuse_mark(stage, inner, cause, "reorder them");
   const auto innermost = std::ranges::find(std::views::reverse(stage.leaves), LoopKind::vectorized, &Leaf::kind);
   std::string hint = fmt::format("vectorize only {}", innermost->axis.name());
   const bool are_neighbours = &inner == &vector + 1;
@@ -87,6 +81,7 @@ void check_lanes_keep_reduction_order(const StageData& stage, const Leaf& vector
 // Iterations that update one element may run at once only as lanes, which each get a state of their own.
 void check_concurrent_updates_do_not_race(const StageData& stage, const Leaf& loop) {
   if (!loop.reduces || !is_concurrent(loop.kind)) return;
+  if (is_on_gpu(loop.kind) && !stage.formula.is<Formula::Scan>()) return check_gpu_can_merge_updates(stage, loop);
   if (stage.formula.is<Formula::Scatter>()) {
     refuse_mark(stage, loop, "two of its updates may write one element",
                 "leave it serial; mark only a loop whose axis is itself one of the indices");
@@ -116,7 +111,7 @@ void check_scan_keeps_its_order(const StageData& stage) {
     if (loop.kind == LoopKind::vectorized && &loop != &steps.back()) {
       refuse_mark(stage, loop, "its lanes would not be neighbours in the scan", "mark the innermost loop of that axis");
     }
-    if (loop.kind == LoopKind::parallel && &loop != &steps.front()) {
+    if (is_threaded(loop.kind) && &loop != &steps.front()) {
       refuse_mark(stage, loop, "threads can share only the blocks of a whole scan",
                   "mark the outermost loop of that axis");
     }
@@ -126,7 +121,7 @@ void check_scan_keeps_its_order(const StageData& stage) {
 // A parallel scan goes through its values twice.
 void check_parallel_scan_holds_no_stage(const ScheduleData& schedule, const StageData& stage) {
   const auto blocks = std::ranges::find_if(stage.leaves, &Leaf::reduces);
-  if (!stage.formula.is<Formula::Scan>() || blocks->kind != LoopKind::parallel) return;
+  if (!stage.formula.is<Formula::Scan>() || !is_threaded(blocks->kind)) return;
   for (const Leaf& leaf : std::span(blocks, stage.leaves.end())) {
     const auto is_here = [&](const Definition* producer) {
       const Placement& placement = schedule.stages.at(producer).computed.value;
@@ -175,6 +170,12 @@ void check_algebra_allows_loop_order(const StageData& stage) {
 
 }  // namespace
 
+void refuse_mark(const StageData& stage, const Leaf& loop, const std::string& cause, const std::string& hint) {
+  refuse(loop.marked,
+         {fmt::format("{}.{} cannot be {}: {}", stage.name(), loop.axis.name(), kind_name(loop.kind), cause),
+          stage.describe_loops(), hint});
+}
+
 void check_legality(const ScheduleData& schedule, const std::vector<const StageData*>& order) {
   check_declared_scopes_are_used(schedule, order);
   PlacementChecker placements(schedule);
@@ -185,6 +186,7 @@ void check_legality(const ScheduleData& schedule, const std::vector<const StageD
     check_scan_keeps_its_order(*stage);
     check_accelerator_directives(schedule, *stage);
     check_loop_kinds(*stage);
+    check_gpu_loops(*stage);
     check_parallel_scan_holds_no_stage(schedule, *stage);
     check_streamed_stage_writes_vectors(*stage);
     check_algebra_allows_loop_order(*stage);

@@ -12,4 +12,8 @@ namespace taut::detail {
 // `order` has its stages, producers first.
 void check_legality(const ScheduleData& schedule, const std::vector<const StageData*>& order);
 
+// Refuses the directive that gave a loop its kind.
+[[noreturn]] void refuse_mark(const StageData& stage, const Leaf& loop, const std::string& cause,
+                              const std::string& hint);
+
 }  // namespace taut::detail

@@ -200,6 +200,14 @@ Stage Stage::parallel(const Axis& axis, Location where) const {
   return mark(*this, Primitive::parallel, axis, LoopKind::parallel, where);
 }
 
+Stage Stage::gpu_blocks(const Axis& axis, Location where) const {
+  return mark(*this, Primitive::gpu_blocks, axis, LoopKind::gpu_blocks, where);
+}
+
+Stage Stage::gpu_threads(const Axis& axis, Location where) const {
+  return mark(*this, Primitive::gpu_threads, axis, LoopKind::gpu_threads, where);
+}
+
 // for i: B(i) = A(X(i))    ->    for i: prefetch A(X(i + distance)); B(i) = A(X(i))
 Stage Stage::prefetch(const Tensor& source, const Axis& axis, int64_t distance, Location where) const {
   const std::string source_name = source.defined() ? source.name() : "(null)";

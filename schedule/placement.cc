@@ -94,6 +94,31 @@ void check_not_computed_in_lanes(const StageData& stage, const LoopPath& compute
   }
 }
 
+// The loops of one launch become one loop over its blocks, and those of a stage in it one loop over threads.
+void check_place_on_gpu(const StageData& stage, const LoopPath& path) {
+  if (path.empty()) return;
+  const StageData* host = path.back().stage;
+  const Leaf* loop = path.back().leaf;
+  if (is_on_gpu(loop->kind) && loop != &host->leaves.back() && std::next(loop)->kind == loop->kind) {
+    refuse_place(stage, "compute", stage.computed, fmt::format("the next loop is {} too", kind_name(loop->kind)),
+                 "name the innermost of those loops");
+  }
+  for (const EnclosingLoop& outer : path) {
+    const LoopKind kind = outer.leaf->kind;
+    if (kind == LoopKind::gpu_threads && outer.stage->uses_tensor_cores()) {
+      refuse_place(stage, "compute", stage.computed, fmt::format("each iteration of {} is a whole warp's", loop_name(outer)),
+                   "name a loop outside the threads, or leave the loads to the tensor cores");
+    }
+    const auto clashes = [&](const Leaf& own) { return own.kind == kind || own.kind == LoopKind::gpu_blocks; };
+    const auto own = std::ranges::find_if(stage.leaves, clashes);
+    if (!is_on_gpu(kind) || own == stage.leaves.end()) continue;
+    refuse_place(stage, "compute", stage.computed,
+                 fmt::format("its loop {} is {}, and would be inside {}, which is {}", own->axis.name(),
+                             kind_name(own->kind), loop_name(outer), kind_name(kind)),
+                 "give threads to a stage that is computed in a block, and blocks to one outside all blocks");
+  }
+}
+
 void check_depth_is_within_limit(const StageData& stage, const LoopPath& computed) {
   if (computed.size() <= max_loop_depth) return;
   refuse_place(stage, "compute", stage.computed,
@@ -135,6 +160,7 @@ LoopPath check_place(const StageData& stage, const std::vector<ReadSite>& sites)
   }
   LoopPath computed = check_computed_around_every_read(stage, sites);
   check_not_computed_in_lanes(stage, computed);
+  check_place_on_gpu(stage, computed);
   check_depth_is_within_limit(stage, computed);
   if (stage.stored) {
     const size_t stored_depth = check_stored_around_computation(stage, *stage.stored, computed);

@@ -15,6 +15,8 @@ PrimitiveTraits primitive_traits(Primitive primitive) {
     case P::vectorize: return {"vectorize", C::loops, {stage, loop}};
     case P::unroll: return {"unroll", C::loops, {stage, loop}};
     case P::parallel: return {"parallel", C::loops, {stage, loop}};
+    case P::gpu_blocks: return {"gpu_blocks", C::loops, {stage, loop}};
+    case P::gpu_threads: return {"gpu_threads", C::loops, {stage, loop}};
     case P::prefetch: return {"prefetch", C::loops, {stage, tensor, loop, integer}};
     case P::tensorize: return {"tensorize", C::loops, {stage, loop, intrinsic}};
     case P::compute_at: return {"compute_at", C::placement, {stage, stage, loop}};

@@ -10,7 +10,7 @@ namespace taut::detail {
 // A saved trace has their names and not their numbers, so a new one may go anywhere.
 enum class Primitive : uint8_t {
   // clang-format off
-  split, split_parts, fuse, reorder, tile, vectorize, unroll, parallel, prefetch, tensorize,
+  split, split_parts, fuse, reorder, tile, vectorize, unroll, parallel, gpu_blocks, gpu_threads, prefetch, tensorize,
   compute_at, compute_inline, compute_root, store_at, store_root,
   storage_align, reorder_storage, pad_storage, keep_box, set_buffer_size, stream_stores, ring_buffer, copy_with,
   cache_read, pack, clone_in, cache_write, rfactor, precompute, declare_scope,

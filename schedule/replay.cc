@@ -1,8 +1,10 @@
 // Taking a schedule's trace, and making its calls again on another schedule.
 #include <fmt/ranges.h>
+#include <taut/gpu.h>
 
 #include "runtime/exhaustive.h"
 #include "runtime/refuse.h"
+#include "schedule/intrinsic.h"
 #include "schedule/stage_data.h"
 #include "schedule/trace.h"
 #include "te/expr/print.h"
@@ -82,6 +84,8 @@ class Replayer {
       case Primitive::vectorize: stage(0).vectorize(loop(1), where_); break;
       case Primitive::unroll: stage(0).unroll(loop(1), where_); break;
       case Primitive::parallel: stage(0).parallel(loop(1), where_); break;
+      case Primitive::gpu_blocks: stage(0).gpu_blocks(loop(1), where_); break;
+      case Primitive::gpu_threads: stage(0).gpu_threads(loop(1), where_); break;
       case Primitive::prefetch: stage(0).prefetch(tensor(1), loop(2), count(3), where_); break;
       case Primitive::tensorize: stage(0).tensorize(loop(1), intrinsic(2), where_); break;
       case Primitive::compute_at: stage(0).compute_at(stage(1), loop(2), where_); break;
@@ -130,7 +134,11 @@ class Replayer {
     for (const LoopId& id : as<std::vector<LoopId>>(k)) found.push_back(find(id));
     return found;
   }
-  Intrinsic intrinsic(size_t k) const { return named(options_.intrinsics, "intrinsic", as<IntrinsicName>(k).name); }
+  Intrinsic intrinsic(size_t k) const {
+    const std::string& name = as<IntrinsicName>(k).name;
+    const std::optional<DType> factors = factors_of_tensor_core(name);
+    return factors ? tensor_core(*factors) : named(options_.intrinsics, "intrinsic", name);
+  }
   CopyEngine engine(size_t k) const { return named(options_.engines, "engine", as<EngineName>(k).name); }
 
   template <class Code>

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "runtime/refuse.h"
+#include "schedule/intrinsic.h"
 #include "te/tensor/meaning.h"
 #include "te/tensor/operator.h"
 
@@ -15,6 +16,8 @@ bool StageData::writes_vectors() const {
   return std::ranges::any_of(leaves,
                              [](const Leaf& leaf) { return leaf.kind == LoopKind::vectorized && !leaf.reduces; });
 }
+
+bool StageData::uses_tensor_cores() const { return tensorized && tensorized->value.intrinsic->is_tensor_core; }
 
 std::optional<size_t> StageData::position_of(const Axis& loop) const {
   const auto leaf = std::ranges::find_if(leaves, [&](const Leaf& other) { return other.axis.same_as(loop); });

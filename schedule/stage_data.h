@@ -139,6 +139,8 @@ struct StageData {
   bool has_fixed_storage() const { return is_output || computed_into != nullptr; }
   // Whether a vectorized loop runs over its elements.
   bool writes_vectors() const;
+  bool has_loop(LoopKind kind) const { return std::ranges::count(leaves, kind, &Leaf::kind) > 0; }
+  bool uses_tensor_cores() const;
   std::optional<size_t> position_of(const Axis& loop) const;
   // Its axes in memory, outermost first.
   std::vector<int> storage_order() const;

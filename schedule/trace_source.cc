@@ -13,6 +13,8 @@
 #include <map>
 
 #include "runtime/exhaustive.h"
+#include "runtime/layout.h"
+#include "schedule/intrinsic.h"
 #include "schedule/trace.h"
 
 namespace taut {
@@ -194,6 +196,12 @@ class SourceWriter {
     return is_cpp() ? "{" + all + "}" : all;
   }
 
+  std::string intrinsic(const std::string& name) const {
+    const std::optional<DType> factors = factors_of_tensor_core(name);
+    if (!factors) return variable_stem(name) + "intrinsic";
+    return (is_cpp() ? "tensor_core(DType::" : "taut.tensor_core(taut.DType.") + name_of(*factors) + ")";
+  }
+
   std::string text_of(const Argument& argument) {
     return match(
         argument, [&](const StageId& id) { return fmt::format("s[{}]", tensor({id.number})); },
@@ -203,7 +211,7 @@ class SourceWriter {
         [&](const std::string& text) { return string_literal(text, language_); },
         [&](const Number& value) { return number(value); }, [&](const SplitOptions& given) { return options(given); },
         [&](const ScopeOptions& given) { return options(given); },
-        [](const IntrinsicName& code) { return variable_stem(code.name) + "intrinsic"; },
+        [&](const IntrinsicName& code) { return intrinsic(code.name); },
         [](const EngineName& code) { return variable_stem(code.name) + "engine"; });
   }
 

@@ -16,10 +16,6 @@
 namespace taut::detail {
 namespace {
 
-// The schedule has done the work of LLVM's loop passes. What is left is to clean up, and to hoist invariants.
-constexpr const char* pipeline =
-    "sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa(licm),early-cse<memssa>,simplifycfg";
-
 std::string generate(llvm::Module& module, const Machine& machine, llvm::CodeGenFileType type) {
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream out(bytes);
@@ -42,6 +38,11 @@ Translation::Translation(Machine machine)
     : machine_(std::move(machine)),
       context_(std::make_unique<llvm::LLVMContext>()),
       module_(std::make_unique<llvm::Module>("kernel", *context_)) {
+  retarget(machine_);
+}
+
+void Translation::retarget(Machine machine) {
+  machine_ = std::move(machine);
 #if LLVM_VERSION_MAJOR >= 21
   module_->setTargetTriple(machine_->getTargetTriple());
 #else
@@ -53,32 +54,41 @@ Translation::Translation(Machine machine)
 Translation::~Translation() = default;
 
 std::string Translation::source() const {
-  std::string bytes = fmt::format("{} {} {} {} {}\n", TAUT_VERSION, LLVM_VERSION_STRING, pipeline,
+  std::string bytes = fmt::format("{} {} {} {} {}\n", TAUT_VERSION, LLVM_VERSION_STRING, clean_up_passes,
                                   machine_->getTargetCPU().str(), machine_->getTargetFeatureString().str());
   llvm::raw_string_ostream out(bytes);
   llvm::WriteBitcodeToFile(*module_, out);
   return bytes;
 }
 
-void Translation::optimize() {
+void Translation::run_passes(const std::string& names) {
   std::string faults;
   if (llvm::raw_string_ostream out(faults); llvm::verifyModule(*module_, &out)) internal_error(faults);
 
+  llvm::PassInstrumentationCallbacks callbacks;
+  callbacks.registerShouldRunOptionalPassCallback([](llvm::StringRef /*pass*/, const llvm::Any& code) {
+    const auto* const* function = llvm::any_cast<const llvm::Function*>(&code);
+    return function == nullptr || !(*function)->hasOptNone();
+  });
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager call_graphs;
   llvm::ModuleAnalysisManager modules;
-  llvm::PassBuilder builder(machine_.get());
+  llvm::PassBuilder builder(machine_.get(), {}, {}, &callbacks);
   builder.registerLoopAnalyses(loops);
   builder.registerFunctionAnalyses(functions);
   builder.registerCGSCCAnalyses(call_graphs);
   builder.registerModuleAnalyses(modules);
   builder.crossRegisterProxies(loops, functions, call_graphs, modules);
-  llvm::FunctionPassManager passes;
-  if (llvm::Error error = builder.parsePassPipeline(passes, pipeline)) internal_error(llvm::toString(std::move(error)));
+  llvm::ModulePassManager passes;
+  if (llvm::Error error = builder.parsePassPipeline(passes, names)) internal_error(llvm::toString(std::move(error)));
+  passes.run(*module_, modules);
+}
+
+void Translation::optimize() {
+  run_passes(fmt::format("function({})", clean_up_passes));
   for (llvm::Function& function : *module_) {
     if (function.isDeclaration()) continue;
-    if (!function.hasOptNone()) passes.run(function, functions);
     cut_long_blocks(function);
     pad_odd_vectors(function);
   }

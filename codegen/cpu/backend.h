@@ -15,6 +15,10 @@ class Module;
 
 namespace taut::detail {
 
+// The schedule has done the work of LLVM's loop passes. What is left is to clean up, and to hoist invariants.
+inline constexpr const char* clean_up_passes =
+    "sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa(licm),early-cse<memssa>,simplifycfg";
+
 // One module on its way through LLVM. Several may be under way at once, on different threads.
 class Translation {
  public:
@@ -29,6 +33,10 @@ class Translation {
 
   // Verifies the module, and then improves it. Vectors and unrolling are the schedule's business, and not done here.
   void optimize();
+  // Verifies it, and runs passes by the names that LLVM's `opt` has for them.
+  void run_passes(const std::string& names);
+  // From now on it is for another machine.
+  void retarget(Machine machine);
 
   // Only one of these may be called, and once, because LLVM changes the module as it generates code.
   std::string object();

@@ -1,7 +1,6 @@
 #include "codegen/cpu/convention.h"
 
 #include <fmt/format.h>
-#include <llvm/ADT/StringExtras.h>
 
 #include "codegen/expressions.h"
 
@@ -27,11 +26,6 @@ std::string symbol_of(const Unit& unit) {
 }
 
 }  // namespace
-
-std::string identifier(std::string name) {
-  std::ranges::replace_if(name, std::not_fn(llvm::isAlnum), '_');
-  return name.substr(0, 64);
-}
 
 llvm::Function* function_of(llvm::Module& module, const Unit& unit) {
   llvm::LLVMContext& context = module.getContext();

@@ -12,9 +12,6 @@
 
 namespace taut::detail {
 
-// A user's name as part of the name of a function or a register, where it is only for people to read.
-std::string identifier(std::string name);
-
 // The function that callers name, which is declared if the module does not have it yet.
 llvm::Function* function_of(llvm::Module& module, const Unit& unit);
 

@@ -135,6 +135,14 @@ void export_chain(const std::vector<ChainedKernel>& kernels, const std::string& 
   if (options.build.profiled) {
     refuse(where, {.cause = "the profile of an exported kernel could not be read", .hint = "leave out `profiled`"});
   }
+  if (options.build.device == Device::simulated) {
+    refuse(where, {.cause = "the simulated device is not part of the runtime of exported kernels",
+                   .hint = "export it for the device cuda"});
+  }
+  if (options.build.device == Device::cuda && kernels.size() > 1) {
+    refuse(where, {.cause = "a model whose shapes come from data cannot be exported for a GPU",
+                   .hint = "give a sample of the inputs that decide them, or run it with a Session"});
+  }
   const PortableMachine machine = run_compiler(where, [&] { return find_portable_machine(options.build.cpu, where); });
   std::vector<ExportedProgram> programs;
   std::vector<ArrayLayout> layouts;

@@ -146,7 +146,7 @@ class Packager {
         record(constants),                                          // constants
         word(program.is_checked ? std::ssize(program.stages) : 0),  // counted_stages
         word(0),                                                    // loaded
-        word(kDLCPU),                                               // device
+        word(program.target.device == Device::cuda ? kDLCUDA : kDLCPU),                                             // device
         record(uses),                                               // uses
         word(std::ssize(variants) / 2),                             // variant_count
         record(variants),                                           // variants

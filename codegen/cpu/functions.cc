@@ -4,6 +4,8 @@
 #include "codegen/cpu/frame.h"
 #include "codegen/cpu/statements.h"
 #include "codegen/expressions.h"
+#include "codegen/gpu/device_code.h"
+#include "codegen/gpu/host_side.h"
 #include "codegen/streams.h"
 #include "codegen/symbols.h"
 #include "runtime/array.h"
@@ -100,6 +102,7 @@ void emit_host(ModuleState& module, const LoopProgram& program) {
   emit_statement(b, scope, {}, program.preconditions);
   Value* has_work = ExpressionEmitter(b, scope)(program.has_work);
   b.when(b.CreateAnd(b.CreateIsNull(shapes), has_work), [&] {
+    if (program.target.device != Device::cpu) use_device_memory(b, scope, program);
     emit_frame(b, scope, /*in_table=*/true,
                [&](const auto& slots) { emit_statement(b, scope, slots, program.host.body); });
   });
@@ -108,6 +111,10 @@ void emit_host(ModuleState& module, const LoopProgram& program) {
 
 void emit_program(ModuleState& module, const LoopProgram& program) {
   for (const auto& unit : program.units) {
+    if (unit->launch) {
+      module.ptx[unit.get()] = device_code_of(*unit, program, std::nullopt);
+      continue;
+    }
     if (!function_of(module.module, *unit)->isDeclaration()) continue;  // An earlier program has it too.
     emit_unit(module, *unit);
     function_of(module.module, *unit)->setLinkage(llvm::Function::InternalLinkage);

@@ -13,11 +13,13 @@
 #include "codegen/cpu/linker.h"
 #include "codegen/cpu/machine_pool.h"
 #include "codegen/cpu/object_cache.h"
+#include "codegen/gpu/device_code.h"
 #include "codegen/symbols.h"
 #include "lower/visit.h"
 #include "runtime/call.h"
 #include "runtime/interruption.h"
 #include "runtime/parallel.h"
+#include "runtime/simulator/simulated_call.h"
 
 namespace taut::detail {
 namespace {
@@ -35,7 +37,7 @@ struct Batch {
 std::vector<Batch> batches_of(const LoopProgram& program) {
   std::vector<Batch> batches{{.has_host = true, .size = program.host.size}};
   for (const auto& unit : program.units) {
-    if (batches.back().size >= least_batch_size) batches.emplace_back();
+    if (unit->launch || batches.back().size >= least_batch_size) batches.emplace_back();
     batches.back().units.push_back(unit.get());
     batches.back().size += unit->size;
   }
@@ -44,9 +46,10 @@ std::vector<Batch> batches_of(const LoopProgram& program) {
 }
 
 std::string compile_batch(const Batch& batch, const LoopProgram& program, const std::optional<ObjectCache>& cache,
-                          Location where) {
+                          Location where, std::unordered_map<const Unit*, std::string> ptx = {}) {
+  if (!batch.units.empty() && batch.units[0]->launch) return device_code_of(*batch.units[0], program, cache);
   Translation translation(borrow_machine(program.target.cpu, where));
-  ModuleState module{translation.module(), program.target};
+  ModuleState module{.module = translation.module(), .target = program.target, .ptx = std::move(ptx)};
   for (const Unit* unit : batch.units) emit_unit(module, *unit);
   if (batch.has_host) emit_host(module, program);
   stop_if_interrupted();
@@ -71,6 +74,9 @@ void* find_extern_function(const std::string& name, Location where) {
 SymbolTable imports_of(const LoopProgram& program, Location where) {
   SymbolTable imports;
   for (const auto& [name, address] : runtime_functions()) imports.emplace(name, address);
+  if (program.target.device == Device::simulated) {
+    for (const auto& [name, address] : simulator_functions()) imports.emplace(name, address);
+  }
   if (!effects_of(program.body).calls_functions) return imports;
   for (const Expr& call : find_all(all_expressions(program.body), Op::call)) {
     imports.emplace(std::string(extern_prefix) + call->symbol->name, find_extern_function(call->symbol->name, where));
@@ -81,6 +87,7 @@ SymbolTable imports_of(const LoopProgram& program, Location where) {
 // The whole program as one module, which is easier to read than its batches.
 std::unique_ptr<Translation> whole_translation(const LoopProgram& program) {
   require_memory_to_compile(program.size(), {});
+  if (program.target.device != Device::cpu) return gpu_translation_of(program);
   auto translation = std::make_unique<Translation>(borrow_machine(program.target.cpu, {}));
   ModuleState module{translation->module(), program.target};
   emit_program(module, program);
@@ -103,19 +110,28 @@ std::vector<std::string> compile_objects(const LoopProgram& program, int max_thr
 
   // Each thread takes the next batch when it is free.
   std::vector<std::string> objects(batches.size());
+  const bool is_for_cuda = program.target.device == Device::cuda;
   std::atomic<size_t> next = 0;
   parallel_for(0, threads, threads, [&, flag = Interruptible::flag()](int64_t /*begin*/, int64_t /*end*/) {
     const Interruptible interruptible(flag);
     for (size_t k = next++; k < batches.size(); k = next++) {
-      objects[k] = compile_batch(batches[k], program, cache, where);
+      if (!batches[k].has_host || !is_for_cuda) objects[k] = compile_batch(batches[k], program, cache, where);
     }
   });
-  return objects;
+  if (!is_for_cuda) return objects;
+
+  // The host plan holds the PTX as text.
+  std::unordered_map<const Unit*, std::string> ptx;
+  for (size_t k = 0; k < batches.size(); ++k) {
+    if (!batches[k].has_host) ptx[batches[k].units[0]] = std::move(objects[k]);
+  }
+  return {compile_batch({.has_host = true}, program, cache, where, std::move(ptx))};
 }
 
 std::shared_ptr<void> link_in_process(const LoopProgram& program, const std::vector<std::string>& objects,
                                       Location where) {
-  return link_objects(objects, imports_of(program, where), entry_symbol, program.source.options.profiled);
+  return link_objects(objects, imports_of(program, where), entry_symbol,
+ program.source.options.profiled && program.target.device == Device::cpu);
 }
 
 std::string llvm_ir_of(const LoopProgram& program) { return llvm::to_string(whole_translation(program)->module()); }

@@ -71,7 +71,8 @@ const Cpu& host() {
     for (const auto initialize :
          {LLVMInitializeX86TargetInfo, LLVMInitializeX86Target, LLVMInitializeX86TargetMC, LLVMInitializeX86AsmPrinter,
           LLVMInitializeAArch64TargetInfo, LLVMInitializeAArch64Target, LLVMInitializeAArch64TargetMC,
-          LLVMInitializeAArch64AsmPrinter}) {
+          LLVMInitializeAArch64AsmPrinter, LLVMInitializeNVPTXTargetInfo, LLVMInitializeNVPTXTarget,
+          LLVMInitializeNVPTXTargetMC, LLVMInitializeNVPTXAsmPrinter}) {
       initialize();
     }
     llvm::SubtargetFeatures list;
@@ -182,6 +183,13 @@ void require_runnable(const std::string& name, Location where) {
 }
 
 Machine find_machine(const std::string& name, Location where) { return machine_for(find_cpu(name, where)); }
+
+// The driver compiles PTX for any later GPU too.
+Machine find_gpu_machine(int architecture) {
+  constexpr int newest_known_to_llvm = 90;
+  host();
+  return machine_for({llvm::Triple("nvptx64-nvidia-cuda"), fmt::format("sm_{}", std::min(architecture, newest_known_to_llvm)), "+ptx80"});
+}
 
 PortableMachine find_portable_machine(const std::string& name, Location where) {
   const Cpu cpu = find_cpu(name, where);

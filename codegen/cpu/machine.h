@@ -35,4 +35,7 @@ void require_runnable(const std::string& name, Location where);
 Machine find_machine(const std::string& name, Location where);
 PortableMachine find_portable_machine(const std::string& name, Location where);
 
+// For 80, that of sm_80.
+Machine find_gpu_machine(int architecture);
+
 }  // namespace taut::detail

@@ -3,47 +3,37 @@
 
 #include <numeric>
 
+#include "codegen/control_flow.h"
 #include "codegen/cpu/convention.h"
 #include "codegen/expressions.h"
+#include "codegen/gpu/host_side.h"
 #include "codegen/stores.h"
 
 namespace taut::detail {
 namespace {
 
-class StatementEmitter {
+class StatementEmitter final : ControlFlowEmitter {
  public:
   StatementEmitter(Builder& b, Scope& scope, const std::vector<BufferAddress>& slots)
-      : b_(b), scope_(scope), slots_(slots) {}
+      : ControlFlowEmitter(b, scope), slots_(slots) {}
 
   // It does not compile unless there is an `emit_kind` for every kind.
-  void emit(const Stmt& stmt) {
+  void emit(const Stmt& stmt) override {
     if (!stmt.empty()) std::visit([this](const auto& kind) { emit_kind(kind); }, stmt.node().kind);
   }
 
  private:
-  Value* evaluate(const Expr& e) { return ExpressionEmitter(b_, scope_)(e); }
-
-  void emit_with(const Expr& variable, Value* value, const Stmt& body) {
-    scope_.variables[variable.shared().get()] = value;
-    emit(body);
-    scope_.variables.erase(variable.shared().get());
-  }
+  using ControlFlowEmitter::emit_kind;
 
   void emit_kind(const For& loop) {
     switch (loop.kind) {
       case LoopKind::serial: return emit_serial_loop(loop);
       case LoopKind::vectorized: return emit_vector_loop(loop);
       case LoopKind::parallel:
-      case LoopKind::unrolled: internal_error("a loop was not lowered");
+      case LoopKind::unrolled:
+      case LoopKind::gpu_blocks:
+      case LoopKind::gpu_threads: internal_error("a loop was not lowered");
     }
-  }
-
-  void emit_serial_loop(const For& loop) {
-    ExpressionEmitter emit_bound(b_, scope_);
-    Value* begin = emit_bound(loop.begin);
-    Value* end = emit_bound(loop.end);
-    b_.loop(begin, end, identifier(loop.variable->symbol->name),
-            [&](Value* counter) { emit_with(loop.variable, counter, loop.body); });
   }
 
   // The body is emitted once, with the vector <0, 1, 2, ...> for the loop's variable.
@@ -60,25 +50,6 @@ class StatementEmitter {
     scope_.lanes = 1;
   }
 
-  void emit_kind(const Rounds& rounds) {
-    llvm::BasicBlock* stopped = b_.new_block("stopped");
-    b_.loop(b_.getInt64(0), evaluate(rounds.end), "round", [&](Value* counter) {
-      scope_.variables[rounds.variable.shared().get()] = counter;
-      llvm::BasicBlock* goes_on = b_.new_block("goes_on");
-      b_.CreateCondBr(evaluate(rounds.condition), goes_on, stopped);
-      b_.SetInsertPoint(goes_on);
-      emit_with(rounds.variable, counter, rounds.body);
-    });
-    b_.CreateBr(stopped);
-    b_.SetInsertPoint(stopped);
-  }
-
-  void emit_kind(const Let& let) { emit_with(let.variable, evaluate(let.value), let.body); }
-
-  void emit_kind(const If& choice) {
-    b_.when(evaluate(choice.condition), [&] { emit(choice.then); }, [&] { emit(choice.otherwise); });
-  }
-
   void emit_kind(const Store& store) { emit_store(b_, scope_, store); }
 
   void emit_kind(const Prefetch& hint) {
@@ -86,8 +57,6 @@ class StatementEmitter {
     Value *to_read = b_.getInt32(0), *nearest_cache = b_.getInt32(3), *of_data = b_.getInt32(1);
     b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {address->getType()}, {address, to_read, nearest_cache, of_data});
   }
-
-  void emit_kind(const Evaluate& statement) { evaluate(statement.value); }
 
   void emit_kind(const Block& list) {
     for (const Stmt& statement : list.statements) emit(statement);
@@ -123,6 +92,7 @@ class StatementEmitter {
   void emit_kind(const Allocate& allocate) {
     BufferAddress& address = scope_.buffers[allocate.buffer.get()] = slots_[allocate.slot];
     const MemorySlot& slot = scope_.unit.slots[allocate.slot];
+    tell_simulator_of_new_buffer(b_, scope_, *allocate.buffer);
     if (slot.kind != MemorySlot::Kind::registers) return;
     address.private_elements = allocate.buffer->elements.as_int();
     // This costs nothing, and tells LLVM that no value survives from the last iteration.
@@ -130,10 +100,11 @@ class StatementEmitter {
                     llvm::Align(slot.alignment));
   }
 
-  void emit_kind(const CallUnit& call) { emit_call(b_, scope_, call); }
+  void emit_kind(const CallUnit& call) { call.unit->launch ? emit_launch(b_, scope_, call) : emit_call(b_, scope_, call); }
 
-  Builder& b_;
-  Scope& scope_;
+  static void emit_kind(const Sync& /*sync*/) { internal_error("only a GPU has this statement"); }
+  static void emit_kind(const WarpCall& /*call*/) { internal_error("only a GPU has this statement"); }
+
   const std::vector<BufferAddress>& slots_;
 };
 

@@ -49,7 +49,7 @@ struct IntrinsicOptions {
 /// An instruction that computes a whole tile, for `Stage::tensorize`.
 class Intrinsic : public detail::Handle<const detail::IntrinsicData> {
  public:
-  Intrinsic() = default;
+  using Handle::Handle;
   /// `definition` says what it computes from `inputs`, which are placeholders. All shapes are constant.
   Intrinsic(const Tensor& definition, const std::vector<Tensor>& inputs, IntrinsicFunction function,
             const IntrinsicOptions& options = {}, Location where = Location::current());

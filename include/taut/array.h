@@ -1,6 +1,7 @@
 #pragma once
 
 #include <taut/expr.h>
+#include <taut/target.h>
 
 #include <cstdint>
 #include <memory>
@@ -20,6 +21,8 @@ class Array : public detail::Handle<const detail::ArrayData> {
   using Handle::Handle;
   /// Dense, row-major, zeroed, and aligned to 64 bytes.
   Array(const Shape& shape, DType type, Location where = Location::current());
+  /// The same in a device's memory.
+  Array(const Shape& shape, DType type, Device device, Location where = Location::current());
 
   /// A view of the caller's memory, which must be aligned to one element. `owner` is kept alive with it.
   static Array wrap(void* data, const Shape& shape, DType type, std::shared_ptr<void> owner = {},
@@ -27,7 +30,7 @@ class Array : public detail::Handle<const detail::ArrayData> {
   /// The same with any strides, counted in elements. `data` is the element whose indices are all 0.
   static Array wrap_strided(void* data, const std::vector<int64_t>& shape, const std::vector<int64_t>& strides,
                             DType type, std::shared_ptr<void> owner = {}, Location where = Location::current());
-  /// A view of a tensor in the CPU's memory. The last copy calls its deleter. If it is refused, it stays the caller's.
+  /// A view of a CPU's or a GPU's tensor. The last copy calls its deleter. If it is refused, it stays the caller's.
   static Array from_dlpack(DLManagedTensor* tensor, Location where = Location::current());
   /// A view of this array, which keeps the storage alive until its deleter is called.
   [[nodiscard]] DLManagedTensor* to_dlpack() const;
@@ -41,7 +44,11 @@ class Array : public detail::Handle<const detail::ArrayData> {
   [[nodiscard]] Array as_read_only() const;
   /// The same elements in a new array, which is dense and may be written.
   [[nodiscard]] Array copy(Location where = Location::current()) const;
+  /// A dense copy in a device's memory. A copy to the CPU waits for the work before it on its stream.
+  [[nodiscard]] Array to(Device device, Location where = Location::current()) const;
 
+  /// Whose memory it is in: `cpu` or `cuda`.
+  Device device() const;
   /// The extents, outermost first.
   const std::vector<int64_t>& shape() const;
   /// The elements between neighbours along each axis.

@@ -14,6 +14,8 @@ struct AutoScheduleOptions {
   std::string cpu = {};
   /// Likewise, for the kernel that precomputes constants.
   bool cached = false;
+  /// The device to schedule for. `cuda` and `simulated` get the same schedule, which suits any GPU from sm_80 on.
+  Device device = Device::cpu;
 };
 
 /// Schedules every stage that no directive has touched. Gives its choices as C++ that does the same to a

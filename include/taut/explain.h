@@ -2,9 +2,11 @@
 #pragma once
 
 #include <taut/bounds.h>
+#include <taut/gpu.h>
 
 #include <cstdint>
 #include <iosfwd>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -75,6 +77,8 @@ struct StageExplanation {
   bool depends_on_data = false;
   /// Which reads and which loops made each extent, and what kept the region from being smaller.
   std::vector<std::string> reasons = {};
+  /// For a stage at root on a GPU, with those inside it: what a few of its blocks do on the simulated device.
+  std::optional<AccessCounts> accesses = {};
 };
 
 /// A stage that computes many times what is read of it.

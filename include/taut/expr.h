@@ -110,8 +110,8 @@ Expr widening_add(const Operand& a, const Operand& b);
 Expr widening_sub(const Operand& a, const Operand& b);
 Expr widening_mul(const Operand& a, const Operand& b);
 
-/// The product of two bf16, as an f32. A sum of these may use the CPU's bf16 dot products, which take denormals for
-/// zero and may round in another way.
+/// The product of two bf16 or two f16, as an f32. A sum of these may use a CPU's bf16 dot products or a GPU's tensor
+/// cores, which may take denormals for zero and round in another way.
 Expr relaxed_mul(const Operand& a, const Operand& b);
 
 /// The nearest value of the integer type, where a plain cast or sum would wrap.

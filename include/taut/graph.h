@@ -69,6 +69,8 @@ struct OptimizeOptions {
   std::string cpu = {};
   /// Lets an f32 convolution of 3 x 3 taps take Winograd's fewer products, which round differently.
   bool winograd = true;
+  /// The device to choose for. On a GPU, products of f16 or bf16 become those of `relaxed_mul`.
+  Device device = Device::cpu;
 };
 
 /// The rewrites and layouts that make a model fast under `auto_schedule`. Unlike a schedule, they may change how floats

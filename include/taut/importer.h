@@ -152,6 +152,9 @@ struct ModelExportOptions {
   bool strided = false;
   /// As in `graph::OptimizeOptions`.
   bool winograd = true;
+  /// As in `BuildOptions`.
+  Device device = Device::cpu;
+  std::string gpu = {};
 };
 
 /// As `export_kernel`, for a whole model after `graph::optimize` and `auto_schedule`.

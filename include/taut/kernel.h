@@ -3,6 +3,7 @@
 
 #include <taut/array.h>
 #include <taut/bounds.h>
+#include <taut/gpu.h>
 #include <taut/schedule.h>
 
 #include <array>
@@ -41,6 +42,12 @@ struct BuildOptions {
   bool profiled = false;
   /// Takes machine code from the cache on disk, and adds to that. `TAUT_CACHE_DIR` says where it is.
   bool cached = false;
+  /// What runs the loops. A kernel for `cuda` needs no GPU until it is called.
+  Device device = Device::cpu;
+  /// The oldest architecture that a kernel for a GPU is to run on, such as "sm_90". By default "sm_80".
+  std::string gpu = {};
+  /// Decides the order in which the simulated device runs blocks and threads.
+  uint64_t seed = 0;
 };
 
 /// The loops that a schedule lowers to.
@@ -75,6 +82,8 @@ struct StageTime {
   int64_t operations = 0;
   /// What it took from other stages and gave to them. Each byte counts once a call.
   int64_t bytes = 0;
+  /// All 0, but on the simulated device.
+  AccessCounts accesses = {};
 };
 
 namespace detail {
@@ -120,7 +129,7 @@ class Kernel : public detail::Handle<const detail::CompiledKernel> {
   std::vector<std::vector<int64_t>> output_shapes(const std::vector<std::vector<int64_t>>& input_shapes,
                                                   Location where = Location::current()) const;
 
-  /// The code for dense arrays, as text.
+  /// The code for dense arrays, as text. That of a GPU is PTX.
   std::string llvm_ir() const;
   std::string assembly() const;
   /// One entry per stage that is not inlined, producers first. Needs `{.checked = true}`.

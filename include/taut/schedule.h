@@ -62,6 +62,10 @@ class Stage : public detail::Handle<detail::ScheduleData> {
   Stage unroll(const Axis& axis, Location where = Location::current()) const;
   /// Shares a loop's iterations among threads.
   Stage parallel(const Axis& axis, Location where = Location::current()) const;
+  /// Gives each iteration to a block of a GPU. Several such loops must be neighbours.
+  Stage gpu_blocks(const Axis& axis, Location where = Location::current()) const;
+  /// Gives each iteration of a loop of constant extent to a thread of a block. Likewise.
+  Stage gpu_threads(const Axis& axis, Location where = Location::current()) const;
   /// Beside each read of `source` inside a loop, fetches what that read will want `distance` iterations later.
   Stage prefetch(const Tensor& source, const Axis& axis, int64_t distance, Location where = Location::current()) const;
   /// The loops from `axis` inwards become one call of an intrinsic, whose definition they must match.

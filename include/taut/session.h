@@ -35,6 +35,8 @@ struct SessionOptions {
   /// Inputs that a run may leave out, each with the output that then stands for it: that of the run before. An output
   /// that appends to its input, as a KV cache does, grows in place. The runs of such a session take turns.
   std::map<std::string, std::string> state = {};
+  /// What runs the model. Inputs and outputs are the CPU's arrays all the same, and each run copies them.
+  Device device = Device::cpu;
 };
 
 /// What an input or an output holds: nothing, if it is an empty optional, or else a tensor or a sequence of them.

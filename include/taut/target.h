@@ -12,7 +12,11 @@
 namespace taut {
 
 /// The kind of processor that runs a kernel's loops.
-enum class Device : uint8_t { cpu };
+enum class Device : uint8_t {
+  cpu,
+  cuda,
+  simulated,  ///< The program of a CUDA GPU, run on the CPU and its arrays, with every access checked.
+};
 
 /// The instructions that change which code is best.
 struct Instructions {

@@ -10,6 +10,7 @@
 #include <taut/explain.h>
 #include <taut/export.h>
 #include <taut/expr.h>
+#include <taut/gpu.h>
 #include <taut/graph.h>
 #include <taut/kernel.h>
 #include <taut/npy.h>

@@ -8,6 +8,7 @@
 #include <taut/npy.h>
 
 #include "python/bindings/bindings.h"
+#include "runtime/array.h"
 #include "runtime/dlpack.h"
 #include "runtime/strides.h"
 
@@ -84,12 +85,14 @@ nb::object new_capsule(void* tensor) {
 }
 
 using Pair = std::pair<int, int>;
-constexpr Pair this_cpu(kDLCPU, 0);
 
-nb::object lend(const Array& self, nb::handle /*stream*/, std::optional<Pair> version, std::optional<Pair> device,
+Pair dlpack_device(const Array& array) { return array->is_on_gpu() ? Pair(kDLCUDA, array->gpu) : Pair(kDLCPU, 0); }
+
+nb::object lend(const Array& self, nb::handle stream, std::optional<Pair> version, std::optional<Pair> device,
                 std::optional<bool> copy) {
-  if (device.value_or(this_cpu) != this_cpu) throw nb::buffer_error("a taut.Array is in the CPU's memory");
+  if (device.value_or(dlpack_device(self)) != dlpack_device(self)) throw nb::buffer_error("the array is on another device");
   const Array array = copy.value_or(false) ? self.copy() : self;
+  if (array->is_on_gpu()) gpu_helper("hand_over")(array->gpu, stream);
   if (version && version->first >= 1) {
     return new_capsule<detail::VersionedTensor, versioned_capsule>(array.to_dlpack_versioned());
   }
@@ -105,8 +108,13 @@ nb::object new_numpy_array(std::span<const int64_t> shape, DType type, const int
   return nb::steal(array);
 }
 
+void require_on_cpu(const Array& array) {
+  if (array->is_on_gpu()) throw Error({}, "the array is in a GPU's memory", "", "copy it with to(\"cpu\")");
+}
+
 // Pickle holds the elements as bytes.
 nb::tuple state_of(const Array& self) {
+  require_on_cpu(self);
   const Array dense = self.is_dense() ? self : self.copy();
   return nb::make_tuple(self.shape(), self.dtype(), nb::bytes(dense.data(), self.size() * byte_size(self.dtype())));
 }
@@ -126,14 +134,16 @@ void bind_array(nb::module_& m) {
   nb::class_<ArrayObject>(m, "Array",
                           "Data that a Kernel reads or writes. NumPy's and PyTorch's arrays will do as well.")
       .def(
-          "__init__", [](ArrayObject* self, const Shape& shape, DType type) { new (self) ArrayObject{{shape, type}}; },
-          "shape"_a, "dtype"_a, "Dense, row-major, zeroed, and aligned to 64 bytes.")
+          "__init__", [](ArrayObject* self, const Shape& shape, DType type, Device device) { new (self) ArrayObject{{shape, type, device}}; },
+          "shape"_a, "dtype"_a, "device"_a = Device::cpu, "Dense, row-major, zeroed, and aligned to 64 bytes.")
       .def_static(
           "from_dlpack", [](const Array& values) { return values; }, "values"_a,
           "A view of an array of any library that speaks DLPack.")
       .def("crop", located(&Array::crop), "axis"_a, "begin"_a, "end"_a, "A view of begin:end along one axis.")
       .def("as_read_only", forward(&Array::as_read_only), "A view that no kernel takes as an output.")
       .def("copy", located(&Array::copy), "The same elements in a new array, which is dense and may be written.")
+      .def("to", located(&Array::to), "device"_a, "A dense copy in a device's memory.")
+      .def("device", forward(&Array::device), "Whose memory it is in: cpu or cuda.")
       .def(
           "shape", [](const Array& self) { return as_tuple(self.shape()); }, "The extents, outermost first.")
       .def(
@@ -157,12 +167,12 @@ void bind_array(nb::module_& m) {
           "dtype"_a = nb::none(), "copy"_a = nb::none())
       .def("__dlpack__", lend, nb::kw_only(), "stream"_a = nb::none(), "max_version"_a = nb::none(),
            "dl_device"_a = nb::none(), "copy"_a = nb::none())
-      .def("__dlpack_device__", [](const ArrayObject& /*self*/) { return this_cpu; })
+      .def("__dlpack_device__", dlpack_device)
       .def("__getstate__", state_of)
       .def("__setstate__", restore_array)
       .def("__repr__", [](const Array& self) {
-        return nb::str("<taut.Array {}{}{}>")
-            .format(printed(self.dtype()), as_tuple(self.shape()), self.is_read_only() ? ", read-only" : "");
+        return nb::str("<taut.Array {}{}{}{}>")
+            .format(printed(self.dtype()), as_tuple(self.shape()), self->is_on_gpu() ? " on cuda" : "", self.is_read_only() ? ", read-only" : "");
       });
 }
 
@@ -203,6 +213,7 @@ detail::View view_of_numpy(nb::handle values, std::pmr::memory_resource& memory)
 }
 
 nb::object as_numpy(const Array& array) {
+  require_on_cpu(array);
   std::vector<int64_t> strides = array.strides();
   for (int64_t& stride : strides) stride *= byte_size(array.dtype());
   const nb::object view = new_numpy_array(array.shape(), array.dtype(), strides.data(), array.data(),

@@ -19,4 +19,7 @@ nb::object as_numpy(const Array& array);
 // A new array with unset elements, of the library that `example` is from: PyTorch, Taut, or else NumPy.
 nb::object empty_like(nb::handle example, std::span<const int64_t> shape, DType type);
 
+// A function of taut._gpu.
+nb::object gpu_helper(const char* name);
+
 }  // namespace taut::python

@@ -20,6 +20,7 @@ void bind_tensors(nb::module_& m);
 void bind_image_operators(nb::module_& m);
 void bind_operators(nb::module_& m);
 void bind_accelerators(nb::module_& m);
+void bind_gpus(nb::module_& m);
 void bind_schedules(nb::module_& m);
 void bind_bounds(nb::module_& m);
 void bind_kernels(nb::module_& m);

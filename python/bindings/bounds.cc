@@ -93,6 +93,7 @@ void bind_explanations(nb::module_& m) {
       .def_ro("sampled", &Stage::sampled, "The work limit was reached, so all but `held` are estimates.")
       .def_ro("depends_on_data", &Stage::depends_on_data, "Data or floats decide what is read.")
       .def_ro("reasons", &Stage::reasons, "Which reads and which loops made each extent.")
+      .def_ro("accesses", &Stage::accesses, "At root on a GPU: what a few of its blocks do on the simulated device.")
       .def("__repr__", repr_of_fields);
   nb::class_<WorkWarning>(m, "WorkWarning", "A stage that computes many times what is read of it.")
       .def_ro("tensor", &WorkWarning::tensor, "The stage.")

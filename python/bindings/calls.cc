@@ -26,7 +26,7 @@ detail::PlainNumber number_from(nb::handle value) {
 
 class Call {
  public:
-  Call(const Kernel& kernel, const nb::tuple& given) : kernel_(kernel), signature_(detail::signature_of(kernel)) {
+  Call(const Kernel& kernel, const nb::tuple& given) : kernel_(kernel), given_(given), signature_(detail::signature_of(kernel)) {
     const bool has_only_inputs =
         std::cmp_equal(std::ranges::count(signature_, false, &ArgumentRule::is_output), given.size());
     if (!has_only_inputs) detail::check_argument_count(signature_, given.size(), {});
@@ -86,10 +86,12 @@ class Call {
     const std::span shape(extents, rule.shape.size());
     const std::optional<size_t> input = rule.in_place_with;
     if (input && std::ranges::equal(views_[*input]->shape, shape)) return nb::borrow(values_[*input]);
+    if (rule.device == Device::cuda) return gpu_helper("empty_beside")(given_, std::vector(shape.begin(), shape.end()), rule.type);
     return empty_like(first_array_, shape, rule.type);
   }
 
   const Kernel& kernel_;
+  nb::handle given_;
   const detail::Signature& signature_;
   std::array<std::byte, 2048> space_;
   std::pmr::monotonic_buffer_resource memory_{space_.data(), space_.size()};
@@ -103,7 +105,12 @@ class Call {
 
 }  // namespace
 
-nb::object call(const Kernel& kernel, const nb::tuple& given) { return Call(kernel, given).run(); }
+nb::object call(const Kernel& kernel, const nb::tuple& given) {
+  const auto run = [&] { return Call(kernel, given).run(); };
+  const detail::Signature& signature = detail::signature_of(kernel);
+  if (signature.empty() || signature[0].device != Device::cuda) return run();
+  return gpu_helper("on_stream_of")(given, nb::cpp_function(run));
+}
 
 PyObject* call_directly(PyObject* self, PyObject* given, PyObject* keywords) noexcept try {
   if (keywords != nullptr && PyDict_Size(keywords) > 0) throw nb::type_error("a kernel takes no keyword arguments");

@@ -39,11 +39,13 @@ struct ArrayObject {
 std::string string_from(nb::handle text);
 Expr expr_from(nb::handle value);
 DType dtype_from(nb::handle type);
+Device device_from(nb::handle device);
 Array array_from(nb::handle values);
 
 bool is_number(nb::handle value);
 nb::object to_python(const std::string& text);
 nb::object to_python(DType type);
+nb::object to_python(Device device);
 
 // A reference that any thread may copy and drop, with or without the GIL.
 std::shared_ptr<PyObject> shared_reference(nb::handle object);
@@ -142,6 +144,14 @@ struct type_caster<taut::DType> : py::Caster<taut::DType, type_caster<taut::DTyp
   static bool accepts(handle value) { return !value.is_none(); }
   static taut::DType read(handle value) { return py::dtype_from(value); }
   static object write(taut::DType value) { return py::to_python(value); }
+};
+
+template <>
+struct type_caster<taut::Device> : py::Caster<taut::Device, type_caster<taut::Device>> {
+  static constexpr auto Name = io_name("taut._device.Device | str", "taut._device.Device");
+  static bool accepts(handle value) { return !value.is_none(); }
+  static taut::Device read(handle value) { return py::device_from(value); }
+  static object write(taut::Device value) { return py::to_python(value); }
 };
 
 template <>

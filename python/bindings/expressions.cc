@@ -98,7 +98,7 @@ void bind_functions(nb::module_& m) {
            {"widening_add", widening_add, "a + b, in the narrowest integer type that holds every result."},
            {"widening_sub", widening_sub, "a - b, in the narrowest integer type that holds every result."},
            {"widening_mul", widening_mul, "a * b, in the narrowest integer type that holds every result."},
-           {"relaxed_mul", relaxed_mul, "The f32 product of two bf16. A sum of these may use the CPU's dot products."},
+           {"relaxed_mul", relaxed_mul, "The f32 product of two halves. Sums of these may use faster instructions."},
            {"saturating_add", saturating_add, "a + b, or the nearest value of the type where that would wrap."},
            {"saturating_sub", saturating_sub, "a - b, or the nearest value of the type where that would wrap."}}) {
     m.def(name, function, "a"_a, "b"_a, doc);

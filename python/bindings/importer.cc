@@ -152,6 +152,7 @@ void bind_conversion(nb::module_& m) {
   keywords<ModelExportOptions>(
       Option{"name", &ModelExportOptions::name}, Option{"cpu", &ModelExportOptions::cpu},
       Option{"strided", &ModelExportOptions::strided}, Option{"winograd", &ModelExportOptions::winograd},
+      Option{"device", &ModelExportOptions::device}, Option{"gpu", &ModelExportOptions::gpu},
       Option{"sizes", importing(&ImportOptions::sizes)}, Option{"samples", importing(&ImportOptions::samples)},
       Option{"operators", importing(&ImportOptions::operators)}, Option{"seed", importing(&ImportOptions::seed)},
       Option{"notice", importing(&ImportOptions::notice)})
@@ -208,7 +209,8 @@ void bind_session(nb::module_& m) {
   keywords<SessionOptions>(Option{"threads", &SessionOptions::threads}, Option{"operators", &SessionOptions::operators},
                            Option{"kept_kernels", &SessionOptions::kept_kernels}, Option{"seed", &SessionOptions::seed},
                            Option{"notice", &SessionOptions::notice}, Option{"winograd", &SessionOptions::winograd},
-                           Option{"profiled", &SessionOptions::profiled}, Option{"state", &SessionOptions::state})
+                           Option{"profiled", &SessionOptions::profiled}, Option{"state", &SessionOptions::state},
+ Option{"device", &SessionOptions::device})
       .def(
           session, "__init__",
           +[](Session* self, const Model& model, const SessionOptions& options) { new (self) Session(model, options); },

@@ -23,7 +23,6 @@ namespace taut::python {
 namespace {
 
 void bind_targets(nb::module_& m) {
-  nb::enum_<Device>(m, "Device", "The kind of processor that runs a kernel's loops.").value("cpu", Device::cpu);
   nb::class_<Instructions>(m, "Instructions", "The instructions that change which code is best.")
       .def_ro("fma", &Instructions::fma, "A multiply and an add that round once.")
       .def_ro("gather", &Instructions::gather, "A gather that is faster than a load for each lane.")
@@ -65,6 +64,7 @@ void bind_kernel(nb::module_& m) {
       .def_ro("seconds", &StageTime::seconds, "Includes the stages that are computed inside it.")
       .def_ro("operations", &StageTime::operations, "Its arithmetic. A multiply-add counts as two.")
       .def_ro("bytes", &StageTime::bytes, "What it took from other stages and gave to them.")
+      .def_ro("accesses", &StageTime::accesses, "All 0, but on the simulated device.")
       .def("__repr__", repr_of_fields);
 
   const auto slow_text = [](std::string (Kernel::*method)() const) {
@@ -120,7 +120,8 @@ auto build_keywords(Part part, Option<Fields>... own) {
       Option{"strict_floats", field(&BuildOptions::strict_floats)}, Option{"cpu", field(&BuildOptions::cpu)},
       Option{"operation_limit", limit}, Option{"in_place", field(&BuildOptions::in_place)},
       Option{"threads", field(&BuildOptions::threads)}, Option{"profiled", field(&BuildOptions::profiled)},
-      Option{"cached", field(&BuildOptions::cached)});
+      Option{"cached", field(&BuildOptions::cached)}, Option{"device", field(&BuildOptions::device)},
+      Option{"gpu", field(&BuildOptions::gpu)}, Option{"seed", field(&BuildOptions::seed)});
 }
 
 }  // namespace
@@ -149,7 +150,7 @@ void bind_kernels(nb::module_& m) {
       "`checked` checks every access and keeps a profile. `strict_floats` never fuses a multiply with an add. `cpu` "
       "is\n"
       "LLVM's name of the CPU to compile for. `in_place` lists outputs that lie in the memory of inputs.\n"
-      "`threads` is the most that the build and each call may use.");
+      "`threads` is the most that the build and each call may use. `device` is \"cpu\", \"cuda\" or \"simulated\".");
   build_keywords<ExportOptions>(&ExportOptions::build, Option{"name", &ExportOptions::name},
                                 Option{"strided", &ExportOptions::strided})
       .def(

@@ -20,6 +20,7 @@ NB_MODULE(_core, m) {  // NOLINT(performance-unnecessary-value-param)
   bind_tensors(m);
   bind_operators(m);
   bind_accelerators(m);
+  bind_gpus(m);
   bind_schedules(m);
   bind_bounds(m);
   bind_kernels(m);

@@ -42,6 +42,8 @@ void bind_stage(nb::module_& m) {
            "Runs a loop of constant extent as the lanes of a vector.")
       .def("unroll", located(&Stage::unroll), "axis"_a, "Writes out each iteration of a loop of constant extent.")
       .def("parallel", located(&Stage::parallel), "axis"_a, "Shares a loop's iterations among threads.")
+      .def("gpu_blocks", located(&Stage::gpu_blocks), "axis"_a, "Gives each iteration to a block of a GPU.")
+      .def("gpu_threads", located(&Stage::gpu_threads), "axis"_a, "Gives each iteration to a thread of a block.")
       .def("prefetch", located(&Stage::prefetch), "source"_a, "axis"_a, "distance"_a,
            "Beside each read of `source`, fetches what it will want `distance` iterations later.")
       .def("tensorize", located(&Stage::tensorize), "axis"_a, "intrinsic"_a,
@@ -140,7 +142,8 @@ void bind_schedules(nb::module_& m) {
   bind_trace(m);
   bind_schedule(m);
   keywords<AutoScheduleOptions>(Option{"cpu", &AutoScheduleOptions::cpu},
-                                Option{"cached", &AutoScheduleOptions::cached})
+                                Option{"cached", &AutoScheduleOptions::cached},
+ Option{"device", &AutoScheduleOptions::device})
       .def(m, "auto_schedule", schedule_by_rule, "schedule"_a,
            "Schedules every stage that no directive has touched. Gives its choices as Python for a Schedule `s`.");
 }

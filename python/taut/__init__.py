@@ -16,9 +16,11 @@ from taut import onnx as onnx
 from taut import op as op
 from taut import pattern as pattern
 from taut._core import *
+from taut._device import Device as Device
 from taut._dtype import DType as DType
 from taut._errors import Error as Error
 from taut._errors import InternalError as InternalError
+from taut._gpu import OnStream as OnStream
 from taut._records import IndexRange as IndexRange
 from taut._records import InPlace as InPlace
 from taut._records import TensorWindow as TensorWindow

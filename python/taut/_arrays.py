@@ -6,6 +6,7 @@ from typing import Any
 
 from taut._dtype import DType
 from taut._errors import Error
+from taut._gpu import dlpack_stream
 from taut._records import TensorWindow
 
 
@@ -18,10 +19,11 @@ def exported(values: Any) -> object:
     if _is_torch(values):
         return _torch_capsule(values)
     if hasattr(values, "__dlpack__"):
+        stream = dlpack_stream(values)
         try:
-            return values.__dlpack__(max_version=(1, 0))
+            return values.__dlpack__(max_version=(1, 0), **stream)
         except TypeError:  # It is from before DLPack 1.
-            return values.__dlpack__()
+            return values.__dlpack__(**stream)
     import numpy
 
     array = numpy.asarray(values).view()
@@ -38,8 +40,12 @@ def _torch_capsule(tensor: Any) -> object:
             "the tensor requires a gradient, and a kernel would give it none",
             hint="pass its detach(), or call inside torch.no_grad()",
         )
-    if not tensor.is_cpu or tensor.layout != torch.strided or tensor.is_neg():
-        raise Error("the tensor's elements do not lie in the CPU's memory", hint="copy it to a plain CPU tensor")
+    if not (tensor.is_cpu or tensor.is_cuda) or tensor.layout != torch.strided or tensor.is_neg():
+        raise Error(
+            "the tensor's elements do not lie in the CPU's memory or a CUDA GPU's", hint="copy it to a plain tensor there"
+        )
+    if tensor.is_cuda:
+        return tensor.detach().__dlpack__(**dlpack_stream(tensor))
     return torch.utils.dlpack.to_dlpack(tensor)
 
 

@@ -70,6 +70,8 @@ def _restore_kernel(schedule: _core.Schedule, arguments: Any, options: dict[str,
 
 
 def _restore_intrinsic(definition: _core.Tensor, inputs: Any, function: Any, tolerance: Any) -> _core.Intrinsic:
+    if function is None:
+        return _core.tensor_core(inputs[0].dtype())
     return _core.Intrinsic(definition, inputs, function, tolerance=tolerance)
 
 

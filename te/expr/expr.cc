@@ -165,8 +165,8 @@ Expr pow(const Operand& base, const Operand& exponent) {
 
 Expr relaxed_mul(const Operand& a, const Operand& b) {
   const auto [x, y] = unified(number(a), number(b), a.where);
-  if (x->type != DType::bf16) {
-    refuse(a.where, {.cause = fmt::format("relaxed_mul takes bf16, but got {}", x->type),
+  if (!is_half(x->type)) {
+    refuse(a.where, {.cause = fmt::format("relaxed_mul takes bf16 or f16, but got {}", x->type),
                      .hint = "convert it with cast(DType::bf16, e)"});
   }
   return make({Op::cast, DType::f32, {x}, may_relax}) * make({Op::cast, DType::f32, {y}, may_relax});

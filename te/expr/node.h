@@ -20,8 +20,10 @@ namespace taut::detail {
 
 // The payload of i64 arithmetic that may overflow, and so must not be rearranged as if it were exact.
 inline constexpr int64_t may_wrap = 1;
-// The payload of a cast from bf16 to f32 that gives a factor of `relaxed_mul`. To drop it is always right.
+// The payload of a cast from bf16 or f16 that gives a factor of `relaxed_mul`. To drop it is always right.
 inline constexpr int64_t may_relax = 2;
+// The payload of an fma that rounds once on any target. Only lowering makes one.
+inline constexpr int64_t must_fuse = 3;
 
 // A named thing that a node refers to. Ids rise with age, and give an order that does not depend on addresses.
 struct Symbol {

@@ -26,6 +26,10 @@ std::vector<int64_t> constant_extents(const Shape& shape, Location where) {
 Array::Array(const Shape& shape, DType type, Location where)
     : Array(detail::allocate_array(constant_extents(shape, where), type, where)) {}
 
+Array::Array(const Shape& shape, DType type, Device device, Location where)
+    : Array(device == Device::cuda ? detail::allocate_on_gpu(constant_extents(shape, where), type, where)
+                                   : Array(shape, type, where)) {}
+
 Array Array::wrap(void* data, const Shape& shape, DType type, std::shared_ptr<void> owner, Location where) {
   return detail::wrap_array(data, constant_extents(shape, where), type, std::move(owner), where);
 }

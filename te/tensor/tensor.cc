@@ -84,6 +84,7 @@ Tensor constant(const Array& values, const Name& name, Location where) {
 }
 
 Tensor detail::constant_sharing(const Array& values, const Name& name, Location where) {
+  require_in_cpu_memory(values, where);
   const Shape shape = values.shape();
   const Formula formula{new_axes(shape.extents.size()), Formula::Constant{values}};
   return define(name_or(name, "constant", where), shape.extents, {values.dtype()}, formula, where)[0];

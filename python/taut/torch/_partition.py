@@ -22,7 +22,7 @@ from torch.fx import Graph, GraphModule, Node, map_arg
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from taut.torch._custom_op import runs_a_kernel
-from taut.torch._segment import Segment, is_number, memory_order
+from taut.torch._segment import Segment, device_of, is_number, memory_order, moves_between_devices
 from taut.torch._sizes import evaluator, fix_settings
 from taut.torch._table import TABLE, Unsupported, aten
 
@@ -69,6 +69,7 @@ def _is_pytorchs_job(node: Node) -> bool:
         node.target is operator.getitem
         or _is_view(node)
         or _draws_random_numbers(node)
+        or moves_between_devices(node)
         or runs_a_kernel(node.target)
         or getattr(node.target, "overloadpacket", None) in _BOOKKEEPING
     )
@@ -130,6 +131,8 @@ class _Partition:
 
     def _translates(self, node: Node) -> bool:
         if any(is_number(source) and source in self._pending for source in node.all_input_nodes):
+            self.close()
+        if self._segment.device is not None and device_of(node) not in (None, self._segment.device):
             self.close()
         example: Any = node.meta.get("val")
         try:

@@ -47,8 +47,26 @@ def memory_order(example: torch.Tensor) -> list[int]:
     return order
 
 
+def device_of(node: Node) -> torch.device | None:
+    """That of the tensors that it gives, if it gives any."""
+    value = node.meta.get("val")
+    examples = value if isinstance(value, list | tuple) else [value]
+    return next((x.device for x in examples if isinstance(x, torch.Tensor)), None)
+
+
+def moves_between_devices(node: Node) -> bool:
+    """A GPU takes the CPU's scalars as they are."""
+
+    def is_elsewhere(source: Node) -> bool:
+        example = source.meta.get("val")
+        is_scalar = isinstance(example, torch.Tensor) and example.is_cpu and example.dim() == 0
+        return device_of(source) not in (None, device_of(node)) and not is_scalar
+
+    return device_of(node) is not None and any(map(is_elsewhere, node.all_input_nodes))
+
+
 def _dtype_of(example: torch.Tensor) -> DType:
-    if not example.is_cpu:
+    if example.device.type not in ("cpu", "cuda"):
         raise Unsupported(f"on the device {example.device}")
     if example.layout != torch.strided or example.is_neg():
         raise Unsupported("on a tensor that is sparse or lazily negated")
@@ -64,6 +82,8 @@ def _transposed(x: Tensor, order: Sequence[int]) -> Tensor:
 
 class Segment:
     def __init__(self, size_sources: dict[Any, Node]) -> None:
+        #: Of all its nodes. None until it has one.
+        self.device: torch.device | None = None
         self._sizes = Sizes(size_sources)
         self._values: dict[Node, Any] = {}
         self._inputs: dict[Tensor, Node] = {}
@@ -75,7 +95,7 @@ class Segment:
             if source not in self._values:
                 raise Unsupported
             self._values[node] = self._values[source][node.args[1]]
-        elif node.target in TABLE:
+        elif node.target in TABLE and not moves_between_devices(node):
             try:
                 with place_of(node):
                     self._values[node] = self._translate(node)
@@ -83,6 +103,7 @@ class Segment:
                 raise
             except taut.Error as error:
                 raise Unsupported(f"here ({error.cause()})") from None
+            self.device = device_of(node) or self.device
         else:
             raise Unsupported
 
@@ -155,12 +176,13 @@ class Segment:
         # tells the kernel to make PyTorch's tensors.
         variables = self._sizes.variables
         sizes = [taut.placeholder((0, size), DType.u8, "size") for size in [*variables.values()] or [taut.Expr(0)]]
-        results = taut.graph.optimize(results)
+        device = self.device or torch.device("cpu")
+        results = taut.graph.optimize(results, device=device.type)
         schedule = taut.Schedule(results)
-        taut.auto_schedule(schedule, cached=True)
-        kernel = taut.build(schedule, [*sizes, *inputs, *results], cached=True)
+        taut.auto_schedule(schedule, cached=True, device=device.type)
+        kernel = taut.build(schedule, [*sizes, *inputs, *results], cached=True, device=device.type)
         input_orders = [None if is_number(node) else memory_order(node.meta["val"]) for node in sources]
-        function = _caller(kernel, input_orders, [sign for _, sign in variables], output_orders)
+        function = _caller(kernel, device, input_orders, [sign for _, sign in variables], output_orders)
         return function, [*sources, *(source for source, _ in variables)]
 
 
@@ -177,6 +199,7 @@ def _fitted(x: Tensor | None, result: Result) -> Tensor:
 
 def _caller(
     kernel: taut.Kernel,
+    device: torch.device,
     input_orders: Sequence[list[int] | None],
     signs: Sequence[int],
     output_orders: Sequence[list[int]],
@@ -194,7 +217,7 @@ def _caller(
                 inputs[k] = inputs[k].permute(order)
             for k in tensors:  # A view with gaps is copied, since it would compile the whole kernel again.
                 inputs[k] = inputs[k].contiguous()
-            made = kernel(*(torch.empty((0, size), dtype=torch.uint8, device="cpu") for size in sizes), *inputs)
+            made = kernel(*(torch.empty((0, size), dtype=torch.uint8, device=device) for size in sizes), *inputs)
             outputs = made if isinstance(made, tuple) else (made,)
             for k, order in transposed_outputs:  # In place, because autograd treats a view in ways of its own.
                 view = outputs[k].permute(order)
