@@ -36,7 +36,7 @@ std::vector<Tensor> inputs_and_outputs(std::vector<Tensor> inputs, const std::ve
 
 Kernel compiled(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs,
                 const ModelKernelOptions& options, Precomputation& ahead, KernelImage* image) {
-  const std::vector<Tensor> optimized = 
+  const std::vector<Tensor> optimized =
       graph::optimize(outputs, {.winograd = options.winograd, .device = options.build.device}, Location());
   BuildOptions building = options.build;
   for (InPlace& update : building.in_place) {
@@ -64,7 +64,8 @@ Kernel build_model_kernel(const std::vector<Tensor>& inputs, const std::vector<T
                           const ModelKernelOptions& options) {
   const DefaultFloatSettings default_floats;
   Precomputation ahead{.cached = options.build.cached};
-  const bool may_keep = options.build.cached && options.takes_only_dense && library_identity && options.build.device == Device::cpu;
+  const bool may_keep =
+      options.build.cached && options.takes_only_dense && library_identity && options.build.device == Device::cpu;
   const std::optional<ObjectCache> cache = may_keep ? ObjectCache::open() : std::nullopt;
   std::optional<Fingerprint> graph = cache ? fingerprint_of(inputs_and_outputs(inputs, outputs)) : std::nullopt;
   if (!cache || !graph || !library_identity) return compiled(inputs, outputs, options, ahead, nullptr);

@@ -38,7 +38,8 @@ std::vector<StageTime> since(const std::vector<StageTime>& before, std::vector<S
 }
 
 std::string label_of(const StageTime& stage) {
-  return printable(stage.place.is_cpp() || !stage.place.is_known() ? stage.name : stage.place.text() + ": " + stage.name);
+  return printable(stage.place.is_cpp() || !stage.place.is_known() ? stage.name
+                                                                   : stage.place.text() + ": " + stage.name);
 }
 
 // Of one run. Each stage waits for the GPU, so the times add up to more than a run takes.
@@ -48,7 +49,8 @@ void print_gpu_stages(std::vector<StageTime> stages, size_t shown) {
   for (const StageTime& stage : stages) {
     const auto rate = [&](int64_t amount) { return static_cast<double>(amount) / stage.seconds / 1e9; };
     if (stage.seconds <= 0) break;
-    std::cout << fmt::format("{:>12} {:>8.0f} {:>8.0f}  {}\n", milliseconds(stage.seconds), rate(stage.operations), rate(stage.bytes), label_of(stage));
+    std::cout << fmt::format("{:>12} {:>8.0f} {:>8.0f}  {}\n", milliseconds(stage.seconds), rate(stage.operations),
+                             rate(stage.bytes), label_of(stage));
   }
 }
 
@@ -59,11 +61,13 @@ void print_simulated_stages(std::vector<StageTime> stages, size_t shown) {
   });
   stages.resize(std::min(shown, stages.size()));
   constexpr const char* row = "{:>14} {:>10} {:>14} {:>10} {:>15} {:>14}  {}\n";
-  std::cout << fmt::format(row, "loaded sectors", "at least", "stored sectors", "at least", "shared accesses", "bank conflicts", "node: stage");
+  std::cout << fmt::format(row, "loaded sectors", "at least", "stored sectors", "at least", "shared accesses",
+                           "bank conflicts", "node: stage");
   for (const StageTime& stage : stages) {
     const AccessCounts& counts = stage.accesses;
-    std::cout << fmt::format(row, counts.loaded_sectors, counts.least_loaded_sectors, counts.stored_sectors, counts.least_stored_sectors,
-                             counts.shared_accesses, counts.bank_conflicts, label_of(stage));
+    std::cout << fmt::format(row, counts.loaded_sectors, counts.least_loaded_sectors, counts.stored_sectors,
+                             counts.least_stored_sectors, counts.shared_accesses, counts.bank_conflicts,
+                             label_of(stage));
   }
 }
 
@@ -76,11 +80,9 @@ void print_stages(const std::vector<StageTime>& stages, size_t shown, double run
     const auto share_of = [&](int64_t amount, double peak) {
       return 100 * static_cast<double>(amount) / stage.seconds / peak;
     };
-    std::cout << fmt::format(
-        "{:>12} {:>5.1f}% {:>9.0f}% {:>5.0f}%  {}\n", milliseconds(stage.seconds / runs),
-        100 * stage.seconds / all_seconds, share_of(stage.operations, peaks.operations_per_second),
-        share_of(stage.bytes, peaks.bytes_per_second),
-        label_of(stage));
+    std::cout << fmt::format("{:>12} {:>5.1f}% {:>9.0f}% {:>5.0f}%  {}\n", milliseconds(stage.seconds / runs),
+                             100 * stage.seconds / all_seconds, share_of(stage.operations, peaks.operations_per_second),
+                             share_of(stage.bytes, peaks.bytes_per_second), label_of(stage));
     rest -= stage.seconds;
   }
   std::cout << fmt::format("{:>12} {:>5.1f}% {:>17}  {}\n", milliseconds(rest / runs), 100 * rest / all_seconds, "",
@@ -93,7 +95,10 @@ void bench_model(const ModelRequest& request, const BenchRequest& bench) {
   std::optional<Progress> progress("compiling the model");
   importer::Session session;
   NamedArrays inputs;
-  importer::SessionOptions options{.threads = bench.threads, .winograd = request.winograd, .profiled = request.device != Device::cuda, .device = request.device};
+  importer::SessionOptions options{.threads = bench.threads,
+                                   .winograd = request.winograd,
+                                   .profiled = request.device != Device::cuda,
+                                   .device = request.device};
   const double first = seconds_of([&] {
     const importer::Model model = importer::read_onnx(request.path);
     inputs = load_all_inputs(request, model);

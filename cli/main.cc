@@ -49,10 +49,12 @@ void add_inputs(CLI::App& command, ModelRequest& request) {
       ->check(has_name)
       ->allow_extra_args(false);
   command.add_flag("!--no-winograd", request.winograd, "Compute each convolution as plain sums of products");
-  static const std::map<std::string, Device> devices{{"cpu", Device::cpu}, {"cuda", Device::cuda}, {"simulated", Device::simulated}};
+  static const std::map<std::string, Device> devices{
+      {"cpu", Device::cpu}, {"cuda", Device::cuda}, {"simulated", Device::simulated}};
   command
-      .add_option_function<std::string>("--device", [&request](const std::string& name) { request.device = devices.at(name); },
-                                        "The CPU, a GPU, or a GPU's program on the CPU under checks")
+      .add_option_function<std::string>(
+          "--device", [&request](const std::string& name) { request.device = devices.at(name); },
+          "The CPU, a GPU, or a GPU's program on the CPU under checks")
       ->check(CLI::IsMember(devices));
 }
 
@@ -131,7 +133,8 @@ CLI::App& add_build(CLI::App& app, CommandLine& line) {
       ->required();
   build.add_option("--name", line.function_name, "Call the function NAME_run; by default the file gives the name")
       ->type_name("NAME");
-  build.add_option("--gpu", line.request.gpu, "With --device cuda, the oldest to run on; by default sm_80")->type_name("GPU");
+  build.add_option("--gpu", line.request.gpu, "With --device cuda, the oldest to run on; by default sm_80")
+      ->type_name("GPU");
   build.add_flag("--strided", line.is_strided, "Let the tensors have any strides");
   return build;
 }
@@ -143,7 +146,8 @@ void check_usage(const CommandLine& line, const CLI::App& run, const CLI::App& b
     if (run && line.output_directory.empty()) throw CLI::RequiredError("For a model, --output-dir");
   } else if (build) {
     throw CLI::ValidationError("build is for models. A script calls export_kernel, and is run with `taut run`");
-  } else if (!run || !line.request.inputs.empty() || !line.output_directory.empty() || line.request.device != Device::cpu) {
+  } else if (!run || !line.request.inputs.empty() || !line.output_directory.empty() ||
+             line.request.device != Device::cpu) {
     throw CLI::ValidationError(
         "bench, show, --input, --device and --output-dir are for models. Put a script's arguments after --");
   }

@@ -90,7 +90,8 @@ std::string text_of(importer::Graph graph, View view, const ModelRequest& reques
   if (view != View::graph) graph.outputs = optimized(graph, request);
   std::ostringstream text;
   Schedule schedule(graph.outputs);
-  const std::string directives = view == View::graph ? "" : auto_schedule(schedule, {.cpu = request.cpu, .device = request.device});
+  const std::string directives =
+      view == View::graph ? "" : auto_schedule(schedule, {.cpu = request.cpu, .device = request.device});
   switch (view) {
     case View::graph: return graph::to_string(graph.outputs);
     case View::schedule: text << directives; break;
@@ -128,7 +129,8 @@ void build_model(const ModelRequest& request, const std::string& path, const std
   const importer::Model model = importer::read_onnx(request.path);
   const importer::ImportOptions importing = options_for(request, model);
   const Progress progress("compiling the model");
-  importer::export_model(model, path, {importing, name, request.cpu, is_strided, request.winograd, request.device, request.gpu});
+  importer::export_model(model, path,
+                         {importing, name, request.cpu, is_strided, request.winograd, request.device, request.gpu});
 }
 
 void show_model(const ModelRequest& request, View view) {

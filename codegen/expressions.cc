@@ -127,7 +127,8 @@ Value* ExpressionEmitter::emit(const Expr& e, const Values& inputs) {
 Value* ExpressionEmitter::emit_read(const Expr& load, const MemoryAccess& access) {
   if (!scope_.read_element) return emit_load(b_, access);
   const auto nothing = [&] { return llvm::Constant::getNullValue(b_.memory_type(load->type)); };
-  return from_memory(b_, b_.branch(access.guard, [&] { return scope_.read_element(load, access.base); }, nothing), load->type);
+  return from_memory(
+      b_, b_.branch(access.guard, [&] { return scope_.read_element(load, access.base); }, nothing), load->type);
 }
 
 // The constant is added last, where it folds into the addressing mode and leaves the rest to share and to hoist.

@@ -43,12 +43,15 @@ void count_accesses(const Schedule& schedule, const BoundOptions& bounds, const 
   program->is_only_sampled = true;
   const Kernel kernel = compile(Program(program), where);
   std::vector<Array> arrays;
-  for (const Tensor& argument : arguments) arrays.emplace_back(sizes.values_of(argument.shape()), argument.dtype(), where);
+  for (const Tensor& argument : arguments)
+    arrays.emplace_back(sizes.values_of(argument.shape()), argument.dtype(), where);
   kernel.run(arrays, where);
 
   auto stage = explanation.stages.begin();
   for (const StageTime& counted : kernel.stage_times(where)) {
-    const auto is_it = [&](const StageExplanation& other) { return other.tensor->name == counted.name && !other.accesses; };
+    const auto is_it = [&](const StageExplanation& other) {
+      return other.tensor->name == counted.name && !other.accesses;
+    };
     const auto found = std::find_if(stage, explanation.stages.end(), is_it);
     if (found != explanation.stages.end()) (stage = found)->accesses = counted.accesses;
   }
@@ -56,10 +59,12 @@ void count_accesses(const Schedule& schedule, const BoundOptions& bounds, const 
 
 std::string accesses_text(const AccessCounts& counts) {
   return fmt::format(
-      "a few of its blocks load {} sectors (at least {}) and store {} (at least {}); their {} accesses to shared memory "
+      "a few of its blocks load {} sectors (at least {}) and store {} (at least {}); their {} accesses to shared "
+      "memory "
       "have {} bank conflicts",
       with_commas(counts.loaded_sectors), with_commas(counts.least_loaded_sectors), with_commas(counts.stored_sectors),
-      with_commas(counts.least_stored_sectors), with_commas(counts.shared_accesses), with_commas(counts.bank_conflicts));
+      with_commas(counts.least_stored_sectors), with_commas(counts.shared_accesses),
+      with_commas(counts.bank_conflicts));
 }
 
 }  // namespace taut::detail

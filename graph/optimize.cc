@@ -86,7 +86,8 @@ Rule widened_rows() {
 // On a GPU it becomes one of `relaxed_mul` instead, which tensor cores may compute.
 Rule relaxed_products() {
   return rule_in_place(is_op("matmul").satisfies(holds_halves), [](const Match& match) {
-    return with_other_factors(match.root(), [](const Expr& factor) { return make({Op::cast, DType::f32, factor->operands, may_relax}); });
+    return with_other_factors(
+        match.root(), [](const Expr& factor) { return make({Op::cast, DType::f32, factor->operands, may_relax}); });
   });
 }
 
@@ -129,7 +130,10 @@ std::vector<Rule> rules_for(const OptimizeOptions& options, const Target& target
 std::vector<Tensor> optimize(const std::vector<Tensor>& outputs, const OptimizeOptions& options, Location where) {
   const DefaultFloatSettings default_floats;
   if (options.device != Device::cpu) {
-    return rewrite(outputs, {error_functions(), softmax_by_reciprocals(), logarithms_of_sums(), relaxed_products(), opened_transposed_convolutions()}, where);
+    return rewrite(outputs,
+                   {error_functions(), softmax_by_reciprocals(), logarithms_of_sums(), relaxed_products(),
+                    opened_transposed_convolutions()},
+                   where);
   }
   return keep_channels_last(rewrite(outputs, rules_for(options, find_target(options.cpu, where)), where));
 }

@@ -59,7 +59,7 @@ class TailRemover {
   bool allows_extra_updates(const Stmt& stmt) const {
     if (const auto* loop = stmt.as<For>()) {
       const auto is_same_for_all = [&](const Expr& e) { return !e->has_effect && !uses_any(e, tile_variables_); };
-      return !is_on_gpu(loop->kind) && is_same_for_all(loop->begin) && is_same_for_all(loop->end);
+      return is_same_for_all(loop->begin) && is_same_for_all(loop->end);
     }
     if (const auto* branch = stmt.as<If>()) {
       return !branch->condition->has_effect &&

@@ -117,14 +117,14 @@ class UnitWriter {
           write_symbol(*loop.variable->symbol);
           write(loop.kind);
         },
-        [&](const Rounds& rounds) { write_symbol(*rounds.variable->symbol); },                                        //
-        [&](const Let& let) { write_symbol(*let.variable->symbol); },                                                 //
-        [](const If&) {},                                                                                             //
-        [&](const Store& store) { write(store.mode); },  //
-        [&](const Sync& sync) { write(sync.kind, sync.pending); },  //
-        [&](const WarpCall& call) { write(call.kind); },  //
-        [&](const Prefetch& hint) { write_buffer(hint.buffer); },  //
-        [](const Evaluate&) {},                                                                                       //
+        [&](const Rounds& rounds) { write_symbol(*rounds.variable->symbol); },  //
+        [&](const Let& let) { write_symbol(*let.variable->symbol); },           //
+        [](const If&) {},                                                       //
+        [&](const Store& store) { write(store.mode); },                         //
+        [&](const Sync& sync) { write(sync.kind, sync.pending); },              //
+        [&](const WarpCall& call) { write(call.kind); },                        //
+        [&](const Prefetch& hint) { write_buffer(hint.buffer); },               //
+        [](const Evaluate&) {},                                                 //
         [&](const Block& list) {
           write(list.statements.size(), list.buffers.size());
           for (const BufferRef& buffer : list.buffers) write_buffer(buffer);

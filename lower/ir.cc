@@ -72,8 +72,8 @@ Stmt folded(StmtKind kind) {
       [](Produce& stage) { return stage.body.empty() ? Stmt() : Stmt(stage); },
       [](Count& count) { return is_false(count.guard) ? Stmt() : Stmt(count); },
       [](CallRoutine& call) { return Stmt(std::move(call)); },  //
-      [](Sync& sync) { return Stmt(sync); },  //
-      [](WarpCall& call) { return Stmt(std::move(call)); },  //
+      [](Sync& sync) { return Stmt(sync); },                    //
+      [](WarpCall& call) { return Stmt(std::move(call)); },     //
       [](Allocate& allocate) { return Stmt(allocate); },        //
       [](CallUnit& call) { return Stmt(std::move(call)); });
 }

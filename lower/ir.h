@@ -194,8 +194,8 @@ struct CallUnit {
   Expr begin = integer(0), end = integer(0);
 };
 
-using StmtKind = std::variant<For, Rounds, Let, If, Store, Prefetch, Evaluate, Block, Produce, Count, CallRoutine,
-                              Sync, WarpCall, Allocate, CallUnit>;
+using StmtKind = std::variant<For, Rounds, Let, If, Store, Prefetch, Evaluate, Block, Produce, Count, CallRoutine, Sync,
+                              WarpCall, Allocate, CallUnit>;
 
 struct StmtNode {
   explicit StmtNode(StmtKind kind) : kind(std::move(kind)) {}

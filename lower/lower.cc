@@ -68,11 +68,11 @@ void run_gpu_passes(Pipeline& run, const LoopProgram& program) {
   run(name_data_bounds);
   run(trim_loops);
   run(simplify_statement, Facts());
-  run(partition_loops);
-  run(unroll_loops);
   run(branch_on_selects);
   run(mask_lanes);
   run(unroll_lanes);
+  run(partition_loops);
+  run(unroll_loops);
   run(simplify_statement, Facts());
   run(flatten_select_chains);
 

@@ -34,8 +34,8 @@ Stmt masked(const Stmt& stmt, const Expr& mask) {
       [&](const Let&) { return has_no_lanes(); },            //
       [&](const Prefetch&) { return has_no_lanes(); },       //
       [&](const CallRoutine&) { return has_no_lanes(); },    //
-      [&](const Sync&) { return has_no_lanes(); },  //
-      [&](const WarpCall&) { return has_no_lanes(); },  //
+      [&](const Sync&) { return has_no_lanes(); },           //
+      [&](const WarpCall&) { return has_no_lanes(); },       //
       [&](const Allocate&) { return has_no_lanes(); },       //
       [&](const CallUnit&) { return has_no_lanes(); });
 }

@@ -14,7 +14,8 @@ namespace {
 
 class LaneNarrower {
  public:
-  LaneNarrower(Expr lane, const Facts& facts) : lane_(std::move(lane)), facts_(facts), low_half_(facts, std::vector{lane_}) {}
+  LaneNarrower(Expr lane, const Facts& facts)
+      : lane_(std::move(lane)), facts_(facts), low_half_(facts, std::vector{lane_}) {}
 
   Expr operator()(const Expr& e) {
     if (e->op == Op::load) return with_narrow_offset(e);

@@ -64,7 +64,8 @@ class MemoryPlanner {
     const MemorySlot need = need_of(buffer);
     // Copies of a loop's body declare the same buffer.
     if (const auto known = in_registers_.find(buffer); known != in_registers_.end()) return known->second;
-    if (best_ == BestMemory::registers && may_fit_in_registers(*buffer) && take_stack(need, stack_budget_with_registers)) {
+    if (best_ == BestMemory::registers && may_fit_in_registers(*buffer) &&
+        take_stack(need, stack_budget_with_registers)) {
       return in_registers_[buffer] = add_slot(need, registers);
     }
     if (const auto reused = take_vacant([&](const MemorySlot& slot) { return holds(slot, need); })) return *reused;

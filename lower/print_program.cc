@@ -132,8 +132,7 @@ class ProgramPrinter {
         [&](const Store& write) {
           const auto values = std::span(parts).first(write.values.size());
           const auto targets = std::span(parts).last(write.targets.size());
-          line(fmt::format("{}{} = {}", prefix_of(write.mode), fmt::join(targets, ", "),
-                           fmt::join(values, ", ")));
+          line(fmt::format("{}{} = {}", prefix_of(write.mode), fmt::join(targets, ", "), fmt::join(values, ", ")));
         },
         [&](const Prefetch& hint) { line(fmt::format("prefetch {}[{}]", text_.name(*hint.buffer), parts[0])); },
         [&](const Evaluate&) { line(parts[0]); },

@@ -105,9 +105,11 @@ class ReductionBuilder {
     }
     const Stmt updates = builder_.loops(nest_, from, loops_.size(), update_states(nest_, tile.at(lane / group), next));
     const Stmt work = block({builder_.spatial_loops(nest_, from, start), split_lanes(updates, lane, group)});
-    return block(
-        {without_tail_guards(work, tile_variables, element_guards), builder_.spatial_loops(nest_, from, finish)},
-        tile.buffers);
+    // The sums of a GPU stay in registers only if each has a fixed place.
+    const bool keeps_guards = builder_.target().device != Device::cpu;
+    return block({keeps_guards ? work : without_tail_guards(work, tile_variables, element_guards),
+                  builder_.spatial_loops(nest_, from, finish)},
+                 tile.buffers);
   }
 
   // Neighbouring lanes share a state where one instruction adds up their products.

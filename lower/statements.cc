@@ -273,7 +273,8 @@ std::vector<Expr> StatementBuilder::initial_state(const Nest& nest) const {
 
 Stmt StatementBuilder::write_results(const Nest& nest, std::vector<Expr> results) const {
   const bool streams = nest.realization->stage->storage.streamed.has_value();
-  return block({Store{elements(nest), std::move(results), streams ? Store::Mode::streamed : Store::Mode::plain}, count(nest)});
+  return block(
+      {Store{elements(nest), std::move(results), streams ? Store::Mode::streamed : Store::Mode::plain}, count(nest)});
 }
 
 Stmt StatementBuilder::count(const Nest& nest) const {

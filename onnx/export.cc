@@ -22,7 +22,8 @@ class ChainOfPlan {
     callers_slots_ = std::ssize(slots_);
     for (const PlanStep& step : plan.steps) {
       if (const auto* part = std::get_if<Part>(&step)) {
-        add(part->inputs, graph::optimize(part->outputs, {options.cpu, options.winograd, options.device}, Location()), part->stored);
+        add(part->inputs, graph::optimize(part->outputs, {options.cpu, options.winograd, options.device}, Location()),
+            part->stored);
       } else {
         add_size(std::get<SizeFromData>(step));
       }
@@ -75,5 +76,7 @@ class ChainOfPlan {
 void taut::importer::export_model(const Model& model, const std::string& path, const ModelExportOptions& options,
                                   Location where) {
   const detail::ChainOfPlan chain(detail::to_plan(model, options.importing), options);
-  detail::export_chain(chain.kernels, path, {.name = options.name, .build = {.cpu = options.cpu, .device = options.device, .gpu = options.gpu}}, where);
+  detail::export_chain(
+      chain.kernels, path,
+      {.name = options.name, .build = {.cpu = options.cpu, .device = options.device, .gpu = options.gpu}}, where);
 }

@@ -84,7 +84,8 @@ void Planner::add_part_for_new(std::vector<Tensor> tensors) {
 
 // `tensors` are those that the part's outputs stand for.
 void Planner::compile(Part& part, const std::vector<Tensor>& tensors) const {
-  BuildOptions options{.threads = options_.threads, .profiled = options_.profiled, .cached = true, .device = options_.device};
+  BuildOptions options{
+      .threads = options_.threads, .profiled = options_.profiled, .cached = true, .device = options_.device};
   part.device = options_.device;
   for (size_t k = 0; k < tensors.size() && part.device != Device::cuda; ++k) {
     const auto input = continued_.find(tensors[k]);

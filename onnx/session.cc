@@ -141,9 +141,10 @@ std::shared_ptr<SessionData> new_session(const importer::Model& model, const imp
     }
     return conversion.convert_model(std::move(scope), {});
   };
-  const Runner::Options running{{options.threads, options.winograd, options.profiled, !options.state.empty(), options.device},
-                                options.kept_kernels,
-                                state_pairs(*model.shared(), options.state)};
+  const Runner::Options running{
+      {options.threads, options.winograd, options.profiled, !options.state.empty(), options.device},
+      options.kept_kernels,
+      state_pairs(*model.shared(), options.state)};
   return std::make_shared<SessionData>(model, catalog, convert, running);
 }
 

@@ -60,8 +60,8 @@ TautStatus DeviceCall::try_launch(TautCall& call, const TautLaunch& kernel, int6
                                   const int64_t* words) noexcept {
   return attempt(call, [&] {
     if (blocks > max_launch_blocks) {
-      refuse(where_, {.cause = kernel.stage + (" has " + std::to_string(blocks)) +
-                               " blocks, and a GPU takes at most " + std::to_string(max_launch_blocks),
+      refuse(where_, {.cause = kernel.stage + (" has " + std::to_string(blocks)) + " blocks, and a GPU takes at most " +
+                               std::to_string(max_launch_blocks),
                       .hint = "give each block more of the work"});
     }
     if (kernel.may_fail != 0 && record_ == nullptr) {

@@ -14,7 +14,7 @@ struct FailureRecord {
 
   const void* label;  // The address of its word in the host's table, or null.
   int64_t detail_count;
-  uint64_t unsigned_details;  // A bit for each of the first 64.
+  uint64_t unsigned_details;      // A bit for each of the first 64.
   int64_t details[most_details];  // NOLINT(modernize-avoid-c-arrays): compiled code writes it.
 };
 

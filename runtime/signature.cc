@@ -82,10 +82,11 @@ ArrayLayout layout_for(const View& array, const ArgumentRule& rule) {
   const ArgumentRule& rule = signature[index];
   const bool is_sent = !array.is_on_gpu() && array.shape.empty() && !rule.is_output && !rule.in_place_with;
   if (array.is_on_gpu() == (rule.device == Device::cuda) || is_sent || array.bytes == 0) return;
-  refuse_call(signature,
-              argument_name(signature, index) + (array.is_on_gpu() ? " is in a GPU's memory, but the kernel runs on the CPU"
-                                                                   : " is in the CPU's memory, but the kernel runs on a GPU"),
-              "copy it there with Array::to, or build the kernel for the other device", where);
+  refuse_call(
+      signature,
+      argument_name(signature, index) + (array.is_on_gpu() ? " is in a GPU's memory, but the kernel runs on the CPU"
+                                                           : " is in the CPU's memory, but the kernel runs on a GPU"),
+      "copy it there with Array::to, or build the kernel for the other device", where);
 }
 
 }  // namespace

@@ -106,7 +106,8 @@ void check_place_on_gpu(const StageData& stage, const LoopPath& path) {
   for (const EnclosingLoop& outer : path) {
     const LoopKind kind = outer.leaf->kind;
     if (kind == LoopKind::gpu_threads && outer.stage->uses_tensor_cores()) {
-      refuse_place(stage, "compute", stage.computed, fmt::format("each iteration of {} is a whole warp's", loop_name(outer)),
+      refuse_place(stage, "compute", stage.computed,
+                   fmt::format("each iteration of {} is a whole warp's", loop_name(outer)),
                    "name a loop outside the threads, or leave the loads to the tensor cores");
     }
     const auto clashes = [&](const Leaf& own) { return own.kind == kind || own.kind == LoopKind::gpu_blocks; };

@@ -38,8 +38,8 @@ Intrinsic tensor_core(DType factors, Location where) {
     return sum(is_float(factors) ? relaxed_mul(x, y) : cast(DType::i32, x) * cast(DType::i32, y), {k});
   };
   const Tensor product = compute({16, 8}, element, detail::tensor_core_name(factors));
-  return Intrinsic(std::make_shared<const detail::IntrinsicData>(
-      detail::IntrinsicData{.definition = product, .inputs = {a, b}, .function = {}, .options = {}, .is_tensor_core = true}));
+  return Intrinsic(std::make_shared<const detail::IntrinsicData>(detail::IntrinsicData{
+      .definition = product, .inputs = {a, b}, .function = {}, .options = {}, .is_tensor_core = true}));
 }
 
 }  // namespace taut

@@ -26,6 +26,7 @@ target_compile_definitions(schedule_tests PRIVATE SOURCE_FOLDER="${PROJECT_SOURC
 
 include(onnx/setup.cmake)
 include(export/setup.cmake)
+include(gpu/setup.cmake)
 if(TAUT_PYTHON)
   include(python/setup.cmake)
 endif()

@@ -40,7 +40,8 @@ class RowGroup {
     }
     const int64_t length = estimate(length_);
     while (length % lanes != 0 || length / lanes < warp_threads) lanes /= 2;
-    const auto threads = static_cast<int64_t>(std::bit_floor<uint64_t>(std::clamp(length / lanes / 2, warp_threads, 2 * usual_block_threads)));
+    const auto threads = static_cast<int64_t>(
+        std::bit_floor<uint64_t>(std::clamp(length / lanes / 2, warp_threads, 2 * usual_block_threads)));
 
     const std::vector<Axis> rows(root_.formula.axes.begin(), root_.formula.axes.end() - 1);
     int64_t held_bytes = 0;
@@ -90,7 +91,8 @@ class RowGroup {
            ranges.size() == 1 && ranges[0].begin.as_int() == 0 && ranges[0].end.same_as(length_);
   }
 
-  void cut_row(const StagePlan& stage, const Axis& along, int64_t threads, int64_t lanes, const std::vector<Axis>& rows) const {
+  void cut_row(const StagePlan& stage, const Axis& along, int64_t threads, int64_t lanes,
+               const std::vector<Axis>& rows) const {
     GpuScheduler::Layout layout{.serial = scheduler_.s[stage.tensor].loops()};
     layout.serial.pop_back();
     if (&stage == &root_) layout = {.blocks = rows};

@@ -28,8 +28,8 @@ std::optional<GpuProduct> as_product(const StagePlan& root, const StagePlan& sum
   const Formula& formula = sums.formula;
   const int last = last_long_axis(sums.tensor);
   if (!sums.reduces() || last < 1 || formula.ranges().empty() || sums.tensor->types.size() > 1 ||
-      formula.combiner().state.size() > 1 || !std::ranges::all_of(formula.ranges(), is_fixed_range) || sums.nodes > 100 ||
-      sums.iterations() < least_side * estimated_elements(sums.tensor)) {
+      formula.combiner().state.size() > 1 || !std::ranges::all_of(formula.ranges(), is_fixed_range) ||
+      sums.nodes > 100 || sums.iterations() < least_side * estimated_elements(sums.tensor)) {
     return std::nullopt;
   }
   GpuProduct product{root, sums, find_all(formula.values(), Op::read), {}, {}};
@@ -58,7 +58,8 @@ std::optional<GpuProduct> product_in(const GpuScheduler& scheduler, const StageP
   if (!root.is_map()) return root.data->computed_into ? std::nullopt : as_product(root, root);
   for (const Expr& read : root.reads) {
     const StagePlan& source = scheduler.plan.of(tensor_of(read));
-    if (!scheduler.may_attach(source) || source.uses.size() != 1 || !same(source.tensor.shape(), root.tensor.shape())) continue;
+    if (!scheduler.may_attach(source) || source.uses.size() != 1 || !same(source.tensor.shape(), root.tensor.shape()))
+      continue;
     bool is_in_place = true;
     for (int d = 0; d < root.tensor.rank(); ++d) {
       is_in_place &= root.tensor.shape()[d].as_int() == 1 || indices_of(read)[d].same_as(root.formula.axes[d]);
@@ -138,7 +139,9 @@ class RegisterTiling {
   void cut_side(const std::vector<int>& axes, int64_t per_thread) {
     const StagePlan& sums = product_.sums;
     const Axis& innermost = sums.formula.axes[axes[0]];
-    const auto is_along_it = [&](const Expr& read) { return !uses(read, innermost) || read->operands.back().same_as(innermost); };
+    const auto is_along_it = [&](const Expr& read) {
+      return !uses(read, innermost) || read->operands.back().same_as(innermost);
+    };
     const int64_t extent = estimate(sums.tensor.shape()[axes[0]]);
     const auto each = std::min(per_thread, static_cast<int64_t>(std::bit_floor<uint64_t>(extent)));
     const int64_t lanes = std::ranges::all_of(product_.operands, is_along_it) ? std::min<int64_t>(each, 4) : 1;
@@ -188,12 +191,14 @@ class RegisterTiling {
     for (const Expr& read : product_.operands) {
       const auto is_of_same_tensor = [&](const Expr& other) { return other->symbol == read->symbol; };
       const SharedOperand operand(read, tile_);
-      if (operand.extents.empty() || std::ranges::count_if(find_all(product_.sums.formula.expressions(), Op::read), is_of_same_tensor) > 1 ||
+      if (operand.extents.empty() ||
+          std::ranges::count_if(find_all(product_.sums.formula.expressions(), Op::read), is_of_same_tensor) > 1 ||
           bytes + operand.bytes() > 2 * most_operand_bytes) {
         continue;
       }
       bytes += operand.bytes();
-      const bool threads_take_rows = uses(read, column) && !uses(read->operands.back(), column) && operand.extents.back() >= least_side;
+      const bool threads_take_rows =
+          uses(read, column) && !uses(read->operands.back(), column) && operand.extents.back() >= least_side;
       operand.stage(scheduler_, sums, step, threads_, threads_take_rows, in_ring);
     }
   }
@@ -235,8 +240,8 @@ int64_t SharedOperand::elements() const {
   return count;
 }
 
-void SharedOperand::stage(const GpuScheduler& scheduler, const Tensor& sums, const Axis& step, int64_t threads, bool pads,
-                          bool in_ring) const {
+void SharedOperand::stage(const GpuScheduler& scheduler, const Tensor& sums, const Axis& step, int64_t threads,
+                          bool pads, bool in_ring) const {
   const Tensor source = tensor_of(read);
   const Tensor copy = scheduler.s.cache_read(source, "shared", {sums}, scheduler.where);
   const Stage stage = scheduler.s[copy].compute_at(scheduler.s[sums], step, scheduler.where).keep_box(scheduler.where);

@@ -30,7 +30,8 @@ struct SharedOperand {
   int64_t elements() const;
   int64_t bytes() const { return elements() * byte_size(read->type); }
   // With `pads`, its rows lie an odd multiple of 16 bytes apart, so that eight of them cover all the banks.
-  void stage(const GpuScheduler& scheduler, const Tensor& sums, const Axis& step, int64_t threads, bool pads, bool in_ring) const;
+  void stage(const GpuScheduler& scheduler, const Tensor& sums, const Axis& step, int64_t threads, bool pads,
+             bool in_ring) const;
 };
 
 bool schedule_on_tensor_cores(GpuScheduler& scheduler, const GpuProduct& product);

@@ -30,8 +30,8 @@ void GpuScheduler::arrange(const Tensor& tensor, const Layout& layout) const {
 }
 
 // The outermost loop runs once if the estimate is right. It leaves the others constant extents whatever the sizes are.
-void GpuScheduler::fill_together(const Tensor& tensor, const std::vector<Axis>& order, int64_t elements, int64_t threads,
-                                 int64_t lanes) const {
+void GpuScheduler::fill_together(const Tensor& tensor, const std::vector<Axis>& order, int64_t elements,
+                                 int64_t threads, int64_t lanes) const {
   constexpr int64_t most_turns = 16;
   if (!same(order, s[tensor].loops())) s[tensor].reorder(order, where);
   std::vector<Axis> vectors = order;

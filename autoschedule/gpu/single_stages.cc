@@ -44,8 +44,9 @@ void spread_elements(const GpuScheduler& scheduler, const Tensor& tensor, int64_
 
 void give_each_element_a_thread(const GpuScheduler& scheduler, const StagePlan& stage) {
   const int last = last_long_axis(stage.tensor);
-  const int64_t elements = as_count(estimated_elements(stage.tensor) /
-                                    static_cast<double>(stage.scan() ? estimate(stage.tensor.shape()[stage.scan()->axis]) : 1));
+  const int64_t elements =
+      as_count(estimated_elements(stage.tensor) /
+               static_cast<double>(stage.scan() ? estimate(stage.tensor.shape()[stage.scan()->axis]) : 1));
   const std::vector<Axis> steps = loops_that(true, scheduler, stage.tensor);
   std::vector<Axis> order = loops_that(false, scheduler, stage.tensor);
   order.insert(order.end(), steps.begin(), steps.end());
@@ -62,7 +63,8 @@ void give_each_element_a_thread(const GpuScheduler& scheduler, const StagePlan& 
 
 // `lanes` neighbouring steps go to one thread, and then on to the next.
 void share_steps(const GpuScheduler& scheduler, const Tensor& tensor, int64_t elements, int64_t steps, int64_t lanes) {
-  const int64_t sharers = power_of_two_within(steps / lanes, elements * warp_threads >= enough_threads ? warp_threads : usual_block_threads);
+  const int64_t sharers = power_of_two_within(
+      steps / lanes, elements * warp_threads >= enough_threads ? warp_threads : usual_block_threads);
   GpuScheduler::Layout layout{.inner = loops_that(true, scheduler, tensor)};
   if (lanes > 1) std::tie(layout.inner.back(), layout.lanes) = scheduler.split(tensor, layout.inner.back(), lanes);
   const auto [turn, thread] = scheduler.split(tensor, layout.inner.back(), sharers);
@@ -101,10 +103,12 @@ bool reduce_across_threads(const GpuScheduler& scheduler, const StagePlan& stage
 bool scan_across_threads(const GpuScheduler& scheduler, const StagePlan& stage) {
   if (!stage.scan() || stage.formula.combiner().algebra == Algebra::sequential) return false;
   const int64_t length = estimate(stage.tensor.shape()[stage.scan()->axis]);
-  if (length < 8 * warp_threads || as_count(estimated_elements(stage.tensor)) / length >= enough_threads / 16) return false;
+  if (length < 8 * warp_threads || as_count(estimated_elements(stage.tensor)) / length >= enough_threads / 16)
+    return false;
   const std::vector<Axis> lines = loops_that(false, scheduler, stage.tensor);
-  const auto [thread, step] = scheduler.s[stage.tensor].split_parts(
-      stage.formula.axes[stage.scan()->axis], power_of_two_within(length / 8, usual_block_threads), {}, scheduler.where);
+  const auto [thread, step] =
+      scheduler.s[stage.tensor].split_parts(stage.formula.axes[stage.scan()->axis],
+                                            power_of_two_within(length / 8, usual_block_threads), {}, scheduler.where);
   scheduler.arrange(stage.tensor, {.blocks = lines, .threads = {thread}, .inner = {step}});
   return true;
 }

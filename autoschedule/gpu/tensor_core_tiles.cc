@@ -17,7 +17,9 @@ std::optional<DType> factors_in(const GpuProduct& product) {
   const Expr &value = formula.values()[0], &next = formula.combiner().combine[0];
   const auto is_plain = [&](const Expr& read) {
     return std::ranges::all_of(indices_of(read), [&](const Expr& index) {
-      return (index->op == Op::variable || index->op == Op::constant) && std::ranges::count_if(read->operands, [&](const Expr& other) { return share_variable(index, other); }) <= 1;
+      return (index->op == Op::variable || index->op == Op::constant) &&
+             std::ranges::count_if(read->operands, [&](const Expr& other) { return share_variable(index, other); }) <=
+                 1;
     });
   };
   const auto is_factor = [&](const Expr& e) {
@@ -40,7 +42,8 @@ std::optional<DType> factors_in(const GpuProduct& product) {
 struct WarpCut {
   Axis block, warp, turn, within;
 
-  WarpCut(const GpuScheduler& scheduler, const Tensor& tensor, const Axis& axis, int64_t warps, int64_t turns, int64_t core) {
+  WarpCut(const GpuScheduler& scheduler, const Tensor& tensor, const Axis& axis, int64_t warps, int64_t turns,
+          int64_t core) {
     std::tie(block, within) = scheduler.split(tensor, axis, warps * turns * core);
     std::tie(warp, within) = scheduler.split(tensor, within, turns * core);
     std::tie(turn, within) = scheduler.split(tensor, within, core);
@@ -93,7 +96,8 @@ bool schedule_on_tensor_cores(GpuScheduler& scheduler, const GpuProduct& product
   for (const Expr& read : product.operands) {
     const SharedOperand operand(read, tile);
     if (operand.extents.empty()) continue;
-    operand.stage(scheduler, sums, step, row_warps * column_warps * warp_threads, true, estimate(formula.ranges()[0].extent()) > depth);
+    operand.stage(scheduler, sums, step, row_warps * column_warps * warp_threads, true,
+                  estimate(formula.ranges()[0].extent()) > depth);
   }
   return true;
 }

@@ -87,7 +87,8 @@ std::string c_header(const std::string& function, const std::vector<Parameter>& 
     parameters.push_back("const DLTensor* " + name);
   }
   if (!all.empty() && all[0].device == Device::cuda) {
-    table += "// It runs on a CUDA GPU, which holds the tensors, and may return before the work on its stream is done.\n";
+    table +=
+        "// It runs on a CUDA GPU, which holds the tensors, and may return before the work on its stream is done.\n";
   }
   if (has_sizes_from_data) {
     table += "// Some sizes come from the data, so let the second function allocate the outputs.\n";

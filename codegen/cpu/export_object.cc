@@ -137,19 +137,19 @@ class Packager {
       constants.insert(constants.end(), {data, numbers(constant.data.shape())});
     }
     llvm::GlobalVariable* description = record({
-        word(TAUT_INTERFACE_VERSION),                               // version
-        text(function_),                                            // name
-        text(llvm::join(machine.extensions, " ")),                  // features
-        entry,                                                      // entry
-        word(std::ssize(program.parameters)),                       // parameter_count
-        record(parameters),                                         // parameters
-        record(constants),                                          // constants
-        word(program.is_checked ? std::ssize(program.stages) : 0),  // counted_stages
-        word(0),                                                    // loaded
-        word(program.target.device == Device::cuda ? kDLCUDA : kDLCPU),                                             // device
-        record(uses),                                               // uses
-        word(std::ssize(variants) / 2),                             // variant_count
-        record(variants),                                           // variants
+        word(TAUT_INTERFACE_VERSION),                                    // version
+        text(function_),                                                 // name
+        text(llvm::join(machine.extensions, " ")),                       // features
+        entry,                                                           // entry
+        word(std::ssize(program.parameters)),                            // parameter_count
+        record(parameters),                                              // parameters
+        record(constants),                                               // constants
+        word(program.is_checked ? std::ssize(program.stages) : 0),       // counted_stages
+        word(0),                                                         // loaded
+        word(program.target.device == Device::cuda ? kDLCUDA : kDLCPU),  // device
+        record(uses),                                                    // uses
+        word(std::ssize(variants) / 2),                                  // variant_count
+        record(variants),                                                // variants
     });
     description->setConstant(false);
     return description;

@@ -131,7 +131,7 @@ std::vector<std::string> compile_objects(const LoopProgram& program, int max_thr
 std::shared_ptr<void> link_in_process(const LoopProgram& program, const std::vector<std::string>& objects,
                                       Location where) {
   return link_objects(objects, imports_of(program, where), entry_symbol,
- program.source.options.profiled && program.target.device == Device::cpu);
+                      program.source.options.profiled && program.target.device == Device::cpu);
 }
 
 std::string llvm_ir_of(const LoopProgram& program) { return llvm::to_string(whole_translation(program)->module()); }

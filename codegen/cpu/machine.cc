@@ -188,7 +188,8 @@ Machine find_machine(const std::string& name, Location where) { return machine_f
 Machine find_gpu_machine(int architecture) {
   constexpr int newest_known_to_llvm = 90;
   host();
-  return machine_for({llvm::Triple("nvptx64-nvidia-cuda"), fmt::format("sm_{}", std::min(architecture, newest_known_to_llvm)), "+ptx80"});
+  return machine_for({llvm::Triple("nvptx64-nvidia-cuda"),
+                      fmt::format("sm_{}", std::min(architecture, newest_known_to_llvm)), "+ptx80"});
 }
 
 PortableMachine find_portable_machine(const std::string& name, Location where) {

@@ -100,7 +100,9 @@ class StatementEmitter final : ControlFlowEmitter {
                     llvm::Align(slot.alignment));
   }
 
-  void emit_kind(const CallUnit& call) { call.unit->launch ? emit_launch(b_, scope_, call) : emit_call(b_, scope_, call); }
+  void emit_kind(const CallUnit& call) {
+    call.unit->launch ? emit_launch(b_, scope_, call) : emit_call(b_, scope_, call);
+  }
 
   static void emit_kind(const Sync& /*sync*/) { internal_error("only a GPU has this statement"); }
   static void emit_kind(const WarpCall& /*call*/) { internal_error("only a GPU has this statement"); }

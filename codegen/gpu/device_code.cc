@@ -1,7 +1,8 @@
 // The two devices part only after LLVM's passes:
 //
 //   unit -> LLVM IR -> cleaned up, with neighbouring accesses joined -+-> PTX
-//                                                                     +-> with calls of the simulator -> this CPU's code
+//                                                                     +-> with calls of the simulator -> this CPU's
+//                                                                     code
 #include "codegen/gpu/device_code.h"
 
 #include <fmt/format.h>
@@ -42,7 +43,8 @@ void lay_out_shared_memory(const KernelFunction& kernel) {
     llvm::GlobalVariable* all = module.getGlobalVariable("shared_memory");
     if (all == nullptr) {
       all = new llvm::GlobalVariable(module, variable->getValueType(), false, variable->getLinkage(), nullptr,
-                                     "shared_memory", nullptr, variable->getThreadLocalMode(), variable->getAddressSpace());
+                                     "shared_memory", nullptr, variable->getThreadLocalMode(),
+                                     variable->getAddressSpace());
       all->setAlignment(variable->getAlign());
     }
     variable->replaceAllUsesWith(b.CreateConstGEP1_64(b.getInt8Ty(), all, buffer->shared_offset));

@@ -48,7 +48,8 @@ void emit_launch(Builder& b, const Scope& scope, const CallUnit& call) {
   for (const Node* variable : call.arguments.variables) words.push_back(scope.variables.at(variable));
   for (const BufferRef& buffer : buffers) words.push_back(scope.buffers.at(buffer.get()).get(b));
   if (b.device() == Device::simulated) {
-    for (const BufferRef& buffer : buffers) words.insert(words.end(), {bytes_in(b, scope, *buffer), b.text(buffer->name)});
+    for (const BufferRef& buffer : buffers)
+      words.insert(words.end(), {bytes_in(b, scope, *buffer), b.text(buffer->name)});
   }
   llvm::Constant* description = llvm::ConstantStruct::getAnon({
       code_of(b, unit),                                    // code
@@ -69,7 +70,8 @@ void emit_launch(Builder& b, const Scope& scope, const CallUnit& call) {
 void tell_simulator_of_new_buffer(Builder& b, const Scope& scope, const Buffer& buffer) {
   if (b.device() != Device::simulated) return;
   Value* data = scope.buffers.at(&buffer).get(b);
-  b.propagate_failure(b.call_c("taut_forget_contents", b.getInt32Ty(), {b.call_state(), data, bytes_in(b, scope, buffer)}));
+  b.propagate_failure(
+      b.call_c("taut_forget_contents", b.getInt32Ty(), {b.call_state(), data, bytes_in(b, scope, buffer)}));
 }
 
 }  // namespace taut::detail

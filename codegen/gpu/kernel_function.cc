@@ -59,7 +59,8 @@ class ThreadEmitter final : ControlFlowEmitter {
       if (is_unsigned(check->operands[k + 2]->type)) unsigned_details |= uint64_t{1} << k;
     }
     details.insert(details.begin(), {b_.getInt64(details.size()), b_.getInt64(unsigned_details)});
-    Value* label = b_.CreateAdd(b_.function()->getArg(1), b_.getInt64(8 * scope_.unit.label_numbers.at(check->symbol.get())));
+    Value* label =
+        b_.CreateAdd(b_.function()->getArg(1), b_.getInt64(8 * scope_.unit.label_numbers.at(check->symbol.get())));
     constexpr llvm::AtomicOrdering order = llvm::AtomicOrdering::Monotonic;
     Value* claim = b_.CreateAtomicCmpXchg(record_, b_.getInt64(0), label, llvm::Align(8), order, order);
     b_.when(b_.CreateExtractValue(claim, 1), [&] { b_.write_words(b_.word_address(record_, 1), details); });
@@ -85,9 +86,9 @@ class ThreadEmitter final : ControlFlowEmitter {
       b_.CreateMemSet(memory, llvm::UndefValue::get(b_.getInt8Ty()), constant_bytes(*buffer), memory->getAlign());
       return memory;
     }
-    auto* variable = new llvm::GlobalVariable(*b_.function()->getParent(), llvm::ArrayType::get(b_.getInt8Ty(), 0), false,
-                                              llvm::GlobalValue::ExternalLinkage, nullptr, "shared." + identifier(buffer->name),
-                                              nullptr, llvm::GlobalValue::NotThreadLocal, nvvm::shared_space);
+    auto* variable = new llvm::GlobalVariable(
+        *b_.function()->getParent(), llvm::ArrayType::get(b_.getInt8Ty(), 0), false, llvm::GlobalValue::ExternalLinkage,
+        nullptr, "shared." + identifier(buffer->name), nullptr, llvm::GlobalValue::NotThreadLocal, nvvm::shared_space);
     variable->setAlignment(llvm::Align(widest_access_bytes));
     return kernel_.shared.emplace_back(buffer, variable).variable;
   }
@@ -102,7 +103,8 @@ class ThreadEmitter final : ControlFlowEmitter {
   void emit_kind(const Sync& sync) {
     switch (sync.kind) {
       case Sync::Kind::barrier:
-        nvvm::meet(b_, ThreadStop::barrier, b_.getVoidTy(), Values(nvvm::barriers_have_numbers ? 1 : 0, b_.getInt32(0)));
+        nvvm::meet(b_, ThreadStop::barrier, b_.getVoidTy(),
+                   Values(nvvm::barriers_have_numbers ? 1 : 0, b_.getInt32(0)));
         return after_meeting();
       case Sync::Kind::commit: nvvm::call(b_, nvvm::commit, b_.getVoidTy()); return;
       case Sync::Kind::wait: nvvm::call(b_, nvvm::wait, b_.getVoidTy(), {b_.getInt32(sync.pending)}); return;
@@ -130,8 +132,11 @@ void declare_threads(llvm::Function& function, int64_t threads) {
 #else
   llvm::LLVMContext& context = function.getContext();
   llvm::Constant* count = llvm::ConstantInt::get(llvm::Type::getInt32Ty(context), threads);
-  function.getParent()->getOrInsertNamedMetadata("nvvm.annotations")->addOperand(llvm::MDNode::get(
-      context, {llvm::ValueAsMetadata::get(&function), llvm::MDString::get(context, "maxntidx"), llvm::ValueAsMetadata::get(count)}));
+  function.getParent()
+      ->getOrInsertNamedMetadata("nvvm.annotations")
+      ->addOperand(
+          llvm::MDNode::get(context, {llvm::ValueAsMetadata::get(&function), llvm::MDString::get(context, "maxntidx"),
+                                      llvm::ValueAsMetadata::get(count)}));
 #endif
 }
 
@@ -148,8 +153,9 @@ KernelFunction emit_kernel_function(ModuleState& module, const Unit& unit) {
   std::vector<llvm::Type*> types{pointer};
   types.resize(2 + unit.variables.size(), llvm::Type::getInt64Ty(context));
   types.resize(types.size() + unit.buffers.size(), pointer);
-  llvm::Function* function = llvm::Function::Create(llvm::FunctionType::get(llvm::Type::getVoidTy(context), types, false),
-                                                    llvm::Function::ExternalLinkage, kernel_symbol(unit), module.module);
+  llvm::Function* function =
+      llvm::Function::Create(llvm::FunctionType::get(llvm::Type::getVoidTy(context), types, false),
+                             llvm::Function::ExternalLinkage, kernel_symbol(unit), module.module);
   function->setCallingConv(llvm::CallingConv::PTX_Kernel);
   function->setDoesNotThrow();
   declare_threads(*function, unit.launch->threads);
@@ -160,7 +166,8 @@ KernelFunction emit_kernel_function(ModuleState& module, const Unit& unit) {
   for (const BufferRef& buffer : unit.buffers) {
     scope.buffers[buffer.get()] = {++parameter};
     parameter->setName(identifier(buffer->name));
-    // Other threads write the rest, and LLVM would move its accesses past barriers if it took those to be free of aliases.
+    // Other threads write the rest, and LLVM would move its accesses past barriers if it took those to be free of
+    // aliases.
     if (std::ranges::count(effects_of(unit.body).writes, buffer) > 0) continue;
     parameter->addAttr(llvm::Attribute::NoAlias);
     parameter->addAttr(llvm::Attribute::ReadOnly);

@@ -19,7 +19,8 @@ void define_remainder(ModuleState& module, llvm::Function* function) {
   const auto number = [&](double value) { return llvm::ConstantFP::get(type, value); };
   Value* x = b.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, function->getArg(0));
   Value* y = b.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, function->getArg(1));
-  Value* has_result = b.CreateAnd(b.CreateFCmpOLT(x, llvm::ConstantFP::getInfinity(type)), b.CreateFCmpOGT(y, number(0)));
+  Value* has_result =
+      b.CreateAnd(b.CreateFCmpOLT(x, llvm::ConstantFP::getInfinity(type)), b.CreateFCmpOGT(y, number(0)));
   Value* at_once = b.CreateSelect(has_result, x, llvm::ConstantFP::getNaN(type));
   b.CreateCondBr(b.CreateAnd(has_result, b.CreateFCmpOLE(y, x)), growing, done);
 

@@ -66,11 +66,13 @@ class SimulatorRewriter {
     arguments.insert(arguments.begin(), start_->getArg(0));
     std::vector<llvm::Type*> types;
     std::ranges::transform(arguments, std::back_inserter(types), &Value::getType);
-    return b_.CreateCall(module_.getOrInsertFunction("taut_simulate_" + name, llvm::FunctionType::get(result, types, false)), arguments);
+    return b_.CreateCall(
+        module_.getOrInsertFunction("taut_simulate_" + name, llvm::FunctionType::get(result, types, false)), arguments);
   }
 
   void begin_coroutine() {
     start_->setPresplitCoroutine();
+    skip_optimization(start_);  // The time goes to the simulator's checks.
     Value* null = llvm::ConstantPointerNull::get(b_.getPtrTy());
     Value* id = intrinsic(llvm::Intrinsic::coro_id, {b_.getInt32(0), null, null, null});
     Value* memory = hook("frame", b_.getPtrTy(), {intrinsic(llvm::Intrinsic::coro_size, {}, b_.getInt64Ty())});
@@ -128,7 +130,8 @@ class SimulatorRewriter {
     } else if (name == nvvm::wait) {
       hook("wait", b_.getVoidTy(), {b_.CreateZExt(call.getArgOperand(0), b_.getInt64Ty())});
     } else {
-      const auto* const meeting = std::ranges::find_if(nvvm::meetings, [&](const auto& known) { return known.second == name; });
+      const auto* const meeting =
+          std::ranges::find_if(nvvm::meetings, [&](const auto& known) { return known.second == name; });
       if (meeting == nvvm::meetings.end()) internal_error("the simulated device lacks " + std::string(name));
       stop_at(call, meeting->first);
     }
@@ -142,7 +145,8 @@ class SimulatorRewriter {
     }
     hook("stop", b_.getVoidTy(), {next_site(), b_.getInt64(static_cast<int64_t>(reason))});
     leave_unless(b_.CreateIsNull(intrinsic(llvm::Intrinsic::coro_suspend, {no_token(), b_.getFalse()})));
-    if (!call.getType()->isVoidTy()) call.replaceAllUsesWith(b_.CreateAlignedLoad(call.getType(), register_at(0), llvm::Align(4)));
+    if (!call.getType()->isVoidTy())
+      call.replaceAllUsesWith(b_.CreateAlignedLoad(call.getType(), register_at(0), llvm::Align(4)));
   }
 
   llvm::Module& module_;
@@ -161,9 +165,11 @@ void rewrite_for_simulator(const KernelFunction& kernel, const Unit& unit) {
   std::vector<llvm::Constant*> buffers;  // Five words for each TautSimulatedBuffer.
   const auto describe = [&](const Buffer& buffer, bool is_written, int64_t bytes) {
     buffers.insert(buffers.end(), {b.getInt64(byte_size(buffer.type)), b.getInt64(is_written ? 1 : 0),
-                                   b.CreateGlobalString(buffer.name, "", 0, &module), b.getInt64(buffer.shared_offset), b.getInt64(bytes)});
+                                   b.CreateGlobalString(buffer.name, "", 0, &module), b.getInt64(buffer.shared_offset),
+                                   b.getInt64(bytes)});
   };
-  for (const BufferRef& buffer : unit.buffers) describe(*buffer, std::ranges::count(effects_of(unit.body).writes, buffer) > 0, 0);
+  for (const BufferRef& buffer : unit.buffers)
+    describe(*buffer, std::ranges::count(effects_of(unit.body).writes, buffer) > 0, 0);
   uint64_t count = unit.buffers.size();
   for (const auto& [buffer, variable] : kernel.shared) {
     describe(*buffer, true, constant_bytes(*buffer));
@@ -172,7 +178,8 @@ void rewrite_for_simulator(const KernelFunction& kernel, const Unit& unit) {
   }
 
   std::vector<llvm::Constant*> words = SimulatorRewriter(*kernel.function).rewrite();
-  words.insert(words.end(), {b.getInt64(count), add_data(module, llvm::ConstantStruct::getAnon(b.getContext(), buffers))});
+  words.insert(words.end(),
+               {b.getInt64(count), add_data(module, llvm::ConstantStruct::getAnon(b.getContext(), buffers))});
   kernel.function->eraseFromParent();
   llvm::GlobalVariable* code = add_data(module, llvm::ConstantStruct::getAnon(words));
   code->setName(kernel_symbol(unit));

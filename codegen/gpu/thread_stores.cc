@@ -74,10 +74,12 @@ void emit_atomic_store(Builder& b, const Scope& scope, const Expr& target, const
 bool is_one_piece(std::span<const Expr> accesses) {
   const Expr& first = accesses[0];
   const auto is_in_place = [&](const Expr& access) {
-    if (access->op != Op::load || access->symbol != first->symbol || !guard_of(access).same_as(guard_of(first))) return false;
+    if (access->op != Op::load || access->symbol != first->symbol || !guard_of(access).same_as(guard_of(first)))
+      return false;
     return (Sum::of(offset_of(access)) - Sum::of(offset_of(first))).expr().as_int() == &access - accesses.data();
   };
-  return std::ranges::all_of(accesses, is_in_place) && known_alignment(first) >= std::ssize(accesses) * byte_size(first->type);
+  return std::ranges::all_of(accesses, is_in_place) &&
+         known_alignment(first) >= std::ssize(accesses) * byte_size(first->type);
 }
 
 // Plain copies of 4, 8 or 16 bytes from global memory go straight to shared memory. All else is stored at once.
@@ -127,7 +129,8 @@ Values results_of(Builder& b, ExpressionEmitter& emit, const WarpCall& call) {
   };
   const auto product = [&](ThreadStop instruction, llvm::Type* packed) {
     Values operands;
-    for (const Expr& e : call.operands) operands.push_back(e->type == DType::u32 ? b.CreateBitCast(emit(e), packed) : emit(e));
+    for (const Expr& e : call.operands)
+      operands.push_back(e->type == DType::u32 ? b.CreateBitCast(emit(e), packed) : emit(e));
     return several(instruction, operands);
   };
   switch (call.kind) {
@@ -135,7 +138,8 @@ Values results_of(Builder& b, ExpressionEmitter& emit, const WarpCall& call) {
     case WarpCall::Kind::load_matrices: return matrices(ThreadStop::load_2_matrices, ThreadStop::load_4_matrices);
     case WarpCall::Kind::load_transposed_matrices:
       return matrices(ThreadStop::load_2_transposed_matrices, ThreadStop::load_4_transposed_matrices);
-    case WarpCall::Kind::multiply_f16: return product(ThreadStop::multiply_f16, llvm::FixedVectorType::get(b.getHalfTy(), 2));
+    case WarpCall::Kind::multiply_f16:
+      return product(ThreadStop::multiply_f16, llvm::FixedVectorType::get(b.getHalfTy(), 2));
     case WarpCall::Kind::multiply_bf16: return product(ThreadStop::multiply_bf16, b.getInt32Ty());
     case WarpCall::Kind::multiply_i8: return product(ThreadStop::multiply_i8, b.getInt32Ty());
   }
@@ -150,7 +154,8 @@ void emit_thread_store(Builder& b, const Scope& scope, const Store& store) {
     case Store::Mode::streamed: return emit_plain_store(b, scope, store.targets, store.values);
     case Store::Mode::atomic:
       // No other thread can see local memory, and no atomic instruction reaches it.
-      if (buffer_of(store.targets[0])->memory == Memory::local) return emit_plain_store(b, scope, store.targets, store.values);
+      if (buffer_of(store.targets[0])->memory == Memory::local)
+        return emit_plain_store(b, scope, store.targets, store.values);
       return emit_atomic_store(b, scope, store.targets[0], store.values[0]);
     case Store::Mode::early: return emit_early_store(b, scope, store.targets, store.values);
   }

@@ -83,7 +83,8 @@ Expr pow_of(const Expr& x, const Expr& y) {
 
 Expr tanh_of(const Expr& x) {
   const Expr twice = min(2 * abs(x), 80.0);
-  const Expr grown = choose(twice < 0.35, fused(twice * twice, rest_of_exp(twice), twice), exp_of({twice, real(0)}) - 1);
+  const Expr grown =
+      choose(twice < 0.35, fused(twice * twice, rest_of_exp(twice), twice), exp_of({twice, real(0)}) - 1);
   return with_sign(has_sign(x), grown / (grown + 2));
 }
 

@@ -59,7 +59,8 @@ bool has_threads(const Stmt& stmt) { return effects_of(stmt).has_gpu_threads; }
 // If there is no loop of that kind, this gives one of a single iteration.
 For fused(const Stmt& nest, LoopKind kind) {
   const bool is_blocks = kind == LoopKind::gpu_blocks;
-  const FusedLoops loops(nest, is_blocks ? has_blocks : has_threads, [&](const For& loop) { return loop.kind == kind; });
+  const FusedLoops loops(nest, is_blocks ? has_blocks : has_threads,
+                         [&](const For& loop) { return loop.kind == kind; });
   const Expr variable = new_variable(is_blocks ? "block" : "thread");
   return {variable, integer(0), loops.extent(), kind, loops.at(variable)};
 }

@@ -17,7 +17,9 @@ Expr narrowed(const Expr& e, LowHalves& low_half) {
     if (varying.overflowed || !low_half.fits(varying.expr())) return e;
     return with_operands(e, {guard_of(e), convert(DType::i64, low_half(varying.expr())) + constant});
   }
-  const auto is_small_index = [&](const Expr& operand) { return operand->type == DType::i64 && low_half.fits(operand); };
+  const auto is_small_index = [&](const Expr& operand) {
+    return operand->type == DType::i64 && low_half.fits(operand);
+  };
   const bool takes_indices = is_comparison(e->op) || (e->op == Op::cast && is_float(e->type));
   if (!takes_indices || !std::ranges::all_of(e->operands, is_small_index)) return e;
   std::vector<Expr> operands;

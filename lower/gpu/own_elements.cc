@@ -50,7 +50,9 @@ class OwnerFinder {
   }
 
   bool search_threads(const Stmt& stmt, const Threads& threads) {
-    const auto is_own = [&](const Expr& access) { return claim(offset_of(access), those_where(guard_of(access), threads)); };
+    const auto is_own = [&](const Expr& access) {
+      return claim(offset_of(access), those_where(guard_of(access), threads));
+    };
     if (!std::ranges::all_of(accesses_in(stmt), is_own)) return false;
     if (const auto* branch = stmt.as<If>()) {
       return search_threads(branch->then, those_where(branch->condition, threads)) &&

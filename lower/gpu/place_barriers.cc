@@ -34,7 +34,8 @@ bool overlap(const Buffer& a, const Buffer& b) {
 
 bool conflict(const Touch& earlier, const Touch& later) {
   const bool is_one_threads = earlier.is_first_threads && later.is_first_threads && earlier.buffer == later.buffer;
-  return !earlier.is_early && !is_one_threads && (earlier.writes || later.writes) && overlap(*earlier.buffer, *later.buffer);
+  return !earlier.is_early && !is_one_threads && (earlier.writes || later.writes) &&
+         overlap(*earlier.buffer, *later.buffer);
 }
 
 bool has_early_store(const Stmt& stmt) {

@@ -54,8 +54,9 @@ class BufferPlacer {
   int64_t most_elements(const Buffer& buffer) const {
     const Wide most = Facts().constant_bounds(buffer.elements).max;
     if (buffer.elements->op == Op::constant || most < max_size_var) return static_cast<int64_t>(most);
-    refuse_buffer(buffer, {.cause = fmt::format("has {} elements, and inside a block that needs a bound", buffer.elements),
-                           .hint = "compute it at root, or at a loop that reads a fixed number of its elements"});
+    refuse_buffer(buffer,
+                  {.cause = fmt::format("has {} elements, and inside a block that needs a bound", buffer.elements),
+                   .hint = "compute it at root, or at a loop that reads a fixed number of its elements"});
   }
 
   Stmt placed_in_launch(const Block& list, Level level) {
@@ -102,8 +103,9 @@ class BufferPlacer {
 
   void check_scope(const Buffer& buffer, Memory memory) const {
     if (buffer.scope == "shared" && memory != Memory::shared) {
-      refuse_buffer(buffer, {.cause = "is in the scope \"shared\", but each thread would compute all of it",
-                             .hint = "compute it outside the gpu_threads of its reader, and give it threads of its own"});
+      refuse_buffer(buffer,
+                    {.cause = "is in the scope \"shared\", but each thread would compute all of it",
+                     .hint = "compute it outside the gpu_threads of its reader, and give it threads of its own"});
     }
     if (buffer.scope == "local" && memory != Memory::local) {
       refuse_buffer(buffer, {.cause = "is in the scope \"local\", but its elements do not each stay with one thread",
@@ -131,13 +133,14 @@ class BufferPlacer {
     std::vector<std::string> lines;
     for (const BufferRef& buffer : live_) {
       if (buffer->memory != newest.memory) continue;
-      bytes = is_shared ? std::max(bytes, buffer->shared_offset + constant_bytes(*buffer)) : bytes + constant_bytes(*buffer);
+      bytes = is_shared ? std::max(bytes, buffer->shared_offset + constant_bytes(*buffer))
+                        : bytes + constant_bytes(*buffer);
       lines.push_back(fmt::format("{}: {} bytes", buffer->name, constant_bytes(*buffer)));
     }
     if (bytes <= (is_shared ? program_.gpu.shared_bytes : max_thread_bytes)) return;
-    const std::string limit =
-        is_shared ? fmt::format("a block of sm_{} has {} of shared memory", program_.gpu.number, program_.gpu.shared_bytes)
-                  : fmt::format("a thread has {} of local memory", max_thread_bytes);
+    const std::string limit = is_shared ? fmt::format("a block of sm_{} has {} of shared memory", program_.gpu.number,
+                                                      program_.gpu.shared_bytes)
+                                        : fmt::format("a thread has {} of local memory", max_thread_bytes);
     refuse_buffer(newest, {fmt::format("makes {} bytes live together, and {}", bytes, limit),
                            fmt::to_string(fmt::join(lines, "\n  ")), "compute it in smaller tiles, or at root"});
   }

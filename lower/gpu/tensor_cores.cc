@@ -47,7 +47,8 @@ class Factor {
 
   Stmt loaded_by(const Expr& lane) const {
     const Stmt at_once = as_matrices(lane);
-    return at_once.empty() ? by_elements(lane) : if_then(is_whole(lines_) && is_whole(depth_), at_once, by_elements(lane));
+    return at_once.empty() ? by_elements(lane)
+                           : if_then(is_whole(lines_) && is_whole(depth_), at_once, by_elements(lane));
   }
 
  private:
@@ -86,9 +87,8 @@ class Factor {
     const Expr start = is_transposed ? element(first_line(matrix), first_step(matrix) + row)
                                      : element(first_line(matrix) + row, first_step(matrix));
     if (known_alignment(start) < line_bytes) return {};
-    return WarpCall{is_transposed ? WarpCall::Kind::load_transposed_matrices : WarpCall::Kind::load_matrices,
-                    registers(),
-                    {start}};
+    return WarpCall{
+        is_transposed ? WarpCall::Kind::load_transposed_matrices : WarpCall::Kind::load_matrices, registers(), {start}};
   }
 
   const StridedWindow& window_;
@@ -124,11 +124,14 @@ class TensorCoreReduction {
     };
     const Store clear{own_sums(), std::vector(sums_per_thread, nest_.combiner.identity[0])};
     const Stmt updates = builder_.loops(nest_, first_, tile_, if_then(match_.box.is_reached, in_warp(multiply())));
-    return builder_.loops(nest_, 0, first_, block({for_each_tile(clear), updates, for_each_tile(results())}, sums_.buffers));
+    return builder_.loops(nest_, 0, first_,
+                          block({for_each_tile(clear), updates, for_each_tile(results())}, sums_.buffers));
   }
 
  private:
-  bool has_sums(size_t position) const { return first_ <= position && position < tile_ && !nest_.loops[position].reduces(); }
+  bool has_sums(size_t position) const {
+    return first_ <= position && position < tile_ && !nest_.loops[position].reduces();
+  }
   Stmt in_warp(const Stmt& body) const {
     return for_loop(lane_, integer(0), integer(warp_threads), LoopKind::gpu_threads, body);
   }

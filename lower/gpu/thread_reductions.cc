@@ -47,8 +47,8 @@ class ThreadReduction {
 
     const Expr t = new_variable("thread");
     const Stmt start = in_threads(t, padded, Store{states.at(t), nest_.combiner.identity});
-    const Stmt updates =
-        builder_.loops(nest_, first_, nest_.loops.size(), update_states(nest_, states.at(thread_), builder_.values(nest_)));
+    const Stmt updates = builder_.loops(nest_, first_, nest_.loops.size(),
+                                        update_states(nest_, states.at(thread_), builder_.values(nest_)));
     const Stmt shuffles = in_threads(t, padded, merge_in_groups(states.at(t), group));
     const Stmt share = in_threads(t, threads_, if_then(t % group == 0, Store{partials.at(t / group), states.at(t)}));
 
@@ -99,7 +99,8 @@ class ThreadReduction {
   Stmt without_lanes(const Stmt& root) const {
     return rewrite_bottom_up(root, [&](const Stmt& stmt) {
       const auto* loop = stmt.as<For>();
-      const bool is_lanes = loop && loop->kind == LoopKind::vectorized && loop->variable.same_as(nest_.loops.back().variable);
+      const bool is_lanes =
+          loop && loop->kind == LoopKind::vectorized && loop->variable.same_as(nest_.loops.back().variable);
       return is_lanes ? For{loop->variable, loop->begin, loop->end, LoopKind::unrolled, loop->body} : stmt;
     });
   }

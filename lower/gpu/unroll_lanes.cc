@@ -29,7 +29,8 @@ Stmt in_all_lanes(const Stmt& stmt, const For& lanes) {
 
 Stmt unroll_lanes(const Stmt& root) {
   const auto* loop = root.as<For>();
-  return loop && loop->kind == LoopKind::vectorized ? in_all_lanes(loop->body, *loop) : map_children(root, unroll_lanes);
+  return loop && loop->kind == LoopKind::vectorized ? in_all_lanes(loop->body, *loop)
+                                                    : map_children(root, unroll_lanes);
 }
 
 }  // namespace taut::detail

@@ -90,7 +90,8 @@ Pair dlpack_device(const Array& array) { return array->is_on_gpu() ? Pair(kDLCUD
 
 nb::object lend(const Array& self, nb::handle stream, std::optional<Pair> version, std::optional<Pair> device,
                 std::optional<bool> copy) {
-  if (device.value_or(dlpack_device(self)) != dlpack_device(self)) throw nb::buffer_error("the array is on another device");
+  if (device.value_or(dlpack_device(self)) != dlpack_device(self))
+    throw nb::buffer_error("the array is on another device");
   const Array array = copy.value_or(false) ? self.copy() : self;
   if (array->is_on_gpu()) gpu_helper("hand_over")(array->gpu, stream);
   if (version && version->first >= 1) {
@@ -134,7 +135,10 @@ void bind_array(nb::module_& m) {
   nb::class_<ArrayObject>(m, "Array",
                           "Data that a Kernel reads or writes. NumPy's and PyTorch's arrays will do as well.")
       .def(
-          "__init__", [](ArrayObject* self, const Shape& shape, DType type, Device device) { new (self) ArrayObject{{shape, type, device}}; },
+          "__init__",
+          [](ArrayObject* self, const Shape& shape, DType type, Device device) {
+            new (self) ArrayObject{{shape, type, device}};
+          },
           "shape"_a, "dtype"_a, "device"_a = Device::cpu, "Dense, row-major, zeroed, and aligned to 64 bytes.")
       .def_static(
           "from_dlpack", [](const Array& values) { return values; }, "values"_a,
@@ -172,7 +176,8 @@ void bind_array(nb::module_& m) {
       .def("__setstate__", restore_array)
       .def("__repr__", [](const Array& self) {
         return nb::str("<taut.Array {}{}{}{}>")
-            .format(printed(self.dtype()), as_tuple(self.shape()), self->is_on_gpu() ? " on cuda" : "", self.is_read_only() ? ", read-only" : "");
+            .format(printed(self.dtype()), as_tuple(self.shape()), self->is_on_gpu() ? " on cuda" : "",
+                    self.is_read_only() ? ", read-only" : "");
       });
 }
 

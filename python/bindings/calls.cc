@@ -26,7 +26,8 @@ detail::PlainNumber number_from(nb::handle value) {
 
 class Call {
  public:
-  Call(const Kernel& kernel, const nb::tuple& given) : kernel_(kernel), given_(given), signature_(detail::signature_of(kernel)) {
+  Call(const Kernel& kernel, const nb::tuple& given)
+      : kernel_(kernel), given_(given), signature_(detail::signature_of(kernel)) {
     const bool has_only_inputs =
         std::cmp_equal(std::ranges::count(signature_, false, &ArgumentRule::is_output), given.size());
     if (!has_only_inputs) detail::check_argument_count(signature_, given.size(), {});
@@ -86,7 +87,8 @@ class Call {
     const std::span shape(extents, rule.shape.size());
     const std::optional<size_t> input = rule.in_place_with;
     if (input && std::ranges::equal(views_[*input]->shape, shape)) return nb::borrow(values_[*input]);
-    if (rule.device == Device::cuda) return gpu_helper("empty_beside")(given_, std::vector(shape.begin(), shape.end()), rule.type);
+    if (rule.device == Device::cuda)
+      return gpu_helper("empty_beside")(given_, std::vector(shape.begin(), shape.end()), rule.type);
     return empty_like(first_array_, shape, rule.type);
   }
 

@@ -88,7 +88,7 @@ void bind_passes(nb::module_& m) {
   m.def("narrow_indices", located(graph::narrow_indices), "outputs"_a, "Makes every index tensor i32.");
   keywords<graph::OptimizeOptions>(Option{"cpu", &graph::OptimizeOptions::cpu},
                                    Option{"winograd", &graph::OptimizeOptions::winograd},
- Option{"device", &graph::OptimizeOptions::device})
+                                   Option{"device", &graph::OptimizeOptions::device})
       .def(m, "optimize", graph::optimize, "outputs"_a,
            "The rewrites and layouts that make a model fast. They may change how floats round.");
 }

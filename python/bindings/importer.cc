@@ -210,7 +210,7 @@ void bind_session(nb::module_& m) {
                            Option{"kept_kernels", &SessionOptions::kept_kernels}, Option{"seed", &SessionOptions::seed},
                            Option{"notice", &SessionOptions::notice}, Option{"winograd", &SessionOptions::winograd},
                            Option{"profiled", &SessionOptions::profiled}, Option{"state", &SessionOptions::state},
- Option{"device", &SessionOptions::device})
+                           Option{"device", &SessionOptions::device})
       .def(
           session, "__init__",
           +[](Session* self, const Model& model, const SessionOptions& options) { new (self) Session(model, options); },

@@ -66,20 +66,22 @@ nb::tuple parts_of_schedule(const Schedule& schedule) {
 }
 
 nb::tuple parts_of_kernel(const KernelObject& kernel) {
-  const auto& [checked, strict_floats, cpu, bounds, in_place, threads, profiled, cached, device, gpu, seed] = kernel.options;
+  const auto& [checked, strict_floats, cpu, bounds, in_place, threads, profiled, cached, device, gpu, seed] =
+      kernel.options;
   nb::list updates;
   for (const InPlace& update : in_place) updates.append(nb::make_tuple(update.input, update.output));
   const nb::object options = nb::module_::import_("builtins")
                                  .attr("dict")("checked"_a = checked, "strict_floats"_a = strict_floats, "cpu"_a = cpu,
                                                "operation_limit"_a = bounds.operation_limit, "in_place"_a = updates,
                                                "threads"_a = threads, "profiled"_a = profiled, "cached"_a = cached,
- "device"_a = device, "gpu"_a = gpu, "seed"_a = seed);
+                                               "device"_a = device, "gpu"_a = gpu, "seed"_a = seed);
   return nb::make_tuple(kernel.schedule, kernel.arguments, options);
 }
 
 // The function of a tensor core is None.
 nb::tuple parts_of_intrinsic(const Intrinsic& intrinsic) {
-  if (intrinsic->is_tensor_core) return nb::make_tuple(intrinsic->definition, intrinsic->inputs, nb::none(), nb::none());
+  if (intrinsic->is_tensor_core)
+    return nb::make_tuple(intrinsic->definition, intrinsic->inputs, nb::none(), nb::none());
   const nb::handle function = intrinsic->function.target<NumpyFunction>()->function.get();
   return nb::make_tuple(intrinsic->definition, intrinsic->inputs, function, intrinsic->options.tolerance);
 }

@@ -42,7 +42,8 @@ def _torch_capsule(tensor: Any) -> object:
         )
     if not (tensor.is_cpu or tensor.is_cuda) or tensor.layout != torch.strided or tensor.is_neg():
         raise Error(
-            "the tensor's elements do not lie in the CPU's memory or a CUDA GPU's", hint="copy it to a plain tensor there"
+            "the tensor's elements do not lie in the CPU's memory or a CUDA GPU's",
+            hint="copy it to a plain tensor there",
         )
     if tensor.is_cuda:
         return tensor.detach().__dlpack__(**dlpack_stream(tensor))

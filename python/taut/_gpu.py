@@ -45,7 +45,9 @@ def _is_of(library: str, kind: str, values: object) -> bool:
 
 
 def _first_of_a_library(arguments: Sequence[Any]) -> Any:
-    return next((x for x in arguments if (_is_of("torch", "Tensor", x) and x.is_cuda) or _is_of("cupy", "ndarray", x)), None)
+    return next(
+        (x for x in arguments if (_is_of("torch", "Tensor", x) and x.is_cuda) or _is_of("cupy", "ndarray", x)), None
+    )
 
 
 def on_stream_of(arguments: Sequence[Any], call: Callable[[], object]) -> object:

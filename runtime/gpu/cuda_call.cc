@@ -30,8 +30,9 @@ void CudaCall::launch(const TautLaunch& kernel, int64_t blocks, void* record, co
     parameters.push_back(const_cast<int64_t*>(words + k));
   }
   const cuda::Driver& driver = stream_->gpu.driver;
-  const cuda::Result result = driver.launch(kernel_.on_gpus.function(*stream_, kernel, where_), blocks, 1, 1, kernel.threads,
-                                            1, 1, kernel.shared_bytes, stream_->handle, parameters.data(), nullptr);
+  const cuda::Result result =
+      driver.launch(kernel_.on_gpus.function(*stream_, kernel, where_), blocks, 1, 1, kernel.threads, 1, 1,
+                    kernel.shared_bytes, stream_->handle, parameters.data(), nullptr);
   if (result != cuda::success) require(driver, result, std::string("launch ") + kernel.stage, where_);
 }
 

@@ -44,7 +44,8 @@ Driver load_driver(Location where) {
   }
   const Result started = driver.initialize(0);
   if (started == no_device) {
-    refuse(where, {.cause = "there is no CUDA GPU", .hint = std::string("look at CUDA_VISIBLE_DEVICES, ") + without_gpu});
+    refuse(where,
+           {.cause = "there is no CUDA GPU", .hint = std::string("look at CUDA_VISIBLE_DEVICES, ") + without_gpu});
   }
   require(driver, started, "start the CUDA driver", where);
   return driver;
@@ -56,8 +57,9 @@ Gpu open_gpu(const Driver& driver, int number, Location where) {
   int count = 0, device = 0;
   check(driver.device_count(&count));
   if (number < 0 || number >= count) {
-    refuse(where, {.cause = "there is no CUDA GPU " + std::to_string(number) + ": the driver has " + std::to_string(count),
-                   .hint = "count them from 0, and look at CUDA_VISIBLE_DEVICES"});
+    refuse(where,
+           {.cause = "there is no CUDA GPU " + std::to_string(number) + ": the driver has " + std::to_string(count),
+            .hint = "count them from 0, and look at CUDA_VISIBLE_DEVICES"});
   }
   check(driver.find_device(&device, number));
   const auto attribute = [&](int which) {

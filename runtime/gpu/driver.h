@@ -30,37 +30,37 @@ struct PoolProperties {
 };
 
 // Its name here, its symbol, and its parameters.
-#define TAUT_CUDA_FUNCTIONS(F)                                                                                         \
-  F(driver_version, cuDriverGetVersion, int*)                                                                          \
-  F(error_text, cuGetErrorString, Result, const char**)                                                                \
-  F(initialize, cuInit, unsigned)                                                                                      \
-  F(device_count, cuDeviceGetCount, int*)                                                                              \
-  F(find_device, cuDeviceGet, int*, int)                                                                               \
-  F(device_attribute, cuDeviceGetAttribute, int*, int, int)                                                            \
-  F(retain_context, cuDevicePrimaryCtxRetain, Handle*, int)                                                            \
-  F(push_context, cuCtxPushCurrent_v2, Handle)                                                                         \
-  F(pop_context, cuCtxPopCurrent_v2, Handle*)                                                                          \
-  F(wait_for_context, cuCtxSynchronize)                                                                                \
-  F(create_pool, cuMemPoolCreate, Handle*, const PoolProperties*)                                                      \
-  F(set_pool_attribute, cuMemPoolSetAttribute, Handle, int, void*)                                                     \
-  F(allocate, cuMemAllocFromPoolAsync, void**, size_t, Handle, Handle)                                                 \
-  F(free, cuMemFreeAsync, void*, Handle)                                                                               \
-  F(fill, cuMemsetD8Async, void*, unsigned char, size_t, Handle)                                                       \
-  F(copy_in, cuMemcpyHtoDAsync_v2, void*, const void*, size_t, Handle)                                                 \
-  F(copy_out, cuMemcpyDtoHAsync_v2, void*, const void*, size_t, Handle)                                                \
-  F(copy_within, cuMemcpyDtoDAsync_v2, void*, const void*, size_t, Handle)                                             \
-  F(load_module, cuModuleLoadDataEx, Handle*, const void*, unsigned, int*, void**)                                     \
-  F(unload_module, cuModuleUnload, Handle)                                                                             \
-  F(find_function, cuModuleGetFunction, Handle*, Handle, const char*)                                                  \
-  F(set_function_attribute, cuFuncSetAttribute, Handle, int, int)                                                      \
-  F(launch, cuLaunchKernel, Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle,      \
-    void**, void**)                                                                                                    \
-  F(create_stream, cuStreamCreate, Handle*, unsigned)                                                                  \
-  F(destroy_stream, cuStreamDestroy_v2, Handle)                                                                        \
-  F(wait_for_stream, cuStreamSynchronize, Handle)                                                                      \
-  F(await_event, cuStreamWaitEvent, Handle, Handle, unsigned)                                                          \
-  F(create_event, cuEventCreate, Handle*, unsigned)                                                                    \
-  F(record_event, cuEventRecord, Handle, Handle)                                                                       \
+#define TAUT_CUDA_FUNCTIONS(F)                                                                                    \
+  F(driver_version, cuDriverGetVersion, int*)                                                                     \
+  F(error_text, cuGetErrorString, Result, const char**)                                                           \
+  F(initialize, cuInit, unsigned)                                                                                 \
+  F(device_count, cuDeviceGetCount, int*)                                                                         \
+  F(find_device, cuDeviceGet, int*, int)                                                                          \
+  F(device_attribute, cuDeviceGetAttribute, int*, int, int)                                                       \
+  F(retain_context, cuDevicePrimaryCtxRetain, Handle*, int)                                                       \
+  F(push_context, cuCtxPushCurrent_v2, Handle)                                                                    \
+  F(pop_context, cuCtxPopCurrent_v2, Handle*)                                                                     \
+  F(wait_for_context, cuCtxSynchronize)                                                                           \
+  F(create_pool, cuMemPoolCreate, Handle*, const PoolProperties*)                                                 \
+  F(set_pool_attribute, cuMemPoolSetAttribute, Handle, int, void*)                                                \
+  F(allocate, cuMemAllocFromPoolAsync, void**, size_t, Handle, Handle)                                            \
+  F(free, cuMemFreeAsync, void*, Handle)                                                                          \
+  F(fill, cuMemsetD8Async, void*, unsigned char, size_t, Handle)                                                  \
+  F(copy_in, cuMemcpyHtoDAsync_v2, void*, const void*, size_t, Handle)                                            \
+  F(copy_out, cuMemcpyDtoHAsync_v2, void*, const void*, size_t, Handle)                                           \
+  F(copy_within, cuMemcpyDtoDAsync_v2, void*, const void*, size_t, Handle)                                        \
+  F(load_module, cuModuleLoadDataEx, Handle*, const void*, unsigned, int*, void**)                                \
+  F(unload_module, cuModuleUnload, Handle)                                                                        \
+  F(find_function, cuModuleGetFunction, Handle*, Handle, const char*)                                             \
+  F(set_function_attribute, cuFuncSetAttribute, Handle, int, int)                                                 \
+  F(launch, cuLaunchKernel, Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle, \
+    void**, void**)                                                                                               \
+  F(create_stream, cuStreamCreate, Handle*, unsigned)                                                             \
+  F(destroy_stream, cuStreamDestroy_v2, Handle)                                                                   \
+  F(wait_for_stream, cuStreamSynchronize, Handle)                                                                 \
+  F(await_event, cuStreamWaitEvent, Handle, Handle, unsigned)                                                     \
+  F(create_event, cuEventCreate, Handle*, unsigned)                                                               \
+  F(record_event, cuEventRecord, Handle, Handle)                                                                  \
   F(destroy_event, cuEventDestroy_v2, Handle)
 
 template <class... Parameters>

@@ -29,8 +29,10 @@ void* load_module(const cuda::Gpu& gpu, const TautLaunch& kernel, Location where
   std::array options{cuda::error_log, cuda::error_log_size};
   std::array<void*, 2> values{log.data(), std::bit_cast<void*>(log.size() - 1)};
   void* module = nullptr;
-  const cuda::Result result = gpu.driver.load_module(&module, kernel.code, options.size(), options.data(), values.data());
-  require(gpu.driver, result, "load the code of " + name + (log[0] == 0 ? "" : " (" + std::string(log.data()) + ")"), where);
+  const cuda::Result result =
+      gpu.driver.load_module(&module, kernel.code, options.size(), options.data(), values.data());
+  require(gpu.driver, result, "load the code of " + name + (log[0] == 0 ? "" : " (" + std::string(log.data()) + ")"),
+          where);
   return module;
 }
 

@@ -54,9 +54,11 @@ void taut_simulate_stop(TautThread* thread, int64_t site, int64_t reason) noexce
 
 // These give where the bytes really are. After a fault they give null, and the thread must finish.
 void* taut_simulate_load(TautThread* thread, int64_t site, uint64_t address, int64_t bytes, int64_t alignment) noexcept;
-void* taut_simulate_atomic(TautThread* thread, int64_t site, uint64_t address, int64_t bytes, int64_t alignment) noexcept;
+void* taut_simulate_atomic(TautThread* thread, int64_t site, uint64_t address, int64_t bytes,
+                           int64_t alignment) noexcept;
 // The value is in the thread's registers.
-void* taut_simulate_store(TautThread* thread, int64_t site, uint64_t address, int64_t bytes, int64_t alignment) noexcept;
+void* taut_simulate_store(TautThread* thread, int64_t site, uint64_t address, int64_t bytes,
+                          int64_t alignment) noexcept;
 // An asynchronous copy, which has this site and the next.
 void* taut_simulate_copy(TautThread* thread, int64_t site, uint64_t to, uint64_t from, int64_t bytes) noexcept;
 void* taut_simulate_local(TautThread* thread, const char* name, char* buffer, int64_t buffer_bytes, char* address,

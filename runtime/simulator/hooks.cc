@@ -10,7 +10,9 @@ using taut::detail::MemoryUse;
 
 namespace {
 
-taut::detail::SimulatedThread& whole(TautThread* thread) { return *static_cast<taut::detail::SimulatedThread*>(thread); }
+taut::detail::SimulatedThread& whole(TautThread* thread) {
+  return *static_cast<taut::detail::SimulatedThread*>(thread);
+}
 
 char* access_by(TautThread* thread, MemoryUse use, auto... details) {
   return whole(thread).launch->access(whole(thread), use, details...);
@@ -29,15 +31,18 @@ void taut_simulate_stop(TautThread* thread, int64_t site, int64_t reason) noexce
   whole(thread).site = site;
 }
 
-void* taut_simulate_load(TautThread* thread, int64_t site, uint64_t address, int64_t bytes, int64_t alignment) noexcept {
+void* taut_simulate_load(TautThread* thread, int64_t site, uint64_t address, int64_t bytes,
+                         int64_t alignment) noexcept {
   return access_by(thread, MemoryUse::load, site, address, bytes, alignment);
 }
 
-void* taut_simulate_atomic(TautThread* thread, int64_t site, uint64_t address, int64_t bytes, int64_t alignment) noexcept {
+void* taut_simulate_atomic(TautThread* thread, int64_t site, uint64_t address, int64_t bytes,
+                           int64_t alignment) noexcept {
   return access_by(thread, MemoryUse::atomic, site, address, bytes, alignment);
 }
 
-void* taut_simulate_store(TautThread* thread, int64_t site, uint64_t address, int64_t bytes, int64_t alignment) noexcept {
+void* taut_simulate_store(TautThread* thread, int64_t site, uint64_t address, int64_t bytes,
+                          int64_t alignment) noexcept {
   return access_by(thread, MemoryUse::store, site, address, bytes, alignment, thread->registers.data());
 }
 
@@ -52,7 +57,8 @@ void* taut_simulate_local(TautThread* thread, const char* name, char* buffer, in
                           int64_t bytes) noexcept {
   const auto offset = static_cast<int64_t>(reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(buffer));
   if (offset >= 0 && offset <= buffer_bytes - bytes) return address;
-  whole(thread).launch->fail(whole(thread), fmt::format("uses byte {} of {}, an overrun: it has {}", offset, name, buffer_bytes));
+  whole(thread).launch->fail(whole(thread),
+                             fmt::format("uses byte {} of {}, an overrun: it has {}", offset, name, buffer_bytes));
   return nullptr;
 }
 

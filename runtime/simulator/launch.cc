@@ -42,7 +42,8 @@ void SimulatedLaunch::fail(const SimulatedThread& thread, const std::string& wha
 }
 
 // After a failed check, those that have finished are not waited for.
-bool SimulatedLaunch::have_met(std::span<const SimulatedThread> threads, const SimulatedThread& one, const char* where) {
+bool SimulatedLaunch::have_met(std::span<const SimulatedThread> threads, const SimulatedThread& one,
+                               const char* where) {
   const auto other = std::ranges::find_if(threads, [&](const SimulatedThread& thread) {
     return thread.stop == ThreadStop::finished ? !has_failed_a_check() : thread.site != one.site;
   });
@@ -70,9 +71,9 @@ bool SimulatedLaunch::run_block(int64_t block) {
       if (is_over()) return false;
     }
     const auto waiting = std::ranges::find(threads_, ThreadStop::barrier, &SimulatedThread::stop);
-    if (waiting == threads_.end()) return true;
-    if (!have_met(threads_, *waiting, "barrier")) return false;
+    if (waiting != threads_.end() && !have_met(threads_, *waiting, "barrier")) return false;
     memory_.pass_barrier();
+    if (waiting == threads_.end() || is_over()) return !is_over();
     for (SimulatedThread& thread : threads_) {
       if (thread.stop == ThreadStop::barrier) thread.stop.reset();
     }
@@ -94,7 +95,8 @@ void SimulatedLaunch::run_warp(std::span<SimulatedThread> warp) {
         code_.resume(thread.frame);
       }
     }
-    const auto calling = std::ranges::find_if(warp, [](const auto& thread) { return thread.stop > ThreadStop::barrier; });
+    const auto calling =
+        std::ranges::find_if(warp, [](const auto& thread) { return thread.stop > ThreadStop::barrier; });
     if (calling != warp.end() && !is_over()) run_together(warp, *calling);
     if (traffic_ && accesses_left > 0) traffic_->settle();
     if (calling == warp.end()) return;
@@ -121,8 +123,8 @@ void SimulatedLaunch::run_together(std::span<SimulatedThread> warp, const Simula
   }
 }
 
-char* SimulatedLaunch::access(const SimulatedThread& thread, MemoryUse use, int64_t site, uint64_t address, int64_t bytes,
-                              int64_t alignment, const void* value) {
+char* SimulatedLaunch::access(const SimulatedThread& thread, MemoryUse use, int64_t site, uint64_t address,
+                              int64_t bytes, int64_t alignment, const void* value) {
   if (is_over()) return nullptr;
   --accesses_left;
   const SimulatedPlace place = memory_.access(use, thread.thread, address, bytes, alignment, value);

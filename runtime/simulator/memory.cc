@@ -30,7 +30,8 @@ SimulatedMemory::SimulatedMemory(std::vector<SimulatedBuffer> buffers, int64_t s
   for (const SimulatedBuffer& buffer : buffers_) {
     const bool is_shared = buffer.data == nullptr;
     if (is_shared) shared_grain_ = std::min(shared_grain_, buffer.element_bytes);
-    histories_.push_back(lazy_zeros<History>(buffer.is_written && !is_shared ? buffer.bytes / buffer.element_bytes : 0));
+    histories_.push_back(
+        lazy_zeros<History>(buffer.is_written && !is_shared ? buffer.bytes / buffer.element_bytes : 0));
   }
   shared_history_.resize((shared_bytes / shared_grain_) + 1);
 }
@@ -44,11 +45,20 @@ uint64_t SimulatedMemory::address_of(size_t buffer) const {
   return simulated_address(buffer) + (reinterpret_cast<uintptr_t>(buffers_[buffer].data) % widest_access_bytes);
 }
 
-bool SimulatedMemory::fail(const Access& access, const std::string& why) {
+void SimulatedMemory::pass_barrier() {
+  if (fault.empty()) fault = unwritten_read_;
+  ++now_;
+}
+
+std::string SimulatedMemory::describe(const Access& access, const std::string& why) const {
   const int64_t width = access.buffer.element_bytes;
   const int64_t element = (access.offset - (access.offset < 0 ? width - 1 : 0)) / width;
-  fault = fmt::format("thread {} of block {} {} {}[{}], {}", access.thread, block_, writes(access.use) ? "writes" : "reads",
-                      access.buffer.name, element, why);
+  return fmt::format("thread {} of block {} {} {}[{}], {}", access.thread, block_,
+                     writes(access.use) ? "writes" : "reads", access.buffer.name, element, why);
+}
+
+bool SimulatedMemory::fail(const Access& access, const std::string& why) {
+  fault = describe(access, why);
   return false;
 }
 
@@ -64,24 +74,29 @@ bool SimulatedMemory::may_overlap(const Access& access, uint32_t then, uint16_t 
 // A write of the value that another has just written is harmless, and a shifted tail makes those.
 bool SimulatedMemory::check_element(const Access& access, History& history, bool changes_nothing) {
   const bool is_shared = access.buffer.data == nullptr, is_atomic = access.use == MemoryUse::atomic;
-  if (is_shared && history.written < block_start_) history = {};
+  if (is_shared && std::max(history.written, history.read) < block_start_) history = {};
   if (history.is_arriving && access.use != MemoryUse::start_copy && access.use != MemoryUse::finish_copy) {
     return fail(access, "a race: an asynchronous copy to it has not been waited for");
   }
   const bool meets_write = may_overlap(access, history.written, history.writer);
   const bool is_harmless = (is_atomic && history.writer == atomic_updates) || (meets_write && changes_nothing);
   if (meets_write && !is_harmless) {
-    return fail(access, fmt::format("a race: {} writes it, with no barrier between", describe(history.written, history.writer)));
+    return fail(access, fmt::format("a race: {} writes it, with no barrier between",
+                                    describe(history.written, history.writer)));
   }
   if (!writes(access.use)) {
-    if (is_shared && history.buffer != access.number) return fail(access, "which is unwritten");
+    // The thread that should have written it may yet do so, and then a race is the better name for the fault.
+    if (is_shared && history.buffer != access.number && unwritten_read_.empty()) {
+      unwritten_read_ = describe(access, "which is unwritten");
+    }
     if (history.read != 0 && history.read < block_start_) return true;
     history.reader = history.read == now_ && history.reader != access.thread ? several_threads : access.thread;
     history.read = now_;
     return true;
   }
   if (!is_harmless && may_overlap(access, history.read, history.reader)) {
-    return fail(access, fmt::format("a race: {} reads it, with no barrier between", describe(history.read, history.reader)));
+    return fail(access,
+                fmt::format("a race: {} reads it, with no barrier between", describe(history.read, history.reader)));
   }
   history.written = now_;
   history.writer = is_atomic ? atomic_updates : access.thread;

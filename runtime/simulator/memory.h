@@ -23,7 +23,7 @@ struct SimulatedBuffer {
   std::string name;
   char* data;  // Null if it is in shared memory.
   int64_t bytes, element_bytes;
-  bool is_written;              // By this launch. Otherwise no access can race.
+  bool is_written;  // By this launch. Otherwise no access can race.
   int64_t shared_offset = 0;
   uint8_t* has_value = nullptr;  // If it began with nothing, a flag at the offset of each element.
 };
@@ -32,8 +32,8 @@ enum class MemoryUse : uint8_t { load, store, atomic, start_copy, finish_copy };
 
 // A place in one of the buffers.
 struct SimulatedPlace {
-  char* data = nullptr;   // Null after a fault.
-  uint64_t address = 0;   // As the hardware would see it, for counting.
+  char* data = nullptr;  // Null after a fault.
+  uint64_t address = 0;  // As the hardware would see it, for counting.
   bool is_shared = false;
 };
 
@@ -43,7 +43,7 @@ class SimulatedMemory {
 
   // Blocks run one after another, and the threads of one each run from one barrier to the next.
   void begin_block(int64_t block);
-  void pass_barrier() { ++now_; }
+  void pass_barrier();  // Or the end of the block.
 
   // `value` is what a store will write.
   SimulatedPlace access(MemoryUse use, int thread, uint64_t address, int64_t bytes, int64_t alignment,
@@ -66,6 +66,7 @@ class SimulatedMemory {
   bool may_overlap(const Access& access, uint32_t then, uint16_t other) const;
   bool check_element(const Access& access, History& history, bool changes_nothing);
   bool fail(const Access& access, const std::string& why);
+  std::string describe(const Access& access, const std::string& why) const;
   std::string describe(uint32_t then, uint16_t other) const;
 
   std::vector<SimulatedBuffer> buffers_;
@@ -73,6 +74,7 @@ class SimulatedMemory {
   std::vector<char> shared_;
   int64_t shared_grain_ = 8;  // The smallest of its elements.
   std::vector<History> shared_history_;
+  std::string unwritten_read_;
   int64_t block_ = 0;
   uint32_t now_ = 0, block_start_ = 0;
 };

@@ -45,7 +45,8 @@ void SimulatedCall::finish_stage(StageCounters& counters) {
   sampled_launches_ = 0;
 }
 
-std::vector<SimulatedBuffer> SimulatedCall::buffers_of(const TautLaunch& kernel, void* record, const int64_t* words) const {
+std::vector<SimulatedBuffer> SimulatedCall::buffers_of(const TautLaunch& kernel, void* record,
+                                                       const int64_t* words) const {
   static char nowhere = 0;  // For what is empty, since null stands for shared memory.
   const auto or_nowhere = [](void* data) { return data != nullptr ? static_cast<char*>(data) : &nowhere; };
   const int64_t record_bytes = record != nullptr ? sizeof(FailureRecord) : 0;
@@ -61,8 +62,9 @@ std::vector<SimulatedBuffer> SimulatedCall::buffers_of(const TautLaunch& kernel,
     }
     void* data = std::bit_cast<void*>(addresses[k]);
     const auto fresh = has_value_.find(data);
-    buffers.push_back({std::bit_cast<const char*>(details[(2 * k) + 1]), or_nowhere(data), details[2 * k], known.element_bytes,
-                       known.is_written != 0, 0, fresh != has_value_.end() ? fresh->second.get() : nullptr});
+    buffers.push_back({std::bit_cast<const char*>(details[(2 * k) + 1]), or_nowhere(data), details[2 * k],
+                       known.element_bytes, known.is_written != 0, 0,
+                       fresh != has_value_.end() ? fresh->second.get() : nullptr});
   }
   return buffers;
 }

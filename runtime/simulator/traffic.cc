@@ -29,7 +29,8 @@ int64_t conflicts_in(std::span<const uint64_t> addresses, int64_t bytes) {
   int64_t conflicts = 0;
   for (int64_t first = 0; first < warp_threads; first += together) {
     std::array<int64_t, banks> turns{};
-    for (const uint64_t piece : distinct_pieces(addresses.subspan(first, together), width)) ++turns.at(piece % together);
+    for (const uint64_t piece : distinct_pieces(addresses.subspan(first, together), width))
+      ++turns.at(piece % together);
     conflicts += std::max<int64_t>(std::ranges::max(turns) - 1, 0);
   }
   return conflicts;
@@ -60,7 +61,8 @@ void WarpTraffic::settle() {
       }
       const int64_t wanted = std::ssize(distinct_pieces(run, site.bytes)) * site.bytes;
       (site.writes ? counts_.stored_sectors : counts_.loaded_sectors) += std::ssize(distinct_pieces(run, sector_bytes));
-      (site.writes ? counts_.least_stored_sectors : counts_.least_loaded_sectors) += (wanted + sector_bytes - 1) / sector_bytes;
+      (site.writes ? counts_.least_stored_sectors : counts_.least_loaded_sectors) +=
+          (wanted + sector_bytes - 1) / sector_bytes;
     }
     site.runs.clear();
   }

@@ -126,7 +126,7 @@ TEST(DotProducts, OfBf16AreUsedOnlyWhereTheDefinitionAllows) {
     }
   }
   const Tensor x = placeholder({1}, f32, "x");
-  EXPECT_REFUSED(relaxed_mul(x(0), x(0)), "relaxed_mul takes bf16, but got f32", "cast(DType::bf16, e)");
+  EXPECT_REFUSED(relaxed_mul(x(0), x(0)), "relaxed_mul takes bf16 or f16, but got f32", "cast(DType::bf16, e)");
   EXPECT_EQ(relaxed_mul(cast(bf16, x(0)), 2).dtype(), f32);
 }
 

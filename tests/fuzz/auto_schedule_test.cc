@@ -25,7 +25,7 @@ void for_each_seed(int64_t usual_count, const std::function<void(Recipe&)>& chec
 void expect_right_after_auto_schedule(RandomProgram& program, int64_t cache_bytes = Caches().l2_bytes) {
   const std::vector<Tensor> arguments = program.arguments();
   try {
-    lower(program.schedule, arguments);
+    lower(program.schedule, arguments, {.device = program.device});
   } catch (const Error& error) {
     EXPECT_FALSE(test::is_internal(error)) << error.what() << "\n" << program.script;
     return;
@@ -36,6 +36,7 @@ void expect_right_after_auto_schedule(RandomProgram& program, int64_t cache_byte
     // With a tiny cache, even these tensors meet the rules for large ones.
     Target target = find_target();
     target.caches.l2_bytes = cache_bytes;
+    target.device = program.device;
     detail::Precomputation ahead;
     detail::schedule_free_stages(program.schedule, target, ahead, Location::current());
     choices = program.schedule.trace().as_cpp();
@@ -49,18 +50,22 @@ void expect_right_after_auto_schedule(RandomProgram& program, int64_t cache_byte
                                                                    << program.script << choices;
 }
 
-TEST(AutoScheduleFuzzer, RandomGraphsAreRight) {
+class AutoScheduleFuzzer : public ::testing::TestWithParam<Device> {};
+INSTANTIATE_TEST_SUITE_P(Devices, AutoScheduleFuzzer, ::testing::Values(Device::cpu, Device::simulated),
+                         [](const auto& info) { return info.param == Device::cpu ? "Cpu" : "Gpu"; });
+
+TEST_P(AutoScheduleFuzzer, RandomGraphsAreRight) {
   for_each_seed(100, [](Recipe& recipe) {
-    RandomProgram program;
+    RandomProgram program{.device = GetParam()};
     define_graph(program, recipe.stages);
     program.schedule = Schedule(program.outputs);
     expect_right_after_auto_schedule(program);
   });
 }
 
-TEST(AutoScheduleFuzzer, PartlyScheduledGraphsAreRight) {
+TEST_P(AutoScheduleFuzzer, PartlyScheduledGraphsAreRight) {
   for_each_seed(50, [](Recipe& recipe) {
-    RandomProgram program;
+    RandomProgram program{.device = GetParam()};
     define_graph(program, recipe.stages);
     recipe.directives.resize(std::min<size_t>(recipe.directives.size(), 3));
     apply_directives(program, recipe.directives);
@@ -99,12 +104,12 @@ Tensor next_layer(const Tensor& x, Choices& choose, RandomProgram& program) {
   }
 }
 
-TEST(AutoScheduleFuzzer, RandomLayersAreRight) {
+TEST_P(AutoScheduleFuzzer, RandomLayersAreRight) {
   for_each_seed(30, [](Recipe& recipe) {
     Tape tape;
     for (const Tape& part : recipe.stages) tape.insert(tape.end(), part.begin(), part.end());
     Choices choose(tape);
-    RandomProgram program;
+    RandomProgram program{.device = GetParam()};
     // Integers, whose sums are the same in any order.
     Tensor x = program.inputs.emplace_back(placeholder({choose.chance(30) ? size_var("n") : Expr(choose.between(1, 2)),
                                                         choose.among({2, 9, 17, 66}), choose.among({5, 16, 35, 70})},

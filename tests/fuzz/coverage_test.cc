@@ -40,7 +40,7 @@ struct Drawn {
 TEST(Fuzzer, DrawsEveryOperationTypeLoopAndFormula) {
   Drawn drawn;
   for (uint64_t seed = 0; seed < 2000; ++seed) {
-    Recipe recipe = random_recipe(seed);
+    Recipe recipe = seed % 20 == 0 ? random_recipe_for_gpu(seed) : random_recipe(seed);
     drawn.add(generate(recipe));
   }
 

@@ -38,7 +38,14 @@ void RandomDirective::apply() {
       {&Self::ring_buffer, 10},
       {&Self::copy_with, 4},
       {&Self::stage_through_engine, 3},
+      {&Self::stage_in_shared_memory, 14},
   });
+  const auto suits_device = [&](Draw draw) {
+    constexpr std::array for_cpu{&Self::parallel,  &Self::prefetch,  &Self::stream_stores,
+                                 &Self::tensorize, &Self::copy_with, &Self::stage_through_engine};
+    return program_.device == Device::cpu ? draw != &Self::stage_in_shared_memory
+                                          : std::ranges::count(for_cpu, draw) == 0;
+  };
   // These would move or mark the loops that an intrinsic or an engine replaces.
   const auto undoes_a_call = [](Draw draw) {
     constexpr std::array all{&Self::reorder,           &Self::fuse,          &Self::tile,        &Self::vectorize,
@@ -46,7 +53,7 @@ void RandomDirective::apply() {
     return std::ranges::count(all, draw) > 0;
   };
   std::vector<Draw> draws;
-  for (const auto& [draw, weight] : menu) draws.insert(draws.end(), weight, draw);
+  for (const auto& [draw, weight] : menu) draws.insert(draws.end(), suits_device(draw) ? weight : 0, draw);
 
   is_blind_ = choose_.chance(4);
   for (int attempt = 0; attempt < 12 && !has_called_; ++attempt) {

@@ -21,6 +21,8 @@ class RandomDirective {
       : program_(program), s_(program.schedule), view_(program), choose_(choose) {}
 
   void apply();
+  // In gpu_directives.cc.
+  void give_to_gpu(const Tensor& tensor);
 
  private:
   // Each of these makes its call on `tensor_`, or nothing if it does not suit. These are in loop_directives.cc.
@@ -53,6 +55,14 @@ class RandomDirective {
   void ring_buffer();
   void copy_with();
   void stage_through_engine();
+  // And these in gpu_directives.cc.
+  void stage_in_shared_memory();
+  void give_to_blocks();
+  void give_to_threads();
+  void mark_for_gpu(detail::LoopKind kind, size_t position);
+  bool may_be_shared_on_gpu(size_t position, detail::LoopKind kind) const;
+  // On a GPU "local" would insist on a place.
+  std::string scope() const { return program_.device == Device::cpu ? "local" : "staged"; }
 
   // Makes a call, which may give a new stage, and adds its text to the script. A refusal must change nothing.
   void attempt(const std::string& text, const std::function<Tensor()>& call);

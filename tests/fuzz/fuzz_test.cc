@@ -17,6 +17,7 @@ using Kind = test::Verdict::Kind;
 constexpr int seconds_to_shrink = 45;
 constexpr int slow_seconds = 3;
 constexpr size_t most_failures = 10;
+constexpr int64_t usual_count = 300;
 
 // The program as a test for tests/regressions.
 std::string script_of(const RandomProgram& program) {
@@ -24,13 +25,16 @@ std::string script_of(const RandomProgram& program) {
   for (const auto& [size, value] : program.given.sizes) {
     sizes += fmt::format("{}{{{}, {}}}", sizes.empty() ? "" : ", ", fmt::streamed(size), value);
   }
-  return fmt::format("TEST(Fuzzed, Case) {{\n{}  EXPECT_TRUE(matches_reference(s, {}{}));\n}}\n", program.script,
-                     program.braced(program.arguments()), sizes.empty() ? "" : ", {.sizes = {" + sizes + "}}");
+  return fmt::format("TEST(Fuzzed, Case) {{\n{}  EXPECT_TRUE(matches_reference{}(s, {}{}));\n}}\n", program.script,
+                     program.device == Device::cpu ? "" : "_on_gpu", program.braced(program.arguments()),
+                     sizes.empty() ? "" : ", {.sizes = {" + sizes + "}}");
 }
 
-std::string judge_seed(int64_t seed) {
+using Draw = Recipe (*)(uint64_t seed);
+
+std::string judge_seed(Draw draw, int64_t seed) {
   const std::clock_t start = std::clock();
-  Recipe recipe = random_recipe(seed);
+  Recipe recipe = draw(seed);
   const Outcome outcome = judge(generate(recipe));
   if (const std::clock_t seconds = (std::clock() - start) / CLOCKS_PER_SEC; seconds >= slow_seconds) {
     fmt::print(stderr, "seed {} took {} s\n", seed, seconds);
@@ -53,8 +57,8 @@ Outcome judge_in_a_child(const RandomProgram& program) {
 }
 
 // A program that hangs is printed as it is, since each step of shrinking it would take minutes.
-void print_as_a_test(int64_t seed, bool hangs) {
-  Recipe recipe = random_recipe(seed);
+void print_as_a_test(Draw draw, int64_t seed, bool hangs) {
+  Recipe recipe = draw(seed);
   RandomProgram program = generate(recipe);
   if (!hangs) {
     const std::time_t deadline = std::time(nullptr) + seconds_to_shrink;
@@ -98,6 +102,12 @@ struct Tally {
     for (const auto& [count, example] : by_count) fmt::print("{:6} refused like {}\n", count, example);
     fmt::print("{} schedules: {} accepted, {} refused, {} wrong. Of {} directives {} were refused at the call.\n",
                cases(), accepted, refused, wrong, counts.directives, counts.refused_directives);
+    if (counts.threaded_programs > 0) {
+      fmt::print("{} used several threads, {} barriers, {} shuffles, {} atomics and {} asynchronous copies.\n",
+                 counts.threaded_programs, counts.programs_with_barriers, counts.shuffling_programs,
+                 counts.atomic_programs, counts.asynchronous_programs);
+      return;
+    }
     fmt::print("{} had inexact floats, {} sliding windows, {} a pack and {} a precompute.\n", counts.inexact_programs,
                counts.sliding_programs, counts.packing_programs, counts.precomputing_programs);
     fmt::print("{} had a recurrence, {} ran on views and {} in place.\n", counts.recurring_programs,
@@ -121,8 +131,7 @@ struct Tally {
   }
 };
 
-TEST(Fuzzer, RandomSchedulesAreRefusedOrRight) {
-  constexpr int64_t usual_count = 300;
+Tally judge_seeds(Draw draw) {
   const test::Seeds seeds = test::seeds_from_environment("TAUT_FUZZ", usual_count);
   Tally tally;
   std::vector<std::pair<int64_t, bool>> failures;
@@ -137,13 +146,28 @@ TEST(Fuzzer, RandomSchedulesAreRefusedOrRight) {
     return failures.size() < most_failures;
   };
   run_in_children({.count = seeds.count,
-                   .run = [&](int64_t job) { return judge_seed(seeds.first + job); },
+                   .run = [&](int64_t job) { return judge_seed(draw, seeds.first + job); },
                    .take = take,
                    .processes = seeds.processes});
 
   tally.print();
+  for (const auto& [seed, hangs] : failures) print_as_a_test(draw, seed, hangs);
+  return tally;
+}
+
+TEST(Fuzzer, RandomSchedulesAreRefusedOrRight) {
+  const Tally tally = judge_seeds(random_recipe);
   if (tally.cases() >= usual_count) tally.expect_that_much_was_tried();
-  for (const auto& [seed, hangs] : failures) print_as_a_test(seed, hangs);
+}
+
+TEST(Fuzzer, RandomGpuSchedulesAreRefusedOrRight) {
+  const Tally tally = judge_seeds(random_recipe_for_gpu);
+  if (tally.cases() < usual_count) return;
+  EXPECT_GT(tally.counts.threaded_programs, tally.cases() / 2);
+  EXPECT_GT(tally.counts.programs_with_barriers, tally.cases() / 10);
+  EXPECT_GT(tally.counts.shuffling_programs, tally.cases() / 50);
+  EXPECT_GT(tally.counts.atomic_programs, 0);
+  EXPECT_GT(tally.counts.asynchronous_programs, 0);
 }
 
 TEST(Fuzzer, ShrinksAFailureToTheStepsThatCauseIt) {

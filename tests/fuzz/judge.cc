@@ -6,9 +6,12 @@
 #include <iomanip>
 #include <sstream>
 
+#include "codegen/build.h"
+#include "lower/program.h"
 #include "schedule/stage_data.h"
 #include "schedule/trace.h"
 #include "tests/fuzz/arguments.h"
+#include "tests/fuzz/keep.h"
 #include "tests/support/dependencies.h"
 #include "tests/support/stand_ins.h"
 
@@ -99,11 +102,11 @@ std::optional<Schedule> without_windows(const Schedule& schedule) {
 }
 
 // The directives, and then the loops or the refusal.
-std::string program_text(const Schedule& schedule, const std::vector<Tensor>& arguments) {
+std::string program_text(const Schedule& schedule, const std::vector<Tensor>& arguments, Device device) {
   std::ostringstream text;
   text << schedule;
   try {
-    text << lower(schedule, arguments);
+    text << lower(schedule, arguments, {.device = device});
   } catch (const Error& error) {
     if (test::is_internal(error)) throw;
     text << "refused";  // Its words may quote the line of a directive, which a replay does not have.
@@ -132,6 +135,17 @@ bool has_recurrence(const RandomProgram& program) {
   return std::ranges::any_of(program.stages, [](const Tensor& stage) { return stage->formula.is_of_recurrence(); });
 }
 
+void count_gpu_features(const Program& program, Counts& counts) {
+  const std::string text = fmt::to_string(fmt::streamed(program));
+  const auto has = [&](const char* word) { return text.find(word) != std::string::npos ? 1 : 0; };
+  const auto has_threads = [](const auto& unit) { return unit->launch && unit->launch->threads > 1; };
+  counts.threaded_programs = std::ranges::any_of(program->units, has_threads) ? 1 : 0;
+  counts.programs_with_barriers = has("barrier\n");
+  counts.shuffling_programs = has("shuffle_down(");
+  counts.atomic_programs = has("atomic ");
+  counts.asynchronous_programs = has("early ");
+}
+
 class Judge {
  public:
   Judge(const RandomProgram& program, Outcome& outcome)
@@ -147,6 +161,7 @@ class Judge {
     const BuildOptions plain_options{.strict_floats = is_inexact && has_precomputed_stage(program_.schedule)};
     const BuildOptions checked_options{.checked = true, .strict_floats = true};
 
+    if (program_.device != Device::cpu) return run_on_gpu(plain_options);
     check_replay();
     Kernel plain;
     try {
@@ -165,6 +180,7 @@ class Judge {
     check_windows(checked, checked_options);
     check_values(plain, plain_options, {Fence::before, Fence::after});
     check_other_arguments(plain, plain_options);
+    keep_if_asked(program_, plain, plain_options, reference_);
     outcome_.counts.recurring_programs = has_recurrence(program_) ? 1 : 0;
     for (const SimulatedCopyEngine& engine : program_.engines) {
       if (engine.in_flight() > 0) throw Fault(engine.name() + " has a transfer that was never waited for");
@@ -172,6 +188,26 @@ class Judge {
   }
 
  private:
+  // Bound inference is the same as for a CPU, and the simulated device checks each access.
+  void run_on_gpu(BuildOptions options) {
+    options.device = Device::simulated;
+    options.seed = program_.script.size();
+    const bool is_thorough = program_.script.size() % 8 == 1;
+    if (is_thorough) check_replay();
+    Program lowered;
+    try {
+      lowered = lower(program_.schedule, arguments_, options);
+    } catch (const Error& error) {
+      return accept_refusal(error);
+    }
+    count_gpu_features(lowered, outcome_.counts);
+    const Kernel kernel = detail::compile(lowered);
+    check_values(kernel, options, {Fence::before});
+    if (is_thorough) check_values(kernel, options, {Fence::after});  // These arrays are not aligned.
+    if (program_.script.size() % 3 == 0) check_other_arguments(kernel, options);
+    keep_if_asked(program_, kernel, options, reference_);
+  }
+
   void accept_refusal(const Error& error) {
     if (test::is_internal(error)) throw Fault(error.what());
     // This throws if the graph is to blame. The reference sees no bad read in a body that runs in no round.
@@ -190,8 +226,8 @@ class Judge {
   void check_replay() const {
     Schedule replayed(program_.outputs);
     replayed.replay(Trace::from_text(program_.schedule.trace().to_text()), program_.code);
-    const std::string expected = program_text(program_.schedule, arguments_);
-    const std::string found = program_text(replayed, arguments_);
+    const std::string expected = program_text(program_.schedule, arguments_, program_.device);
+    const std::string found = program_text(replayed, arguments_, program_.device);
     if (found != expected) throw Fault(fmt::format("the replayed trace gives\n{}\nand not\n{}", found, expected));
   }
 
@@ -221,7 +257,7 @@ class Judge {
     }
     std::vector<Array> arrays = test::arrays_for(arguments, program_.given);
     try {
-      build(Schedule(outputs), arguments, {.strict_floats = strict_floats}).run(arrays);
+      build(Schedule(outputs), arguments, {.strict_floats = strict_floats, .device = program_.device}).run(arrays);
     } catch (const Error& error) {
       if (test::is_internal(error)) throw;
       return {.may_fail = true};
@@ -321,11 +357,24 @@ class Judge {
   Outcome& outcome_;
 };
 
-constexpr std::array all_counts{
-    &Counts::directives,       &Counts::refused_directives,    &Counts::inexact_programs,   &Counts::sliding_programs,
-    &Counts::proved_reads,     &Counts::retried_proofs,        &Counts::not_affine_claims,  &Counts::undecided_programs,
-    &Counts::packing_programs, &Counts::precomputing_programs, &Counts::recurring_programs, &Counts::programs_on_views,
-    &Counts::programs_in_place};
+constexpr std::array all_counts{&Counts::directives,
+                                &Counts::refused_directives,
+                                &Counts::inexact_programs,
+                                &Counts::sliding_programs,
+                                &Counts::proved_reads,
+                                &Counts::retried_proofs,
+                                &Counts::not_affine_claims,
+                                &Counts::undecided_programs,
+                                &Counts::packing_programs,
+                                &Counts::precomputing_programs,
+                                &Counts::recurring_programs,
+                                &Counts::programs_on_views,
+                                &Counts::programs_in_place,
+                                &Counts::threaded_programs,
+                                &Counts::programs_with_barriers,
+                                &Counts::shuffling_programs,
+                                &Counts::atomic_programs,
+                                &Counts::asynchronous_programs};
 static_assert(sizeof(Counts) == all_counts.size() * sizeof(int64_t));
 
 }  // namespace

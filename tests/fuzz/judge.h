@@ -21,6 +21,9 @@ struct Counts {
   int64_t retried_proofs = 0;      // Programs for which isl needed a larger limit.
   int64_t not_affine_claims = 0;   // Left undecided by verify_bounds.
   int64_t undecided_programs = 0;  // Those that have such a claim.
+  // For a GPU. The first have a block of several threads.
+  int64_t threaded_programs = 0, programs_with_barriers = 0, shuffling_programs = 0, atomic_programs = 0;
+  int64_t asynchronous_programs = 0;
 
   Counts& operator+=(const Counts& other);
 };
@@ -41,6 +44,8 @@ struct Outcome {
 // - verify_bounds finds no counterexample, and leaves undecided only what is not affine.
 // - explain counts what the checked kernel computes, and says so of each window that reuses an element.
 // - No stage computes more elements than it would without the sliding windows.
+//
+// A program for a GPU must give the right values on the simulated device, which finds no fault.
 Outcome judge(const RandomProgram& program);
 
 // For the way from a child process.

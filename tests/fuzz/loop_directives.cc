@@ -113,7 +113,8 @@ void RandomDirective::tile_in_registers() {
       kind == LoopKind::unrolled ? stage.unroll(loop(loops)) : stage.vectorize(loop(loops));
     });
   }
-  if (choose_.chance(50)) direct("stream_stores()", [](const Stage& stage) { stage.stream_stores(); });
+  if (program_.device == Device::cpu && choose_.chance(50))
+    direct("stream_stores()", [](const Stage& stage) { stage.stream_stores(); });
 }
 
 void RandomDirective::unroll() {

@@ -18,6 +18,7 @@ struct RandomProgram {
   std::vector<Tensor> inputs = {}, outputs = {};
   test::Given given = {};
   Schedule schedule = {};
+  Device device = Device::cpu;
   ReplayOptions code = {};  // The intrinsics and engines of the schedule.
   std::vector<SimulatedCopyEngine> engines = {};
 
@@ -53,10 +54,17 @@ void define_graph(RandomProgram& program, std::vector<Tape>& tapes);
 // Makes the schedule, and applies a directive for each tape.
 void apply_directives(RandomProgram& program, std::vector<Tape>& tapes);
 
+// Its graph calls no function of the CPU.
+Recipe random_recipe_for_gpu(uint64_t seed);
+
+// Gives the loops of each stage to blocks and threads, consumers first.
+void give_loops_to_gpu(RandomProgram& program, std::vector<Tape>& tapes);
+
 inline RandomProgram generate(Recipe& recipe) {
-  RandomProgram program;
+  RandomProgram program{.device = recipe.gpu_loops.empty() ? Device::cpu : Device::simulated};
   define_graph(program, recipe.stages);
   apply_directives(program, recipe.directives);
+  give_loops_to_gpu(program, recipe.gpu_loops);
   return program;
 }
 

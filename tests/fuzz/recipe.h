@@ -14,6 +14,7 @@ using Tape = std::vector<uint32_t>;
 
 struct Recipe {
   std::vector<Tape> stages, directives;
+  std::vector<Tape> gpu_loops = {};  // If there are any, the program is for a GPU. The stages take them in turn.
 };
 
 Recipe random_recipe(uint64_t seed);

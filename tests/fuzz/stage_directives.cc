@@ -88,8 +88,9 @@ void RandomDirective::cache_read() {
   const auto source = any_source_to_copy();
   if (!source) return;
   const std::vector<Tensor> readers = any_readers_of(*source);
-  attempt(fmt::format("s.cache_read({}, \"local\", {})", program_.variables.at(*source), program_.braced(readers)),
-          [&] { return s_.cache_read(*source, "local", readers); });
+  attempt(
+      fmt::format("s.cache_read({}, \"{}\", {})", program_.variables.at(*source), scope(), program_.braced(readers)),
+      [&] { return s_.cache_read(*source, scope(), readers); });
 }
 
 void RandomDirective::pack() {
@@ -129,8 +130,8 @@ void RandomDirective::precompute() {
 
 void RandomDirective::cache_write() {
   if (!suits(data().formula.is_per_element())) return;
-  attempt(fmt::format("s.cache_write({}, \"local\")", program_.variables.at(tensor_)),
-          [&] { return s_.cache_write(tensor_, "local"); });
+  attempt(fmt::format("s.cache_write({}, \"{}\")", program_.variables.at(tensor_), scope()),
+          [&] { return s_.cache_write(tensor_, scope()); });
 }
 
 void RandomDirective::rfactor() {

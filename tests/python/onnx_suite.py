@@ -3,6 +3,7 @@
 import argparse
 import collections
 import dataclasses
+import functools
 import os
 import pickle
 import re
@@ -91,40 +92,41 @@ def rounded_once(model, inputs):
     return [values[name] for name in evaluator.output_names]
 
 
-def is_only_more_exact(case):
+def is_only_more_exact(device, case):
     try:
         inputs = case.data_sets[0][0]
         exact = dataclasses.replace(case, data_sets=[(inputs, rounded_once(case.model, inputs))])
-        check(exact, taut.onnx.backend.prepare(case.model).run)
+        check(exact, taut.onnx.backend.prepare(case.model, device).run)
     except Exception:  # noqa: BLE001
         return False
     return True
 
 
-def judge(case):
+def judge(device, case):
     try:
-        check(case, taut.onnx.backend.prepare(case.model, threads=1).run)
+        check(case, taut.onnx.backend.prepare(case.model, device, threads=1).run)
     except taut.InternalError as error:
         return Outcome("crashed", in_short(error))
     except taut.Error as error:
-        return Outcome("refused", in_short(error))
+        return Outcome("wrong" if "on the simulated device" in error.cause() else "refused", in_short(error))
     except AssertionError as error:
         if is_random(case):
             return Outcome("random", "it draws other numbers than NumPy")
         if reference_misses(case):
             return Outcome("missed by the reference too", in_short(error))
-        return Outcome("more exact than the record" if is_only_more_exact(case) else "wrong", in_short(error))
+        return Outcome("more exact than the record" if is_only_more_exact(device, case) else "wrong", in_short(error))
     return Outcome("passed")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("regex", nargs="?", default="", help="only the cases whose names match")
-    regex = parser.parse_args().regex
+    parser.add_argument("--device", default="CPU", type=str.upper, choices=["CPU", "CUDA", "SIMULATED"])
+    arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    cases = [case for case in node_cases() if re.search(regex, case.name)]
+    cases = [case for case in node_cases() if re.search(arguments.regex, case.name)]
     counts, ordinary = collections.Counter(), collections.Counter()
-    for case, outcome in outcomes(judge, cases):
+    for case, outcome in outcomes(functools.partial(judge, arguments.device), cases):
         counts[outcome.kind] += 1
         ordinary[outcome.kind] += is_ordinary(case)
         if outcome.kind != "passed":

@@ -117,7 +117,7 @@ def test_the_backend_runs_a_model_and_a_node():
     assert_runs_layer(lambda inputs: taut.onnx.backend.run_model(model_of(LAYER), list(inputs.values())), feed(2))
     node = onnx.helper.make_node("Sub", ["a", "b"], ["c"])
     assert taut.onnx.backend.run_node(node, [np.array([5, 7]), np.array([2])])["c"].tolist() == [3, 5]
-    assert not taut.onnx.backend.supports_device("CUDA")
+    assert not taut.onnx.backend.supports_device("TPU")
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")  # Making the cases overflows on purpose.

@@ -130,7 +130,7 @@ TEST(DLPack, RefusesWhatNoKernelCanTakeWithTheCause) {
   EXPECT_REFUSED(Array::from_dlpack(nullptr), here(), "null");
   EXPECT_REFUSED(from_changed([](DLTensor& t) { t.strides[0] = INT64_MAX; }), "spans more than the limit");
   EXPECT_REFUSED(from_changed([](DLTensor& t) { t.byte_offset = 2; }), "aligned to 4 bytes");
-  EXPECT_REFUSED(from_changed([](DLTensor& t) { t.device.device_type = kDLCUDA; }), "device of type 2");
+  EXPECT_REFUSED(from_changed([](DLTensor& t) { t.device.device_type = kDLVulkan; }), "device of type 7");
   EXPECT_REFUSED(from_changed([](DLTensor& t) { t.dtype.code = kDLComplex; }), "code 5");
   EXPECT_REFUSED(from_changed([](DLTensor& t) { t.dtype.lanes = 4; }), "lanes 4");
   EXPECT_REFUSED(from_changed([](DLTensor& t) { t.ndim = -1; }), "rank -1");

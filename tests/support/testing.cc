@@ -25,6 +25,19 @@ AssertionResult matches_reference(const Schedule& schedule, const std::vector<Te
   return AssertionFailure() << verdict.detail << "\n" << schedule;
 }
 
+AssertionResult matches_reference_on_gpu(const Schedule& schedule, const std::vector<Tensor>& arguments,
+                                         const Given& given) {
+  const Reference reference = evaluate_reference(arguments, given);
+  for (const uint64_t seed : {0, 1}) {
+    const Kernel kernel =
+        build(schedule, arguments, {.strict_floats = given.tolerance == 0, .device = Device::simulated, .seed = seed});
+    if (const auto fault = Trial(arguments, given).fault_of(kernel, reference, Fence::before)) {
+      return ::testing::AssertionFailure() << *fault;
+    }
+  }
+  return ::testing::AssertionSuccess();
+}
+
 std::vector<double> result_of(const Schedule& schedule, const std::vector<Tensor>& arguments, const Given& given,
                               const BuildOptions& options) {
   std::vector<Array> arrays = arrays_for(arguments, given);

@@ -35,6 +35,10 @@ using ::testing::Not;
 AssertionResult matches_reference(const Schedule& schedule, const std::vector<Tensor>& arguments,
                                   const Given& given = {});
 
+// The same on the simulated device, in two orders of its threads.
+AssertionResult matches_reference_on_gpu(const Schedule& schedule, const std::vector<Tensor>& arguments,
+                                         const Given& given = {});
+
 // Builds and runs a schedule, and gives the elements of its last argument.
 std::vector<double> result_of(const Schedule& schedule, const std::vector<Tensor>& arguments, const Given& given = {},
                               const BuildOptions& options = {});

@@ -7,6 +7,7 @@ import numpy
 import onnx
 from onnx.backend import base
 
+from taut._core import Stream
 from taut._errors import Error
 from taut.onnx._session import Session
 
@@ -30,8 +31,13 @@ class BackendRep(base.BackendRep):
 
 
 def supports_device(device: str) -> bool:
-    """Whether it is the CPU."""
-    return device.partition(":")[0] == "CPU"
+    """It takes "CPU", "SIMULATED", and "CUDA" if there is such a GPU."""
+    if device.partition(":")[0] in ("CPU", "SIMULATED"):
+        return True
+    try:
+        return device in ("CUDA", "CUDA:0") and Stream.wrap(0).gpu() == 0
+    except Error:
+        return False
 
 
 def is_compatible(model: onnx.ModelProto, device: str = "CPU", **options: Any) -> bool:
@@ -42,11 +48,11 @@ def is_compatible(model: onnx.ModelProto, device: str = "CPU", **options: Any) -
 def prepare(model: onnx.ModelProto, device: str = "CPU", **options: Any) -> BackendRep:
     """Reads a model. Of the options, those of a Session count; the test runner passes its tolerances too."""
     if not supports_device(device):
-        raise Error(f"Taut does not run on {device}", hint='give the device "CPU"')
+        raise Error(f"Taut does not run on {device} here", hint='give the device "CPU", or "CUDA" where there is a GPU')
     known = {
         name: options[name] for name in ("threads", "operators", "kept_kernels", "seed", "notice") if name in options
     }
-    return BackendRep(Session(model.SerializeToString(), **known))
+    return BackendRep(Session(model.SerializeToString(), device=device.partition(":")[0].lower(), **known))
 
 
 def run_model(model: onnx.ModelProto, inputs: Any, device: str = "CPU", **options: Any) -> tuple[Any, ...]:
