@@ -7,6 +7,7 @@
 #include <llvm/IR/Verifier.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Target/TargetMachine.h>
+#include <llvm/Transforms/Scalar/LICM.h>
 #include <sys/mman.h>
 
 #include "codegen/cpu/long_blocks.h"
@@ -54,11 +55,17 @@ void Translation::retarget(Machine machine) {
 Translation::~Translation() = default;
 
 std::string Translation::source() const {
-  std::string bytes = fmt::format("{} {} {} {} {}\n", TAUT_VERSION, LLVM_VERSION_STRING, clean_up_passes,
+  std::string bytes = fmt::format("{} {} {} {} {}\n", TAUT_VERSION, LLVM_VERSION_STRING, clean_up_passes("licm"),
                                   machine_->getTargetCPU().str(), machine_->getTargetFeatureString().str());
   llvm::raw_string_ostream out(bytes);
   llvm::WriteBitcodeToFile(*module_, out);
   return bytes;
+}
+
+std::string clean_up_passes(std::string_view hoisting) {
+  return fmt::format(
+      "sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa({}),early-cse<memssa>,simplifycfg",
+      hoisting);
 }
 
 void Translation::run_passes(const std::string& names) {
@@ -80,13 +87,20 @@ void Translation::run_passes(const std::string& names) {
   builder.registerCGSCCAnalyses(call_graphs);
   builder.registerModuleAnalyses(modules);
   builder.crossRegisterProxies(loops, functions, call_graphs, modules);
+  builder.registerPipelineParsingCallback([](llvm::StringRef name, llvm::LoopPassManager& passes, auto /*inner*/) {
+    if (name != "licm-without-promotion") return false;
+    llvm::LICMOptions options;
+    options.MssaNoAccForPromotionCap = 0;
+    passes.addPass(llvm::LICMPass(options));
+    return true;
+  });
   llvm::ModulePassManager passes;
   if (llvm::Error error = builder.parsePassPipeline(passes, names)) internal_error(llvm::toString(std::move(error)));
   passes.run(*module_, modules);
 }
 
 void Translation::optimize() {
-  run_passes(fmt::format("function({})", clean_up_passes));
+  run_passes(fmt::format("function({})", clean_up_passes("licm")));
   for (llvm::Function& function : *module_) {
     if (function.isDeclaration()) continue;
     cut_long_blocks(function);

@@ -16,8 +16,8 @@ class Module;
 namespace taut::detail {
 
 // The schedule has done the work of LLVM's loop passes. What is left is to clean up, and to hoist invariants.
-inline constexpr const char* clean_up_passes =
-    "sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa(licm),early-cse<memssa>,simplifycfg";
+// `hoisting` is LLVM's "licm", or "licm-without-promotion", which does not read early what a loop also writes.
+std::string clean_up_passes(std::string_view hoisting);
 
 // One module on its way through LLVM. Several may be under way at once, on different threads.
 class Translation {

@@ -31,7 +31,9 @@ void drop_arithmetic_fences(llvm::Function& function) {
 void optimize_for_gpu(Translation& translation, ModuleState& module) {
   define_remainders(module);
   for (llvm::Function& function : module.module) drop_arithmetic_fences(function);
-  translation.run_passes(fmt::format("function({},load-store-vectorizer,dce)", clean_up_passes));
+  // Promotion reads an element before the loop that first writes it, which the simulator could not tell from a fault.
+  translation.run_passes(
+      fmt::format("function({},load-store-vectorizer,dce)", clean_up_passes("licm-without-promotion")));
   stop_if_interrupted();
 }
 

@@ -82,6 +82,17 @@ TEST(Gpu, ThreadsShareAReductionWhateverTheirNumber) {
   }
 }
 
+TEST(Gpu, AWindowThatSlidesInSharedMemoryIsNotReadBeforeItsFirstStep) {
+  const Tensor a = placeholder({4, 4}, i32, "a");
+  const Tensor twice = compute({4, 8}, [&](const Expr& i, const Expr& j) { return a(i, j / 2); }, "twice");
+  Schedule s({twice});
+  const Tensor window = s.cache_read(a, "shared", {twice});
+  s[twice].gpu_blocks(twice.axis(0));
+  s[window].compute_at(s[twice], twice.axis(1)).store_at(s[twice], twice.axis(0));
+  EXPECT_THAT(gpu_loops_of(s, {a, twice}), HasSubstr("shared i32 a.shared[1]"));
+  EXPECT_TRUE(matches_reference_on_gpu(s, {a, twice}));
+}
+
 TEST(Gpu, AScanMayRunOnBlocksOrThreads) {
   const Tensor x = placeholder({3, 200}, i32, "x"), sums = op::cumsum(x, 1);
   for (const bool on_blocks : {false, true}) {
