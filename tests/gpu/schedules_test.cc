@@ -88,7 +88,7 @@ TEST(Gpu, AWindowThatSlidesInSharedMemoryIsNotReadBeforeItsFirstStep) {
   Schedule s({twice});
   const Tensor window = s.cache_read(a, "shared", {twice});
   s[twice].gpu_blocks(twice.axis(0));
-  s[window].compute_at(s[twice], twice.axis(1)).store_at(s[twice], twice.axis(0));
+  s[window].compute_at(s[twice], twice.axis(1)).store_at(s[twice], twice.axis(0)).gpu_threads(window.axis(1));
   EXPECT_THAT(gpu_loops_of(s, {a, twice}), HasSubstr("shared i32 a.shared[1]"));
   EXPECT_TRUE(matches_reference_on_gpu(s, {a, twice}));
 }

@@ -102,7 +102,7 @@ def is_only_more_exact(device, case):
     return True
 
 
-def judge(device, case):
+def judge(case, device="CPU"):
     try:
         check(case, taut.onnx.backend.prepare(case.model, device, threads=1).run)
     except taut.InternalError as error:
@@ -126,7 +126,7 @@ def main():
     warnings.simplefilter("ignore")
     cases = [case for case in node_cases() if re.search(arguments.regex, case.name)]
     counts, ordinary = collections.Counter(), collections.Counter()
-    for case, outcome in outcomes(functools.partial(judge, arguments.device), cases):
+    for case, outcome in outcomes(functools.partial(judge, device=arguments.device), cases):
         counts[outcome.kind] += 1
         ordinary[outcome.kind] += is_ordinary(case)
         if outcome.kind != "passed":

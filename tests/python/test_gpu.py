@@ -1,6 +1,5 @@
 """Devices from Python. What needs the mock of the driver runs in a process of its own."""
 
-import ctypes.util
 import os
 import pickle
 import re
@@ -68,10 +67,10 @@ def test_the_program_takes_a_device(model):
     assert program("run", model, "--device", "tpu", "-o", model.parent).returncode == 2
 
 
-@pytest.mark.skipif(ctypes.util.find_library("cuda"), reason="this machine has a driver")
+@pytest.mark.skipif(os.path.exists("/dev/nvidiactl"), reason="this machine has a GPU")
 def test_a_missing_driver_is_a_clear_error(model):
     refused = program("run", model, "--device", "cuda", "-o", model.parent / "out")
-    assert (refused.returncode, "there is no CUDA driver" in refused.stderr) == (1, True)
+    assert (refused.returncode, "there is no CUDA" in refused.stderr) == (1, True)
     with pytest.raises(taut.Error, match="there is no device 'gpu'"):
         taut.Array((2,), "float32", "gpu")
 

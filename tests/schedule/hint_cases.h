@@ -29,11 +29,13 @@ struct HintCase {
   std::string hint;  // The whole of it.
   // Gives the directives that are refused or, if `follow`, those of a user who does as the hint says.
   std::function<void(HintGraph& g, bool follow)> direct;
+  Device device = Device::cpu;
 };
 
 inline std::ostream& operator<<(std::ostream& out, const HintCase& hint_case) { return out << hint_case.name; }
 
 std::vector<HintCase> hints_on_accelerators();
+std::vector<HintCase> hints_on_gpus();
 std::vector<HintCase> hints_on_loops();
 std::vector<HintCase> hints_on_places_and_storage();
 

@@ -16,13 +16,14 @@ std::vector<HintCase> all_hint_cases() {
   std::vector<HintCase> cases = hints_on_loops();
   std::ranges::copy(hints_on_places_and_storage(), std::back_inserter(cases));
   std::ranges::copy(hints_on_accelerators(), std::back_inserter(cases));
+  std::ranges::copy(hints_on_gpus(), std::back_inserter(cases));
   return cases;
 }
 
 std::optional<Error> refusal_of(const HintCase& hint_case, bool follow) try {
   HintGraph graph;
   hint_case.direct(graph, follow);
-  lower(graph.s, graph.arguments);
+  lower(graph.s, graph.arguments, {.device = hint_case.device});
   return std::nullopt;
 } catch (const Error& error) {
   return error;
@@ -88,7 +89,9 @@ TEST(Hints, EachThatNamesADirectiveHasACase) {
   }
   size_t found = 0;
   for (const char* folder : {"schedule", "bound", "lower", "autoschedule"}) {
-    for (const auto& source : std::filesystem::directory_iterator(std::filesystem::path(SOURCE_FOLDER) / folder)) {
+    const std::filesystem::path root = std::filesystem::path(SOURCE_FOLDER) / folder;
+    for (const auto& source : std::filesystem::recursive_directory_iterator(root)) {
+      if (source.is_directory()) continue;
       for (const std::string& text : texts_of_refusals(source)) {
         if (!names_a_directive(text)) continue;
         ++found;

@@ -71,8 +71,10 @@ TEST(Trace, HasOneInstructionForEachCallOfEveryPrimitive) {
   const size_t calls = use_every_primitive(layer);
   const Trace trace = layer.s.trace();
   EXPECT_EQ(trace.size(), calls);
+  const Schedule for_gpu({layer.b});
+  for_gpu[layer.b].gpu_blocks(layer.b.axis(0)).gpu_threads(layer.b.axis(1));
   std::set<detail::Primitive> seen;
-  for (const Trace& part : {trace, Accelerated().s.trace()}) {
+  for (const Trace& part : {trace, Accelerated().s.trace(), for_gpu.trace()}) {
     for (const detail::Instruction& instruction : part->instructions) seen.insert(instruction.primitive);
   }
   EXPECT_THAT(seen, testing::ElementsAreArray(detail::enumerators<detail::Primitive>(detail::primitive_traits)));
