@@ -4,6 +4,7 @@
 
 #include "autoschedule/estimates.h"
 #include "autoschedule/scheduler.h"
+#include "autoschedule/search/kept_results.h"
 #include "runtime/float_settings.h"
 #include "schedule/trace.h"
 
@@ -112,7 +113,10 @@ std::string auto_schedule(Schedule& schedule, const AutoScheduleOptions& options
   const Target target = find_target(options.cpu, where);
   const size_t earlier_directives = schedule->instructions.size();
   Precomputation ahead{.cached = options.cached};
-  change_all_or_nothing(schedule, [&](Schedule& draft) { schedule_free_stages(draft, target, ahead, where); });
+  const bool is_for_this_cpu = options.cpu.empty() || options.cpu == "native";
+  if (!options.tuned || !is_for_this_cpu || !apply_kept_result(schedule, options.threads, ahead, where)) {
+    change_all_or_nothing(schedule, [&](Schedule& draft) { schedule_free_stages(draft, target, ahead, where); });
+  }
   return cpp_block(*schedule.trace().shared(), earlier_directives);
 }
 

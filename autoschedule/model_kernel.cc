@@ -9,6 +9,7 @@
 
 #include "autoschedule/precompute.h"
 #include "autoschedule/scheduler.h"
+#include "autoschedule/search/kept_results.h"
 #include "codegen/cpu/machine_pool.h"
 #include "codegen/cpu/object_cache.h"
 #include "graph/fingerprint.h"
@@ -43,7 +44,10 @@ Kernel compiled(const std::vector<Tensor>& inputs, const std::vector<Tensor>& ou
     update.output = optimized.at(std::ranges::find_if(outputs, is_it) - outputs.begin());
   }
   Schedule schedule(optimized);
-  schedule_free_stages(schedule, find_target(), ahead, Location());
+  // No search has made sure that its schedule can work in place.
+  if (!building.in_place.empty() || !apply_kept_result(schedule, building.threads, ahead, Location())) {
+    schedule_free_stages(schedule, find_target(), ahead, Location());
+  }
   return build_with_image(schedule, inputs_and_outputs(inputs, optimized), building, image, Location());
 }
 
@@ -66,8 +70,9 @@ Kernel build_model_kernel(const std::vector<Tensor>& inputs, const std::vector<T
   std::optional<Fingerprint> graph = cache ? fingerprint_of(inputs_and_outputs(inputs, outputs)) : std::nullopt;
   if (!cache || !graph || !library_identity) return compiled(inputs, outputs, options, ahead, nullptr);
 
-  const std::string key = fmt::format("{} {} {} {} {} {}", *library_identity, identity_of_host(), graph->hash,
-                                      inputs.size(), options.winograd, options.build.profiled);
+  const std::string key =
+      fmt::format("{} {} {} {} {} {} {}", *library_identity, identity_of_host(), graph->hash, inputs.size(),
+                  options.winograd, options.build.profiled, state_of_kept_results(options.build.threads));
   if (const std::optional<std::string> bytes = cache->find(key)) {
     return restored(*bytes, graph->constants, options.build);
   }

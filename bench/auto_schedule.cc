@@ -1,4 +1,6 @@
 // The automatic schedule of each kernel in bench/kernels against its hand-written one, in turns on one thread.
+//
+//   bench_auto_schedule [SECONDS [NAME]]    tunes for that long instead, and only the kernels whose names start so
 #include <taut/taut.h>
 
 #include <algorithm>
@@ -33,6 +35,9 @@ namespace {
 
 using namespace taut;
 using namespace taut::kernels;
+
+double tuning_seconds = 0;
+std::string_view chosen_kernels;
 
 // Of this thread alone, so that other work on the machine counts for less.
 template <class Action>
@@ -80,15 +85,21 @@ template <class Definition>
 double compare(const char* name, const Definition& kernel,
                Schedule (Definition::*by_hand)(const Target&) const = &Definition::schedule,
                void (*fill_in)(const std::vector<Array>&) = fill) {
+  if (!std::string_view(name).starts_with(chosen_kernels)) return 1;
   const std::vector<Tensor> arguments = kernel.arguments();
-  Schedule s({arguments.back()});
-  const double deciding = thread_seconds_for([&] { auto_schedule(s); });
-  const Schedule written = (kernel.*by_hand)(find_target());
-  const std::array kernels{build(s, arguments), build(written, arguments)};
-
   std::vector<Array> arrays;
   for (const Tensor& tensor : arguments) arrays.emplace_back(tensor.shape(), tensor.dtype());
   fill_in(arrays);
+  Schedule s({arguments.back()});
+  const double deciding = thread_seconds_for([&] {
+    const TuneOptions tuning{.seconds = tuning_seconds, .cached = false};
+    const std::string choices =
+        tuning_seconds > 0 ? tune(s, arguments, {arrays.begin(), arrays.end() - 1}, tuning) : auto_schedule(s);
+    if (!chosen_kernels.empty()) std::fputs(choices.c_str(), stderr);
+  });
+  const Schedule written = (kernel.*by_hand)(find_target());
+  const std::array kernels{build(s, arguments), build(written, arguments)};
+
   // Inlining changes which products are fused with sums, and an image of integers may show that last bit.
   build(written, arguments, {.strict_floats = true}).run(arrays);
   const Array expected = std::exchange(arrays.back(), Array(arrays.back().shape(), arrays.back().dtype()));
@@ -110,7 +121,9 @@ double compare(const char* name, const Definition& kernel,
 
 }  // namespace
 
-int main() {
+int main(int count, char** words) {
+  if (count > 1) tuning_seconds = std::strtod(words[1], nullptr);
+  if (count > 2) chosen_kernels = words[2];
   setenv("TAUT_NUM_THREADS", "1", 1);
   find_target();  // Starts LLVM, which is not part of what is timed.
   std::printf("| Kernel | Automatic, ms | By hand, ms | Ratio | `auto_schedule`, ms |\n|---|---|---|---|---|\n");
@@ -139,5 +152,5 @@ int main() {
   };
   double logarithms = 0;
   for (const double ratio : ratios) logarithms += std::log(ratio);
-  std::printf("| Geometric mean | | | %.2f | |\n", std::exp(logarithms / ratios.size()));
+  if (chosen_kernels.empty()) std::printf("| Geometric mean | | | %.2f | |\n", std::exp(logarithms / ratios.size()));
 }

@@ -23,6 +23,12 @@ struct BenchRequest {
   size_t stages = 15;  // How many are listed.
 };
 
+struct TuneRequest {
+  int threads = 0;
+  double seconds = 60;
+  std::string imported = {}, exported = {};  // Files of results.
+};
+
 // What `taut show` prints.
 enum class View : uint8_t { graph, schedule, bounds, loops, llvm };
 
@@ -35,5 +41,7 @@ void bench_model(const ModelRequest& request, const BenchRequest& bench);
 void build_model(const ModelRequest& request, const std::string& path, const std::string& name, bool is_strided);
 void show_model(const ModelRequest& request, View view);
 void write_report(const ModelRequest& request, const std::string& path);
+// With no model it only imports and exports.
+void tune_model(const ModelRequest& request, const TuneRequest& tune);
 
 }  // namespace taut::cli

@@ -67,6 +67,7 @@ struct CommandLine {
   std::vector<std::string> script_arguments;  // What follows "--".
   std::string output_directory;               // For run.
   BenchRequest bench;                         // For bench.
+  TuneRequest tune;                           // For tune.
   View view = View::graph;                    // For show.
   std::optional<std::string> report;          // For show --html.
   std::string library, function_name;         // For build.
@@ -93,6 +94,24 @@ CLI::App& add_bench(CLI::App& app, CommandLine& line) {
       ->check(CLI::NonNegativeNumber)
       ->capture_default_str();
   return bench;
+}
+
+CLI::App& add_tune(CLI::App& app, CommandLine& line) {
+  CLI::App& tune = *app.add_subcommand("tune", "Search for faster schedules of a model, which later runs use");
+  tune.add_option("model", line.request.path, "MODEL.onnx");
+  add_inputs(tune, line.request);
+  tune.add_option("--threads", line.tune.threads, "By default all that are allowed")->check(CLI::PositiveNumber);
+  tune.add_option("--seconds", line.tune.seconds, "How long to search")
+      ->check(CLI::NonNegativeNumber)
+      ->capture_default_str();
+  tune.add_option("--import", line.tune.imported, "First add the results in a file")->type_name("FILE");
+  tune.add_option("--export", line.tune.exported, "Then write all results into a file")->type_name("FILE");
+  tune.callback([&line] {
+    const bool moves_results = !line.tune.imported.empty() || !line.tune.exported.empty();
+    if (line.request.path.empty() && (!moves_results || !line.request.inputs.empty()))
+      throw CLI::RequiredError("model");
+  });
+  return tune;
 }
 
 CLI::App& add_show(CLI::App& app, CommandLine& line) {
@@ -134,7 +153,7 @@ void check_usage(const CommandLine& line, const CLI::App& run, const CLI::App& b
     throw CLI::ValidationError("build is for models. A script calls export_kernel, and is run with `taut run`");
   } else if (!run || !line.request.inputs.empty() || !line.output_directory.empty()) {
     throw CLI::ValidationError(
-        "bench, show, --input and --output-dir are for models. Put a script's arguments after --");
+        "bench, tune, show, --input and --output-dir are for models. Put a script's arguments after --");
   }
 }
 
@@ -149,13 +168,15 @@ int dispatch(const std::vector<std::string>& words) {
   app.footer("Exits with 0 on success, 1 on an error, and 2 on wrong usage. A script's own status is passed on.");
   const CLI::App& run = add_run(app, line);
   const CLI::App& bench = add_bench(app, line);
+  const CLI::App& tune = add_tune(app, line);
   const CLI::App& show = add_show(app, line);
   const CLI::App& build = add_build(app, line);
   try {
     // CLI11 takes the words last first.
     app.require_subcommand(0, 1)->parse(std::vector(std::reverse_iterator(dashes), words.rend()));
     line.request.sizes = sizes_in(line.sizes);
-    if (!run && !bench && !show && !build) throw CLI::RequiredError("A command, run, bench, show or build,");
+    if (!run && !bench && !tune && !show && !build)
+      throw CLI::RequiredError("A command, run, bench, tune, show or build,");
     check_usage(line, run, build);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : wrong_usage;  // --help and --version come this way too.
@@ -167,6 +188,8 @@ int dispatch(const std::vector<std::string>& words) {
     run_model(line.request, line.output_directory);
   } else if (bench) {
     bench_model(line.request, line.bench);
+  } else if (tune) {
+    tune_model(line.request, line.tune);
   } else if (build) {
     build_model(line.request, line.library, line.function_name, line.is_strided);
   } else if (line.report) {

@@ -90,7 +90,7 @@ std::string text_of(importer::Graph graph, View view, const ModelRequest& reques
   if (view != View::graph) graph.outputs = optimized(graph, request);
   std::ostringstream text;
   Schedule schedule(graph.outputs);
-  const std::string directives = view == View::graph ? "" : auto_schedule(schedule, {.cpu = cpu});
+  const std::string directives = view == View::graph ? "" : auto_schedule(schedule, {.cpu = cpu, .tuned = true});
   switch (view) {
     case View::graph: return graph::to_string(graph.outputs);
     case View::schedule: text << directives; break;
@@ -154,7 +154,7 @@ void write_report(const ModelRequest& request, const std::string& path) {
   }
   const Progress progress("writing the report");
   Schedule schedule(optimized(graph, request));
-  auto_schedule(schedule, {.cpu = request.cpu});
+  auto_schedule(schedule, {.cpu = request.cpu, .tuned = true});
   detail::replace_file(path, {explain_as_html(schedule)});
 }
 

@@ -49,7 +49,7 @@ class ChainOfPlan {
 
   void add(const std::vector<Tensor>& needed, const std::vector<Tensor>& outputs, const std::vector<Tensor>& stored) {
     ChainedKernel kernel{.schedule = Schedule(outputs), .arguments = {}, .strided = {}};
-    auto_schedule(kernel.schedule, {.cpu = options_.cpu}, Location());
+    auto_schedule(kernel.schedule, {.cpu = options_.cpu, .tuned = true}, Location());
     const auto take = [&](const Tensor& argument, const Tensor& placeholder) {
       kernel.arguments.push_back(argument);
       kernel.link.slots.push_back(slot_of(placeholder));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "onnx/tuning.h"
 #include "runtime/exhaustive.h"
 #include "runtime/limits.h"
 
@@ -74,6 +75,7 @@ void run_part(const Part& part, RunState& state) {
     }
     state.arrays[part.stored[k]] = arrays.back();
   }
+  note_run_for_tuning(part, arrays);
   part.kernel.run(arrays, Location());  // A failed check would quote this line beside the model's node.
 }
 

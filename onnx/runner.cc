@@ -59,6 +59,14 @@ void Runner::keep(const std::shared_ptr<const ModelPlan>& plan) {
   });
 }
 
+void Runner::forget_plans() {
+  Plans dropped;
+  with_lock([&] {
+    dropped.splice(dropped.end(), particular_);
+    dropped.splice(dropped.end(), general_);
+  });
+}
+
 // Dimensions of one name share a size as long as they agree.
 OnnxValues Runner::placeholders_for(const std::vector<Data>& inputs, bool with_sizes) {
   std::map<std::pair<std::string, int64_t>, Expr> sizes;

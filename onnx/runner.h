@@ -32,6 +32,9 @@ class Runner {
   std::vector<Data> run(const std::vector<Data>& inputs, Rooms* rooms = nullptr);
   void compile(const std::vector<Data>& inputs);
   bool is_compiled_for(const std::vector<Data>& inputs, const Rooms& rooms = {});
+  // The next run compiles again.
+  void forget_plans();
+  const Options& options() const { return options_; }
   // Of the plan that was used last.
   std::vector<StageTime> stage_times();
 

@@ -8,6 +8,7 @@
 
 #include "onnx/runner.h"
 #include "onnx/shapes.h"
+#include "onnx/tuning.h"
 
 namespace taut {
 namespace detail {
@@ -148,6 +149,9 @@ std::shared_ptr<SessionData> new_session(const importer::Model& model, const imp
 }
 
 }  // namespace
+
+Runner& runner_of(const importer::Session& session) { return session->runner; }
+
 }  // namespace detail
 
 namespace importer {
@@ -167,6 +171,11 @@ void Session::compile(const std::map<std::string, Array>& inputs) const {
 bool Session::is_compiled_for(const std::map<std::string, Array>& inputs) const {
   const std::unique_lock turn = turn_in(*shared());
   return shared()->runner.is_compiled_for(in_model_order(*shared(), inputs), shared()->rooms);
+}
+
+std::string Session::tune(const std::map<std::string, Array>& inputs, const TuneOptions& options,
+                          Location where) const {
+  return tune_session(*this, inputs, options, nullptr, where);
 }
 
 std::vector<StageTime> Session::stage_times(Location where) const {

@@ -56,6 +56,8 @@ void copy_elements(const View& from, const char* source, const View& to, char* t
   }
 }
 
+}  // namespace
+
 void copy_elements(const Array& from, const Array& to) {
   const auto* source = static_cast<const char*>(from.data());
   auto* target = static_cast<char*>(to.data());
@@ -65,8 +67,6 @@ void copy_elements(const Array& from, const Array& to) {
     copy_elements(*from.shared(), source, *to.shared(), target, 0);
   }
 }
-
-}  // namespace
 
 Array wrap_view(const View& view, std::shared_ptr<void> owner) {
   const auto array = std::make_shared<ArrayData>(

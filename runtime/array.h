@@ -32,6 +32,9 @@ Array allocate_array(const std::vector<int64_t>& shape, DType type, Location whe
 // The same elements, in dense storage of their own.
 Array copy_of(const Array& array, Location where);
 
+// Between two arrays of one type and shape.
+void copy_elements(const Array& from, const Array& to);
+
 // A function that calls this one with dense copies of the views that are not dense, and copies its results back.
 ExternFunction on_dense_arrays(ExternFunction function);
 

@@ -71,6 +71,9 @@ class Replayer {
         earlier_stages_(schedule->by_number.size() - schedule->graph_stages),
         earlier_loops_(schedule->made_loops.size()) {}
 
+  // For a trace that starts with the directives that the schedule has.
+  void count_from_the_graph() { earlier_stages_ = earlier_loops_ = 0; }
+
   void call(const Instruction& instruction) {
     arguments_ = &instruction.arguments;
     switch (instruction.primitive) {
@@ -167,6 +170,15 @@ class Replayer {
 };
 
 }  // namespace
+
+void detail::replay_rest(Schedule& schedule, const TraceData& trace, Location where) {
+  check_graph_is_equal(trace, *schedule.shared(), where);
+  const ReplayOptions no_code;
+  Replayer replayer(schedule, no_code, where);
+  replayer.count_from_the_graph();
+  for (size_t k = schedule->instructions.size(); k < trace.instructions.size(); ++k)
+    replayer.call(trace.instructions[k]);
+}
 
 size_t Trace::size() const { return (*this)->instructions.size(); }
 

@@ -74,6 +74,9 @@ struct TraceData {
   std::vector<Instruction> instructions;
 };
 
+// Makes the calls of a trace that go beyond those which the schedule has had, with which the trace must start.
+void replay_rest(Schedule& schedule, const TraceData& trace, Location where);
+
 // The instructions from `first` on as a block of C++. They must not use a loop that an earlier one made.
 std::string cpp_block(const TraceData& trace, size_t first);
 [[gnu::visibility("default")]] std::string python_lines(const TraceData& trace, size_t first);

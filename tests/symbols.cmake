@@ -5,6 +5,7 @@ cmake_minimum_required(VERSION 3.25)
 # What the public headers call, then what libtaut_importer does, and then what the Python package does.
 set(seam refuse_null_handle "Handle<.*" KnownElements::of needs_of reading_stored "number_at(_sizes)?" shape_at define_named
   "OpenSizes::~?OpenSizes" export_chain to_plan constant_sharing build_model_kernel stop_if_interrupted "NoFork::~?NoFork"
+  tune_kernels tune_session trial_timer tuned_cpu threads_granted plan_chunks
   signature_of run_on_views output_extents "Interruptible::~?Interruptible" python_lines save_for_pickle restore_from_pickle)
 list(JOIN seam "|" seam)
 

@@ -59,6 +59,8 @@ Machine borrow_machine(const std::string& cpu, Location where) {
   return pool.lend(cpu, where);
 }
 
+std::string name_of_host() { return borrow_machine("", {})->getTargetCPU().str(); }
+
 std::string identity_of_host() {
   const Machine host = borrow_machine("", {});
   return (host->getTargetCPU() + host->getTargetFeatureString() + LLVM_VERSION_STRING).str();

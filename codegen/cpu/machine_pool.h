@@ -13,5 +13,7 @@ Machine borrow_machine(const std::string& cpu, Location where);
 
 // This CPU with its features, and the version of LLVM.
 std::string identity_of_host();
+// LLVM's name of it, such as "znver3".
+std::string name_of_host();
 
 }  // namespace taut::detail

@@ -41,15 +41,6 @@ std::string seal_of(const fs::path& entry, std::string_view object) {
   return hash_text(entry.filename().string() + hash_text(object));
 }
 
-fs::path folder_from_environment() {
-  if (const char* given = std::getenv("TAUT_CACHE_DIR")) return given;
-  if (const char* caches = std::getenv("XDG_CACHE_HOME"); caches != nullptr && *caches == '/') {
-    return fs::path(caches) / "taut";
-  }
-  const char* home = std::getenv("HOME");
-  return home != nullptr && *home == '/' ? fs::path(home) / ".cache/taut" : fs::path();
-}
-
 // The drafts of writers that were killed go the same way.
 void remove_the_longest_unused(const fs::path& shelf) {
   std::error_code ignored;
@@ -69,8 +60,17 @@ void remove_the_longest_unused(const fs::path& shelf) {
 
 }  // namespace
 
+fs::path cache_folder() {
+  if (const char* given = std::getenv("TAUT_CACHE_DIR")) return given;
+  if (const char* caches = std::getenv("XDG_CACHE_HOME"); caches != nullptr && *caches == '/') {
+    return fs::path(caches) / "taut";
+  }
+  const char* home = std::getenv("HOME");
+  return home != nullptr && *home == '/' ? fs::path(home) / ".cache/taut" : fs::path();
+}
+
 std::optional<ObjectCache> ObjectCache::open() {
-  const fs::path root = folder_from_environment();
+  const fs::path root = cache_folder();
   if (root.empty()) return {};
   std::error_code ignored;
   fs::create_directories(root, ignored);

@@ -9,6 +9,9 @@
 
 namespace taut::detail {
 
+// The folder that the environment names. It is empty if that turns the cache off.
+std::filesystem::path cache_folder();
+
 class ObjectCache {
  public:
   // In the folder that the environment names. None if that turns it off, or if others could write there.

@@ -14,6 +14,10 @@ struct AutoScheduleOptions {
   std::string cpu = {};
   /// Likewise, for the kernel that precomputes constants.
   bool cached = false;
+  /// Takes the schedule that `tune` has kept for this graph and this CPU, if there is one.
+  bool tuned = false;
+  /// As in `BuildOptions`. What is tuned for one thread is kept apart from what is tuned for several.
+  int threads = 0;
 };
 
 /// Schedules every stage that no directive has touched. Gives its choices as C++ that does the same to a

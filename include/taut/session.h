@@ -3,6 +3,7 @@
 
 #include <taut/importer.h>
 #include <taut/kernel.h>
+#include <taut/tune.h>
 
 #include <functional>
 #include <map>
@@ -62,6 +63,11 @@ class Session : public detail::Handle<detail::SessionData> {
   void compile(const std::map<std::string, Array>& inputs) const;
   /// Whether a run on these inputs can start without compiling.
   bool is_compiled_for(const std::map<std::string, Array>& inputs) const;
+
+  /// Searches for faster schedules of the kernels that a run on these inputs uses, on the session's threads. This
+  /// session and later ones then use them. It gives a block of C++ for each kernel.
+  std::string tune(const std::map<std::string, Array>& inputs, const TuneOptions& options = {},
+                   Location where = Location::current()) const;
 
   /// Those of the kernels that the last run used, one after another. Needs `{.profiled = true}`.
   std::vector<StageTime> stage_times(Location where = Location::current()) const;

@@ -5,6 +5,7 @@
 #include <taut/array.h>
 #include <taut/auto_schedule.h>
 #include <taut/bounds.h>
+#include <taut/boxes.h>
 #include <taut/dtype.h>
 #include <taut/error.h>
 #include <taut/explain.h>
@@ -26,4 +27,5 @@
 #include <taut/schedule.h>
 #include <taut/target.h>
 #include <taut/tensor.h>
+#include <taut/tune.h>
 #include <taut/windowed_stage.h>

@@ -23,6 +23,8 @@ void bind_accelerators(nb::module_& m);
 void bind_schedules(nb::module_& m);
 void bind_bounds(nb::module_& m);
 void bind_kernels(nb::module_& m);
+void bind_boxes(nb::module_& m);
+void bind_tuning(nb::module_& m);
 void bind_graphs(nb::module_& m);
 void bind_importer(nb::module_& m);
 void bind_pickling(nb::module_& m);

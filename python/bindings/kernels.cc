@@ -2,6 +2,7 @@
 #include "python/bindings/kernels.h"
 
 #include <nanobind/stl/filesystem.h>
+#include <taut/boxes.h>
 #include <taut/export.h>
 #include <taut/operator.h>
 #include <taut/target.h>
@@ -150,6 +151,14 @@ void bind_kernels(nb::module_& m) {
       "is\n"
       "LLVM's name of the CPU to compile for. `in_place` lists outputs that lie in the memory of inputs.\n"
       "`threads` is the most that the build and each call may use.");
+  builds.def(
+      m, "build_for_boxes",
+      +[](const Schedule& schedule, Arguments inputs, const std::vector<int64_t>& tile, const BuildOptions& options,
+          Location where) {
+        return interruptibly([=] { return build_for_boxes(schedule, inputs, tile, options, where); });
+      },
+      "schedule"_a, "inputs"_a, "tile"_a,
+      "As `build`, but for any box of the outputs. One larger than `tile` is computed in pieces.");
   build_keywords<ExportOptions>(&ExportOptions::build, Option{"name", &ExportOptions::name},
                                 Option{"strided", &ExportOptions::strided})
       .def(

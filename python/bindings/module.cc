@@ -22,8 +22,10 @@ NB_MODULE(_core, m) {  // NOLINT(performance-unnecessary-value-param)
   bind_accelerators(m);
   bind_schedules(m);
   bind_bounds(m);
+  bind_boxes(m);
   bind_kernels(m);
   bind_graphs(m);
   bind_importer(m);
+  bind_tuning(m);
   bind_pickling(m);
 }

@@ -139,8 +139,9 @@ void bind_schedules(nb::module_& m) {
   bind_stage(m);
   bind_trace(m);
   bind_schedule(m);
-  keywords<AutoScheduleOptions>(Option{"cpu", &AutoScheduleOptions::cpu},
-                                Option{"cached", &AutoScheduleOptions::cached})
+  keywords<AutoScheduleOptions>(
+      Option{"cpu", &AutoScheduleOptions::cpu}, Option{"cached", &AutoScheduleOptions::cached},
+      Option{"tuned", &AutoScheduleOptions::tuned}, Option{"threads", &AutoScheduleOptions::threads})
       .def(m, "auto_schedule", schedule_by_rule, "schedule"_a,
            "Schedules every stage that no directive has touched. Gives its choices as Python for a Schedule `s`.");
 }

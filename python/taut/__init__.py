@@ -9,6 +9,8 @@
 The names are those of the C++ library, and the fields of an options struct are keyword arguments.
 """
 
+import importlib as _importlib
+
 from taut import _pickling  # noqa: F401
 from taut import graph as graph
 from taut import importer as importer
@@ -19,8 +21,16 @@ from taut._core import *
 from taut._dtype import DType as DType
 from taut._errors import Error as Error
 from taut._errors import InternalError as InternalError
+from taut._records import Box as Box
 from taut._records import IndexRange as IndexRange
 from taut._records import InPlace as InPlace
 from taut._records import TensorWindow as TensorWindow
 from taut._records import Update as Update
 from taut._version import __version__ as __version__
+
+
+def __getattr__(name: str) -> object:
+    """`taut.dask` needs Dask, so it is imported when it is first used."""
+    if name != "dask":
+        raise AttributeError(f"module 'taut' has no attribute {name!r}")
+    return _importlib.import_module("taut.dask")

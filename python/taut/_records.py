@@ -27,6 +27,13 @@ class TensorWindow(NamedTuple):
     origin: tuple[int, ...]
 
 
+class Box(NamedTuple):
+    """Along each axis, the indices from `begin` up to but without `end`."""
+
+    begin: tuple[int, ...]
+    end: tuple[int, ...]
+
+
 class InPlace(NamedTuple):
     """An output that lies in the memory of an input, and updates it or appends to it."""
 

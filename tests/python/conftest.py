@@ -19,3 +19,13 @@ def doubling(compiled):
     """A kernel that doubles a matrix of any size."""
     x = taut.placeholder((taut.size_var("m"), taut.size_var("n")), "float32", "x")
     return compiled([x], taut.compute(x.shape(), lambda i, j: x[i, j] * 2, "y"))
+
+
+@pytest.fixture
+def cluster():
+    """A Dask client with two worker processes on the loopback interface."""
+    import distributed
+
+    settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(**settings) as workers, distributed.Client(workers) as client:
+        yield client

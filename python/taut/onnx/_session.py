@@ -91,6 +91,11 @@ class Session:
         chosen = [self._positions[name] for name in output_names] if output_names else range(len(outputs))
         return [_as_numpy(outputs[k], self._narrow_outputs[k]) for k in chosen]
 
+    def tune(self, input_feed: Mapping[str, Any], **options: Any) -> str:
+        """Searches for faster schedules, which this session and later ones then use. The options are `taut.tune`'s."""
+        feed = {name: _as_bytes(given, self._narrow_inputs.get(name)) for name, given in input_feed.items()}
+        return self._session.tune(feed, **options)
+
     def stage_times(self) -> list[StageTime]:
         """What the stages of the last run's kernels have done so far. It needs `profiled=True`."""
         return self._session.stage_times()

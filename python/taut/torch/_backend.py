@@ -27,10 +27,12 @@ def _choose_what_is_saved(*arguments: Any, **options: Any) -> Any:
     return min_cut_rematerialization_partition(*arguments, **options)
 
 
-def aot_settings(on_fallback: Callable[[Node, str], None]) -> dict[str, Any]:
+def aot_settings(on_fallback: Callable[[Node, str], None], tuning_seconds: float = 0) -> dict[str, Any]:
     """What AOTAutograd needs to compile with Taut."""
     return {
-        "fw_compiler": lambda part, _examples: make_boxed_func(compile_graph(part, on_fallback).forward),
+        "fw_compiler": lambda part, _examples: make_boxed_func(
+            compile_graph(part, on_fallback, tuning_seconds).forward
+        ),
         "decompositions": decompositions(),
         "partition_fn": _choose_what_is_saved,
     }
@@ -53,10 +55,13 @@ class _Backend:
     ) -> Any:
         settings = dict(options or {})
         falls_back = settings.pop("fallback", True)
+        seconds = settings.pop("tune", 0)
         if unknown := [*settings, *(others.keys() - {"name"})]:
-            raise taut.Error(f'the back end has no option "{unknown[0]}"', hint='its only option is "fallback"')
+            raise taut.Error(f'the back end has no option "{unknown[0]}"', hint='its options are "fallback" and "tune"')
         if not isinstance(falls_back, bool):
             raise taut.Error(f'the option "fallback" is {falls_back!r}', hint="give True or False")
+        if isinstance(seconds, bool) or not isinstance(seconds, int | float) or not seconds >= 0:
+            raise taut.Error(f'the option "tune" is {seconds!r}', hint="give the seconds to search for each kernel")
         lacking: set[str] = set()
 
         def on_fallback(node: Node, detail: str) -> None:
@@ -71,7 +76,7 @@ class _Backend:
             lacking.add(name)
             self._reported.add((name, place.text()))
 
-        return aot_autograd(**aot_settings(on_fallback))(module, examples)
+        return aot_autograd(**aot_settings(on_fallback, seconds))(module, examples)
 
 
 backend = _Backend()

@@ -188,7 +188,9 @@ class _Partition:
                 self._leave_to_pytorch(source)
 
 
-def compile_graph(module: GraphModule, on_fallback: Callable[[Node, str], None]) -> GraphModule:
+def compile_graph(
+    module: GraphModule, on_fallback: Callable[[Node, str], None], tuning_seconds: float = 0
+) -> GraphModule:
     """`on_fallback` is told of each node that Taut lacks, and of what about it, before anything is compiled."""
     nodes = Graph()  # A copy, since the partition edits it.
     nodes.output(nodes.graph_copy(module.graph, {}))
@@ -208,7 +210,7 @@ def compile_graph(module: GraphModule, on_fallback: Callable[[Node, str], None])
                 kept.append(step)
                 needed.update(step.all_input_nodes)
         elif outputs := [node for node in step[1] if node in needed]:
-            function, inputs = step[0].compile(outputs)
+            function, inputs = step[0].compile(outputs, tuning_seconds)
             kept.append((function, inputs, outputs))
             needed.update(inputs)
 

@@ -4,6 +4,7 @@ A kernel's arguments are row-major. So a tensor that PyTorch keeps in another or
 out as the row-major tensor that it is a transpose of. That copies nothing, and leaves the strides that PyTorch expects.
 """
 
+import copy
 import operator
 import os
 import re
@@ -21,6 +22,7 @@ from taut.torch._sizes import Sizes
 from taut.torch._table import TABLE, Result, Unsupported, inverse, is_empty, typed
 
 _SCALAR_TYPES = {torch.SymInt: torch.int64, torch.SymFloat: torch.float64, torch.SymBool: torch.bool}
+_NUMBER_TYPES = {DType(dtype): dtype for dtype in _SCALAR_TYPES.values()}
 _TORCH_FOLDER = os.path.dirname(torch.__file__) + os.sep
 
 
@@ -141,7 +143,7 @@ class Segment:
         self._inputs[argument] = node
         return _transposed(argument, inverse(order))
 
-    def compile(self, outputs: Sequence[Node]) -> tuple[Callable[..., Any], list[Node]]:
+    def compile(self, outputs: Sequence[Node], tuning_seconds: float) -> tuple[Callable[..., Any], list[Node]]:
         """A function that gives the values of these nodes, and the nodes whose values it takes."""
         output_orders = [memory_order(node.meta["val"]) for node in outputs]
         results: list[Tensor] = []
@@ -156,12 +158,30 @@ class Segment:
         variables = self._sizes.variables
         sizes = [taut.placeholder((0, size), DType.u8, "size") for size in [*variables.values()] or [taut.Expr(0)]]
         results = taut.graph.optimize(results)
-        schedule = taut.Schedule(results)
-        taut.auto_schedule(schedule, cached=True)
-        kernel = taut.build(schedule, [*sizes, *inputs, *results], cached=True)
+        kernel = _kernel_for(taut.Schedule(results), [*sizes, *inputs, *results], tuning_seconds)
         input_orders = [None if is_number(node) else memory_order(node.meta["val"]) for node in sources]
         function = _caller(kernel, input_orders, [sign for _, sign in variables], output_orders)
         return function, [*sources, *(source for source, _ in variables)]
+
+
+def _kernel_for(schedule: taut.Schedule, arguments: list[Tensor], tuning_seconds: float) -> Callable[..., Any]:
+    if not tuning_seconds:
+        taut.auto_schedule(schedule, cached=True, tuned=True)
+        return taut.build(schedule, arguments, cached=True)
+    built: list[taut.Kernel] = []
+
+    def tuned_on_first_inputs(*inputs: Any) -> Any:
+        if not built:
+            arrays = [
+                x.detach() if isinstance(x, torch.Tensor) else torch.tensor(x, dtype=_NUMBER_TYPES[argument.dtype()])
+                for x, argument in zip(inputs, arguments, strict=False)
+            ]
+            tuned = copy.copy(schedule)
+            taut.tune(tuned, arguments, arrays, seconds=tuning_seconds)
+            built.append(taut.build(tuned, arguments, cached=True))
+        return built[0](*inputs)
+
+    return tuned_on_first_inputs
 
 
 def _fitted(x: Tensor | None, result: Result) -> Tensor:
@@ -176,7 +196,7 @@ def _fitted(x: Tensor | None, result: Result) -> Tensor:
 
 
 def _caller(
-    kernel: taut.Kernel,
+    kernel: Callable[..., Any],
     input_orders: Sequence[list[int] | None],
     signs: Sequence[int],
     output_orders: Sequence[list[int]],

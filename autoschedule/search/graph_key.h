@@ -1,0 +1,16 @@
+// What a tuned schedule is kept under, and what makes two units of a model equal.
+#pragma once
+
+#include <taut/schedule.h>
+
+#include <string>
+#include <string_view>
+
+namespace taut::detail {
+
+// 32 hexadecimal digits.
+std::string key_of_text(std::string_view text);
+// Of the definitions and the directives so far. Names, places and the values of constant tensors do not count.
+std::string key_of_schedule(const Schedule& schedule);
+
+}  // namespace taut::detail
