@@ -34,16 +34,16 @@ std::filesystem::path results_folder() {
   return root.empty() ? root : root / "tuning-1";
 }
 
-// The results that have no folder to go to, by their names.
-template <class Action>
-auto with_results_in_memory(const Action& action) {
+using ResultsByName = std::map<std::string, TunedResult>;
+
+// The results that have no folder to go to.
+void with_results_in_memory(const std::function<void(ResultsByName&)>& action) {
   static std::mutex& mutex = *new std::mutex;
-  static auto& results = *new std::map<std::string, TunedResult>;
+  static ResultsByName& results = *new ResultsByName;
   const NoFork no_fork;
   const std::scoped_lock lock(mutex);
-  return action(results);
+  action(results);
 }
-using ResultsByName = std::map<std::string, TunedResult>;
 
 std::string file_name_of(const TunedResult& result) {
   return result.key + "." + key_of_text(text_of_results({result}));
@@ -104,11 +104,11 @@ std::vector<TunedResult> kept_results(const std::string& key) {
   std::vector<TunedResult> found;
   for (const std::string& name : names_of_results()) {
     if (!name.starts_with(key)) continue;
-    const bool is_in_memory = with_results_in_memory([&](const ResultsByName& results) {
+    const size_t before = found.size();
+    with_results_in_memory([&](const ResultsByName& results) {
       if (results.contains(name)) found.push_back(results.at(name));
-      return results.contains(name);
     });
-    if (is_in_memory) continue;
+    if (found.size() > before) continue;
     try {
       std::ranges::copy(results_in_file(results_folder() / name, {}), std::back_inserter(found));
     } catch (const Error& error) {

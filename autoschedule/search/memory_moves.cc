@@ -100,9 +100,9 @@ void move_stage(Variation& v) {
   const size_t position = v.one_of(rolled_loops(v, v.stage(host)));
   const bool slides = position > 0 && v.chance(0.3);
   const size_t outer = slides ? v.below(position) : 0;
-  for (const size_t member : with_companions(v)) {
+  const std::vector<size_t> moved = with_companions(v);
+  for (const size_t member : moved) {
     v.focus = member;
-    const bool was_inlined = v.data().is_inlined();
     unplace(v);
     if (!goes_to_root) {
       v.undo({Primitive::parallel, Primitive::stream_stores});
@@ -110,24 +110,26 @@ void move_stage(Variation& v) {
       v.handle().compute_at(consumer, consumer.loops()[position], {});
       if (slides) v.handle().store_at(consumer, consumer.loops()[outer], {});
     }
-    if (was_inlined) draw_loops(v, {.is_plain = v.chance(0.7)});
   }
+  fit_loops(v, moved);
 }
 
-// Stages at root that lead only to this one go inside one of its loops together, which may be a new loop over strips.
+// Stages beside this one that lead only to it go inside one of its loops together, which may be a new loop over strips.
 void take_in_producers(Variation& v) {
-  const size_t host = v.focus;
+  const size_t host = v.focus, most = v.one_of({1, 2, 4, 16, 16});
+  const Placement beside = v.data().computed.value;
   std::vector<size_t> taken;
-  const auto ends_up_inside = [&](const StageData* reader) {
-    const size_t root = v.root_of(*reader).number;
-    return reader->number == host || root == host || std::ranges::count(taken, root) > 0;
-  };
-  const size_t most = v.one_of({1, 2, 4, 16});
+  std::set<const StageData*> inside{&v.data()};
+  const auto is_inside = [&](const StageData* stage) { return inside.contains(stage); };
   const std::vector<const StageData*> order = v.s->in_order();
   for (const StageData* stage : std::views::reverse(order)) {
-    const bool can_move = stage->computed.value.kind == Placement::Kind::root && !stage->is_output && v.is_free(*stage);
-    if (taken.size() < most && can_move && stage->number != host &&
-        std::ranges::all_of(v.readers_of(*stage), ends_up_inside) && !v.is_constant(stage->tensor())) {
+    if (stage->is_output || !std::ranges::all_of(v.readers_of(*stage), is_inside)) continue;
+    const Placement& place = stage->computed.value;
+    const bool is_beside = place.kind == Placement::Kind::root || place.loop.same_as(beside.loop);
+    if (stage->is_inlined() || is_inside(v.host_of(*stage))) {
+      inside.insert(stage);
+    } else if (is_beside && taken.size() < most && v.is_free(*stage) && !v.is_constant(stage->tensor())) {
+      inside.insert(stage);
       taken.push_back(stage->number);
     }
   }
@@ -142,11 +144,13 @@ void take_in_producers(Variation& v) {
   const bool slides = position + 1 < v.data().leaves.size() && v.chance(0.4);
   for (const size_t member : taken) {
     v.focus = member;
-    v.undo({Primitive::parallel, Primitive::stream_stores, Primitive::compute_root});
+    unplace(v);
+    v.undo({Primitive::parallel, Primitive::stream_stores});
     const Stage consumer = v.s[v.stage(host).tensor()];
     v.handle().compute_at(consumer, consumer.loops()[position + (slides ? 1 : 0)], {});
     if (slides) v.handle().store_at(consumer, consumer.loops()[position], {});
   }
+  fit_loops(v, taken);
 }
 
 void slide_window(Variation& v) {

@@ -26,6 +26,9 @@ struct LoopStyle {
   std::optional<size_t> lanes_along = {};
 };
 void draw_loops(Variation& v, const LoopStyle& style);
+// Draws new loops for those of some stages, which have moved, that have none or whose tiles no longer suit their
+// regions.
+void fit_loops(Variation& v, const std::vector<size_t>& moved);
 
 // memory_moves.cc
 void move_stage(Variation& v);

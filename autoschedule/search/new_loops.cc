@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "autoschedule/search/moves.h"
+#include "schedule/loops.h"
 
 namespace taut::detail {
 namespace {
@@ -24,6 +25,29 @@ void store_along(Variation& v, size_t axis) {
   std::rotate(order.begin() + static_cast<ptrdiff_t>(axis), order.begin() + static_cast<ptrdiff_t>(axis) + 1,
               order.end());
   v.handle().reorder_storage(order, {});
+}
+
+// Whether a third or more of some vector or unrolled loop would always be masked.
+bool has_tile_beyond_region(const Variation& v) {
+  const StageData& stage = v.data();
+  const std::vector<int64_t> extents = v.extents_of(stage);
+  for (size_t k = 0; k < extents.size(); ++k) {
+    const std::vector<Axis> roots = roots_of(stage, stage.leaves[k].axis);
+    if (is_rolled(stage.leaves[k].kind) || roots.size() > 1) continue;
+    if (2 * extents[k] >= 3 * v.root_extents(stage).at(roots[0])->payload) return true;
+  }
+  return false;
+}
+
+// The loop that runs along the rows of a source whose columns the lanes run down. A square of those two transposes.
+std::optional<size_t> loop_along_source(const Variation& v, const std::vector<size_t>& others, const Axis& lanes) {
+  for (const Expr& read : find_all(v.data().formula.expressions(), Op::read)) {
+    if (!uses(read, lanes) || uses(read->operands.back(), lanes)) continue;
+    for (const size_t k : others) {
+      if (uses(read->operands.back(), v.data().leaves[k].axis)) return k;
+    }
+  }
+  return {};
 }
 
 // What was computed inside the stage goes to one of its new loops.
@@ -55,12 +79,13 @@ void draw_loops(Variation& v, const LoopStyle& style) {
     if (extents[k] > 1) (leaves[k].reduces ? reducing : own).push_back(k);
   }
   if (own.empty() && reducing.empty()) return;
-  size_t along = own.empty() || (!reducing.empty() && v.chance(0.25)) ? reducing.back() : own.back();
+  size_t along =
+      own.empty() || (!reducing.empty() && v.chance(style.is_plain ? 0.1 : 0.3)) ? reducing.back() : own.back();
   if (!style.is_plain && !own.empty() && v.chance(0.15)) along = v.one_of(own);
   along = style.lanes_along.value_or(along);
   std::erase(own, along);
-  const bool sums_in_tiles = !leaves[along].reduces && !reducing.empty();
-  if (!leaves[along].reduces && v.data().relations.empty()) store_along(v, along);
+  const bool sums_in_tiles = !leaves[along].reduces && !reducing.empty() && v.data().formula.is<Formula::Reduction>();
+  if (!leaves[along].reduces && v.data().relations.empty() && v.data().formula.is_per_element()) store_along(v, along);
 
   std::vector<Axis> outer = v.handle().loops(), inner;
   const auto take_inner = [&](size_t k, int64_t factor) {
@@ -70,10 +95,14 @@ void draw_loops(Variation& v, const LoopStyle& style) {
   };
   int64_t vectors = style.is_plain ? v.one_of({1, 2}) : v.one_of({1, 1, 2, 2, 3, 4, 8});
   if (sums_in_tiles) vectors = own.empty() ? v.one_of({2, 4, 8}) : v.one_of({2, 2, 3});
-  if (!own.empty() && (sums_in_tiles || v.chance(style.is_plain ? 0.2 : 0.7))) {
+  const std::optional<size_t> turned = reducing.empty() ? loop_along_source(v, own, leaves[along].axis) : std::nullopt;
+  if (turned && v.chance(0.9)) {
+    vectors = v.one_of({1, 1, 2});
+    v.handle().unroll(take_inner(*turned, std::min({v.lanes(), most_unrolled_rows, extents[*turned]})), {});
+  } else if (!own.empty() && (sums_in_tiles || v.chance(style.is_plain ? 0.2 : 0.7))) {
     const size_t across = v.chance(style.is_plain ? 0.9 : 0.6) ? own.back() : v.one_of(own);
-    // A tile of sums takes three quarters of the registers, and a square one transposes.
-    int64_t rows = v.chance(0.25) ? std::min(v.lanes(), most_unrolled_rows) : some_factor(v, extents[across], 8);
+    // A tile of sums takes three quarters of the registers.
+    int64_t rows = some_factor(v, extents[across], 8);
     if (sums_in_tiles && (style.is_plain || v.chance(0.7))) rows = v.space.target.vector_registers * 3 / 4 / vectors;
     v.handle().unroll(take_inner(across, std::min(rows, extents[across])), {});
   }
@@ -92,6 +121,15 @@ void draw_loops(Variation& v, const LoopStyle& style) {
   order.insert(order.end(), inner.begin(), inner.end());
   if (!same(order, v.handle().loops())) v.handle().reorder(order, {});
   if (sums_in_tiles && extents[reducing.back()] <= 9 && v.chance(0.7)) v.handle().unroll(outer[reducing.back()], {});
+}
+
+void fit_loops(Variation& v, const std::vector<size_t>& moved) {
+  v.infer_regions();
+  const bool is_plain = v.chance(0.85);
+  for (const size_t member : moved) {
+    v.focus = member;
+    if (v.data().attached.empty() && (!v.data().loops_changed || has_tile_beyond_region(v))) draw_again(v, {is_plain});
+  }
 }
 
 void redraw_loops(Variation& v) { draw_again(v, {}); }

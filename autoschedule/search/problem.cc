@@ -146,13 +146,13 @@ double ratio_of_times(const Contender& challenger, const Contender& champion, in
 }
 
 double race(const Contender& challenger, const Contender& champion) {
-  const double first = challenger.time((2 * champion.last_time()) + longest_warmed_run);
-  if (first > 1.25 * champion.last_time()) return first / champion.last_time();
+  const double first = challenger.time((1.15 * champion.last_time()) + longest_warmed_run);
+  if (first > 1.1 * champion.last_time()) return first / champion.last_time();
   double ratio = first / champion.time();
-  if (ratio > 1.01) return ratio;
-  for (const auto& [rounds, needed] : {std::pair{3, 0.995}, {5, believable_ratio}, {5, believable_ratio}}) {
+  if (ratio > 0.99) return std::max(ratio, 1.0);
+  for (const int rounds : {3, 5, 5}) {
     ratio = ratio_of_times(challenger, champion, rounds);
-    if (ratio > needed) return std::max(ratio, 1.0);
+    if (ratio > believable_ratio) return std::max(ratio, 1.0);
     if (ratio < 1 - (0.25 / rounds)) break;  // So wide a lead needs no more rounds.
   }
   return ratio;

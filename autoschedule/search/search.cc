@@ -13,32 +13,21 @@ namespace {
 struct WeightedMove {
   void (*make)(Variation&);
   double weight;
-  bool is_leap = false;
+  bool is_leap = false;  // Small steps would not simply undo it.
 };
 constexpr auto all_moves = std::to_array<WeightedMove>({
-    {move_stage, 6, true},
-    {take_in_producers, 4, true},
-    {redraw_loops, 3, true},
-    {turn_lanes, 3, true},
-    {group_steps, 4, true},
-    {copy_operand, 1.5, true},
-    {copy_result, 0.5, true},
-    {block_loop, 4, true},
-    {resize_tile, 10},
-    {move_loop, 4},
-    {unroll_loop, 4},
-    {widen_loop, 8},
-    {flip_tail, 1},
-    {share_loop, 2},
-    {drop_call, 3},
-    {slide_window, 1},
-    {change_layout, 2},
-    {change_prefetch, 3},
+    // clang-format off
+    {move_stage, 5, true}, {take_in_producers, 4, true}, {redraw_loops, 3, true}, {turn_lanes, 2, true},
+    {group_steps, 2, true}, {copy_operand, 1, true}, {copy_result, 1, true}, {block_loop, 3, true},
+    {resize_tile, 8}, {move_loop, 4}, {unroll_loop, 3}, {widen_loop, 3}, {flip_tail, 0.5}, {share_loop, 2},
+    {drop_call, 2}, {slide_window, 1}, {change_layout, 2}, {change_prefetch, 3},
+    // clang-format on
 });
 
 constexpr double slowest_rover = 1.35;
-constexpr int rover_patience = 12;
-constexpr int most_duds_in_a_row = 2000;
+constexpr int rover_patience = 8;
+constexpr int attempts_at_a_move = 8;
+constexpr int most_duds_in_a_row = 300;
 
 // A stage at root, the likelier the longer it takes.
 size_t root_by_time(const Contender& contender, std::mt19937_64& random) {
@@ -60,6 +49,7 @@ Search::Search(std::shared_ptr<const TuningProblem> problem, SearchSpace space, 
       best_{Contender(*problem_, start), {}},
       start_(best_.contender) {
   best_.workload = workload_of(Variation(space_, start, {}, random_).s, space_.sizes, space_.target);
+  for (const WeightedMove& move : all_moves) weights_.push_back(move.weight);
   start_.time();
   expected_ = outputs_of_last_run(*problem_);
   seen_ = {hash_of_calls(start), start_.hash()};
@@ -67,28 +57,24 @@ Search::Search(std::shared_ptr<const TuningProblem> problem, SearchSpace space, 
 
 bool Search::is_exhausted() const { return duds_in_a_row_ > most_duds_in_a_row; }
 
-Variation Search::varied(const Point& parent) {
-  Variation v(space_, parent.contender.trace(), parent.workload, random_);
-  std::vector<double> weights;
-  for (const WeightedMove& move : all_moves) weights.push_back(move.weight);
-  std::discrete_distribution<size_t> some_move(weights.begin(), weights.end());
+size_t Search::some_move() { return std::discrete_distribution<size_t>(weights_.begin(), weights_.end())(random_); }
 
-  v.focus_in(root_by_time(parent.contender, random_));
-  for (int64_t left = v.one_of({1, 1, 1, 1, 2, 2, 2, 3}); left > 0; --left) {
-    const WeightedMove& move = all_moves[v.data().is_inlined() ? 0 : some_move(random_)];
-    move.make(v);
-    v.has_leapt = v.has_leapt || move.is_leap;
-    if (left > 1 && v.chance(0.4)) v.focus_in(v.root_of(v.data()).number);
-  }
-  return v;
+// A move that has paid is tried more often, and one that has not a little less.
+void Search::reward(size_t move, double ratio) {
+  const double usual = all_moves[move].weight;
+  weights_[move] = std::clamp(weights_[move] * (ratio < 1 ? 1.2 + (5 * (1 - ratio)) : 0.93), usual / 4, usual * 4);
 }
 
-std::optional<Search::Proposal> Search::propose(TrialCounts& counts) try {
-  stop_if_interrupted();
-  ++duds_in_a_row_;
-  const bool is_from_rover = rover_ && random_() % 5 < 2;
-  const Variation v = varied(is_from_rover ? *rover_ : best_);
-  Proposal proposal{v.trace(), {}, is_from_rover, v.has_leapt};
+std::optional<Search::Proposal> Search::vary(const Point& parent, size_t first_move, TrialCounts& counts) try {
+  Variation v(space_, parent.contender.trace(), parent.workload, random_);
+  v.focus_in(root_by_time(parent.contender, random_));
+  if (v.data().is_inlined() && all_moves[first_move].make != move_stage) return {};
+  all_moves[first_move].make(v);
+  for (int more = 0; more < 2 && v.chance(0.25); ++more) {
+    if (v.chance(0.4)) v.focus_in(v.root_of(v.data()).number);
+    all_moves[some_move()].make(v);
+  }
+  Proposal proposal{v.trace(), {}, first_move, &parent != &best_};
   if (!seen_.insert(hash_of_calls(proposal.trace)).second) return {};
   proposal.workload = workload_of(v.s, space_.sizes, space_.target);
   if (!cannot_win(proposal.workload, best_.workload)) return proposal;
@@ -100,12 +86,24 @@ std::optional<Search::Proposal> Search::propose(TrialCounts& counts) try {
   return {};
 }
 
+// A move gets several attempts, or the ones that are seldom legal would hardly ever be timed.
+std::optional<Search::Proposal> Search::propose(TrialCounts& counts) {
+  stop_if_interrupted();
+  ++duds_in_a_row_;
+  const Point& parent = rover_ && random_() % 3 == 0 ? *rover_ : best_;
+  const size_t move = some_move();
+  std::optional<Proposal> proposal;
+  for (int attempt = 0; attempt < attempts_at_a_move && !proposal; ++attempt) proposal = vary(parent, move, counts);
+  return proposal;
+}
+
 bool Search::try_out(const Proposal& proposal, TrialCounts& counts) try {
   Point point{Contender(*problem_, proposal.trace, start_.largest_rival()), proposal.workload};
   if (!seen_.insert(point.contender.hash()).second) return false;
   duds_in_a_row_ = 0;
   ++counts.timed;
   point.ratio = race(point.contender, best_.contender);
+  reward(proposal.move, point.ratio);
   if (point.ratio < 1) {
     // Few lanes, or one running total, would lose digits of a long sum.
     point.contender.time();
@@ -120,7 +118,7 @@ bool Search::try_out(const Proposal& proposal, TrialCounts& counts) try {
     rover_failures_ = has_gained ? 0 : rover_failures_ + 1;
     if (point.ratio <= rover_->ratio) rover_ = std::move(point);
     if (rover_failures_ > rover_patience) rover_.reset();
-  } else if (!rover_ && point.ratio < slowest_rover && proposal.is_leap) {
+  } else if (!rover_ && point.ratio < slowest_rover && all_moves[proposal.move].is_leap) {
     rover_ = std::move(point);
     rover_failures_ = 0;
   }

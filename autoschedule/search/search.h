@@ -44,17 +44,20 @@ class Search {
   struct Proposal {
     Trace trace;
     Workload workload;
+    size_t move;  // The first of those that made it.
     bool is_from_rover;
-    bool is_leap;  // Small steps would not simply undo it.
   };
 
   std::optional<Proposal> propose(TrialCounts& counts);
   bool try_out(const Proposal& proposal, TrialCounts& counts);
-  Variation varied(const Point& parent);
+  std::optional<Proposal> vary(const Point& parent, size_t first_move, TrialCounts& counts);
+  size_t some_move();
+  void reward(size_t move, double ratio);
 
   std::shared_ptr<const TuningProblem> problem_;
   SearchSpace space_;
   std::mt19937_64 random_;
+  std::vector<double> weights_;  // Of the moves.
   Point best_;
   std::optional<Point> rover_;
   int rover_failures_ = 0, duds_in_a_row_ = 0;

@@ -88,9 +88,12 @@ std::vector<Tensor> Variation::stored_sources(const StageData& stage) const {
   return sources;
 }
 
-std::vector<int64_t> Variation::extents_of(const StageData& stage) const {
+int64_t Variation::estimate(const Expr& extent) const {
   constexpr int64_t unknown_extent = 64;
-  const auto estimate = [&](const Expr& e) { return substitute(e, space.sizes).as_int().value_or(unknown_extent); };
+  return substitute(extent, space.sizes).as_int().value_or(unknown_extent);
+}
+
+ExprMap Variation::root_extents(const StageData& stage) const {
   const auto known = workload_.stages.find(stage.number);
   ExprMap extents;
   for (size_t d = 0; d < stage.formula.axes.size(); ++d) {
@@ -99,10 +102,15 @@ std::vector<int64_t> Variation::extents_of(const StageData& stage) const {
     extents[stage.formula.axes[d]] = integer(std::max<int64_t>(extent, 1));
   }
   for (const ReduceRange& range : stage.formula.ranges()) extents[range.axis] = integer(estimate(range.extent()));
+  return extents;
+}
+
+std::vector<int64_t> Variation::extents_of(const StageData& stage) const {
   std::vector<Expr> variables;
   for (const Leaf& leaf : stage.leaves) variables.push_back(new_variable(leaf.axis.name()));
   std::vector<int64_t> counts;
-  for (const Expr& extent : interpret_loops(stage, extents, variables).extents) counts.push_back(estimate(extent));
+  for (const Expr& extent : interpret_loops(stage, root_extents(stage), variables).extents)
+    counts.push_back(estimate(extent));
   return counts;
 }
 
@@ -144,7 +152,7 @@ void Variation::focus_in(size_t root) {
     const auto work = workload_.stages.find(member->number);
     const double share = work == workload_.stages.end() ? 0 : work->second.operations / (workload_.operations + 1);
     numbers.push_back(member->number);
-    weights.push_back(std::sqrt(share) + (member->number == root ? 0.4 : 0.1));
+    weights.push_back(std::sqrt(share) + (member->number == root ? 0.3 : 0.05));
   }
   if (numbers.empty()) throw NoSuchMove();
   focus = numbers[std::discrete_distribution<size_t>(weights.begin(), weights.end())(random_)];

@@ -31,7 +31,6 @@ class Variation {
   Schedule s;
   std::vector<Tensor> precomputed;
   size_t focus = 0;  // The stage that the next move is about.
-  bool has_leapt = false;
 
   Trace trace() const;
   const StageData& stage(size_t number) const { return s->stage_of(s->by_number[number]); }
@@ -47,8 +46,11 @@ class Variation {
   std::vector<const StageData*> readers_of(const StageData& stage) const;
   // What it reads from memory, through the stages that are inlined.
   std::vector<Tensor> stored_sources(const StageData& stage) const;
-  // About how often each of a stage's loops runs.
+  // About how often each of a stage's axes runs, and each of its loops.
+  ExprMap root_extents(const StageData& stage) const;
   std::vector<int64_t> extents_of(const StageData& stage) const;
+  // Brings those up to date, after stages have moved.
+  void infer_regions() { workload_ = workload_of(s, space.sizes, space.target); }
   int64_t lanes() const { return space.target.lanes(data().definition->types[0]); }
 
   // The positions in the trace of the search's own calls that a test picks. Those that `rfactor` rests on are not its
@@ -73,6 +75,7 @@ class Variation {
 
  private:
   void load(const TraceData& trace, const std::vector<size_t>& erased);
+  int64_t estimate(const Expr& extent) const;
 
   Workload workload_;
   std::mt19937_64& random_;

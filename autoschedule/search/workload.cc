@@ -33,7 +33,7 @@ class WorkCounter {
         if (loop.kind == LoopKind::unrolled) copies *= extent;
       }
       // A sliding window may compute each element just once.
-      if (realization.stored != realization.computed && points > 0) steps *= std::min(1.0, all_points(stage) / points);
+      if (!nest.run->reuses.empty() && points > 0) steps *= std::min(1.0, all_points(stage) / points);
       const auto body =
           static_cast<double>(1 + std::ranges::count_if(post_order(nest.values), &Node::has_data, to_node));
       own.operations += steps * body;

@@ -13,6 +13,7 @@
 
 #include "graph/boxes/box_set.h"
 #include "runtime/array.h"
+#include "runtime/scratch.h"
 #include "schedule/stage_data.h"
 #include "te/tensor/operator.h"
 
@@ -117,6 +118,13 @@ std::vector<Tensor> copy_out_box(Schedule& s, const Tuple& origin, const std::ve
   return s->outputs;
 }
 
+// Each call gets fresh pages, and small ones would take longer to fault in than most kernels take to fill them.
+Array array_to_fill(const std::vector<int64_t>& shape, DType type, Location where) {
+  Array array = allocate_array(shape, type, where);
+  prefer_huge_pages(array.data(), array->bytes);
+  return array;
+}
+
 // Only the pages that are written take memory, so parts that lie far apart cost no more than their own sizes.
 Array sparse_array(const std::vector<int64_t>& shape, DType type, Location where) {
   const auto bytes = static_cast<size_t>(bytes_of("the parts of an input", shape, type, where));
@@ -169,7 +177,7 @@ TensorWindow joined(const Tensor& input, const std::vector<Box>& needed, const s
   }
   if (windows.size() == 1 && windows[0].array.is_dense()) return windows[0];
   const Box around = std::accumulate(needed.begin(), needed.end(), needed[0], box_around);
-  const auto new_array = needed.size() == 1 ? allocate_array : sparse_array;
+  const auto new_array = needed.size() == 1 ? array_to_fill : sparse_array;
   TensorWindow all{new_array(extents_of(around), input.dtype(), where), around.begin};
   for (const TensorWindow& window : windows) {
     for (const Box& box : needed) {
@@ -234,7 +242,7 @@ std::vector<Array> BoxKernel::run(const Box& box, const std::vector<std::vector<
     pass_origin(part.origin);
   }
   pass_origin(box.begin);
-  for (const Tensor& output : self.outputs) results.push_back(allocate_array(extents_of(box), output.dtype(), where));
+  for (const Tensor& output : self.outputs) results.push_back(array_to_fill(extents_of(box), output.dtype(), where));
   arrays.insert(arrays.end(), results.begin(), results.end());
   if (!is_empty_box(box)) self.kernel.run(arrays, where);
   return results;

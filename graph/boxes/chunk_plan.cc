@@ -174,7 +174,8 @@ class ChunkPlanner {
       if (formula.is<Formula::Scan>())
         return fmt::format("each element of the scan {} needs all before it", stage.name());
       if (formula.is<Formula::Scatter>()) return fmt::format("any update of {} may land in any chunk", stage.name());
-      if (formula.is<Formula::Recurrence>()) return fmt::format("the recurrence {} takes whole states", stage.name());
+      if (formula.is_of_recurrence())
+        return fmt::format("{} is part of a recurrence, which takes whole states", stage.name());
       if (formula.is<Formula::Extern>() && !formula.takes_windows()) {
         return fmt::format("the extern stage {} takes whole arrays", stage.name());
       }

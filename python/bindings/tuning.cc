@@ -13,7 +13,8 @@ namespace {
 
 struct PythonTuneOptions {
   TuneOptions tune;
-  nb::object progress = nb::none(), cluster = nb::none();
+  std::optional<nb::callable> progress;
+  std::optional<nb::object> cluster;
 };
 
 // The fields of a TuningProblem, which can be pickled.
@@ -38,14 +39,13 @@ void search_until_raised(PythonTuneOptions& options,
     }
   };
   options.tune.progress = [&](const TuneProgress& progress) {
-    return in_python(false, [&] {
-      return options.progress.is_none() || !options.progress(TuneProgress(progress)).is(nb::bool_(false));
-    });
+    return in_python(
+        false, [&] { return !options.progress || !(*options.progress)(TuneProgress(progress)).is(nb::bool_(false)); });
   };
 
   nb::object trials;
-  if (!options.cluster.is_none()) {
-    trials = nb::module_::import_("taut.dask._trials").attr("Trials")(options.cluster, options.tune.threads);
+  if (options.cluster) {
+    trials = nb::module_::import_("taut.dask._trials").attr("Trials")(*options.cluster, options.tune.threads);
   }
   const detail::TrialFarm farm{
       [&] { return in_python(size_t{1}, [&] { return nb::cast<size_t>(trials.attr("batch")()); }); },

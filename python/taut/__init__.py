@@ -10,6 +10,7 @@ The names are those of the C++ library, and the fields of an options struct are 
 """
 
 import importlib as _importlib
+import typing as _typing
 
 from taut import _pickling  # noqa: F401
 from taut import graph as graph
@@ -28,9 +29,12 @@ from taut._records import TensorWindow as TensorWindow
 from taut._records import Update as Update
 from taut._version import __version__ as __version__
 
+if _typing.TYPE_CHECKING:
+    from taut import dask as dask
+else:
 
-def __getattr__(name: str) -> object:
-    """`taut.dask` needs Dask, so it is imported when it is first used."""
-    if name != "dask":
-        raise AttributeError(f"module 'taut' has no attribute {name!r}")
-    return _importlib.import_module("taut.dask")
+    def __getattr__(name: str) -> object:
+        """`taut.dask` needs Dask, so it is imported when it is first used."""
+        if name != "dask":
+            raise AttributeError(f"module 'taut' has no attribute {name!r}")
+        return _importlib.import_module("taut.dask")

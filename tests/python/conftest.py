@@ -1,6 +1,10 @@
+import os
+
 import pytest
 
 import taut
+
+os.environ["TAUT_USE_TUNING"] = "0"  # What the developer has tuned must not change a test.
 
 
 @pytest.fixture

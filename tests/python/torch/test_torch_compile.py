@@ -222,3 +222,12 @@ def test_a_size_that_comes_from_data_reaches_the_next_kernel():
 def test_a_wrong_option_is_refused(options):
     with pytest.raises(torch._dynamo.exc.BackendCompilerFailed, match=r'option "(fallbak|fallback|mode)"'):
         torch.compile(torch.exp, backend="taut", **options)(torch.ones(1))
+
+
+def test_it_tunes_on_the_first_inputs_when_asked(tmp_path, monkeypatch, capfd):
+    monkeypatch.setenv("TAUT_CACHE_DIR", str(tmp_path))
+    layer = nn.Linear(24, 40)
+    tuned = torch.compile(layer, backend="taut", dynamic=True, options={"tune": 0.5})
+    for x in torch.randn(9, 24), torch.randn(5, 24):
+        assert_close(tuned(x), layer(x))
+    assert capfd.readouterr().err.count("tuned in") == 1
