@@ -11,6 +11,7 @@
 
 #include <numeric>
 
+#include "graph/boxes/blocked_scan.h"
 #include "graph/boxes/box_set.h"
 #include "graph/boxes/restate.h"
 #include "graph/boxes/stage_reads.h"
@@ -146,6 +147,10 @@ class ChunkPlanner {
   // which of its reduction axes are short enough already.
   std::vector<Tensor> with_tree(const Tensor& stage, std::vector<bool> is_cut) {
     const Grain grain = grains_[stage.shared()] = grain_of(stage);
+    const auto* scan = stage->formula.as<Formula::Scan>();
+    if (scan && scan->combiner.algebra != Algebra::sequential && grain[scan->axis] < whole_box(stage).end[scan->axis]) {
+      return with_carries(BlockedScan(stage, grain[scan->axis]));
+    }
     const std::vector<ReduceRange>& ranges = stage->formula.ranges();
     is_cut.resize(ranges.size());
     for (size_t r = 0; stage->formula.is<Formula::Reduction>() && r < ranges.size(); ++r) {
@@ -167,12 +172,24 @@ class ChunkPlanner {
     return results_with(stage);
   }
 
+  // One task finds the carries of all the blocks, and each block of the scan then starts from its own.
+  std::vector<Tensor> with_carries(const BlockedScan& scan) {
+    const auto with_grain = [&](const Tensor& stage) {
+      grains_[stage.shared()] = grain_of(stage);
+      return stage;
+    };
+    const Tensor carries = with_grain(scan.carries(store(results_with(with_grain(scan.totals())))));
+    grains_.at(carries.shared())[0] = whole_box(carries).end[0];
+    return results_with(with_grain(scan.whole(with_grain(scan.within_blocks(store(results_with(carries)))))));
+  }
+
   std::string obstacle_in(const std::vector<Tensor>& outputs) const {
     for (const Tensor& stage : producers_first(outputs, [](const Tensor& t) { return t->formula.sources(); })) {
       const Formula& formula = stage->formula;
       if (obstacles_.contains(stage.shared())) return obstacles_.at(stage.shared());
-      if (formula.is<Formula::Scan>())
-        return fmt::format("each element of the scan {} needs all before it", stage.name());
+      if (formula.is<Formula::Scan>() && formula.combiner().algebra == Algebra::sequential) {
+        return fmt::format("each element of the sequential scan {} needs all before it", stage.name());
+      }
       if (formula.is<Formula::Scatter>()) return fmt::format("any update of {} may land in any chunk", stage.name());
       if (formula.is_of_recurrence())
         return fmt::format("{} is part of a recurrence, which takes whole states", stage.name());

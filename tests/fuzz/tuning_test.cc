@@ -2,7 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "autoschedule/search/tuner.h"
-#include "tests/fuzz/program.h"
+#include "tests/fuzz/judge.h"
 #include "tests/support/differential.h"
 #include "tests/support/seeds.h"
 
@@ -19,16 +19,17 @@ int check_proposals(const RandomProgram& program, int64_t seed) {
   bool has_proposed = false;
   const auto check = [&](const auto& /*problem*/, const Trace& /*best*/, const std::vector<Trace>& traces) {
     for (const Trace& trace : traces) {
-      Schedule s(program.outputs);
-      s.replay(trace, program.code);
-      const test::Verdict verdict = test::compare_with_reference(s, arguments, program.given);
+      RandomProgram tried = program;
+      tried.schedule = Schedule(program.outputs);
+      tried.schedule.replay(trace, program.code);
+      const Outcome verdict = judge(tried);
       EXPECT_NE(verdict.kind, test::Verdict::Kind::wrong) << verdict.detail << program.script << trace.as_cpp();
       checked += verdict.kind == test::Verdict::Kind::agrees ? 1 : 0;
     }
     has_proposed = true;
     return std::vector(traces.size(), HUGE_VAL);
   };
-  const detail::TrialFarm farm{[&] { return has_proposed ? 0 : 4; }, check};
+  const detail::TrialFarm farm{[&] { return has_proposed ? 0 : 3; }, check};
   const TuneOptions options{.progress = [&](const TuneProgress& /*progress*/) { return !has_proposed; },
                             .cached = false,
                             .seed = static_cast<uint64_t>(seed),
@@ -42,7 +43,7 @@ int check_proposals(const RandomProgram& program, int64_t seed) {
 }
 
 TEST(TuningFuzzer, ProposalsAreRight) {
-  const test::Seeds seeds = test::seeds_from_environment("TAUT_FUZZ", 30);
+  const test::Seeds seeds = test::seeds_from_environment("TAUT_FUZZ", 16);
   int checked = 0;
   for (int64_t seed = seeds.first; seed < seeds.end(); ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));

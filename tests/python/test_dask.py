@@ -103,6 +103,16 @@ def test_a_chunk_rests_on_the_chunks_that_it_needs(define, expected, most_chunks
     assert max(chunks_read(result, source)) == most_chunks
 
 
+@pytest.mark.parametrize("options", [{}, {"interpolation": op.Interpolation.cubic}, {"antialias": True}])
+def test_the_librarys_resize_reads_only_nearby_chunks(options, compiled):
+    values = numbers(120, 100)
+    x, source = input_for(values), da.from_array(values, 20)
+    y = op.resize(x, (70, 230), **options)
+    result = apply(y, {x: source}, chunks=(10, 40))
+    np.testing.assert_allclose(result.compute(), compiled([x], y)(values), atol=1e-5)
+    assert max(chunks_read(result, source)) <= 9
+
+
 def test_a_reduction_across_chunks_is_a_tree_inside_any_graph():
     values = numbers(700, 9)
     x, (i, j) = input_for(values), (taut.reduce_axis(n) for n in values.shape)
@@ -129,6 +139,24 @@ def test_a_reducer_that_is_not_commutative_keeps_its_order(algebra):
     assert most_inputs_of_a_task(result) == 1 + (40 if algebra == taut.Algebra.sequential else 8)
 
 
+@pytest.mark.parametrize("options", [{}, {"reverse": True}, {"exclusive": True, "reverse": True}, {"exclusive": True}])
+def test_an_associative_scan_carries_its_state_from_chunk_to_chunk(options, compiled):
+    values, starts = numbers(7, 103, dtype=np.int32), numbers(7, dtype=np.int32)
+    x, first = input_for(values), input_for(starts)
+    last_set = taut.Reducer(0, lambda state, value: taut.select(value > 3, value, state), taut.Algebra.associative)
+    for reducer in last_set, taut.Reducer(0, lambda state, value: state + value, taut.Algebra.commutative):
+        y = taut.scan(
+            x.shape(),
+            1,
+            reducer,
+            lambda i, t: taut.select(x[i, t] > 3, taut.cast("int32", t), 1),
+            initial=first,
+            **options,
+        )
+        result = apply(y, {x: da.from_array(values, (4, 10)), first: starts}, limit=300)
+        np.testing.assert_array_equal(result.compute(), compiled([x, first], y)(values, starts))
+
+
 def test_several_outputs_symbolic_sizes_numbers_and_numpy_arrays():
     values, (m, n) = numbers(20, 12), (taut.size_var(name) for name in "mn")
     x, bias, gain = (taut.placeholder(shape, "float32") for shape in [(m, n), (n,), ()])
@@ -153,7 +181,7 @@ def uncuttable(x, indices):
     copy = taut.extern_stage(x.shape(), [x.dtype()], [x], lambda inputs, outputs: np.copyto(outputs[0], inputs[0]))[0]
     return {
         "index from data": taut.compute(x.shape(), lambda i: x[indices[i]]),
-        "scan": op.cumsum(x, 0),
+        "scan": taut.scan(x.shape(), 0, taut.Reducer(0, lambda state, value: value - state), lambda i: x[i]),
         "may land in any chunk": histogram,
         "extern stage": copy,
         "recurrence": taut.recur(3, [x], lambda _round, state: [op.add(state[0], x)])[0],
