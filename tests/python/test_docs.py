@@ -10,8 +10,9 @@ import pytest
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
-def test_the_blocks_of_a_page_run_in_order(page, tmp_path):
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/tuning.md", "docs/dask.md"])
+def test_the_blocks_of_a_page_run_in_order(page, tmp_path, monkeypatch):
+    monkeypatch.setenv("TAUT_CACHE_DIR", str(tmp_path))
     blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
     blocks = [block for block in blocks if "torch" not in block]  # These tests run without it.
     assert blocks
