@@ -24,6 +24,7 @@ using namespace detail;
 struct detail::BoxKernelData {
   InputBounds bounds;
   std::vector<Tensor> inputs, outputs;
+  std::vector<bool> is_whole = {};  // By axis. The kernel computes all of such an axis, whatever the box is.
   // It takes, for each input, the part and its origin; and then the origin of the box and the outputs. An origin is an
   // empty array of shape (0, index) for each axis.
   Kernel kernel = {};
@@ -80,8 +81,8 @@ std::unordered_set<Tensor> stages_left_at_root(const Schedule& s) {
 }
 
 // The new outputs. What was at root goes inside their tiles, where its region has a constant size.
-std::vector<Tensor> copy_out_box(Schedule& s, const Tuple& origin, const std::vector<int64_t>& tile,
-                                 const Target& target, Location where) {
+std::vector<Tensor> copy_out_box(Schedule& s, const Tuple& origin, const Tuple& extents,
+                                 const std::vector<int64_t>& tile, const Target& target, Location where) {
   const std::vector<Tensor> stages = s.tensors();
   const std::unordered_set<Tensor> left = stages_left_at_root(s);
   const std::vector<Axis> axes = new_axes(origin.size());
@@ -94,7 +95,7 @@ std::vector<Tensor> copy_out_box(Schedule& s, const Tuple& origin, const std::ve
     s->stage_of(output).storage.streamed.reset();
   }
   const Formula formula{axes, Formula::Map{values}};
-  s->outputs = define("box", new_sizes(s->outputs[0], "extent"), types, formula, where);
+  s->outputs = define("box", extents, types, formula, where);
   StageData& data = s->add(s->outputs[0]);
   data.replace_formula(formula);  // It needs no check, since `run` makes sure that the box lies inside.
   data.is_output = true;
@@ -188,6 +189,15 @@ TensorWindow joined(const Tensor& input, const std::vector<Box>& needed, const s
   return all;
 }
 
+Box computed_for(const BoxKernelData& kernel, Box box) {
+  if (is_empty_box(box)) return box;
+  const Box whole = whole_box(kernel.outputs[0]);
+  for (size_t d = 0; d < box.begin.size(); ++d) {
+    if (kernel.is_whole[d]) std::tie(box.begin[d], box.end[d]) = std::pair(0, whole.end[d]);
+  }
+  return box;
+}
+
 }  // namespace
 
 BoxKernel build_for_boxes(const Schedule& schedule, const std::vector<Tensor>& inputs, const std::vector<int64_t>& tile,
@@ -198,12 +208,11 @@ BoxKernel build_for_boxes(const Schedule& schedule, const std::vector<Tensor>& i
   if (!options.in_place.empty()) {
     refuse(where, {.cause = "a box cannot be computed in place", .hint = "leave in_place out"});
   }
-  std::vector<int64_t> extents = whole_box(outputs[0]).end;
-  if (extents.size() != tile.size() || std::ranges::any_of(tile, [](int64_t extent) { return extent < 1; })) {
+  const std::vector<int64_t> whole = whole_box(outputs[0]).end;
+  if (whole.size() != tile.size() || std::ranges::any_of(tile, [](int64_t extent) { return extent < 1; })) {
     refuse(where, {.cause = fmt::format("the tile ({}) does not suit {}", fmt::join(tile, ", "), type_text(outputs[0])),
                    .hint = "give a positive extent for each axis"});
   }
-  for (size_t d = 0; d < tile.size(); ++d) extents[d] = std::clamp<int64_t>(extents[d], 1, tile[d]);
   Schedule s = schedule;
   std::vector<Tensor> arguments;
   for (const Tensor& input : inputs) {
@@ -211,15 +220,24 @@ BoxKernel build_for_boxes(const Schedule& schedule, const std::vector<Tensor>& i
     arguments.push_back(part);
     read_from_part(s, input, part, new_origin(input, arguments, where), where);
   }
-  const Tuple origin = new_origin(outputs[0], arguments, where);
-  const std::vector<Tensor> copies = copy_out_box(s, origin, extents, find_target(options.cpu, where), where);
+  Tuple origin = new_origin(outputs[0], arguments, where), extents = new_sizes(outputs[0], "extent");
+  // A region that moves, and yet is nearly as long as its axis, gets a clamped origin. That keeps vectors from being
+  // contiguous, and costs 15x. So a tile has either all of an axis, and stands still, or at most half.
+  std::vector<int64_t> pieces;
+  for (size_t d = 0; d < tile.size(); ++d) {
+    const bool is_whole = data->is_whole.emplace_back(tile[d] >= whole[d]);
+    pieces.push_back(is_whole ? std::max<int64_t>(whole[d], 1) : std::min(tile[d], (whole[d] + 1) / 2));
+    if (is_whole) std::tie(origin[d], extents[d]) = std::pair(integer(0), integer(whole[d]));
+  }
+  const std::vector<Tensor> copies = copy_out_box(s, origin, extents, pieces, find_target(options.cpu, where), where);
   arguments.insert(arguments.end(), copies.begin(), copies.end());
   data->kernel = build(s, arguments, options, where);
   return BoxKernel(data);
 }
 
 std::vector<std::vector<Box>> BoxKernel::needs(const Box& box, Location where) const {
-  return shared()->bounds.needs(box, where);
+  check_box_lies_in(shared()->outputs[0], box, where);
+  return shared()->bounds.needs(computed_for(*shared(), box), where);
 }
 
 std::vector<Array> BoxKernel::run(const Box& box, const std::vector<std::vector<TensorWindow>>& inputs,
@@ -241,10 +259,15 @@ std::vector<Array> BoxKernel::run(const Box& box, const std::vector<std::vector<
     arrays.push_back(part.array);
     pass_origin(part.origin);
   }
-  pass_origin(box.begin);
-  for (const Tensor& output : self.outputs) results.push_back(array_to_fill(extents_of(box), output.dtype(), where));
+  const Box computed = computed_for(self, box);
+  pass_origin(computed.begin);
+  for (const Tensor& output : self.outputs)
+    results.push_back(array_to_fill(extents_of(computed), output.dtype(), where));
+  if (is_empty_box(box)) return results;
   arrays.insert(arrays.end(), results.begin(), results.end());
-  if (!is_empty_box(box)) self.kernel.run(arrays, where);
+  self.kernel.run(arrays, where);
+  if (extents_of(computed) == extents_of(box)) return results;
+  for (Array& result : results) result = part_of({result, computed.begin}, box).copy(where);
   return results;
 }
 

@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "graph/size_values.h"
+#include "runtime/refuse.h"
+#include "te/expr/print.h"
 
 namespace taut::detail {
 namespace {
@@ -45,6 +47,18 @@ std::string box_text(const Box& box) {
   std::vector<std::string> ranges;
   for (size_t d = 0; d < box.begin.size(); ++d) ranges.push_back(fmt::format("{}:{}", box.begin[d], box.end[d]));
   return fmt::format("[{}]", fmt::join(ranges, ", "));
+}
+
+void check_box_lies_in(const Tensor& output, const Box& box, Location where) {
+  const Box whole = whole_box(output);
+  const auto in_order = [](const std::vector<int64_t>& a, const std::vector<int64_t>& b) {
+    return std::ranges::equal(a, b, std::less_equal());
+  };
+  if (in_order(whole.begin, box.begin) && in_order(box.begin, box.end) && in_order(box.end, whole.end)) return;
+  const std::string text = box.begin.size() == box.end.size() ? box_text(box) : "with more begins or more ends";
+  refuse(where, {.cause = fmt::format("the box {} does not lie in {}, of shape {}", text, output.name(),
+                                      shape_text(output.shape())),
+                 .hint = "give a begin and an end for each axis, with 0 <= begin <= end <= extent"});
 }
 
 void add_box(std::vector<Box>& set, Box box) {

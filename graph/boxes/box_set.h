@@ -16,6 +16,7 @@ Box box_around(Box a, const Box& b);
 Box box_within(Box a, const Box& b);
 // "[0:8, 16:32]"
 std::string box_text(const Box& box);
+void check_box_lies_in(const Tensor& output, const Box& box, Location where);
 
 // Adds a box to a set that stays short. Two become the box around them if that is no larger than both together.
 void add_box(std::vector<Box>& set, Box box);

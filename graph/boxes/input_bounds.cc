@@ -50,18 +50,6 @@ void check_can_be_cut_in_boxes(const std::vector<Tensor>& outputs, const std::ve
   }
 }
 
-void check_box_lies_in(const Tensor& output, const Box& box, Location where) {
-  const Box whole = whole_box(output);
-  const auto in_order = [](const std::vector<int64_t>& a, const std::vector<int64_t>& b) {
-    return std::ranges::equal(a, b, std::less_equal());
-  };
-  if (in_order(whole.begin, box.begin) && in_order(box.begin, box.end) && in_order(box.end, whole.end)) return;
-  const std::string text = box.begin.size() == box.end.size() ? box_text(box) : "with more begins or more ends";
-  refuse(where, {.cause = fmt::format("the box {} does not lie in {}, of shape {}", text, output.name(),
-                                      shape_text(output.shape())),
-                 .hint = "give a begin and an end for each axis, with 0 <= begin <= end <= extent"});
-}
-
 }  // namespace
 
 InputBounds::InputBounds(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs, Location where)

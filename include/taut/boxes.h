@@ -38,7 +38,7 @@ class BoxKernel : public detail::Handle<const detail::BoxKernelData> {
  public:
   using Handle::Handle;
 
-  /// As `InputBounds::needs`.
+  /// As `InputBounds::needs`, but for all of each axis that the tile spans.
   std::vector<std::vector<Box>> needs(const Box& box, Location where = Location::current()) const;
   /// A new array for each output, of the box's shape. For each input it takes windows that cover what the box needs.
   std::vector<Array> run(const Box& box, const std::vector<std::vector<TensorWindow>>& inputs,
