@@ -108,8 +108,9 @@ CLI::App& add_tune(CLI::App& app, CommandLine& line) {
   tune.add_option("--export", line.tune.exported, "Then write all results into a file")->type_name("FILE");
   tune.callback([&line] {
     const bool moves_results = !line.tune.imported.empty() || !line.tune.exported.empty();
-    if (line.request.path.empty() && (!moves_results || !line.request.inputs.empty()))
+    if (line.request.path.empty() && (!moves_results || !line.request.inputs.empty())) {
       throw CLI::RequiredError("model");
+    }
   });
   return tune;
 }
@@ -175,8 +176,9 @@ int dispatch(const std::vector<std::string>& words) {
     // CLI11 takes the words last first.
     app.require_subcommand(0, 1)->parse(std::vector(std::reverse_iterator(dashes), words.rend()));
     line.request.sizes = sizes_in(line.sizes);
-    if (!run && !bench && !tune && !show && !build)
+    if (!run && !bench && !tune && !show && !build) {
       throw CLI::RequiredError("A command, run, bench, tune, show or build,");
+    }
     check_usage(line, run, build);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : wrong_usage;  // --help and --version come this way too.

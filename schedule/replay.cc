@@ -176,8 +176,9 @@ void detail::replay_rest(Schedule& schedule, const TraceData& trace, Location wh
   const ReplayOptions no_code;
   Replayer replayer(schedule, no_code, where);
   replayer.count_from_the_graph();
-  for (size_t k = schedule->instructions.size(); k < trace.instructions.size(); ++k)
+  for (size_t k = schedule->instructions.size(); k < trace.instructions.size(); ++k) {
     replayer.call(trace.instructions[k]);
+  }
 }
 
 size_t Trace::size() const { return (*this)->instructions.size(); }

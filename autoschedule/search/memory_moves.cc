@@ -24,8 +24,9 @@ Axis some_rolled_loop(Variation& v, const StageData& stage) {
 // A stage with loops that reads this one, or one that that is computed in.
 size_t some_host(Variation& v) {
   const StageData* host = &v.data();
-  do host = v.one_of(v.readers_of(*host));
-  while (host->is_inlined());
+  do {
+    host = v.one_of(v.readers_of(*host));
+  } while (host->is_inlined());
   while (v.host_of(*host) && v.chance(0.6)) host = v.host_of(*host);
   return v.is_free(*host) ? host->number : throw NoSuchMove();
 }
@@ -138,8 +139,9 @@ void take_in_producers(Variation& v) {
   with_threads_outside(v, [&] {
     position = some_loop(v, [&](const Leaf& leaf, int64_t /*extent*/) { return is_plain(leaf); });
     const int64_t extent = v.extents_of(v.data())[position];
-    if (extent >= 32 && v.chance(0.7))
+    if (extent >= 32 && v.chance(0.7)) {
       v.handle().split(v.handle().loops()[position], v.one_of({8, 16, 32, 64}), {}, {});
+    }
   });
   const bool slides = position + 1 < v.data().leaves.size() && v.chance(0.4);
   for (const size_t member : taken) {

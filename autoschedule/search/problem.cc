@@ -43,8 +43,9 @@ void evict_from_caches(const Array& array) {
 template <class Float>
 bool floats_agree(const Array& actual, const Array& expected) {
   Float largest = 0;
-  for (const Float y : expected.values<const Float>())
+  for (const Float y : expected.values<const Float>()) {
     largest = std::isfinite(y) ? std::max(largest, std::abs(y)) : largest;
+  }
   return std::ranges::equal(actual.values<const Float>(), expected.values<const Float>(), [&](Float x, Float y) {
     return x == y || std::abs(x - y) <= 1e-4 * largest || (std::isnan(x) && std::isnan(y));
   });
@@ -99,8 +100,9 @@ double Contender::seconds_for(int64_t runs) const {
       for (const Constant& constant : program_->constants) evict_from_caches(constant.data);
     }
     const double start = now_for(problem_->threads);
-    do timed_->kernel.run(problem_->arrays, {});
-    while (++done < runs && !problem_->has_cold_constants);
+    do {
+      timed_->kernel.run(problem_->arrays, {});
+    } while (++done < runs && !problem_->has_cold_constants);
     seconds += now_for(problem_->threads) - start;
   }
   return std::max(seconds, 1e-9) / static_cast<double>(runs);

@@ -41,6 +41,13 @@ struct UnitSearch {
   std::optional<Search> search = {};
   double spent = 0;
   bool is_done = false;
+
+  // A unit that cannot stand alone must not cost the others their search.
+  void begin(uint64_t seed) try {
+    search.emplace(unit.problem, unit.space, unit.start, seed);
+  } catch (const Error& error) {
+    fmt::print(stderr, "taut: passing over the unit of {}: {}\n", unit.problem->arguments.back().name(), error.cause());
+  }
 };
 
 // The tuning of one kernel.
@@ -221,9 +228,9 @@ void tune_kernels(std::vector<KernelToTune>& kernels, const TuneOptions& options
     const auto [tuner, unit] = next_unit(tuners);
     if (!unit) break;
     const double before = wall_seconds();
-    if (!unit->search) unit->search.emplace(unit->unit.problem, unit->unit.space, unit->unit.start, options.seed);
-    if (unit->search->step(farm, counts)) tuner->keep_best();
-    unit->is_done = unit->search->is_exhausted();
+    if (!unit->search) unit->begin(options.seed);
+    if (unit->search && unit->search->step(farm, counts)) tuner->keep_best();
+    unit->is_done = !unit->search || unit->search->is_exhausted();
     unit->spent += wall_seconds() - before;
   }
 

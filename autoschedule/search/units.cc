@@ -228,8 +228,9 @@ double seconds_in(const TuningUnit& unit, const Contender& whole) {
   }
   const std::vector<size_t> owners = owners_in(*whole.trace().shared());
   double total = 0;
-  for (const auto& [root, seconds] : whole.root_seconds())
+  for (const auto& [root, seconds] : whole.root_seconds()) {
     total += unit.sites.empty() || own.contains(owners[root]) ? seconds : 0;
+  }
   return total;
 }
 

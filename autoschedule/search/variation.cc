@@ -109,8 +109,9 @@ std::vector<int64_t> Variation::extents_of(const StageData& stage) const {
   std::vector<Expr> variables;
   for (const Leaf& leaf : stage.leaves) variables.push_back(new_variable(leaf.axis.name()));
   std::vector<int64_t> counts;
-  for (const Expr& extent : interpret_loops(stage, root_extents(stage), variables).extents)
+  for (const Expr& extent : interpret_loops(stage, root_extents(stage), variables).extents) {
     counts.push_back(estimate(extent));
+  }
   return counts;
 }
 

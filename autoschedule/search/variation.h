@@ -33,7 +33,9 @@ class Variation {
   size_t focus = 0;  // The stage that the next move is about.
 
   Trace trace() const;
-  const StageData& stage(size_t number) const { return s->stage_of(s->by_number[number]); }
+  const StageData& stage(size_t number) const {
+    return number < s->by_number.size() ? s->stage_of(s->by_number[number]) : throw NoSuchMove();
+  }
   const StageData& data() const { return stage(focus); }
   Stage handle() const { return s[data().tensor()]; }
 

@@ -261,8 +261,9 @@ std::vector<Array> BoxKernel::run(const Box& box, const std::vector<std::vector<
   }
   const Box computed = computed_for(self, box);
   pass_origin(computed.begin);
-  for (const Tensor& output : self.outputs)
+  for (const Tensor& output : self.outputs) {
     results.push_back(array_to_fill(extents_of(computed), output.dtype(), where));
+  }
   if (is_empty_box(box)) return results;
   arrays.insert(arrays.end(), results.begin(), results.end());
   self.kernel.run(arrays, where);

@@ -119,8 +119,9 @@ class ChunkPlanner {
         const Grain& chunk = grains_.at(read.source.shared());
         for (size_t d = 0; d < read.indices.size(); ++d) {
           const Expr& index = read.indices[d];
-          if (chunk[d] >= read.source.shape()[d]->payload || !uses(index, stage.variables[k]) || slides(index))
+          if (chunk[d] >= read.source.shape()[d]->payload || !uses(index, stage.variables[k]) || slides(index)) {
             continue;
+          }
           // The first run may start in a border that is clamped, so the second counts if it is whole.
           const int64_t first = steps_within(stage, whole, k, index, whole[k].low, chunk[d]);
           const double next = whole[k].low + static_cast<double>(first);
@@ -191,8 +192,9 @@ class ChunkPlanner {
         return fmt::format("each element of the sequential scan {} needs all before it", stage.name());
       }
       if (formula.is<Formula::Scatter>()) return fmt::format("any update of {} may land in any chunk", stage.name());
-      if (formula.is_of_recurrence())
+      if (formula.is_of_recurrence()) {
         return fmt::format("{} is part of a recurrence, which takes whole states", stage.name());
+      }
       if (formula.is<Formula::Extern>() && !formula.takes_windows()) {
         return fmt::format("the extern stage {} takes whole arrays", stage.name());
       }
@@ -225,8 +227,9 @@ class ChunkPlanner {
       if (is_stored(first)) continue;
       std::vector<Tensor> together;
       for (const Tensor& other : plan_.outputs) {
-        if (!is_stored(other) && same(other.shape(), first.shape()) && !contains(together, other))
+        if (!is_stored(other) && same(other.shape(), first.shape()) && !contains(together, other)) {
           together.push_back(other);
+        }
       }
       const std::vector<Tensor> stored = store(together);
       for (size_t k = 0; k < together.size(); ++k) {

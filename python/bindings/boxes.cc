@@ -48,8 +48,9 @@ auto plan_for_dask(const std::vector<Tensor>& outputs,
   for (const auto& [tensor, shape, chunk] : given) inputs.push_back({tensor, shape, chunk});
   const detail::ChunkPlan plan = detail::plan_chunks(outputs, inputs, here());
   std::vector<std::tuple<std::vector<Tensor>, std::vector<Tensor>, std::vector<Tensor>, Integers, std::string>> steps;
-  for (const auto& [from, to, stored, chunk, obstacle] : plan.steps)
+  for (const auto& [from, to, stored, chunk, obstacle] : plan.steps) {
     steps.emplace_back(from, to, stored, chunk, obstacle);
+  }
   return std::tuple(plan.inputs, steps, plan.outputs);
 }
 

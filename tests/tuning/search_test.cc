@@ -47,8 +47,9 @@ TEST(Moves, EachAppliesSomewhereAndKeepsTheValues) {
   const auto [rows, row] = in_rows[output].split(output.axis(0), 8);
   in_rows[output].split(row, 4);
   for (const Tensor& stage : in_rows.tensors()) {
-    if (!stage->formula.is_input() && !stage.same_as(output))
+    if (!stage->formula.is_input() && !stage.same_as(output)) {
       in_rows[stage].compute_at(in_rows[output], in_rows[output].loops()[1]);
+    }
   }
   const std::array starts{graph.automatic(), Schedule({output}).trace(), in_rows.trace()};
   const SearchSpace space = units_of(problem, Contender(*problem, starts[1]))[0].space;
