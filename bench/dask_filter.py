@@ -92,7 +92,7 @@ class Outcome(NamedTuple):
 
 def run(make: Filter, folder: Path, workers: int, memory: int, kill_after: float | None = None) -> Outcome:
     source = CountedArray(folder / "input")
-    target = zarr.create_array(
+    target: Any = zarr.create_array(
         folder / "output", shape=source.shape, chunks=source.array.chunks, dtype="f4", compressors=None, overwrite=True
     )
     settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None, "local_directory": folder}

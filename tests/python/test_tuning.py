@@ -124,6 +124,23 @@ def test_workers_share_the_trials_and_a_lost_one_costs_only_its_own(cluster):
     assert_multiplies(schedule, arguments)
 
 
+def test_the_trials_that_waited_for_a_lost_worker_go_to_another(cluster, monkeypatch):
+    from taut.dask import _trials
+
+    def time_or_die(dies):
+        from taut.dask import _trials
+
+        _trials._tuned_machine = lambda threads: ("fake", threads)  # So a restarted worker gets no trials.
+        _trials._timer_of = lambda _problem: lambda _best, _trace: os._exit(1) if dies else 0.5
+
+    for number, worker in enumerate(cluster.nthreads()):
+        cluster.run(time_or_die, number == 0, workers=[worker])
+    monkeypatch.setattr(_trials, "_tuned_machine", lambda threads: ("fake", threads))
+    trials, trace = _trials.Trials(cluster, 1), product()[0].trace()
+    trials.learn(0, ())
+    assert sorted(trials.time(0, trace, [trace] * 6)) == [0.5] * 5 + [float("inf")]
+
+
 def test_only_workers_with_this_cpu_measure(cluster):
     def pretend_another_cpu():
         from taut.dask import _trials

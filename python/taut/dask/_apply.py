@@ -48,7 +48,7 @@ def _run(program: bytes, box: Any, places: Sequence[tuple[int, _Index]], input_c
     for (number, origin), part in zip(places, parts, strict=True):
         if np.ma.isMaskedArray(part):
             raise taut.Error("a chunk is a masked array", hint="fill it first, with dask.array.ma.filled")
-        windows[number].append((np.require(part, requirements="AE"), origin))
+        windows[number].append((np.require(part, requirements=["ALIGNED", "ENSUREARRAY"]), origin))
     results = kernel.run(box, windows)
     return results[0] if len(results) == 1 else results
 

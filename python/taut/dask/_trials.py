@@ -75,15 +75,23 @@ class Trials:
             self._client.submit(_run_trial, problem, best, trace, workers=[place], pure=False)
             for trace, place in zip(traces, places, strict=True)
         ]
-        return [self._result(future, place) for future, place in zip(futures, places, strict=True)]
+        times, lost = [], set()
+        for trace, future, place in zip(traces, futures, places, strict=True):
+            if (seconds := self._result(future, place)) is None:
+                # The first that a lost worker owes was in its hand, and may be what killed it. The others had not begun.
+                seconds = self.time(identity, best, [trace])[0] if place in lost else math.inf
+                lost.add(place)
+            times.append(seconds)
+        return times
 
-    def _result(self, future: Any, worker: str) -> float:
+    def _result(self, future: Any, worker: str) -> float | None:
+        """None if its worker is lost."""
         while True:
             try:
                 return float(future.result(timeout=0.25))
             except distributed.KilledWorker:
-                return math.inf
+                return None
             except distributed.TimeoutError:
                 if worker not in self._client.nthreads():
                     future.cancel()
-                    return math.inf
+                    return None
