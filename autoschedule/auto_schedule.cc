@@ -5,6 +5,7 @@
 #include "autoschedule/estimates.h"
 #include "autoschedule/gpu/rules.h"
 #include "autoschedule/scheduler.h"
+#include "autoschedule/search/kept_results.h"
 #include "runtime/float_settings.h"
 #include "schedule/trace.h"
 
@@ -115,7 +116,10 @@ std::string auto_schedule(Schedule& schedule, const AutoScheduleOptions& options
   target.device = options.device;
   const size_t earlier_directives = schedule->instructions.size();
   Precomputation ahead{.cached = options.cached};
-  change_all_or_nothing(schedule, [&](Schedule& draft) { schedule_free_stages(draft, target, ahead, where); });
+  const bool is_for_this_cpu = options.device == Device::cpu && (options.cpu.empty() || options.cpu == "native");
+  if (!options.tuned || !is_for_this_cpu || !apply_kept_result(schedule, options.threads, ahead, where)) {
+    change_all_or_nothing(schedule, [&](Schedule& draft) { schedule_free_stages(draft, target, ahead, where); });
+  }
   return cpp_block(*schedule.trace().shared(), earlier_directives);
 }
 

@@ -9,6 +9,7 @@
 
 #include "autoschedule/precompute.h"
 #include "autoschedule/scheduler.h"
+#include "autoschedule/search/kept_results.h"
 #include "codegen/cpu/machine_pool.h"
 #include "codegen/cpu/object_cache.h"
 #include "graph/fingerprint.h"
@@ -46,7 +47,11 @@ Kernel compiled(const std::vector<Tensor>& inputs, const std::vector<Tensor>& ou
   Schedule schedule(optimized);
   Target target = find_target();
   target.device = building.device;
-  schedule_free_stages(schedule, target, ahead, Location());
+  // A search is for a CPU, and has not made sure that its schedule can work in place.
+  const bool may_be_tuned = building.device == Device::cpu && building.in_place.empty();
+  if (!may_be_tuned || !apply_kept_result(schedule, building.threads, ahead, Location())) {
+    schedule_free_stages(schedule, target, ahead, Location());
+  }
   return build_with_image(schedule, inputs_and_outputs(inputs, optimized), building, image, Location());
 }
 
@@ -70,8 +75,9 @@ Kernel build_model_kernel(const std::vector<Tensor>& inputs, const std::vector<T
   std::optional<Fingerprint> graph = cache ? fingerprint_of(inputs_and_outputs(inputs, outputs)) : std::nullopt;
   if (!cache || !graph || !library_identity) return compiled(inputs, outputs, options, ahead, nullptr);
 
-  const std::string key = fmt::format("{} {} {} {} {} {}", *library_identity, identity_of_host(), graph->hash,
-                                      inputs.size(), options.winograd, options.build.profiled);
+  const std::string key =
+      fmt::format("{} {} {} {} {} {} {}", *library_identity, identity_of_host(), graph->hash, inputs.size(),
+                  options.winograd, options.build.profiled, state_of_kept_results(options.build.threads));
   if (const std::optional<std::string> bytes = cache->find(key)) {
     return restored(*bytes, graph->constants, options.build);
   }

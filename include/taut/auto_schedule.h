@@ -16,6 +16,10 @@ struct AutoScheduleOptions {
   bool cached = false;
   /// The device to schedule for. `cuda` and `simulated` get the same schedule, which suits any GPU from sm_80 on.
   Device device = Device::cpu;
+  /// Takes the schedule that `tune` has kept for this graph and this CPU, if there is one.
+  bool tuned = false;
+  /// As in `BuildOptions`. What is tuned for one thread is kept apart from what is tuned for several.
+  int threads = 0;
 };
 
 /// Schedules every stage that no directive has touched. Gives its choices as C++ that does the same to a

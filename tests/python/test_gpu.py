@@ -64,6 +64,7 @@ def test_the_program_takes_a_device(model):
     assert "bank conflicts" in program("bench", model, "--device", "simulated").stdout
     assert ".target sm_90" in program("show", model, "--ptx", "sm_90").stdout
     assert "sm_80" in program("show", model, "--ptx", "sm_61").stderr
+    assert "only a session on the CPU can be tuned" in program("tune", model, "--device", "simulated").stderr
     assert program("run", model, "--device", "tpu", "-o", model.parent).returncode == 2
 
 
