@@ -6,7 +6,6 @@
 #include <ranges>
 
 #include "autoschedule/estimates.h"
-#include "autoschedule/lanes.h"
 #include "autoschedule/scheduler.h"
 
 namespace taut::detail {
@@ -18,17 +17,15 @@ constexpr double most_taps = 49;
 constexpr size_t most_stages_in_bands = 6;
 
 // The first long axis, if the stage goes down it and has more inside.
-std::optional<int> row_axis_of(const StagePlan& stage, const Target& target) {
-  const bool goes_in_order =
-      stage.is_map() ? !transposed_axis(stage, target) : stage.reduces() && !reduces_in_lanes(stage, target);
+std::optional<int> row_axis_of(const StagePlan& stage, const GraphPlan& plan) {
   if (!stage.is_free || stage.place != StagePlan::Place::root || stage.tile || stage.is_in_blocks ||
-      !stage.attached.empty() || !goes_in_order || stage.iterations(stage.tensor.rank()) > most_taps) {
+      !stage.attached.empty() || stage.scan() || stage.iterations(stage.tensor.rank()) > most_taps) {
     return {};
   }
   int64_t planes = 1;
   for (int d = 0; d < last_long_axis(stage.tensor); ++d) {
     const int64_t extent = estimate(stage.tensor.shape()[d]);
-    if (extent >= least_rows) return d;
+    if (extent >= least_rows) return plan.ranking_of(stage).best_down(d) ? std::optional(d) : std::nullopt;
     planes *= extent;
     if (planes > most_planes) break;
   }
@@ -50,11 +47,12 @@ bool follows_rows(const StagePlan::Use& use, int row_axis, int readers_row_axis)
 
 }  // namespace
 
-void choose_bands(GraphPlan& plan, const Target& target) {
+void choose_bands(GraphPlan& plan) {
   std::unordered_map<const StagePlan*, std::pair<StagePlan*, int>> members;  // Each with its root and its row axis.
   for (StagePlan& stage : std::views::reverse(plan.stages)) {
-    const std::optional<int> row_axis = row_axis_of(stage, target);
+    const std::optional<int> row_axis = row_axis_of(stage, plan);
     if (!row_axis) continue;
+    stage.band_axis = *row_axis;
     const auto first = stage.uses.empty() ? members.end() : members.find(stage.uses[0].reader);
     StagePlan* root = first == members.end() ? nullptr : first->second.first;
     const auto is_in_step = [&](const StagePlan::Use& use) {
@@ -63,11 +61,10 @@ void choose_bands(GraphPlan& plan, const Target& target) {
              follows_rows(use, *row_axis, reader->second.second);
     };
     const bool is_large = estimated_elements(stage.tensor) * stage.tensor->bytes_per_element() >
-                          static_cast<double>(target.caches.l2_bytes);
+                          static_cast<double>(plan.target.caches.l2_bytes);
     if (root && is_large && !stage.is_pinned && !stage.is_constant && root->in_bands.size() < most_stages_in_bands &&
         std::ranges::all_of(stage.uses, is_in_step)) {
       root->in_bands.push_back(&stage);
-      root->band_axis = members.at(root).second;
       stage.is_in_blocks = true;
     }
     members[&stage] = {stage.is_in_blocks ? root : &stage, *row_axis};
@@ -76,8 +73,8 @@ void choose_bands(GraphPlan& plan, const Target& target) {
 
 SizedLoops schedule_in_bands(const Scheduler& scheduler, const StagePlan& root) {
   const Stage host = scheduler.s[root.tensor];
-  const SizedLoops outer = schedule_in_rows(scheduler, root);
-  const int64_t position = std::min<int64_t>(root.band_axis, std::ssize(outer) - 1);  // Short rows have been fused.
+  const int position = root.band_axis;
+  const SizedLoops outer = schedule_as(scheduler, root, *scheduler.plan.ranking_of(root).best_down(position));
   const SizedLoop& rows = outer[position];
   const int64_t all_rows = estimate(root.tensor.shape()[root.band_axis]);
   const int64_t rows_per_step = (all_rows + rows.extent - 1) / rows.extent;
@@ -88,7 +85,7 @@ SizedLoops schedule_in_bands(const Scheduler& scheduler, const StagePlan& root) 
   order.insert(order.begin(), {strips.axis, band});
   host.reorder(order, scheduler.where);
   for (const StagePlan* stage : root.in_bands) {
-    schedule_in_rows(scheduler, *stage);
+    schedule_as(scheduler, *stage, *scheduler.plan.ranking_of(*stage).best_down(stage->band_axis));
     scheduler.s[stage->tensor]
         .compute_at(host, band, scheduler.where)
         .store_at(host, strips.axis, scheduler.where)

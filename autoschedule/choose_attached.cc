@@ -11,9 +11,7 @@
 #include <ranges>
 
 #include "autoschedule/estimates.h"
-#include "autoschedule/lanes.h"
 #include "autoschedule/long_sums.h"
-#include "autoschedule/periods.h"
 #include "autoschedule/plan.h"
 
 namespace taut::detail {
@@ -60,30 +58,16 @@ void attach_in_tiles(StagePlan& contraction) {
   attach_to(reader, contraction, StagePlan::Place::in_tiles);
 }
 
-int axes_before_periods(const StagePlan& stage) {
-  const std::vector<int64_t> periods = periods_of(stage);
-  return static_cast<int>(std::ranges::find_if(periods, [](int64_t period) { return period > 1; }) - periods.begin());
-}
-
-// How many of a stage's first axes its vectors leave as they are.
-int axes_outside_vectors(const StagePlan& stage, const Target& target) {
-  if (stage.scan()) return stage.scan()->axis;
-  if (reduces_in_lanes(stage, target)) return stage.tensor.rank();
-  return std::min(transposed_axis(stage, target).value_or(std::max(last_long_axis(stage.tensor), 0)),
-                  axes_before_periods(stage));
-}
-
 // A stage whose readers all go row by row with one root stage does so too, and then holds only a row.
-void attach_in_rows(StagePlan& stage, const Target& target) {
-  const int outer_axes = axes_outside_vectors(stage, target);
+void attach_in_rows(StagePlan& stage, const GraphPlan& plan) {
+  const int outer_axes = stage.attached.empty() ? plan.ranking_of(stage).spare_axes() : 0;
   stage.depth = outer_axes;
   while (stage.depth > 0 && stage.iterations(stage.depth) < shortest_row) --stage.depth;
-  if (!stage.attached.empty()) stage.depth = 0;  // Its steps have a stage inside, and its loops stay as they are.
   if (!may_attach(stage) || !stage.attached.empty()) return;
 
   // A plain map may give up its vectors and compute one element for each row, as the 1 / variance of a layer norm does.
-  const bool is_plain_map = stage.is_map() && !transposed_axis(stage, target);
-  int depth = is_plain_map ? axes_before_periods(stage) : outer_axes;
+  const bool is_plain_map = stage.is_map() && outer_axes >= last_long_axis(stage.tensor) && stage.phases.empty();
+  int depth = is_plain_map ? stage.tensor.rank() : outer_axes;
   const auto root_of = [](StagePlan* reader) { return reader->host ? reader->host : reader; };
   StagePlan& root = *root_of(stage.uses[0].reader);
   for (const StagePlan::Use& use : stage.uses) {
@@ -115,26 +99,24 @@ bool feeds_steps(const StagePlan& stage) {
          contains(indices, Expr(reader.formula.ranges()[0].axis)) && !is_contraction(reader);
 }
 
-void choose_attached_stages(GraphPlan& plan, const Target& target) {
+void choose_attached_stages(GraphPlan& plan) {
   for (StagePlan& stage : std::views::reverse(plan.stages)) {
     if (may_attach(stage) && feeds_steps(stage)) {
       StagePlan& reader = *stage.uses[0].reader;
       const bool is_alone = reader.attached.empty() && !reader.host;
-      if (is_alone && !reduces_in_lanes(reader, target) && !is_long_sum(reader, reduction_loops(reader))) {
+      const Level* lanes = plan.ranking_of(reader).best().lanes();
+      if (is_alone && lanes && lanes->axis < reader.tensor.rank() && !is_long_sum(reader, reduction_loops(reader))) {
         attach_to(reader, stage, StagePlan::Place::in_steps);
         continue;
       }
     }
     if (!is_contraction(stage)) continue;
-    const RegisterTile tile = choose_tile(plan, stage, target);
-    // Dense dot products are faster than a tile that gathers.
-    if (gathers_panels(stage, tile) && reduces_in_lanes(stage, target)) continue;
-    stage.tile = tile;
-    attach_in_tiles(stage);
+    stage.tile = choose_tile(plan, stage);
+    if (stage.tile && stage.tile->depth == 0) attach_in_tiles(stage);
   }
   for (StagePlan& stage : std::views::reverse(plan.stages)) {
     const bool has_own_rows = !stage.tile && !stage.host && stage.place != StagePlan::Place::inlined;
-    if (stage.is_free && has_own_rows) attach_in_rows(stage, target);
+    if (stage.is_free && has_own_rows) attach_in_rows(stage, plan);
   }
 }
 

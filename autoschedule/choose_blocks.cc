@@ -64,7 +64,8 @@ class BlockPlanner {
   }
 
   void choose_rows(StagePlan& root) const {
-    int64_t whole_tiles = root.tile ? root.tile->rows : 1;
+    int64_t whole_tiles = root.tile->rows;
+    root.tile->depth = 0;
     double row_bytes = 0;
     for (const StagePlan* stage : root.in_blocks) {
       if (stage->tile) whole_tiles = std::lcm(whole_tiles, stage->tile->rows);
@@ -119,8 +120,8 @@ class BlockPlanner {
 
 }  // namespace
 
-void choose_blocks(GraphPlan& plan, const Target& target) {
-  BlockPlanner planner(target);
+void choose_blocks(GraphPlan& plan) {
+  BlockPlanner planner(plan.target);
   for (StagePlan& stage : std::views::reverse(plan.stages)) planner.decide(stage);
   for (StagePlan& stage : plan.stages) {
     if (!stage.in_blocks.empty()) planner.choose_rows(stage);

@@ -19,11 +19,16 @@ constexpr int64_t longest_window_row = 3;
 // A panel that is contiguous already is worth copying if this many tiles read it.
 constexpr int64_t least_panel_reuse = 4;
 constexpr int64_t least_prefetched_depth = 32, most_prefetching_strips = 32;
+// Their rows lie side by side in the source, and together use up its cache lines.
+constexpr int64_t strips_copied_together = 8;
 
 struct TileLoops {
-  SizedLoops outer;  // What the panel depends on, then the panel, then what reuses it, with the strip last.
-  Axis panel, row, column;
-  size_t block = 0;  // If the rows go in blocks, the position of that loop in `outer`.
+  SizedLoops outer;  // What the panels depend on, then their groups, then what reuses them, down to the single tile.
+  size_t group;  // The position in `outer` of the loop over groups of panels or, if the rows go in blocks, over those.
+  int64_t strips;
+  Axis row, column;
+
+  const Axis& panels() const { return outer[group].axis; }
 };
 
 // The loops of a stage whose rows go in blocks.
@@ -66,32 +71,51 @@ class ContractionScheduler {
     if (!tile_.packed_axis) return;
     const int d = *tile_.packed_axis;
     const Tensor source = tensor_of(tile_.panel_reads[0]);
-    if (source.result() != 0) return;  // The plan knows each stage by its first result.
     const bool is_dense = is_dense_along(sums_.reads, sums_.tensor.axis(tile_.column_axis));
     if (is_dense && tile_.group == 1 && estimate(source.shape()[d]) <= tile_.columns()) {
       return;  // It is one panel as it is.
     }
-    // In A times its own transpose, the copy would serve both reads, and so hold far more than a panel.
-    const auto reads_source = [&](const Expr& read) { return tensor_of(read).same_as(source); };
-    if (std::ranges::count_if(find_all(sums_.formula.expressions(), Op::read), reads_source) > 1) return;
-
-    if (tile_.packs_ahead) {
+    if (tile_.packing == Packing::ahead) {
       pack_ahead(source, d, host, loops);
-    } else if (blocks) {  // All the blocks reuse the panels.
+    } else if (tile_.group > 1) {
+      share_copy(packed_in_groups(source, d));
+    } else if (blocks || tile_.packing == Packing::whole || tile_.panels > 1) {
       const Tensor packed = s_.pack(source, source.axis(d), tile_.columns(), {sums_.tensor}, where_);
-      if (!blocks->around.empty()) s_[packed].compute_at(s_[blocks->host], blocks->around.back().axis, where_);
       const std::optional<int> dense_axis = is_dense ? std::nullopt : dense_axis_of_source();
       vectorize_copy(packed, packed.rank() - 1,
                      dense_axis ? std::optional(*dense_axis + (*dense_axis < d ? 1 : 0)) : std::nullopt);
-    } else if (!is_dense || loops.outer.back().extent >= least_panel_reuse) {
+      if (blocks && !blocks->around.empty()) {  // All the blocks reuse the panels.
+        s_[packed].compute_at(s_[blocks->host], blocks->around.back().axis, where_);
+      } else if (blocks || tile_.packing == Packing::whole) {
+        share_copy(packed);
+      } else {
+        s_[packed].compute_at(s_[host], loops.panels(), where_);
+        if (is_dense) s_[packed].reorder({packed.axis(packed.rank() - 2), packed.axis(0)}, where_);
+      }
+    } else if (!is_dense || loops.strips >= least_panel_reuse) {
       const Tensor panel = s_.cache_read(source, "panel", {sums_.tensor}, where_);
-      s_[panel].compute_at(s_[host], loops.panel, where_);
+      s_[panel].compute_at(s_[host], loops.panels(), where_);
       store_innermost(panel, d);
       vectorize_copy(panel, d, is_dense ? std::nullopt : dense_axis_of_source());
     }
   }
 
+  void pack_strips() const {
+    if (!tile_.strips) return;
+    const auto& [source, d] = *tile_.strips;
+    const Tensor packed = s_.pack(source, source.axis(d), tile_.rows, {sums_.tensor}, where_);
+    const int last = packed.rank() - 1;
+    const auto [lines, line] = s_[packed].split(packed.axis(0), strips_copied_together, {}, where_);
+    s_[packed].reorder({packed.axis(last - 1), line}, where_).vectorize(packed.axis(last), where_);
+    share_copy(packed);
+  }
+
  private:
+  // Of a copy at root.
+  void share_copy(const Tensor& copy) const {
+    if (estimated_elements(copy) >= least_parallel_work) s_[copy].parallel(s_[copy].loops()[0], where_);
+  }
+
   void pack_ahead(const Tensor& source, int d, const Tensor& host, const TileLoops& loops) const {
     if (tile_.group > 1) return scheduler_.precomputed.push_back(packed_in_groups(source, d));
     const Tensor packed = s_.pack(source, source.axis(d), tile_.columns(), {sums_.tensor}, where_);
@@ -99,13 +123,12 @@ class ContractionScheduler {
     scheduler_.precomputed.push_back(packed);
 
     // Weights come from far away. With few strips, the wait for each panel would be much of the time.
-    const int64_t strips = loops.outer.back().extent;
     const bool has_next = estimate(sums_.tensor.shape()[tile_.column_axis]) > tile_.columns();
     const bool is_deep =
         !sums_.formula.ranges().empty() && sums_.formula.ranges().back().end.as_int() >= least_prefetched_depth;
-    if (has_next && is_deep && strips > 1 && strips <= most_prefetching_strips &&
-        sums_.tensor.shape()[tile_.row_axis].as_int()) {
-      s_[host].prefetch(packed, loops.panel, 1, where_);
+    if (has_next && is_deep && tile_.panels == 1 && block_rows_ == 0 && loops.strips > 1 &&
+        loops.strips <= most_prefetching_strips && sums_.tensor.shape()[tile_.row_axis].as_int()) {
+      s_[host].prefetch(packed, loops.panels(), 1, where_);
     }
   }
 
@@ -136,6 +159,10 @@ class ContractionScheduler {
       order.end()[-3] = step;
       order.insert(order.end() - 1, member);
       s_[level.tensor].unroll(member, where_);
+    } else if (tile_.depth > 0) {
+      const auto [block, step] = s_[level.tensor].split(level.reduced.back(), tile_.depth, {}, where_);
+      order.end()[-3] = step;
+      order.insert(order.begin() + static_cast<int64_t>(loops.group), block);
     }
     s_[level.tensor].reorder(order, where_).unroll(loops.row, where_).vectorize(loops.column, where_);
     return loops;
@@ -147,14 +174,20 @@ class ContractionScheduler {
     const auto [strip, row] = scheduler_.split(tensor, loops[tile_.row_axis], tile_.rows);
     const auto [panel, column] = scheduler_.split(tensor, loops[tile_.column_axis], tile_.columns());
     SizedLoops outer;
-    SizedLoops reusing{panel};
+    SizedLoops reusing{panel}, tiles{strip};
+    if (tile_.panels > 1) {
+      const auto [group, member] = scheduler_.split(tensor, panel, tile_.panels);
+      reusing = {group};
+      tiles.push_back({member, 1});  // It is not for threads to share.
+    }
     for (int d = 0; d < std::ssize(loops); ++d) {
       if (d == tile_.row_axis || d == tile_.column_axis) continue;
       (any_uses(tile_.panel_reads, sums_.tensor.axis(d)) ? outer : reusing).push_back(loops[d]);
     }
+    const size_t group = outer.size();
     outer.insert(outer.end(), reusing.begin(), reusing.end());
-    outer.push_back(strip);
-    return {outer, panel.axis, row, column};
+    outer.insert(outer.end(), tiles.begin(), tiles.end());
+    return {outer, group, strip.extent, row, column};
   }
 
   TileLoops cut_into_blocks(const Tensor& tensor, SizedLoops loops) const {
@@ -164,7 +197,7 @@ class ContractionScheduler {
     loops[tile_.row_axis] = block;
     loops[tile_.column_axis] = panel;
     loops.push_back(strip);
-    return {loops, panel.axis, row, column, static_cast<size_t>(tile_.row_axis)};
+    return {loops, static_cast<size_t>(tile_.row_axis), strip.extent, row, column};
   }
 
   void store_innermost(const Tensor& tensor, int d) const {
@@ -227,8 +260,9 @@ TileLoops schedule_tiles(Scheduler& scheduler, const StagePlan& root, const Bloc
   if (root.place != StagePlan::Place::precomputed && !has_epilogue && is_shuffled(root)) {
     scheduler.s[root.tensor].keep_box(scheduler.where);
   }
-  const BlockLoops own{root.tensor, {loops.outer.begin(), loops.outer.begin() + static_cast<int64_t>(loops.block)}};
+  const BlockLoops own{root.tensor, {loops.outer.begin(), loops.outer.begin() + static_cast<int64_t>(loops.group)}};
   contraction.pack_panels(root.tensor, loops, root.block_rows > 0 ? &own : blocks);
+  if (!blocks && root.block_rows == 0) contraction.pack_strips();
   return loops;
 }
 
@@ -237,7 +271,7 @@ TileLoops schedule_tiles(Scheduler& scheduler, const StagePlan& root, const Bloc
 SizedLoops schedule_in_tiles(Scheduler& scheduler, const StagePlan& root) {
   TileLoops loops = schedule_tiles(scheduler, root, nullptr);
   if (root.in_blocks.empty()) return loops.outer;
-  loops.outer.resize(loops.block + 1);
+  loops.outer.resize(loops.group + 1);
   const BlockLoops blocks{root.tensor, {loops.outer.begin(), loops.outer.end() - 1}};
   for (const StagePlan* stage : root.in_blocks) {
     if (stage->tile) {

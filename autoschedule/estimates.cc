@@ -24,13 +24,16 @@ double estimated_elements(const Tensor& tensor) {
 
 bool is_fixed_range(const ReduceRange& range) { return is_over_sizes(range.begin) && is_over_sizes(range.end); }
 
-// It goes by the offset in a row-major array, in which the divisions of a reshape cancel.
-std::optional<int64_t> stride_of(const Expr& read, const Axis& axis) {
-  if (!uses(read, axis)) return 0;
+Expr row_major_offset(const Expr& read) {
   const std::vector<Expr> indices = indices_of(read);
   Expr offset = integer(0);
   for (size_t d = 0; d < indices.size(); ++d) offset = (offset * estimate(tensor_of(read).shape()[d])) + indices[d];
-  const Sum moving = Sum::of(Facts().simplify_around_effects(offset)).partition({axis}).first;
+  return Facts().simplify_around_effects(offset);
+}
+
+std::optional<int64_t> stride_of(const Expr& read, const Axis& axis) {
+  if (!uses(read, axis)) return 0;
+  const Sum moving = Sum::of(row_major_offset(read)).partition({axis}).first;
   if (moving.terms.size() != 1 || !moving.terms[0].atom.same_as(axis)) return {};
   return moving.terms[0].coefficient;
 }

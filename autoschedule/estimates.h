@@ -1,4 +1,4 @@
-// What the rules of auto_schedule ask about sizes and reads. A wrong guess here costs speed, and never a result.
+// What auto_schedule asks about sizes and reads. A wrong guess here costs speed, and never a result.
 #pragma once
 
 #include <optional>
@@ -15,6 +15,8 @@ double estimated_elements(const Tensor& tensor);
 // Whether the range is the same for every element, and is known before any data is read.
 bool is_fixed_range(const ReduceRange& range);
 
+// Where a read lies in a row-major array. The divisions of a reshape cancel in that.
+Expr row_major_offset(const Expr& read);
 // How far one step of an axis moves a read, in elements: for A(j, 2 * i) of a 4 x 100 tensor, 2 along i and 100
 // along j. Nothing if that differs from step to step, as for A(i / 2) or A(X(i)).
 std::optional<int64_t> stride_of(const Expr& read, const Axis& axis);

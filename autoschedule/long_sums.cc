@@ -7,7 +7,7 @@
 namespace taut::detail {
 namespace {
 
-constexpr int64_t block_steps = 512;
+constexpr int64_t block_steps = 512, least_shared_steps = 64;
 // Where the rows are of unknown length, a block is a piece of each of several. Long pieces keep memory streaming, and
 // if the rows turn out to be short, they still share the cost of a block.
 constexpr int64_t block_rows = 16, block_row_steps = 256;
@@ -25,10 +25,9 @@ bool adds_f32(const Formula& formula) {
 bool is_symbolic(const ReduceRange& range) { return !range.extent().as_int(); }
 
 // Splits the loops so that the inner parts together make one block. Gives one loop over the blocks, outside those.
-SizedLoop cut_into_blocks(const Scheduler& scheduler, const StagePlan& stage, const SizedLoops& steps) {
+SizedLoop cut_into_blocks(const Scheduler& scheduler, const StagePlan& stage, const SizedLoops& steps, int64_t room) {
   SizedLoops across;
   std::vector<Axis> within;
-  int64_t room = block_steps;
   for (size_t k = steps.size(); k-- > 0;) {
     // Only loops of constant extent have been fused, so a symbolic one still stands where its range does.
     const bool has_symbolic_extent = is_symbolic(stage.formula.ranges()[k]);
@@ -52,19 +51,35 @@ SizedLoop cut_into_blocks(const Scheduler& scheduler, const StagePlan& stage, co
   return {scheduler.fuse(stage.tensor, across), blocks};
 }
 
+// Symbolic extents count for 1.
+double count_of(const StagePlan& stage, const SizedLoops& steps) {
+  double count = 1;
+  for (size_t k = 0; k < steps.size(); ++k) {
+    count *= is_symbolic(stage.formula.ranges()[k]) ? 1 : static_cast<double>(steps[k].extent);
+  }
+  return count;
+}
+
 // Whether threads can share a stage's work only by taking blocks of its reduction.
-bool has_too_few_results(const StagePlan& stage) {
-  return !stage.host && !stage.is_in_blocks && !stage.tile && stage.attached.empty() &&
-         estimated_elements(stage.tensor) <= 1 && stage.iterations() >= least_parallel_work;
+bool has_too_few_tasks(const StagePlan& stage, const SizedLoops& steps, int64_t tasks) {
+  const Formula& formula = stage.formula;
+  const bool is_alone = !stage.host && !stage.is_in_blocks && stage.attached.empty() && stage.in_bands.empty();
+  return is_alone && stage.reduces() && tasks < enough_tasks / 2 && stage.iterations() >= least_parallel_work &&
+         formula.combiner().algebra == Algebra::commutative && formula.values().size() == 1 &&
+         std::ranges::all_of(formula.ranges(), is_fixed_range) &&
+         (is_long_sum(stage, steps) || count_of(stage, steps) >= 2 * least_shared_steps);
 }
 
 // Gives the partial sums, outermost first. A symbolic sum gets two, which serve for 2^27 steps.
-std::vector<Tensor> factor_out_blocks(const Scheduler& scheduler, const StagePlan& stage, const SizedLoops& steps) {
+std::vector<Tensor> factor_out_blocks(const Scheduler& scheduler, const StagePlan& stage, const SizedLoops& steps,
+                                      bool is_shared) {
   Schedule& s = scheduler.s;
   const Stage total = s[stage.tensor];
   const bool may_be_longer = std::ranges::any_of(stage.formula.ranges(), is_symbolic);
 
-  SizedLoop blocks = cut_into_blocks(scheduler, stage, steps);
+  const double share = is_shared && !may_be_longer ? count_of(stage, steps) / enough_tasks : block_steps;
+  const auto length = static_cast<int64_t>(std::clamp<double>(share, least_shared_steps, block_steps));
+  SizedLoop blocks = cut_into_blocks(scheduler, stage, steps, length);
   std::vector<Tensor> partials{s.rfactor(stage.tensor, blocks.axis, scheduler.where)};
   while (blocks.extent > block_steps || (may_be_longer && partials.size() == 1)) {
     // The stage's only reduction loop is now the one over the newest partial sums.
@@ -74,7 +89,7 @@ std::vector<Tensor> factor_out_blocks(const Scheduler& scheduler, const StagePla
     partials.insert(partials.begin(), of_groups);
     blocks = groups;
   }
-  if (has_too_few_results(stage) && blocks.extent > 1) {
+  if (is_shared && blocks.extent > 1) {
     s[partials.front()].parallel(partials.front().axis(0), scheduler.where);
   } else {
     s[partials.front()].compute_at(total, total.reduce_axis(0), scheduler.where);
@@ -93,21 +108,21 @@ SumLevel level_of(const Scheduler& scheduler, const Tensor& tensor, int own_rank
 
 bool is_long_sum(const StagePlan& stage, const SizedLoops& steps) {
   const std::vector<ReduceRange>& ranges = stage.formula.ranges();
-  if (!stage.reduces() || !std::ranges::all_of(ranges, is_fixed_range)) return false;
-  const bool is_shared = has_too_few_results(stage) && stage.formula.combiner().algebra == Algebra::commutative &&
-                         stage.formula.values().size() == 1 && std::ranges::none_of(ranges, is_symbolic);
-  if (!is_shared && !adds_f32(stage.formula)) return false;
+  if (!stage.reduces() || !std::ranges::all_of(ranges, is_fixed_range) || !adds_f32(stage.formula)) return false;
   // A tile of accumulators is dear to start afresh, so a contraction of unknown depth is taken to be short.
   if (!stage.tile && std::ranges::any_of(ranges, is_symbolic)) return true;
-  double count = 1;
-  for (size_t k = 0; k < steps.size(); ++k) count *= is_symbolic(ranges[k]) ? 1 : static_cast<double>(steps[k].extent);
-  return count > (stage.tile ? longest_plain_contraction : longest_plain_sum);
+  return count_of(stage, steps) > (stage.tile ? longest_plain_contraction : longest_plain_sum);
 }
 
-std::vector<SumLevel> sum_in_blocks(const Scheduler& scheduler, const StagePlan& stage, const SizedLoops& steps) {
+bool is_long_contraction(const StagePlan& stage) {
+  return count_of(stage, reduction_loops(stage)) > longest_plain_contraction;
+}
+
+std::vector<SumLevel> sum_in_blocks(const Scheduler& scheduler, const StagePlan& stage, const SizedLoops& steps,
+                                    int64_t tasks) {
   std::vector<Tensor> tensors{stage.tensor};
-  if (is_long_sum(stage, steps)) {
-    std::ranges::copy(factor_out_blocks(scheduler, stage, steps), std::back_inserter(tensors));
+  if (const bool is_shared = has_too_few_tasks(stage, steps, tasks); is_shared || is_long_sum(stage, steps)) {
+    std::ranges::copy(factor_out_blocks(scheduler, stage, steps, is_shared), std::back_inserter(tensors));
   }
   std::vector<SumLevel> levels;
   for (const Tensor& tensor : tensors) levels.push_back(level_of(scheduler, tensor, stage.tensor.rank()));

@@ -22,12 +22,16 @@ struct SumLevel {
 };
 
 // Whether the stage adds up f32 values in any order, and one of its totals may take in more than some thousands.
-// So is any other commutative reduction to a single result, whose blocks are for threads to share.
 // `steps` are the loops that feed one total: the reduction loops, less any lanes.
 bool is_long_sum(const StagePlan& stage, const SizedLoops& steps);
 
+// The same for a contraction, before it has its tile.
+bool is_long_contraction(const StagePlan& stage);
+
 // Gives the stage itself and then, if it is a long sum, its partial sums, each of which is computed inside the one
-// before. The stage's other loops must be as they started.
-std::vector<SumLevel> sum_in_blocks(const Scheduler& scheduler, const StagePlan& stage, const SizedLoops& steps);
+// before. If its own loops will make too few `tasks`, any commutative reduction gets blocks for threads to share. Those
+// loops must still be as they started.
+std::vector<SumLevel> sum_in_blocks(const Scheduler& scheduler, const StagePlan& stage, const SizedLoops& steps,
+                                    int64_t tasks = enough_tasks);
 
 }  // namespace taut::detail

@@ -2,13 +2,8 @@
 
 #include <numeric>
 
-#include "autoschedule/estimates.h"
-
 namespace taut::detail {
 namespace {
-
-constexpr int64_t longest_period = 8;
-constexpr size_t most_unrolled_nodes = 12'000;  // Most of them fold away.
 
 // 4 for (i + j) % 4 and for (i + j) / 4 along i.
 int64_t modulus_along(const Expr& e, const Axis& axis) {
@@ -33,7 +28,7 @@ std::vector<Expr> phases_in(const std::vector<Expr>& expressions) {
   return phases;
 }
 
-int64_t period_along(const StagePlan& stage, const Axis& axis, const Expr& extent, bool has_lanes) {
+int64_t period_along(const StagePlan& stage, const Axis& axis, const Expr& extent) {
   int64_t period = 1;
   const auto take = [&](int64_t length) {
     if (length <= longest_period && std::lcm(period, length) <= longest_period) period = std::lcm(period, length);
@@ -44,26 +39,7 @@ int64_t period_along(const StagePlan& stage, const Axis& axis, const Expr& exten
     }
     for (const Expr& part : post_order({phase})) take(modulus_along(part, axis));
   }
-  for (const Expr& read : has_lanes ? stage.reads : std::vector<Expr>()) {
-    const std::vector<Expr> parts = post_order({read});
-    const auto cycles = [&](const Expr& part) { return modulus_along(part, axis) > 1; };
-    if (std::ranges::none_of(parts, cycles) || stride_of(read, axis)) continue;
-    for (const Expr& part : parts) take(modulus_along(part, axis));
-  }
   return period;
-}
-
-std::vector<int64_t> periods_of(const StagePlan& stage) {
-  std::vector<int64_t> periods(stage.tensor.rank(), 1);
-  if (!stage.is_map()) return periods;
-  const int last = last_long_axis(stage.tensor);
-  size_t nodes = stage.nodes;
-  for (int d = last; d >= 0; --d) {
-    const int64_t period = period_along(stage, stage.formula.axes[d], stage.tensor.shape()[d], d == last);
-    if (nodes * period > most_unrolled_nodes) continue;
-    nodes *= periods[d] = period;
-  }
-  return periods;
 }
 
 }  // namespace taut::detail

@@ -13,10 +13,7 @@ namespace taut::detail {
 // The parts of some expressions that may tell of a cycle: `i % 2` and `i == 3` outside the indices of reads.
 std::vector<Expr> phases_in(const std::vector<Expr>& expressions);
 
-// The length of the cycle along an axis, or 1. Along the lanes, that of a read such as A(i / 2) counts too.
-int64_t period_along(const StagePlan& stage, const Axis& axis, const Expr& extent, bool has_lanes);
-
-// One for each axis of a map. All are 1 if the unrolled body would be too large.
-std::vector<int64_t> periods_of(const StagePlan& stage);
+// The length of the cycle along an axis, or 1.
+int64_t period_along(const StagePlan& stage, const Axis& axis, const Expr& extent);
 
 }  // namespace taut::detail

@@ -91,14 +91,21 @@ void find_epilogues(GraphPlan& plan) {
 
 bool StagePlan::calls_extern() const { return has_extern_call(formula); }
 
+int64_t StagePlan::steps(const ReduceRange& range) const {
+  if (is_fixed_range(range)) return estimate(range.extent());
+  ExprMap middle;
+  for (int d = 0; d < tensor.rank(); ++d) middle[formula.axes[d]] = integer(estimate(tensor.shape()[d]) / 2);
+  return estimate(substitute(range.extent(), middle));
+}
+
 double StagePlan::iterations(int first_loops) const {
   double count = 1;
   for (int d = first_loops; d < tensor.rank(); ++d) count *= static_cast<double>(estimate(tensor.shape()[d]));
-  for (const ReduceRange& range : formula.ranges()) count *= static_cast<double>(estimate(range.extent()));
+  for (const ReduceRange& range : formula.ranges()) count *= static_cast<double>(steps(range));
   return count;
 }
 
-GraphPlan::GraphPlan(const ScheduleData& schedule, const Target& target) {
+GraphPlan::GraphPlan(const ScheduleData& schedule, const Target& target) : target(target) {
   for (const StageData* stage : schedule.in_order()) {
     by_definition_[stage->definition.get()] = &stages.emplace_back(StagePlan{stage->tensor(), stage, stage->formula});
   }
@@ -108,14 +115,24 @@ GraphPlan::GraphPlan(const ScheduleData& schedule, const Target& target) {
   find_constant_stages(*this);
   find_epilogues(*this);
   choose_inlined_stages(*this);
-  choose_attached_stages(*this, target);
-  choose_blocks(*this, target);
-  choose_bands(*this, target);
+  choose_attached_stages(*this);
+  choose_blocks(*this);
+  choose_bands(*this);
 }
 
 StagePlan* GraphPlan::find(const Tensor& tensor) const {
   const auto found = by_definition_.find(tensor.shared().get());
   return found == by_definition_.end() ? nullptr : found->second;
+}
+
+const Ranking& GraphPlan::ranking_of(Workload work) const {
+  return rankings_.try_emplace(work, work, target).first->second;
+}
+
+const Ranking& GraphPlan::ranking_of(const StagePlan& stage) const {
+  const Ranking*& ranking = ranked_stages_[&stage];
+  if (ranking == nullptr) ranking = &ranking_of(workload_of(stage));
+  return *ranking;
 }
 
 bool is_far_output(const StagePlan& stage) {

@@ -9,9 +9,11 @@
 #include <taut/target.h>
 
 #include <deque>
+#include <map>
 #include <optional>
 #include <vector>
 
+#include "autoschedule/nesting.h"
 #include "autoschedule/register_tile.h"
 #include "schedule/stage_data.h"
 
@@ -66,6 +68,8 @@ struct StagePlan {
   const Formula::Scan* scan() const { return formula.as<Formula::Scan>(); }
   bool is_map() const { return formula.is<Formula::Map>(); }
   bool calls_extern() const;
+  // The extent of one of its ranges, for an element in the middle.
+  int64_t steps(const ReduceRange& range) const;
   // How often its body runs in one iteration of its first loops.
   double iterations(int first_loops = 0) const;
 };
@@ -81,9 +85,16 @@ class GraphPlan {
   // Null for a stage that a directive has added since, or that the outputs no longer need.
   StagePlan* find(const Tensor& tensor) const;
 
+  // Of the nestings for a stage whose reads are all known.
+  const Ranking& ranking_of(const StagePlan& stage) const;
+  const Ranking& ranking_of(Workload work) const;
+
+  const Target& target;
   std::deque<StagePlan> stages;
 
  private:
+  mutable std::map<Workload, Ranking> rankings_;
+  mutable std::unordered_map<const StagePlan*, const Ranking*> ranked_stages_;
   std::unordered_map<const Definition*, StagePlan*> by_definition_;
 };
 
@@ -95,13 +106,13 @@ void choose_inlined_stages(GraphPlan& plan);
 bool feeds_steps(const StagePlan& stage);
 
 // Gives contractions their tiles, and attaches stages inside the tiles or the rows of their readers.
-void choose_attached_stages(GraphPlan& plan, const Target& target);
+void choose_attached_stages(GraphPlan& plan);
 
 // Decides which root stages are computed in blocks of the rows of a contraction.
-void choose_blocks(GraphPlan& plan, const Target& target);
+void choose_blocks(GraphPlan& plan);
 
 // Likewise in bands of the rows of a stencil.
-void choose_bands(GraphPlan& plan, const Target& target);
+void choose_bands(GraphPlan& plan);
 
 // Whether it is an output that no stage reads, and too large for a cache whatever its sizes are.
 bool is_far_output(const StagePlan& stage);

@@ -1,23 +1,24 @@
 #include "autoschedule/register_tile.h"
 
 #include <cmath>
+#include <ranges>
 
+#include "autoschedule/cost_model.h"
 #include "autoschedule/estimates.h"
-#include "autoschedule/plan.h"
+#include "autoschedule/long_sums.h"
 
 namespace taut::detail {
 namespace {
 
-constexpr int64_t most_vectors = 4;
+constexpr int64_t most_vectors = 4, least_rows_for_groups = 32;
 constexpr int64_t most_rows = 8;  // Each needs a general register for its address.
 
-// The model of a core, in cycles. For the 6 x 2 tile of AVX2, one step has 12 multiply-adds, which take 6 cycles. That
-// hides the 4 of their latency and the 4 of loading the panel. A 3 x 1 tile would wait 4 cycles for 3 of them.
-constexpr double multiply_adds_per_cycle = 2;
-constexpr double multiply_add_latency = 4;
-constexpr double panel_load_cycles = 2;  // A panel comes from the second-level cache.
-constexpr double cycles_to_issue_a_load = 1.0 / 8;
 constexpr double cycles_to_copy = 4, cycles_to_transpose = 12;  // For a vector.
+constexpr double cycles_to_copy_a_strip = 1;                    // For an element.
+// A tile that keeps the multipliers this busy has no rival. Any other is compared with the stage's other nestings.
+constexpr double share_of_a_good_tile = 0.5;
+// Each kind of block makes more loops to compile, so it must save this much.
+constexpr double price_of_blocks = 1.05;
 
 // The pairs of a row axis and a column axis such that each is read along, and no read has both: (i, j) and (j, i) for
 // A(i, k) * B(k, j). A batch axis is in both reads, so it is in no pair. Later axes come first, and so win a tie.
@@ -40,6 +41,18 @@ std::vector<std::pair<int, int>> axes_with_reuse(const StagePlan& stage) {
   return pairs;
 }
 
+std::vector<Expr> reads_along(const StagePlan& stage, const Axis& axis) {
+  std::vector<Expr> reads = find_all(stage.formula.expressions(), Op::read);
+  std::erase_if(reads, [&](const Expr& read) { return !uses(read, axis); });
+  return reads;
+}
+
+std::vector<Expr> other_reads_of_source(const StagePlan& stage, const Expr& one) {
+  std::vector<Expr> reads = find_all(stage.formula.expressions(), Op::read);
+  std::erase_if(reads, [&](const Expr& read) { return read.same_as(one) || !tensor_of(read).same_as(tensor_of(one)); });
+  return reads;
+}
+
 // 1 for B(k, j). Nothing for B(k, j + r), which no copy in panels would keep aligned, or for B(X(k), j).
 std::optional<int> packable_axis(const std::vector<Expr>& panel_reads, const Axis& column) {
   if (panel_reads.size() != 1) return {};
@@ -48,13 +61,20 @@ std::optional<int> packable_axis(const std::vector<Expr>& panel_reads, const Axi
   const auto has_data = [](const Expr& index) { return index->has_data; };
   if (std::ranges::count_if(indices, moves) != 1 || std::ranges::any_of(indices, has_data)) return {};
   const auto moving = std::ranges::find_if(indices, moves);
-  return moving->same_as(column) ? std::optional<int>(moving - indices.begin()) : std::nullopt;
+  // The plan knows each stage by its first result.
+  return moving->same_as(column) && tensor_of(panel_reads[0]).result() == 0
+             ? std::optional<int>(moving - indices.begin())
+             : std::nullopt;
 }
 
 // 4 for bytes and 2 for 16-bit integers, if the target has their dot products and the panel can be packed for them.
 int64_t group_of(const StagePlan& stage, const RegisterTile& tile, const Instructions& has) {
   const Expr& product = stage.formula.values()[0];
-  if (product->type != DType::i32 || !tile.packs_ahead || stage.formula.ranges().empty()) return 1;
+  const bool is_worth_a_copy =
+      tile.packing == Packing::as_needed && estimate(stage.tensor.shape()[tile.row_axis]) >= least_rows_for_groups;
+  if (product->type != DType::i32 || !tile.packed_axis || stage.formula.ranges().empty() ||
+      !(tile.packing == Packing::ahead || is_worth_a_copy))
+    return 1;
   int64_t widest = 0;
   for (const Expr& factor : product->operands) {
     if (factor->op != Op::cast || factor->operands[0]->op != Op::read || !is_integer(factor->operands[0]->type)) {
@@ -74,11 +94,22 @@ RegisterTile tile_along(const GraphPlan& plan, const StagePlan& stage, int row_a
   const Axis& column = stage.formula.axes[column_axis];
   RegisterTile tile{.row_axis = row_axis, .column_axis = column_axis};
   tile.lanes = target.lanes(stage.formula.values()[0]->type);
-  tile.panel_reads = find_all(stage.formula.expressions(), Op::read);
-  std::erase_if(tile.panel_reads, [&](const Expr& read) { return !uses(read, column); });
+  tile.panel_reads = reads_along(stage, column);
   tile.packed_axis = packable_axis(tile.panel_reads, column);
-  tile.packs_ahead = tile.packed_axis && plan.of(tensor_of(tile.panel_reads[0])).is_constant;
-  tile.group = group_of(stage, tile, target.instructions);
+  if (!tile.packed_axis) return tile;
+
+  // A copy takes the place of its source in every read.
+  const Tensor source = tensor_of(tile.panel_reads[0]);
+  if (plan.of(source).is_constant) tile.packing = Packing::ahead;
+  for (const Expr& other : other_reads_of_source(stage, tile.panel_reads[0])) {
+    if (!indices_of(other)[*tile.packed_axis].same_as(stage.formula.axes[row_axis])) {
+      tile.packed_axis.reset();
+      return tile;
+    }
+    if (tile.packing == Packing::as_needed) tile.packing = Packing::whole;
+  }
+  if (other_reads_of_source(stage, tile.panel_reads[0]).empty())
+    tile.group = group_of(stage, tile, target.instructions);
   return tile;
 }
 
@@ -89,45 +120,126 @@ int64_t rows_that_fit(const RegisterTile& tile, const Target& target) {
   return std::min((target.vector_registers - tile.vectors - spare) / tile.vectors, most_rows);
 }
 
-// The time of one step of the reduction, for one tile.
-double cycles_per_step(const StagePlan& stage, const RegisterTile& tile, bool is_gathered) {
-  const auto rows = static_cast<double>(tile.rows);
-  const auto vectors = static_cast<double>(tile.vectors);
-  const auto lanes = static_cast<double>(tile.lanes);
-
-  // The slowest of three things sets the pace. A panel that is not contiguous is gathered lane by lane.
-  const double multiplying = rows * vectors / multiply_adds_per_cycle;
-  const double waiting_for_last_step = multiply_add_latency;
-  const double loading_panel = vectors * (is_gathered ? lanes : panel_load_cycles);
-  const double pace = std::max({multiplying, waiting_for_last_step, loading_panel});
-
-  // Of two tiles that both keep the multipliers busy, the one with fewer loads is a little faster.
-  const double step = pace + ((rows + vectors) * cycles_to_issue_a_load);
-  if (tile.column_axis == last_long_axis(stage.tensor)) return step;
-
-  // The columns are not contiguous in the result, so each is stored alone. All the steps share that cost.
-  const double steps = std::max(stage.iterations(stage.tensor.rank()), 1.0);
-  return step + (rows * vectors * lanes / steps);
+// A stream after `pack`, which leaves its other axes in their order.
+void pack_stream(Stream& stream, const std::vector<WorkAxis>& axes, int packed_axis, int64_t width) {
+  int64_t distance = width;
+  for (int d = static_cast<int>(axes.size()) - 1; d >= 0; --d) {
+    if (d == packed_axis || !stream.along[d].moves()) continue;
+    stream.along[d] = {distance};
+    distance = std::min<Wide>(Wide{distance} * axes[d].extent, INT32_MAX);
+  }
+  stream.along[packed_axis] = {.distance = 1, .run = width, .jump = distance};
 }
 
-// The tiles along an axis, for each of its elements. A last tile that is part empty costs as much as a full one, so
-// 49 rows in tiles of 8 take 7 / 49, and not 1 / 8.
-double tiles_per_element(const StagePlan& stage, int axis, int64_t length) {
-  const auto extent = static_cast<double>(estimate(stage.tensor.shape()[axis]));
-  return std::ceil(extent / static_cast<double>(length)) / extent;
+// The loops that contractions.cc gives it.
+Nesting nesting_of(const Workload& work, const RegisterTile& tile, const Stream& panel) {
+  NestingBuilder nest(work);
+  nest.add(tile.column_axis, tile.columns(), LoopKind::vectorized).add(tile.row_axis, tile.rows, LoopKind::unrolled);
+  const int last = static_cast<int>(work.axes.size()) - 1;
+  for (int d = last; d >= work.rank; --d) {
+    d == last&& tile.depth > 0 ? nest.add(d, tile.depth, LoopKind::serial) : nest.add_rest(d);
+  }
+  nest.add(tile.column_axis, tile.panels, LoopKind::serial).add_rest(tile.row_axis);
+  const auto add_others = [&](bool move_the_panel) {
+    for (int d = work.rank - 1; d >= 0; --d) {
+      if (d != tile.row_axis && d != tile.column_axis && panel.along[d].moves() == move_the_panel) nest.add_rest(d);
+    }
+  };
+  add_others(false);
+  nest.add_rest(tile.column_axis);
+  if (tile.depth > 0) nest.add_rest(last);
+  add_others(true);
+  return nest.nesting();
 }
+
+// Prices the tiles of one stage.
+class TilePricer {
+ public:
+  TilePricer(Workload work, const Target& target) : work_(std::move(work)), target_(target) {
+    // The factors are converted once for a whole row or column.
+    work_.operations = 1;
+    for (Stream& stream : work_.streams) stream.bytes = std::min(stream.bytes, work_.value_bytes);
+  }
+
+  double cycles(const RegisterTile& tile, decltype(&cycles_of) part) {
+    packed_ = work_;
+    const Stream* panel = packed_.streams.data();
+    for (Stream& stream : packed_.streams | std::views::drop(1)) {
+      if (stream.along[tile.column_axis].moves()) {
+        panel = &stream;
+        if (tile.packed_axis) pack_stream(stream, work_.axes, tile.column_axis, tile.columns());
+      } else if (stream.along[tile.row_axis].moves() && (tile.strips || tile.packing == Packing::whole)) {
+        pack_stream(stream, work_.axes, tile.row_axis, tile.rows);
+      }
+    }
+    return part(packed_, nesting_of(packed_, tile, *panel), target_);
+  }
+
+ private:
+  Workload work_, packed_;
+  const Target& target_;
+};
 
 // A panel that is not constant is copied in each call, and all its rows share that cost.
 double packing_per_product(const StagePlan& stage, const RegisterTile& tile) {
-  if (!tile.packed_axis || tile.packs_ahead) return 0;
+  if (!tile.packed_axis || tile.packing == Packing::ahead) return 0;
   const bool is_dense = is_dense_along(stage.reads, stage.formula.axes[tile.column_axis]);
   const double reuse = stage.iterations() / std::max(estimated_elements(tensor_of(tile.panel_reads[0])), 1.0);
   return (is_dense ? cycles_to_copy : cycles_to_transpose) / static_cast<double>(tile.lanes) / std::max(reuse, 1.0);
 }
 
-double cycles_per_product(const StagePlan& stage, const RegisterTile& tile, bool is_gathered) {
-  return cycles_per_step(stage, tile, is_gathered) * tiles_per_element(stage, tile.row_axis, tile.rows) *
-         tiles_per_element(stage, tile.column_axis, tile.columns());
+// The tensor and the axis that the rows run along, if they are neighbours in it and so its steps are not.
+std::optional<std::pair<Tensor, int>> packable_strips(const StagePlan& stage, const RegisterTile& tile) {
+  const Axis& row = stage.formula.axes[tile.row_axis];
+  const std::vector<Expr> reads = reads_along(stage, row);
+  const std::optional<int> axis = packable_axis(reads, row);
+  if (!axis || tensor_of(reads[0]).rank() < 2 || !is_dense_along(stage.reads, row) ||
+      !other_reads_of_source(stage, reads[0]).empty()) {
+    return {};
+  }
+  return std::pair(tensor_of(reads[0]), *axis);
+}
+
+// The steps in a block of the last reduction axis, where 0 stands for all.
+std::vector<int64_t> depths_for(const StagePlan& stage, const RegisterTile& tile) {
+  std::vector<int64_t> depths{0};
+  const std::vector<ReduceRange>& ranges = stage.formula.ranges();
+  if (ranges.empty() || stage.formula.combiner().algebra != Algebra::commutative || tile.group > 1 ||
+      !std::ranges::all_of(ranges, is_fixed_range) || is_long_contraction(stage)) {
+    return depths;
+  }
+  const int64_t steps = ranges.back().extent().as_int().value_or(0);
+  for (const int64_t most : {1024, 512, 256}) {
+    const int64_t blocks = (steps + most - 1) / most;
+    if (steps >= 2 * most) depths.push_back((steps + blocks - 1) / blocks);
+  }
+  return depths;
+}
+
+// Gives a tile the blocks and the copies that suit the caches, and returns its cycles.
+double choose_blocking(const StagePlan& stage, RegisterTile& tile, TilePricer& pricer) {
+  const Expr& columns = stage.tensor.shape()[tile.column_axis];
+  const int64_t all_panels = (columns.as_int().value_or(1) + tile.columns() - 1) / tile.columns();
+  std::vector strips{tile.strips};
+  if (const auto source = packable_strips(stage, tile)) strips.push_back(source);
+
+  double fewest_cycles = INFINITY;
+  RegisterTile other = tile;
+  for (const auto& source : strips) {
+    other.strips = source;
+    const double copying = source ? cycles_to_copy_a_strip * estimated_elements(source->first) : 0;
+    for (const int64_t depth : depths_for(stage, tile)) {
+      other.depth = depth;
+      for (other.panels = 1; other.panels < 2 * all_panels; other.panels *= 2) {
+        const int complications = (source ? 1 : 0) + (depth > 0 ? 1 : 0) + (other.panels > 1 ? 1 : 0);
+        const double cycles = (pricer.cycles(other, cycles_of) + copying) * std::pow(price_of_blocks, complications);
+        if (cycles >= fewest_cycles) continue;
+        fewest_cycles = cycles;
+        tile = other;
+      }
+    }
+  }
+  return fewest_cycles;
 }
 
 }  // namespace
@@ -138,30 +250,30 @@ bool sums_products(const StagePlan& stage) {
          std::ranges::all_of(stage.formula.ranges(), is_fixed_range);
 }
 
-bool gathers_panels(const StagePlan& stage, const RegisterTile& tile) {
-  return !tile.packed_axis && !is_dense_along(stage.reads, stage.formula.axes[tile.column_axis]);
-}
-
 bool is_contraction(const StagePlan& stage) { return !axes_with_reuse(stage).empty(); }
 
 // There are at most 32 sizes for each pair of axes, so it tries them all.
-RegisterTile choose_tile(const GraphPlan& plan, const StagePlan& stage, const Target& target) {
+std::optional<RegisterTile> choose_tile(const GraphPlan& plan, const StagePlan& stage) {
+  TilePricer pricer(workload_of(stage), plan.target);
   RegisterTile best;
   double fewest_cycles = INFINITY;
   for (const auto& [row_axis, column_axis] : axes_with_reuse(stage)) {
-    RegisterTile tile = tile_along(plan, stage, row_axis, column_axis, target);
-    const bool is_gathered = gathers_panels(stage, tile);
-    const double packing = packing_per_product(stage, tile);
+    RegisterTile tile = tile_along(plan, stage, row_axis, column_axis, plan.target);
+    const double packing = packing_per_product(stage, tile) * stage.iterations();
     for (tile.vectors = 1; tile.vectors <= most_vectors; ++tile.vectors) {
-      for (tile.rows = 1; tile.rows <= rows_that_fit(tile, target); ++tile.rows) {
-        const double cycles = cycles_per_product(stage, tile, is_gathered) + packing;
+      for (tile.rows = 1; tile.rows <= rows_that_fit(tile, plan.target); ++tile.rows) {
+        const double cycles = pricer.cycles(tile, instruction_cycles) + packing;
         if (cycles >= fewest_cycles) continue;
         fewest_cycles = cycles;
         best = tile;
       }
     }
   }
-  return best;
+  const double in_blocks = choose_blocking(stage, best, pricer);
+  const bool is_good = stage.iterations() / static_cast<double>(2 * best.lanes) >= share_of_a_good_tile * fewest_cycles;
+  const double packing = packing_per_product(stage, best) * stage.iterations();
+  if (is_good || in_blocks + packing <= plan.ranking_of(stage).best().cycles) return best;
+  return {};
 }
 
 }  // namespace taut::detail

@@ -8,7 +8,7 @@
 // Each load serves a whole row or column of the tile, so a larger tile needs fewer loads for each product.
 #pragma once
 
-#include <taut/target.h>
+#include <taut/tensor.h>
 
 #include <optional>
 #include <vector>
@@ -23,6 +23,13 @@ struct StagePlan;
 // A shorter axis is not worth vectors.
 inline constexpr int64_t least_columns = 4;
 
+// When the panels are copied.
+enum class Packing : uint8_t {
+  as_needed,
+  whole,  // Before all the tiles. In A times its own transpose, the copy serves both reads.
+  ahead,  // Once, since they are constant.
+};
+
 struct RegisterTile {
   int row_axis = 0;     // Its rows are unrolled.
   int column_axis = 0;  // Its columns are the lanes of its vectors.
@@ -30,8 +37,12 @@ struct RegisterTile {
   std::vector<Expr> panel_reads = {};  // Those of the stage's own reads that vary along the columns: B(k, j).
   // If there is one such read, and the column is one of its indices: which. Its tensor can then be copied into panels.
   std::optional<int> packed_axis = {};
-  bool packs_ahead = false;  // That tensor is constant.
-  int64_t group = 1;         // The steps of the last reduction axis that one dot-product instruction takes.
+  Packing packing = Packing::as_needed;
+  // A tensor that the rows run along, and that axis, if it is copied so that each strip of them is contiguous.
+  std::optional<std::pair<Tensor, int>> strips = {};
+  int64_t group = 1;   // The steps of the last reduction axis that one dot-product instruction takes.
+  int64_t panels = 1;  // Each strip of rows goes across this many, while it is in the nearest cache.
+  int64_t depth = 0;   // If not 0, all the tiles take this many steps of that axis before any takes more.
 
   int64_t columns() const { return vectors * lanes; }
 };
@@ -39,13 +50,10 @@ struct RegisterTile {
 // Whether it takes in one product at each step, over ranges that are known ahead.
 bool sums_products(const StagePlan& stage);
 
-// Whether the columns of the tile are neither neighbours in memory nor can be made so.
-bool gathers_panels(const StagePlan& stage, const RegisterTile& tile);
-
 // Whether it sums products whose factors two of its axes each reuse.
 bool is_contraction(const StagePlan& stage);
 
-// Of a contraction: the axes and the size that take the fewest cycles for each result.
-RegisterTile choose_tile(const GraphPlan& plan, const StagePlan& stage, const Target& target);
+// Of a contraction: the axes and the sizes that take the fewest cycles. Nothing if it is faster without a tile.
+std::optional<RegisterTile> choose_tile(const GraphPlan& plan, const StagePlan& stage);
 
 }  // namespace taut::detail

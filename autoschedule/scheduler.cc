@@ -14,7 +14,7 @@ SizedLoops own_loops(const Tensor& tensor) {
 
 SizedLoops reduction_loops(const StagePlan& stage) {
   SizedLoops loops;
-  for (const ReduceRange& range : stage.formula.ranges()) loops.push_back({range.axis, estimate(range.extent())});
+  for (const ReduceRange& range : stage.formula.ranges()) loops.push_back({range.axis, stage.steps(range)});
   return loops;
 }
 
@@ -35,7 +35,7 @@ Axis Scheduler::fuse(const Tensor& tensor, const SizedLoops& loops) const {
 }
 
 void Scheduler::unroll_window(const StagePlan& stage, int64_t most_copies) const {
-  if (stage.nodes > largest_unrolled_body) return;
+  if (stage.nodes > most_repeated_nodes) return;
   for (const ReduceRange& range : std::views::reverse(stage.formula.ranges())) {
     const int64_t extent = range.extent().as_int().value_or(INT64_MAX);
     if (extent > most_copies) return;

@@ -9,9 +9,6 @@
 
 namespace taut::detail {
 
-// LLVM takes too long over more nodes than these, as over a join of hundreds of parts.
-inline constexpr size_t largest_unrolled_body = 100;
-inline constexpr size_t largest_vectorized_body = 1000;
 // In additions. Less than this takes about as long as waking a thread.
 inline constexpr double least_parallel_work = 1 << 18;
 // A parallel loop of this many iterations is preferred to a longer one further in.
@@ -49,8 +46,12 @@ struct Scheduler {
   SizedLoops transpose_in_tiles(const Tensor& tensor, int across, int along, int64_t lanes) const;
 };
 
+// Gives a stage these loops, and returns those that threads may share.
+SizedLoops schedule_as(const Scheduler& scheduler, const StagePlan& stage, const Nesting& nesting);
+
 // Each schedules a root stage with all that is attached to it, and gives the loops that threads may share.
 SizedLoops schedule_in_rows(const Scheduler& scheduler, const StagePlan& root);
+SizedLoops schedule_in_steps(const Scheduler& scheduler, const StagePlan& root, const StagePlan& inner);
 SizedLoops schedule_in_bands(const Scheduler& scheduler, const StagePlan& root);
 SizedLoops schedule_in_tiles(Scheduler& scheduler, const StagePlan& root);
 

@@ -1,0 +1,225 @@
+// What the body of a nest asks of a core. One step of the 6 x 2 tile of a matrix product on AVX2 has 12 multiply-adds,
+// which take 6 cycles. That hides its 8 loads, and the 4 cycles that each sum waits for its last step.
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "autoschedule/cost_model.h"
+
+namespace taut::detail {
+namespace {
+
+constexpr double operations_per_cycle = 2, loads_per_cycle = 2, stores_per_cycle = 1;
+// Of two bodies that both keep the arithmetic busy, the one with fewer accesses is a little faster.
+constexpr double cycles_to_issue = 1.0 / 8;
+constexpr double cycles_to_loop = 0.5, cycles_to_start_a_loop = 2;
+constexpr double cycles_to_merge_lanes = 6, latency_of_a_scan_in_lanes = 12;
+// The next chain of a reduction starts before this one ends, if they are no longer than this.
+constexpr double overlapping_steps = 8;
+// Each call must fetch its code, and larger code is slower to compile too.
+constexpr double cycles_to_fetch_a_node = 2;
+// As in codegen/access.cc and lower/bundles.cc.
+constexpr int64_t most_shuffled_stride = 4, most_odd_columns = 7;
+
+struct Ports {
+  double operations = 0, loads = 0, stores = 0;
+
+  void add(const Ports& other, double times = 1) {
+    operations += times * other.operations;
+    loads += times * other.loads;
+    stores += times * other.stores;
+  }
+  double cycles(double latency = 0) const {
+    return std::max({operations / operations_per_cycle, loads / loads_per_cycle, stores / stores_per_cycle, latency}) +
+           ((loads + stores) * cycles_to_issue);
+  }
+};
+
+double real(int64_t count) { return static_cast<double>(count); }
+
+class BodyPricer {
+ public:
+  BodyPricer(const Workload& work, const Nesting& nesting, const Target& target)
+      : work_(work), levels_(nesting.levels), lanes_(nesting.lanes()), target_(target) {
+    if (lanes_) {
+      const int64_t native = work.lanes_along(lanes_->axis, target.vector_bytes);
+      width_ = std::min(lanes_->count, native);
+      vectors_ = std::ceil(real(lanes_->count) / real(native));
+    }
+    for (size_t k = 0; k < levels_.size(); ++k) {
+      if (levels_[k].kind == LoopKind::unrolled)
+        (reduces(levels_[k]) ? chained_ : side_by_side_) *= real(levels_[k].count);
+      if (is_loop(levels_[k])) depth_ = k + 1;
+    }
+  }
+
+  double cycles() const {
+    const double copies = chained_ * side_by_side_;
+    Ports body{.operations = work_.operations * vectors_ * copies};
+    double outside = real(work_.nodes) * vectors_ * copies * cycles_to_fetch_a_node;
+    for (const Stream& stream : work_.streams) {
+      const bool is_result = &stream == work_.streams.data();
+      const size_t depth = depth_of(stream);
+      const Ports ports = is_result ? writes(depth) : accesses(stream, false);
+      // What the innermost loop does not move stays in registers, if it is little.
+      if (depth < depth_ && (is_result || ports.loads <= real(target_.vector_registers) / 4)) {
+        outside += ports.cycles() * runs(depth);
+      } else {
+        body.add(ports);
+      }
+    }
+    const double spilled =
+        std::max((vectors_ * side_by_side_ * real(work_.states)) + 2 - real(target_.vector_registers), 0.0);
+    body.add({.loads = 1, .stores = 1}, 2 * spilled * chained_);
+    if (work_.is_scan && lanes_ && reduces(*lanes_)) body.operations += 3 * std::log2(real(width_)) * vectors_ * copies;
+    if (depth_ > 0) outside += cycles_to_start_a_loop * runs(depth_ - 1);
+    return ((body.cycles(latency()) * price_of_choices()) + cycles_to_loop) * runs(depth_) + outside;
+  }
+
+ private:
+  bool reduces(const Level& level) const { return work_.axes[level.axis].reduces; }
+  static bool is_loop(const Level& level) { return level.kind == LoopKind::serial && level.count > 1; }
+
+  // How often what is inside this many levels runs.
+  double runs(size_t depth) const {
+    double count = 1;
+    for (size_t k = 0; k < depth; ++k) count *= real(levels_[k].count);
+    return count;
+  }
+
+  // How many levels are round the place to which it can be hoisted.
+  size_t depth_of(const Stream& stream) const {
+    size_t depth = depth_;
+    while (depth > 0 && !(is_loop(levels_[depth - 1]) && stream.along[levels_[depth - 1].axis].moves())) --depth;
+    return depth;
+  }
+
+  double latency() const {
+    if (depth_ == 0 || !reduces(levels_[depth_ - 1])) return 0;
+    const double step = work_.is_scan && lanes_ && reduces(*lanes_) ? latency_of_a_scan_in_lanes : work_.latency;
+    const double steps = runs(depth_) / runs(work_.is_scan ? depth_ - 1 : depth_of(work_.streams[0]));
+    return step * chained_ * steps / (steps + overlapping_steps);
+  }
+
+  // Where a cycle is not unrolled, all its cases are computed, and along the lanes their loads are masked.
+  double price_of_choices() const {
+    double factor = 1;
+    for (const Level& level : levels_) {
+      if (level.kind == LoopKind::unrolled || level.step % work_.axes[level.axis].period == 0) continue;
+      factor *= &level == lanes_ ? 3 : 1.7;
+    }
+    return factor;
+  }
+
+  // States that a reduction loop further out comes back to are loaded again.
+  Ports writes(size_t depth) const {
+    Ports ports = accesses(work_.streams[0], true);
+    const auto comes_back = [&](const Level& level) { return is_loop(level) && reduces(level); };
+    if (!work_.is_scan && lanes_ && reduces(*lanes_)) {
+      ports.operations += side_by_side_ * (vectors_ + (cycles_to_merge_lanes * operations_per_cycle));
+    }
+    const auto outer = levels_.begin() + static_cast<int64_t>(work_.is_scan && depth > 0 ? depth - 1 : depth);
+    if (std::any_of(levels_.begin(), outer, comes_back)) ports.add(accesses(work_.streams[0], false));
+    return ports;
+  }
+
+  // The distinct offsets at which the copies of the body start their vectors, in order.
+  std::vector<int64_t> starts_of(const Stream& stream, bool with_reductions) const {
+    std::vector<int64_t> starts = stream.taps;
+    for (const Level& level : levels_) {
+      const Motion& motion = stream.along[level.axis];
+      if (level.kind != LoopKind::unrolled || !motion.moves() || (reduces(level) && !with_reductions)) continue;
+      const size_t before = starts.size();
+      for (int64_t copy = 1; copy < level.count; ++copy) {
+        for (size_t k = 0; k < before; ++k) starts.push_back(starts[k] + motion.over(copy * level.step));
+      }
+    }
+    std::ranges::sort(starts);
+    starts.erase(std::ranges::unique(starts).begin(), starts.end());
+    return starts;
+  }
+
+  Ports accesses(const Stream& stream, bool are_stores) const {
+    const Motion motion = lanes_ ? stream.along[lanes_->axis] : Motion();
+    const auto moves_of = [&](double count, double shuffles) {
+      return are_stores ? Ports{shuffles, 0, count} : Ports{shuffles, count, 0};
+    };
+    Ports ports;
+    if (!motion.moves()) return moves_of(real(std::ssize(starts_of(stream, true))), 0);
+
+    const double width = real(width_);
+    const int64_t stride = std::abs(motion.over(lanes_->step)), span = lanes_->step * lanes_->count;
+    const bool is_even = lanes_->step % motion.period == 0;
+    if (motion.is_indexed || span % motion.period != 0 || (motion.run > 0 && motion.run < span)) {
+      const bool has_instruction = target_.instructions.gather && stream.bytes >= 4 && motion.is_indexed;
+      const double addresses = motion.is_indexed ? 0 : 16;
+      ports.add(moves_of(width, addresses + (has_instruction ? 0 : 2 * width)),
+                real(std::ssize(starts_of(stream, true))));
+    } else if (is_even && stride <= 1) {
+      const double pieces = std::popcount(static_cast<uint64_t>(width_));
+      ports.add(moves_of(pieces, pieces - (motion.distance < 0 ? 0 : 1)), real(std::ssize(starts_of(stream, true))));
+    } else {
+      const std::vector<int64_t> starts = starts_of(stream, false);
+      for (size_t k = 0; k < starts.size();) {
+        const int64_t columns = is_even ? bundle_at(starts, k, stride) : 1;
+        const auto [count, shuffles] = strided(columns, std::max<int64_t>(stride, 1), are_stores);
+        ports.add(moves_of(count, shuffles), chained_moves(stream));
+        k += columns;
+      }
+    }
+    // A vector that straddles a jump is done twice, under masks.
+    if (motion.run > span && motion.run % span != 0)
+      ports.operations += 8 + (12 * width * real(span) / real(motion.run));
+    Ports all;
+    all.add(ports, vectors_);
+    return all;
+  }
+
+  // Each step of a reduction is a statement of its own, so no bundle spans two.
+  double chained_moves(const Stream& stream) const {
+    double count = 1;
+    for (const Level& level : levels_) {
+      if (level.kind == LoopKind::unrolled && reduces(level) && stream.along[level.axis].moves())
+        count *= real(level.count);
+    }
+    return count;
+  }
+
+  int64_t bundle_at(const std::vector<int64_t>& starts, size_t first, int64_t stride) const {
+    int64_t count = 1;
+    while (first + count < starts.size() && count < std::min(width_, stride) &&
+           starts[first + count] == starts[first] + count) {
+      ++count;
+    }
+    if (!std::has_single_bit<uint64_t>(width_)) return 1;
+    return count == stride && count <= most_odd_columns ? count : static_cast<int64_t>(std::bit_floor<uint64_t>(count));
+  }
+
+  // The loads or stores, and the shuffles, for a bundle of vectors whose lanes lie this far apart.
+  std::pair<double, double> strided(int64_t columns, int64_t stride, bool are_stores) const {
+    const double count = real(columns), width = real(width_);
+    if (columns == 1) {
+      const bool is_shuffled = !are_stores && stride <= most_shuffled_stride;
+      return is_shuffled ? std::pair(real(stride), 2 * real(stride)) : std::pair(width, 1.5 * width);
+    }
+    const double shuffles = count * (std::has_single_bit<uint64_t>(columns) ? std::log2(count) + 1 : count);
+    return columns == stride ? std::pair(count, shuffles) : std::pair(width, shuffles + width - count);
+  }
+
+  const Workload& work_;
+  const std::vector<Level>& levels_;
+  const Level* lanes_;
+  const Target& target_;
+  int64_t width_ = 1;  // The lanes in each register.
+  double vectors_ = 1;
+  double chained_ = 1, side_by_side_ = 1;  // The copies of the body along axes that reduce, and along others.
+  size_t depth_ = 0;                       // The levels up to the innermost loop.
+};
+
+}  // namespace
+
+double instruction_cycles(const Workload& work, const Nesting& nesting, const Target& target) {
+  return BodyPricer(work, nesting, target).cycles();
+}
+
+}  // namespace taut::detail

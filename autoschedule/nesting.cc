@@ -1,0 +1,299 @@
+// Lists the candidates for a stage's loops. Each is one pick from each of these, and the cost model ranks them:
+//
+//   lanes       along any axis, or a few contiguous ones; one, two or four vectors
+//   cycles      unrolled or not: i % 2, interleaved colours, a small window
+//   partner     another axis, a few steps of which are unrolled, so that they share loads or make a square to transpose
+//   order       that of the definition; or one loop innermost; or rows inside the reduction, which sweeps over memory
+#include "autoschedule/nesting.h"
+
+#include <algorithm>
+#include <numeric>
+#include <ranges>
+#include <span>
+
+#include "autoschedule/cost_model.h"
+
+namespace taut::detail {
+namespace {
+
+// LLVM takes too long over more nodes than these. Most of those in a cycle fold away.
+constexpr int64_t most_vectorized_nodes = 1000, most_nodes_in_cycles = 12'000;
+constexpr int64_t most_copies_of_a_body = 64;
+constexpr int64_t largest_window = 9;
+// With this many vectors in a row, a last one that is part empty hardly matters.
+constexpr int64_t vectors_in_a_long_row = 8;
+constexpr int64_t vectors_in_a_sweep = 256;
+// Each axis multiplies the candidates, so only this many of the last ones get a say.
+constexpr int most_axes_to_vary = 5;
+// A stage may be this much slower for the sake of others that are computed in its loops, and so stay in the cache.
+constexpr double price_of_sharing_loops = 1.5;
+
+// The same work with two neighbouring axes as one, if every stream goes on from each step of the outer to the next.
+std::optional<Workload> with_axes_fused(Workload work, int outer, int inner) {
+  const auto is_plain = [](const WorkAxis& axis) { return axis.is_constant && axis.period == 1; };
+  const int64_t extent = work.axes[inner].extent;
+  const auto goes_on = [&](const Stream& stream) {
+    const Motion& step = stream.along[inner];
+    return step == Motion{step.distance} && stream.along[outer] == Motion{step.distance * extent};
+  };
+  const bool are_alike =
+      (outer < work.rank) == (inner < work.rank) && work.axes[outer].reduces == work.axes[inner].reduces;
+  if (!are_alike || !work.has_fixed_ranges || !is_plain(work.axes[outer]) || !is_plain(work.axes[inner])) return {};
+  if (work.axes[outer].extent > 1 && (work.has_borders || !std::ranges::all_of(work.streams, goes_on))) return {};
+  work.axes[inner].extent *= std::exchange(work.axes[outer].extent, 1);
+  return work;
+}
+
+// The candidates whose lanes run along one axis.
+class CandidateLister {
+ public:
+  CandidateLister(const Workload& work, const Target& target, int along, int fused, std::vector<Nesting>& all)
+      : work_(work),
+        target_(target),
+        along_(along),
+        fused_(fused),
+        lanes_(work.lanes_along(along, target.vector_bytes)),
+        all_(all) {
+    for (int d = 0; d < std::ssize(work.axes); ++d) {
+      if (d >= along - fused && d < along) continue;
+      (work.axes[d].reduces ? reducing_ : spatial_).push_back(d);
+    }
+    std::ranges::copy_if(spatial_ | std::views::reverse, std::back_inserter(others_),
+                         [&](int d) { return d != along && work.axes[d].extent > 1 && !work.axes[d].bounds_a_range; });
+    others_.resize(std::min<size_t>(others_.size(), most_axes_to_vary - 1));
+  }
+
+  void list() {
+    for (const int64_t vectors : {1, 2, 4}) {
+      if (vectors > 1 && (reducing_.empty() || (vectors - 1) * lanes_ >= work_.axes[along_].extent)) break;
+      for (const NestingBuilder& body : with_cycles(vectors * lanes_)) {
+        with_windows(body);
+        for (const int partner : others_) with_partner(body, partner);
+      }
+    }
+  }
+
+ private:
+  // That of the choices along an axis, and of the reads too if it has the lanes.
+  int64_t cycle_along(int d) const {
+    int64_t period = work_.axes[d].period;
+    for (const Stream& stream : work_.streams) {
+      const int64_t both = std::lcm(period, stream.along[d].period);
+      if (d == along_ && both <= longest_period) period = both;
+    }
+    return work_.is_scan && work_.axes[d].reduces ? 1 : period;
+  }
+
+  std::vector<NestingBuilder> with_cycles(int64_t width) const {
+    std::vector<NestingBuilder> bodies{NestingBuilder(work_).add(along_, width, LoopKind::vectorized)};
+    NestingBuilder body(work_);
+    int64_t copies = 1;
+    const auto unroll = [&](int d, int64_t count) {
+      if (count == 1 || copies * count > most_copies_of_a_body || copies * count * work_.nodes > most_nodes_in_cycles) {
+        return;
+      }
+      body.add(d, count, LoopKind::unrolled);
+      copies *= count;
+    };
+    // Short axes after the lanes' lie side by side in the result.
+    for (const int d : others_) {
+      const WorkAxis& axis = work_.axes[d];
+      if (d > along_ && axis.is_constant && axis.extent <= longest_period) unroll(d, axis.extent);
+    }
+    if (copies > 1) bodies.push_back(NestingBuilder(body).add(along_, width, LoopKind::vectorized));
+    const int64_t copies_without_cycles = copies;
+    if (cycle_along(along_) < work_.axes[along_].extent) unroll(along_, cycle_along(along_));
+    for (const int d : others_) {
+      if (body.covered(d) == 1) unroll(d, cycle_along(d));
+    }
+    if (copies > copies_without_cycles) bodies.push_back(body.add(along_, width, LoopKind::vectorized));
+    return bodies;
+  }
+
+  // Whether steps along an axis load some of the same elements.
+  bool shares_loads_along(int d) const {
+    const auto shares = [&](const Stream& stream) {
+      const int64_t distance = stream.along[d].distance;
+      const auto is_next_tap = [&](int64_t tap) { return std::ranges::count(stream.taps, tap + distance) > 0; };
+      const auto slides = [&](int k) {
+        return stream.along[k].distance != 0 && distance % stream.along[k].distance == 0;
+      };
+      if (!stream.along[d].moves()) return stream.along[along_].moves() || !reducing_.empty();
+      return std::ranges::any_of(stream.taps, is_next_tap) || std::ranges::any_of(reducing_, slides);
+    };
+    return std::ranges::any_of(std::span(work_.streams).subspan(1), shares);
+  }
+
+  // Whether it fills the gaps between the lanes of some stream.
+  bool fills_gaps_along(int d) const {
+    return std::ranges::any_of(work_.streams, [&](const Stream& stream) {
+      return std::abs(stream.along[along_].over(1)) > 1 && std::abs(stream.along[d].over(2)) <= 2 &&
+             stream.along[d].moves();
+    });
+  }
+
+  void with_partner(const NestingBuilder& body, int d) {
+    if (body.covered(d) > 1) return;
+    std::vector<int64_t> counts;
+    if (fills_gaps_along(d)) counts.push_back(lanes_);
+    if (work_.nodes <= most_repeated_nodes && shares_loads_along(d)) {
+      const int64_t most = reducing_.empty() ? 4 : target_.vector_registers / 2;
+      const int64_t strips = (work_.axes[d].extent + most - 1) / most;
+      for (const int64_t count : {int64_t{2}, int64_t{4}, (work_.axes[d].extent + strips - 1) / strips}) {counts.push_back(count);}
+    }
+    std::ranges::sort(counts);
+    counts.erase(std::ranges::unique(counts).begin(), counts.end());
+    for (const int64_t count : counts) with_windows(NestingBuilder(body).add(d, count, LoopKind::unrolled));
+  }
+
+  // With each number of the last reduction axes unrolled.
+  void with_windows(NestingBuilder body) {
+    with_orders(body);
+    int64_t taps = 1;
+    for (const int d : std::views::reverse(reducing_)) {
+      const WorkAxis& axis = work_.axes[d];
+      if (d == along_ || d < work_.rank || !axis.is_constant || work_.nodes > most_repeated_nodes) return;
+      if (axis.extent == 1) continue;
+      if (axis.bounds_a_range || axis.extent > largest_window / taps) return;
+      taps *= axis.extent;
+      with_orders(body.add(d, axis.extent, LoopKind::unrolled));
+    }
+  }
+
+  void with_orders(const NestingBuilder& body) {
+    finish(with_reductions(body), -1);
+    const bool has_own_lanes = !work_.axes[along_].reduces;
+    if (has_own_lanes && along_ != spatial_.back()) finish(with_reductions(body), along_);
+    for (const int d : others_) {
+      if (body.rest(d) == 1 || d == spatial_.back() || !(fills_gaps_along(d) || shares_loads_along(d))) continue;
+      for (const int64_t vectors : {1, 2, 16}) {
+        if (vectors > 1 && (!has_own_lanes || vectors >= body.rest(along_))) break;
+        NestingBuilder block = with_reductions(body);
+        finish(vectors > 1 ? block.add_block(along_, vectors) : block, d);
+      }
+    }
+    // Threads can share a sweep only by taking blocks of the reduction.
+    const auto is_constant = [&](int d) { return work_.axes[d].is_constant; };
+    const bool may_sweep =
+        work_.is_scan || (work_.may_regroup && work_.states == 1 && std::ranges::all_of(reducing_, is_constant));
+    if (has_own_lanes && may_sweep && work_.has_fixed_ranges && body.rest(along_) > 1) {
+      finish(with_reductions(NestingBuilder(body).add_block(along_, vectors_in_a_sweep)), -1);
+    }
+  }
+
+  NestingBuilder with_reductions(NestingBuilder body) const {
+    for (const int d : std::views::reverse(reducing_)) body.add_rest(d);
+    return body;
+  }
+
+  // Adds the other loops in their own order, but for one that may be innermost.
+  void finish(NestingBuilder nest, int innermost) {
+    if (innermost >= 0) nest.add_rest(innermost);
+    for (const int d : std::views::reverse(spatial_)) {
+      if (d != innermost) nest.add_rest(d);
+    }
+    Nesting nesting = nest.nesting();
+    int64_t copies = 1;
+    for (const Level& level : nesting.levels) copies *= level.kind == LoopKind::unrolled ? level.count : 1;
+    if (copies > most_copies_of_a_body || copies * work_.nodes > most_nodes_in_cycles) return;
+    nesting.fused = fused_;
+    nesting.cycles = cycles_of(work_, nesting, target_);
+    all_.push_back(std::move(nesting));
+  }
+
+  const Workload& work_;
+  const Target& target_;
+  int along_, fused_;
+  int64_t lanes_;
+  std::vector<Nesting>& all_;
+  std::vector<int> spatial_, reducing_;
+  std::vector<int> others_;  // The axes that may be unrolled or moved, last first.
+};
+
+bool may_have_lanes(const Workload& work, int d) {
+  const WorkAxis& axis = work.axes[d];
+  if (axis.extent < 2 || axis.bounds_a_range || work.nodes > most_vectorized_nodes) return false;
+  const bool is_last = d + 1 == std::ssize(work.axes);
+  return !axis.reduces || (work.may_regroup && (work.has_fixed_ranges || is_last));
+}
+
+Nesting as_defined(const Workload& work, const Target& target) {
+  NestingBuilder nest(work);
+  for (const bool reduces : {true, false}) {
+    for (int d = static_cast<int>(work.axes.size()) - 1; d >= 0; --d) {
+      if (reduces == (d >= work.rank)) nest.add_rest(d);
+    }
+  }
+  Nesting nesting = nest.nesting();
+  nesting.cycles = cycles_of(work, nesting, target);
+  return nesting;
+}
+
+}  // namespace
+
+int Nesting::whole_axes(const Workload& work) const {
+  int d = 0;
+  const auto is_whole = [&] { return std::ranges::count(levels, d, &Level::axis) == 1 && !work.axes[d].reduces; };
+  while (d < work.rank && d < std::ssize(levels) && levels[d].axis == d && is_whole()) ++d;
+  return d;
+}
+
+NestingBuilder& NestingBuilder::add(int axis, int64_t count, LoopKind kind) {
+  if (work_->axes[axis].is_constant) count = std::min(count, rest(axis));
+  inner_first_.push_back({axis, covered_[axis], count, kind});
+  covered_[axis] *= count;
+  return *this;
+}
+
+NestingBuilder& NestingBuilder::add_block(int axis, int64_t most) {
+  const int64_t blocks = (rest(axis) + most - 1) / most;
+  return add(axis, work_->axes[axis].is_constant ? (rest(axis) + blocks - 1) / blocks : most, LoopKind::serial);
+}
+
+Nesting NestingBuilder::nesting() const {
+  Nesting nesting{{inner_first_.rbegin(), inner_first_.rend()}};
+  std::ranges::stable_partition(nesting.levels, [](const Level& level) { return level.kind != LoopKind::vectorized; });
+  return nesting;
+}
+
+Ranking::Ranking(Workload workload, const Target& target) : work(std::move(workload)) {
+  int varied = 0;
+  for (int along = static_cast<int>(work.axes.size()) - 1; along >= 0; --along) {
+    if (!may_have_lanes(work, along) || (along < work.rank && ++varied > most_axes_to_vary)) continue;
+    const int64_t lanes = work.lanes_along(along, target.vector_bytes);
+    std::optional<Workload> joint = work;
+    for (int fused = 0; joint; ++fused) {
+      if (fused == 0 || work.axes[along - fused].extent > 1) {
+        CandidateLister(*joint, target, along, fused, nestings_).list();
+      }
+      const int64_t extent = joint->axes[along].extent;
+      const bool fills_vectors = extent >= vectors_in_a_long_row * lanes || extent % (4 * lanes) == 0;
+      joint = fused < along && !fills_vectors ? with_axes_fused(*joint, along - fused - 1, along) : std::nullopt;
+    }
+  }
+  nestings_.push_back(as_defined(work, target));
+  std::ranges::stable_sort(nestings_, {}, &Nesting::cycles);
+}
+
+const Nesting& Ranking::best(int whole_axes) const {
+  return *std::ranges::find_if(nestings_, [&](const Nesting& each) { return each.whole_axes(work) >= whole_axes; });
+}
+
+int Ranking::spare_axes() const {
+  int most = 0;
+  for (const Nesting& each : nestings_) {
+    if (each.cycles <= price_of_sharing_loops * best().cycles) most = std::max(most, each.whole_axes(work));
+  }
+  return most;
+}
+
+const Nesting* Ranking::best_down(int axis) const {
+  const auto goes_down = [&](const Nesting& each) {
+    return std::ranges::equal(each.levels | std::views::take(axis + 1), std::views::iota(0, axis + 1), {},
+                              &Level::axis);
+  };
+  const auto found = std::ranges::find_if(nestings_, goes_down);
+  return found != nestings_.end() && found->cycles <= price_of_sharing_loops * best().cycles ? &*found : nullptr;
+}
+
+}  // namespace taut::detail
