@@ -51,7 +51,7 @@ void share_among_threads(const Scheduler& scheduler, const StagePlan& root, cons
 // The rows of a transpose or of an unrolled stencil take turns, and lookups in a table are slow to fill a line.
 bool is_worth_streaming(const StagePlan& root, const Target& target) {
   if (!is_far_output(root) || !root.data->writes_vectors()) return false;
-  if (root.tile) return root.tile->depth == 0 && root.tile->column_axis == last_long_axis(root.tensor);
+  if (root.tile) return false;
   const Axis& lanes = root.formula.axes[last_long_axis(root.tensor)];
   const auto is_looked_up = [&](const Expr& read) {
     return std::ranges::any_of(indices_of(read),

@@ -21,6 +21,8 @@ namespace {
 constexpr size_t most_attached_stages = 32;
 // With fewer iterations than this inside it, a row is not worth its own loops.
 constexpr double shortest_row = 16;
+// A vector that is loaded from parts of two must wait until both have left the queue of stores.
+constexpr double shortest_shifted_row = 512;
 // The steps of a reduction that may be computed inside each step of another.
 constexpr double longest_inner_reduction = 256;
 
@@ -58,6 +60,14 @@ void attach_in_tiles(StagePlan& contraction) {
   attach_to(reader, contraction, StagePlan::Place::in_tiles);
 }
 
+bool is_read_shifted(const StagePlan& stage) {
+  const int last = last_long_axis(stage.tensor);
+  return last >= 0 && std::ranges::any_of(stage.uses, [&](const StagePlan::Use& use) {
+           const Expr index = indices_of(use.read)[last];
+           return !index->has_data && index->op == Op::add;
+         });
+}
+
 // A stage whose readers all go row by row with one root stage does so too, and then holds only a row.
 void attach_in_rows(StagePlan& stage, const GraphPlan& plan) {
   const int outer_axes = stage.attached.empty() ? plan.ranking_of(stage).spare_axes() : 0;
@@ -74,6 +84,7 @@ void attach_in_rows(StagePlan& stage, const GraphPlan& plan) {
     if (root_of(use.reader) != &root || use.reader->place == StagePlan::Place::in_steps) return;
     depth = std::min({depth, use.reader->depth, shared_axes(stage, use)});
   }
+  while (is_read_shifted(stage) && depth > 0 && stage.iterations(depth) < shortest_shifted_row) --depth;
   const bool has_several_rows = stage.iterations() > stage.iterations(depth);
   if (!has_several_rows || root.attached.size() >= most_attached_stages) return;
   stage.depth = depth;
@@ -104,8 +115,11 @@ void choose_attached_stages(GraphPlan& plan) {
     if (may_attach(stage) && feeds_steps(stage)) {
       StagePlan& reader = *stage.uses[0].reader;
       const bool is_alone = reader.attached.empty() && !reader.host;
-      const Level* lanes = plan.ranking_of(reader).best().lanes();
-      if (is_alone && lanes && lanes->axis < reader.tensor.rank() && !is_long_sum(reader, reduction_loops(reader))) {
+      const auto has_own_lanes = [&](const StagePlan& each) {
+        const Level* lanes = plan.ranking_of(each).best().lanes();
+        return lanes && lanes->axis == last_long_axis(each.tensor);
+      };
+      if (is_alone && has_own_lanes(reader) && has_own_lanes(stage) && !is_long_sum(reader, reduction_loops(reader))) {
         attach_to(reader, stage, StagePlan::Place::in_steps);
         continue;
       }

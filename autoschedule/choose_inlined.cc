@@ -9,7 +9,6 @@
 #include <unordered_set>
 
 #include "autoschedule/estimates.h"
-#include "autoschedule/periods.h"
 #include "autoschedule/plan.h"
 
 namespace taut::detail {
@@ -20,6 +19,7 @@ constexpr double cost_of_storing = 12;
 // These keep what is inlined into one stage small, however long a chain is.
 constexpr size_t most_nodes = 1000;
 constexpr size_t most_copies = 16;
+constexpr double least_priced_work = 1 << 14;  // In evaluations.
 // A dot product of this many terms fills its vectors.
 constexpr int64_t long_depth = 16;
 
@@ -75,6 +75,29 @@ bool suffers_from_strides(const StagePlan::Use& use) {
   return !is_dot || estimate(ranges.back().extent()) < long_depth || stride_of(use.read, ranges.back().axis) != 1;
 }
 
+// Whether the cost model can tell if it is better inlined, and the answer is worth the time. A contraction packs its
+// operands, and the loops of other reductions are not cut at borders.
+bool can_price(const StagePlan& stage, double evaluations) {
+  const auto is_plain = [&](const StagePlan::Use& use) {
+    const StagePlan& reader = *use.reader;
+    return reader.is_free && !is_contraction(reader) && !feeds_steps(reader) &&
+           !(reader.reduces() && stage.has_borders && evaluations > 1);
+  };
+  return estimated_elements(stage.tensor) * evaluations >= least_priced_work && !stage.is_epilogue &&
+         std::ranges::all_of(stage.uses, is_plain);
+}
+
+// Has a reader do the work of a stage in place of one read. It does not yet make the stage's own reads.
+void absorb(StagePlan& reader, const StagePlan& stage, const Expr& read) {
+  std::erase_if(reader.reads, [&](const Expr& other) { return other.same_as(read); });
+  reader.cost += stage.cost;
+  reader.nodes += stage.nodes;
+  reader.has_borders = reader.has_borders || stage.has_borders;
+  if (stage.phases.empty() || reader.phases.size() > most_nodes) return;
+  Rewriter at_read = substitution(pair_up(as_exprs(stage.formula.axes), indices_of(read)));
+  std::ranges::copy(at_read(stage.phases), std::back_inserter(reader.phases));
+}
+
 class InliningPlanner {
  public:
   explicit InliningPlanner(GraphPlan& plan) : plan_(plan) {}
@@ -96,7 +119,6 @@ class InliningPlanner {
     }
     if (would_precompute) stage.place = StagePlan::Place::precomputed;
     if (may_precompute) computed_ahead_.insert(&stage);
-    for (const StagePlan::Use& use : stage.uses) use.reader->reads.push_back(use.read);
     for (const Expr& read : find_all(stage.formula.expressions(), Op::read)) {
       if (const std::optional<StagePlan::Use> use = use_by(stage, read)) note(*use);
     }
@@ -115,12 +137,14 @@ class InliningPlanner {
       if (use.reader->nodes + (stage.nodes * stage.uses.size()) > most_nodes) return false;
       evaluations += use.reader->iterations() / elements;
     }
-    // A scan cannot go in the square tiles that make a transpose fast.
-    const auto is_scan = [](const StagePlan::Use& use) { return use.reader->scan() != nullptr; };
-    if (evaluations <= 1) return std::ranges::none_of(stage.uses, is_scan) || !is_worth_rearranging(stage);
-
+    const std::vector<StagePlan::Use> through = uses_through_readers(stage);
+    const bool is_irregular = stage.has_borders || std::ranges::any_of(through, divides_an_index);
+    if ((is_irregular || !stage.phases.empty() || has_own_order(stage)) && can_price(stage, evaluations)) {
+      return is_cheaper_inlined(stage, through);
+    }
+    if (evaluations <= 1) return true;
     // Borders and divisions would keep the reader's inner loops from being dense vectors.
-    if (stage.has_borders || std::ranges::any_of(uses_through_readers(stage), divides_an_index)) return false;
+    if (is_irregular) return false;
     if (stage.cost == 0) return evaluations <= cost_of_storing || !is_worth_rearranging(stage);
     if (stage.is_epilogue) return false;
     // With two large sources, each evaluation would load twice where the stored stage loads once.
@@ -129,16 +153,33 @@ class InliningPlanner {
     return stage.cost * (evaluations - 1) <= cost_of_storing;
   }
 
+  // Its sources have not had their turn, and are taken to be stored.
+  bool is_cheaper_inlined(const StagePlan& stage, const std::vector<StagePlan::Use>& through) {
+    const auto cycles = [&](const StagePlan& trial) {
+      return plan_.ranking_of(workload_of(plan_, trial)).best().cycles;
+    };
+    StagePlan alone = stage;
+    alone.reads = find_all(stage.formula.expressions(), Op::read);
+    double stored = cycles(alone), inlined = 0;
+    std::unordered_set<const StagePlan*> priced;
+    for (const StagePlan::Use& first : stage.uses) {
+      if (!priced.insert(first.reader).second) continue;
+      StagePlan reader = *first.reader;
+      stored += cycles(reader);
+      for (const StagePlan::Use& use : stage.uses) {
+        if (use.reader == first.reader) absorb(reader, stage, use.read);
+      }
+      for (const StagePlan::Use& use : through) {
+        if (use.reader == first.reader && !contains(reader.reads, use.read)) reader.reads.push_back(use.read);
+      }
+      inlined += cycles(reader);
+    }
+    return inlined <= stored;
+  }
+
   void inline_into_readers(StagePlan& stage) {
     stage.place = StagePlan::Place::inlined;
-    for (const StagePlan::Use& use : stage.uses) {
-      use.reader->cost += stage.cost;
-      use.reader->nodes += stage.nodes;
-      use.reader->has_borders = use.reader->has_borders || stage.has_borders;
-      if (stage.phases.empty() || use.reader->phases.size() > most_nodes) continue;
-      Rewriter at_read = substitution(pair_up(as_exprs(stage.formula.axes), indices_of(use.read)));
-      std::ranges::copy(at_read(stage.phases), std::back_inserter(use.reader->phases));
-    }
+    for (const StagePlan::Use& use : stage.uses) absorb(*use.reader, stage, use.read);
     // The user may inline more copies than are worth following. Not all the uses of its sources are known then, so
     // those stay whole.
     if (stage.uses.size() > most_copies) stage.uses.resize(most_copies);
@@ -172,6 +213,7 @@ class InliningPlanner {
   bool note(const StagePlan::Use& use) {
     if (!reads_made_[use.reader].insert(use.read).second) return false;
     plan_.of(tensor_of(use.read)).uses.push_back(use);
+    use.reader->reads.push_back(use.read);
     return true;
   }
 

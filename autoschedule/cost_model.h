@@ -14,7 +14,7 @@ namespace taut::detail {
 
 double instruction_cycles(const Workload& work, const Nesting& nesting, const Target& target);
 double memory_cycles(const Workload& work, const Nesting& nesting, const Target& target);
-// Both, which partly overlap.
+// They overlap, so this is little more than the larger.
 double cycles_of(const Workload& work, const Nesting& nesting, const Target& target);
 
 }  // namespace taut::detail

@@ -18,6 +18,9 @@ constexpr double cycles_to_merge_lanes = 6, latency_of_a_scan_in_lanes = 12;
 constexpr double overlapping_steps = 8;
 // Each call must fetch its code, and larger code is slower to compile too.
 constexpr double cycles_to_fetch_a_node = 2;
+// An index that is divided takes these operations for one number, and for the lanes of a vector.
+constexpr double scalar_division = 12, vector_division = 32;
+constexpr double price_of_borders = 1.3;
 // As in codegen/access.cc and lower/bundles.cc.
 constexpr int64_t most_shuffled_stride = 4, most_odd_columns = 7;
 
@@ -66,12 +69,14 @@ class BodyPricer {
         outside += ports.cycles() * runs(depth);
       } else {
         body.add(ports);
+        if (depth_ > 0 && stream.along[levels_[depth_ - 1].axis].run > 0) body.operations += divisions(stream);
       }
     }
+    if (lanes_ && work_.axes[lanes_->axis].is_divided) body.operations += vector_division * vectors_ * copies;
     const double spilled =
         std::max((vectors_ * side_by_side_ * real(work_.states)) + 2 - real(target_.vector_registers), 0.0);
     body.add({.loads = 1, .stores = 1}, 2 * spilled * chained_);
-    if (work_.is_scan && lanes_ && reduces(*lanes_)) body.operations += 3 * std::log2(real(width_)) * vectors_ * copies;
+    if (work_.is_scan && lanes_ && reduces(*lanes_)) body.operations += 4 * std::log2(real(width_)) * vectors_ * copies;
     if (depth_ > 0) outside += cycles_to_start_a_loop * runs(depth_ - 1);
     return ((body.cycles(latency()) * price_of_choices()) + cycles_to_loop) * runs(depth_) + outside;
   }
@@ -101,14 +106,23 @@ class BodyPricer {
     return step * chained_ * steps / (steps + overlapping_steps);
   }
 
-  // Where a cycle is not unrolled, all its cases are computed, and along the lanes their loads are masked.
+  // Where a cycle is not unrolled, all its cases are computed.
   double price_of_choices() const {
-    double factor = 1;
+    double factor = work_.has_borders ? price_of_borders : 1;
     for (const Level& level : levels_) {
       if (level.kind == LoopKind::unrolled || level.step % work_.axes[level.axis].period == 0) continue;
-      factor *= &level == lanes_ ? 3 : 1.7;
+      const bool has_varying_masks = &level == lanes_ && level.step * level.count % work_.axes[level.axis].period != 0;
+      factor *= has_varying_masks ? 3 : 1.5;
     }
     return factor;
+  }
+
+  // For the addresses of a stream whose index the innermost loop divides. Copies within one run share them.
+  double divisions(const Stream& stream) const {
+    const Level& loop = levels_[depth_ - 1];
+    const Motion& motion = stream.along[loop.axis];
+    if (motion.jump != 0) return 0;
+    return scalar_division * (motion.run % loop.step == 0 ? 1 : real(std::ssize(starts_of(stream, true))));
   }
 
   // States that a reduction loop further out comes back to are loaded again.
@@ -152,7 +166,7 @@ class BodyPricer {
     const bool is_even = lanes_->step % motion.period == 0;
     if (motion.is_indexed || span % motion.period != 0 || (motion.run > 0 && motion.run < span)) {
       const bool has_instruction = target_.instructions.gather && stream.bytes >= 4 && motion.is_indexed;
-      const double addresses = motion.is_indexed ? 0 : 16;
+      const double addresses = motion.is_indexed ? 0 : vector_division;
       ports.add(moves_of(width, addresses + (has_instruction ? 0 : 2 * width)),
                 real(std::ssize(starts_of(stream, true))));
     } else if (is_even && stride <= 1) {
@@ -161,19 +175,24 @@ class BodyPricer {
     } else {
       const std::vector<int64_t> starts = starts_of(stream, false);
       for (size_t k = 0; k < starts.size();) {
-        const int64_t columns = is_even ? bundle_at(starts, k, stride) : 1;
+        const int64_t columns = is_even && may_bundle() ? bundle_at(starts, k, stride) : 1;
         const auto [count, shuffles] = strided(columns, std::max<int64_t>(stride, 1), are_stores);
         ports.add(moves_of(count, shuffles), chained_moves(stream));
         k += columns;
       }
     }
     // A vector that straddles a jump is done twice, under masks.
-    if (motion.run > span && motion.run % span != 0)
-      ports.operations += 8 + (12 * width * real(span) / real(motion.run));
+    if (motion.run > span && motion.run % span != 0) {
+      const double straddling = (stride > 1 ? 72 : 24) * width * real(span) / real(motion.run);
+      ports.operations += (2 * scalar_division + straddling) * real(std::ssize(starts_of(stream, true)));
+    }
     Ports all;
     all.add(ports, vectors_);
     return all;
   }
+
+  // A choice among the lanes guards the loads, and each step of a scan is several statements.
+  bool may_bundle() const { return !work_.is_scan && lanes_->step % work_.axes[lanes_->axis].period == 0; }
 
   // Each step of a reduction is a statement of its own, so no bundle spans two.
   double chained_moves(const Stream& stream) const {

@@ -19,7 +19,8 @@ namespace {
 constexpr int64_t way_bytes = 4096;
 // The hardware follows this many streams through one tensor, and fetches their lines ahead.
 constexpr double most_followed_pieces = 16;
-constexpr double price_of_writing = 1.5;
+// A line that is written must be read first, and fewer such misses overlap.
+constexpr double price_of_writing = 1.5, price_of_starting_to_write = 2.5;
 
 struct Cache {
   double bytes;
@@ -87,24 +88,27 @@ double memory_cycles(const Workload& work, const Nesting& nesting, const Target&
   }
   double cycles = 0;
   for (const Cache& cache : caches_of(target)) {
-    if (room[0] <= cache.bytes || levels.empty()) break;
     // The outermost loop that finds in the cache what its last iteration left.
     size_t loop = 0;
     double runs = 1;
     while (loop + 1 < levels.size() && room[loop + 1] > cache.bytes) runs *= static_cast<double>(levels[loop++].count);
-    for (const std::vector<Footprint>& footprints : streams) {
-      const Footprint& followed =
-          *std::ranges::find_if(footprints, [](const Footprint& each) { return each.pieces <= most_followed_pieces; });
-      const double for_each_line =
-          cache.cycles_to_fill + (cache.cycles_to_start * followed.pieces / std::max(followed.lines, 1.0));
-      cycles += runs * footprints[loop].lines * for_each_line * (&footprints == streams.data() ? price_of_writing : 1);
+    for (size_t k = 0; k < streams.size(); ++k) {
+      if (room[0] <= cache.bytes && !work.streams[k].is_cold) continue;
+      const std::vector<Footprint>& footprints = streams[k];
+      auto followed = footprints.end() - 1;
+      while (followed != footprints.begin() && followed[-1].pieces <= most_followed_pieces) --followed;
+      const double starts = followed->pieces / std::max(followed->lines, 1.0);
+      const double for_each_line = (cache.cycles_to_fill * (k == 0 ? price_of_writing : 1)) +
+                                   (starts * cache.cycles_to_start * (k == 0 ? price_of_starting_to_write : 1));
+      cycles += runs * footprints[loop].lines * for_each_line;
     }
   }
   return cycles;
 }
 
 double cycles_of(const Workload& work, const Nesting& nesting, const Target& target) {
-  return std::hypot(instruction_cycles(work, nesting, target), memory_cycles(work, nesting, target));
+  const double computing = instruction_cycles(work, nesting, target), moving = memory_cycles(work, nesting, target);
+  return std::cbrt((computing * computing * computing) + (moving * moving * moving));
 }
 
 }  // namespace taut::detail

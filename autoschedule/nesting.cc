@@ -22,11 +22,11 @@ constexpr int64_t most_copies_of_a_body = 64;
 constexpr int64_t largest_window = 9;
 // With this many vectors in a row, a last one that is part empty hardly matters.
 constexpr int64_t vectors_in_a_long_row = 8;
-constexpr int64_t vectors_in_a_sweep = 256;
+constexpr int64_t vectors_in_a_sweep = 256, rows_in_a_sweep = 4;
 // Each axis multiplies the candidates, so only this many of the last ones get a say.
 constexpr int most_axes_to_vary = 5;
 // A stage may be this much slower for the sake of others that are computed in its loops, and so stay in the cache.
-constexpr double price_of_sharing_loops = 1.5;
+constexpr double price_of_sharing_loops = 1.3;
 
 // The same work with two neighbouring axes as one, if every stream goes on from each step of the outer to the next.
 std::optional<Workload> with_axes_fused(Workload work, int outer, int inner) {
@@ -95,22 +95,28 @@ class CandidateLister {
       body.add(d, count, LoopKind::unrolled);
       copies *= count;
     };
-    // Short axes after the lanes' lie side by side in the result.
+    // Short axes after the lanes' lie side by side in the result. Those around a reduction's lanes share its loads.
     for (const int d : others_) {
       const WorkAxis& axis = work_.axes[d];
-      if (d > along_ && axis.is_constant && axis.extent <= longest_period) unroll(d, axis.extent);
+      if ((d > along_ || along_ >= work_.rank) && axis.is_constant && axis.extent <= longest_period)
+        unroll(d, axis.extent);
     }
     if (copies > 1) bodies.push_back(NestingBuilder(body).add(along_, width, LoopKind::vectorized));
-    const int64_t copies_without_cycles = copies;
-    if (cycle_along(along_) < work_.axes[along_].extent) unroll(along_, cycle_along(along_));
+    int64_t listed = copies;
+    const auto list_if_new = [&] {
+      if (std::exchange(listed, copies) < copies)
+        bodies.push_back(NestingBuilder(body).add(along_, width, LoopKind::vectorized));
+    };
     for (const int d : others_) {
       if (body.covered(d) == 1) unroll(d, cycle_along(d));
     }
-    if (copies > copies_without_cycles) bodies.push_back(body.add(along_, width, LoopKind::vectorized));
+    list_if_new();
+    if (cycle_along(along_) < work_.axes[along_].extent) unroll(along_, cycle_along(along_));
+    list_if_new();
     return bodies;
   }
 
-  // Whether steps along an axis load some of the same elements.
+  // Whether steps along an axis load some of the same elements, or divide their indices alike.
   bool shares_loads_along(int d) const {
     const auto shares = [&](const Stream& stream) {
       const int64_t distance = stream.along[d].distance;
@@ -119,7 +125,8 @@ class CandidateLister {
         return stream.along[k].distance != 0 && distance % stream.along[k].distance == 0;
       };
       if (!stream.along[d].moves()) return stream.along[along_].moves() || !reducing_.empty();
-      return std::ranges::any_of(stream.taps, is_next_tap) || std::ranges::any_of(reducing_, slides);
+      return stream.along[d].run > 1 || std::ranges::any_of(stream.taps, is_next_tap) ||
+             std::ranges::any_of(reducing_, slides);
     };
     return std::ranges::any_of(std::span(work_.streams).subspan(1), shares);
   }
@@ -139,7 +146,9 @@ class CandidateLister {
     if (work_.nodes <= most_repeated_nodes && shares_loads_along(d)) {
       const int64_t most = reducing_.empty() ? 4 : target_.vector_registers / 2;
       const int64_t strips = (work_.axes[d].extent + most - 1) / most;
-      for (const int64_t count : {int64_t{2}, int64_t{4}, (work_.axes[d].extent + strips - 1) / strips}) {counts.push_back(count);}
+      for (const int64_t count : {int64_t{2}, int64_t{4}, (work_.axes[d].extent + strips - 1) / strips}) {
+        counts.push_back(count);
+      }
     }
     std::ranges::sort(counts);
     counts.erase(std::ranges::unique(counts).begin(), counts.end());
@@ -176,8 +185,12 @@ class CandidateLister {
     const auto is_constant = [&](int d) { return work_.axes[d].is_constant; };
     const bool may_sweep =
         work_.is_scan || (work_.may_regroup && work_.states == 1 && std::ranges::all_of(reducing_, is_constant));
-    if (has_own_lanes && may_sweep && work_.has_fixed_ranges && body.rest(along_) > 1) {
-      finish(with_reductions(NestingBuilder(body).add_block(along_, vectors_in_a_sweep)), -1);
+    if (has_own_lanes && may_sweep && !reducing_.empty() && work_.has_fixed_ranges && body.rest(along_) > 1) {
+      NestingBuilder sweep = body;
+      const int last = reducing_.back();
+      if (!work_.is_scan && work_.nodes <= most_repeated_nodes && sweep.covered(last) == 1)
+        sweep.add(last, rows_in_a_sweep, LoopKind::unrolled);
+      finish(with_reductions(sweep.add_block(along_, vectors_in_a_sweep)), -1);
     }
   }
 
@@ -252,7 +265,12 @@ NestingBuilder& NestingBuilder::add_block(int axis, int64_t most) {
 
 Nesting NestingBuilder::nesting() const {
   Nesting nesting{{inner_first_.rbegin(), inner_first_.rend()}};
-  std::ranges::stable_partition(nesting.levels, [](const Level& level) { return level.kind != LoopKind::vectorized; });
+  // Copies whose results lie side by side must follow one another to be stored together.
+  std::ranges::stable_sort(nesting.levels, {}, [&](const Level& level) {
+    const bool is_copy = level.kind == LoopKind::unrolled;
+    return std::tuple(level.kind == LoopKind::vectorized, is_copy,
+                      is_copy && !work_->axes[level.axis].reduces ? level.axis + 1 : 0);
+  });
   return nesting;
 }
 

@@ -131,7 +131,7 @@ const Ranking& GraphPlan::ranking_of(Workload work) const {
 
 const Ranking& GraphPlan::ranking_of(const StagePlan& stage) const {
   const Ranking*& ranking = ranked_stages_[&stage];
-  if (ranking == nullptr) ranking = &ranking_of(workload_of(stage));
+  if (ranking == nullptr) ranking = &ranking_of(workload_of(*this, stage));
   return *ranking;
 }
 

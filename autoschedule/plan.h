@@ -48,7 +48,7 @@ struct StagePlan {
   double cost = 0;               // Of one iteration, in additions.
   size_t nodes = 0;
   bool has_borders = false;       // It compares an index, as padding does.
-  std::vector<Expr> phases = {};  // See periods.h.
+  std::vector<Expr> phases = {};  // See `phases_in`.
 
   Place place = Place::root;
   StagePlan* host = nullptr;

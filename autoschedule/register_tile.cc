@@ -13,6 +13,9 @@ namespace {
 constexpr int64_t most_vectors = 4, least_rows_for_groups = 32;
 constexpr int64_t most_rows = 8;  // Each needs a general register for its address.
 
+constexpr double latency_of_a_step = 5;  // A little more than that of a multiply-add, so that a late load is no loss.
+// For each result, if the lanes run across the rows of the tensor. Whatever is done to it then goes lane by lane too.
+constexpr double cycles_to_scatter = 2;
 constexpr double cycles_to_copy = 4, cycles_to_transpose = 12;  // For a vector.
 constexpr double cycles_to_copy_a_strip = 1;                    // For an element.
 // A tile that keeps the multipliers this busy has no rival. Any other is compared with the stage's other nestings.
@@ -158,15 +161,18 @@ class TilePricer {
   TilePricer(Workload work, const Target& target) : work_(std::move(work)), target_(target) {
     // The factors are converted once for a whole row or column.
     work_.operations = 1;
+    work_.latency = latency_of_a_step;
     for (Stream& stream : work_.streams) stream.bytes = std::min(stream.bytes, work_.value_bytes);
   }
 
   double cycles(const RegisterTile& tile, decltype(&cycles_of) part) {
     packed_ = work_;
+    if (tile.group > 1) packed_.axes.back().extent /= tile.group;
     const Stream* panel = packed_.streams.data();
     for (Stream& stream : packed_.streams | std::views::drop(1)) {
       if (stream.along[tile.column_axis].moves()) {
         panel = &stream;
+        stream.bytes = std::min(stream.bytes * tile.group, work_.value_bytes);
         if (tile.packed_axis) pack_stream(stream, work_.axes, tile.column_axis, tile.columns());
       } else if (stream.along[tile.row_axis].moves() && (tile.strips || tile.packing == Packing::whole)) {
         pack_stream(stream, work_.axes, tile.row_axis, tile.rows);
@@ -180,12 +186,14 @@ class TilePricer {
   const Target& target_;
 };
 
-// A panel that is not constant is copied in each call, and all its rows share that cost.
-double packing_per_product(const StagePlan& stage, const RegisterTile& tile) {
-  if (!tile.packed_axis || tile.packing == Packing::ahead) return 0;
+// Those outside the tiles' own loops. A panel that is not constant is copied in each call.
+double cycles_around(const StagePlan& stage, const RegisterTile& tile) {
+  const double scattering =
+      tile.column_axis == last_long_axis(stage.tensor) ? 0 : cycles_to_scatter * estimated_elements(stage.tensor);
+  if (!tile.packed_axis || tile.packing == Packing::ahead) return scattering;
   const bool is_dense = is_dense_along(stage.reads, stage.formula.axes[tile.column_axis]);
-  const double reuse = stage.iterations() / std::max(estimated_elements(tensor_of(tile.panel_reads[0])), 1.0);
-  return (is_dense ? cycles_to_copy : cycles_to_transpose) / static_cast<double>(tile.lanes) / std::max(reuse, 1.0);
+  const double elements = std::min(estimated_elements(tensor_of(tile.panel_reads[0])), stage.iterations());
+  return scattering + ((is_dense ? cycles_to_copy : cycles_to_transpose) * elements / static_cast<double>(tile.lanes));
 }
 
 // The tensor and the axis that the rows run along, if they are neighbours in it and so its steps are not.
@@ -254,15 +262,15 @@ bool is_contraction(const StagePlan& stage) { return !axes_with_reuse(stage).emp
 
 // There are at most 32 sizes for each pair of axes, so it tries them all.
 std::optional<RegisterTile> choose_tile(const GraphPlan& plan, const StagePlan& stage) {
-  TilePricer pricer(workload_of(stage), plan.target);
+  TilePricer pricer(workload_of(plan, stage), plan.target);
   RegisterTile best;
   double fewest_cycles = INFINITY;
   for (const auto& [row_axis, column_axis] : axes_with_reuse(stage)) {
     RegisterTile tile = tile_along(plan, stage, row_axis, column_axis, plan.target);
-    const double packing = packing_per_product(stage, tile) * stage.iterations();
+    const double around = cycles_around(stage, tile);
     for (tile.vectors = 1; tile.vectors <= most_vectors; ++tile.vectors) {
       for (tile.rows = 1; tile.rows <= rows_that_fit(tile, plan.target); ++tile.rows) {
-        const double cycles = pricer.cycles(tile, instruction_cycles) + packing;
+        const double cycles = pricer.cycles(tile, instruction_cycles) + around;
         if (cycles >= fewest_cycles) continue;
         fewest_cycles = cycles;
         best = tile;
@@ -271,8 +279,7 @@ std::optional<RegisterTile> choose_tile(const GraphPlan& plan, const StagePlan& 
   }
   const double in_blocks = choose_blocking(stage, best, pricer);
   const bool is_good = stage.iterations() / static_cast<double>(2 * best.lanes) >= share_of_a_good_tile * fewest_cycles;
-  const double packing = packing_per_product(stage, best) * stage.iterations();
-  if (is_good || in_blocks + packing <= plan.ranking_of(stage).best().cycles) return best;
+  if (is_good || in_blocks + cycles_around(stage, best) <= plan.ranking_of(stage).best().cycles) return best;
   return {};
 }
 

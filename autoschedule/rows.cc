@@ -59,7 +59,8 @@ class NestingWriter {
         for (const SizedLoop& part : parts) rest.extent *= part.extent;
       }
       // A window is unrolled as it is.
-      const bool is_window = first > 0 && own.size() == 2 && levels_[own[0]].kind == LoopKind::unrolled;
+      const bool is_window =
+          first > 0 && own.size() == 2 && levels_[own[0]].kind == LoopKind::unrolled && levels_[own[1]].count == 1;
       if (is_window) own.pop_back();
       for (const size_t k : own) {
         made_[k] = rest;

@@ -3,7 +3,6 @@
 #include <numeric>
 
 #include "autoschedule/estimates.h"
-#include "autoschedule/periods.h"
 #include "autoschedule/plan.h"
 
 namespace taut::detail {
@@ -78,7 +77,7 @@ class StreamFinder {
  public:
   explicit StreamFinder(std::vector<Axis> axes) : axes_(std::move(axes)) {}
 
-  void add(const Expr& read) {
+  void add(const Expr& read, bool is_cold) {
     Sum offset = Sum::of(row_major_offset(read));
     const int64_t tap = std::clamp(std::exchange(offset.constant, 0), -longest_distance, longest_distance);
     const Expr moving = offset.expr();
@@ -88,7 +87,7 @@ class StreamFinder {
     if (k == streams.size()) {
       const int64_t bytes = byte_size(read->type);
       sources_.emplace_back(tensor, moving);
-      streams.push_back({{}, {}, bytes, estimated_elements(tensor) * static_cast<double>(bytes)});
+      streams.push_back({{}, {}, bytes, estimated_elements(tensor) * static_cast<double>(bytes), is_cold});
       for (const Axis& axis : axes_) streams[k].along.push_back(MotionFinder(axis).of(moving));
     }
     streams[k].taps.push_back(tap);
@@ -100,6 +99,23 @@ class StreamFinder {
   std::vector<Axis> axes_;
   std::vector<std::pair<Tensor, Expr>> sources_;
 };
+
+// Notes the cycle in which the body's choices go along an axis. Unrolling one cycle settles them all.
+void find_period(const std::vector<Expr>& phases, const Axis& variable, WorkAxis& axis) {
+  MotionFinder finder(variable);
+  for (const Expr& phase : phases) {
+    const bool picks_a_step =
+        phase->op == Op::eq && phase->variables.size() == 1 && contains(phase->operands, Expr(variable));
+    int64_t period = picks_a_step && axis.is_constant ? axis.extent : 1;
+    for (const Expr& side : phase->op == Op::eq ? phase->operands : std::vector{phase}) {
+      if (side->type != DType::i64) continue;
+      period = std::max(period, finder.of(side).period);
+      axis.is_divided = axis.is_divided || finder.of(side).run > 0;
+    }
+    if (period <= longest_period && std::lcm(axis.period, period) <= longest_period)
+      axis.period = std::lcm(axis.period, period);
+  }
+}
 
 // A float takes four cycles for each operation, and an integer one.
 double latency_of(const Combiner& combiner) {
@@ -121,7 +137,20 @@ int64_t Workload::lanes_along(int axis, int64_t vector_bytes) const {
   return vector_bytes / widest;
 }
 
-Workload workload_of(const StagePlan& stage) {
+std::vector<Expr> phases_in(const std::vector<Expr>& expressions) {
+  std::vector<Expr> phases, pending = expressions;
+  std::unordered_set<Expr> seen;
+  while (!pending.empty()) {
+    const Expr e = pending.back();
+    pending.pop_back();
+    if (!e->has_axis || e->op == Op::read || e->op == Op::check || !seen.insert(e).second) continue;
+    if (!e->has_data && (e->op == Op::mod || e->op == Op::eq)) phases.push_back(e);
+    pending.insert(pending.end(), e->operands.begin(), e->operands.end());
+  }
+  return phases;
+}
+
+Workload workload_of(const GraphPlan& plan, const StagePlan& stage) {
   const Formula& formula = stage.formula;
   const Algebra algebra = formula.combiner().algebra;
   Workload work{.rank = stage.tensor.rank(),
@@ -135,12 +164,15 @@ Workload workload_of(const StagePlan& stage) {
                 .has_fixed_ranges = std::ranges::all_of(formula.ranges(), is_fixed_range),
                 .may_regroup = stage.scan() ? algebra != Algebra::sequential : algebra == Algebra::commutative};
 
+  std::vector<Expr> phases = stage.phases;
+  for (Expr& phase : phases) phase = Facts().simplify_value(phase);
   std::vector<Axis> axes;
   const auto add_axis = [&](const Axis& axis, const Expr& extent, int64_t steps, bool reduces) {
     const auto is_bounded = [&](const ReduceRange& range) { return uses(range.begin, axis) || uses(range.end, axis); };
     axes.push_back(axis);
     work.axes.push_back({std::max<int64_t>(steps, 1), extent.as_int().has_value(), reduces,
-                         std::ranges::any_of(formula.ranges(), is_bounded), period_along(stage, axis, extent)});
+                         std::ranges::any_of(formula.ranges(), is_bounded)});
+    find_period(phases, axis, work.axes.back());
   };
   for (int d = 0; d < work.rank; ++d) {
     const Expr& extent = stage.tensor.shape()[d];
@@ -149,8 +181,8 @@ Workload workload_of(const StagePlan& stage) {
   for (const ReduceRange& range : formula.ranges()) add_axis(range.axis, range.extent(), stage.steps(range), true);
 
   StreamFinder finder(axes);
-  finder.add(read(stage.tensor, as_exprs(formula.axes)));
-  for (const Expr& each : stage.reads) finder.add(each);
+  finder.add(read(stage.tensor, as_exprs(formula.axes)), false);
+  for (const Expr& each : stage.reads) finder.add(each, plan.of(tensor_of(each)).is_constant);
   work.streams = std::move(finder.streams);
   return work;
 }

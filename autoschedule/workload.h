@@ -7,12 +7,15 @@
 // Offsets are those of row-major arrays, in which the divisions of a reshape cancel. Equal layers have equal workloads.
 #pragma once
 
+#include <taut/expr.h>
+
 #include <compare>
 #include <cstdint>
 #include <vector>
 
 namespace taut::detail {
 
+class GraphPlan;
 struct StagePlan;
 
 // A longer cycle is not unrolled.
@@ -39,6 +42,7 @@ struct Stream {
   std::vector<int64_t> taps;  // Those constants.
   int64_t bytes;              // Of an element.
   double all_bytes;
+  bool is_cold = false;  // No cache has it at the start, as for the weights of a model.
 
   auto operator<=>(const Stream&) const = default;
 };
@@ -48,7 +52,8 @@ struct WorkAxis {
   bool is_constant;  // Otherwise the extent is an estimate.
   bool reduces;
   bool bounds_a_range = false;  // The range of a reduction depends on it.
-  int64_t period = 1;           // Of the choices that the body makes by it. See periods.h.
+  int64_t period = 1;           // Of the choices that the body makes by it, as by i % 2.
+  bool is_divided = false;      // It makes some that have no short period.
 
   auto operator<=>(const WorkAxis&) const = default;
 };
@@ -68,6 +73,9 @@ struct Workload {
   auto operator<=>(const Workload&) const = default;
 };
 
-Workload workload_of(const StagePlan& stage);
+// The parts of some expressions that may tell of a cycle: `i % 2` and `i == 3` outside the indices of reads.
+std::vector<Expr> phases_in(const std::vector<Expr>& expressions);
+
+Workload workload_of(const GraphPlan& plan, const StagePlan& stage);
 
 }  // namespace taut::detail
