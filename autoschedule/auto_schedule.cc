@@ -74,6 +74,22 @@ void schedule_root(Scheduler& scheduler, const StagePlan& root) {
   if (root.place == StagePlan::Place::precomputed) scheduler.precomputed.push_back(root.tensor);
 }
 
+// Updates that differ in an axis which is itself an index never meet, so threads or lanes may take them.
+void schedule_scatter(const Scheduler& scheduler, const StagePlan& stage) {
+  const SizedLoops loops = reduction_loops(stage);
+  const std::vector<Leaf> leaves = stage.data->leaves;
+  if (loops.empty() || !std::ranges::all_of(stage.formula.ranges(), is_fixed_range) || stage.calls_extern()) return;
+  const Stage handle = scheduler.s[stage.tensor];
+  const bool has_lanes = !leaves.back().reduces && loops.back().extent > 1 && stage.nodes <= most_repeated_nodes;
+  if (has_lanes) {
+    const int64_t lanes = scheduler.target.lanes(stage.tensor.dtype());
+    handle.vectorize(scheduler.split(stage.tensor, loops.back(), lanes).second, scheduler.where);
+  }
+  double updates = 1;
+  for (const SizedLoop& loop : loops) updates *= static_cast<double>(loop.extent);
+  if (!leaves[0].reduces && updates >= least_parallel_work) handle.parallel(handle.loops()[0], scheduler.where);
+}
+
 // Whether the turns of a cycle read it, together all over. Slots for each turn would take long to find, and save
 // nothing.
 bool is_read_in_cycles(const StagePlan& stage) {
@@ -103,6 +119,7 @@ void detail::schedule_free_stages(Schedule& s, const Target& target, Precomputat
   for (const StagePlan& stage : plan.stages) {
     const bool is_root = stage.place != StagePlan::Place::inlined && !stage.host && !stage.is_in_blocks;
     if (stage.is_free && is_root) schedule_root(scheduler, stage);
+    if (stage.is_free_scatter) schedule_scatter(scheduler, stage);
   }
   if (!scheduler.precomputed.empty()) precompute_stages(s, scheduler.precomputed, ahead, where);
 }

@@ -3,6 +3,8 @@
 //   for y: A(y) = ...                        for strip of 128 rows:     which threads share
 //   for y: B(y) = A(y) + A(y + 1)    becomes   for band of 8 rows:
 //                                                the rows of A that the last band did not leave, and then those of B
+//
+// Through a transpose, a band is a few columns. So a scan along each row can run in the lanes of a band.
 #include <ranges>
 
 #include "autoschedule/estimates.h"
@@ -12,62 +14,88 @@ namespace taut::detail {
 namespace {
 
 constexpr int64_t band_rows = 8, strip_rows = 128, least_rows = 4 * band_rows;
-constexpr int64_t most_planes = 8;  // Such as colours, which may all be made of one row.
 constexpr double most_taps = 49;
 constexpr size_t most_stages_in_bands = 6;
 
+bool may_have_bands(const StagePlan& stage) {
+  return stage.is_free && stage.place == StagePlan::Place::root && !stage.tile && !stage.is_in_blocks &&
+         stage.attached.empty() && stage.iterations(stage.tensor.rank()) <= most_taps;
+}
+
 // The first long axis, if the stage goes down it and has more inside.
 std::optional<int> row_axis_of(const StagePlan& stage, const GraphPlan& plan) {
-  if (!stage.is_free || stage.place != StagePlan::Place::root || stage.tile || stage.is_in_blocks ||
-      !stage.attached.empty() || stage.scan() || stage.iterations(stage.tensor.rank()) > most_taps) {
-    return {};
-  }
   int64_t planes = 1;
-  for (int d = 0; d < last_long_axis(stage.tensor); ++d) {
+  for (int d = 0; d < last_long_axis(stage.tensor) && planes <= most_planes && !stage.scan(); ++d) {
     const int64_t extent = estimate(stage.tensor.shape()[d]);
     if (extent >= least_rows) return plan.ranking_of(stage).best_down(d) ? std::optional(d) : std::nullopt;
     planes *= extent;
-    if (planes > most_planes) break;
   }
   return {};
 }
 
-// Whether the read goes down the stage's rows as the reader goes down its own, and in no other way.
-bool follows_rows(const StagePlan::Use& use, int row_axis, int readers_row_axis) {
-  const Axis& row = use.reader->formula.axes[readers_row_axis];
+// The axis that a read goes along as the reader goes down its own rows, if it does so in no other way.
+std::optional<int> axis_along_rows(const StagePlan::Use& use) {
+  const Axis& row = use.reader->formula.axes[use.reader->band_axis];
   const std::vector<Expr> indices = indices_of(use.read);
+  const auto moves = [&](const Expr& e) { return uses(e, row) || e->has_data; };
+  if (std::ranges::count_if(indices, moves) != 1) return {};
+  const auto index = std::ranges::find_if(indices, moves);
   std::vector<Expr> allowed{row};
   for (const ReduceRange& range : use.reader->formula.ranges()) allowed.push_back(range.axis);
-  const Expr& index = indices[row_axis];
   const auto is_irregular = [](const Expr& e) { return e->has_data || e->op == Op::mod || e->op == Op::select; };
-  return uses(index, row) && other_variable(index, allowed) == nullptr &&
-         std::ranges::none_of(post_order({index}), is_irregular) &&
-         std::ranges::count_if(indices, [&](const Expr& e) { return uses(e, row) || e->has_data; }) == 1;
+  if (other_variable(*index, allowed) != nullptr || std::ranges::any_of(post_order({*index}), is_irregular)) return {};
+  return index - indices.begin();
 }
+
+// Whether its bands are columns, which cannot slide, and so must not overlap.
+bool goes_across(const StagePlan& stage, int axis) {
+  const auto is_plain = [&](const StagePlan::Use& use) { return indices_of(use.read)[axis]->op == Op::variable; };
+  return axis == last_long_axis(stage.tensor) && !(stage.scan() && stage.scan()->axis == axis) &&
+         std::ranges::all_of(stage.uses, is_plain);
+}
+
+// The work of one band of columns. The stages around it hold only those too.
+Workload narrowed(Workload work, int axis, int64_t columns) {
+  const int64_t all = std::exchange(work.axes[axis].extent, columns);
+  for (Stream& stream : work.streams) {
+    if (stream.along[axis].distance != 1) continue;
+    for (Motion& motion : stream.along) {
+      if (motion.distance % all == 0) motion.distance = motion.distance / all * columns;
+    }
+  }
+  return work;
+}
+
+bool has_bands_across(const StagePlan* stage) { return stage->band_axis == last_long_axis(stage->tensor); }
 
 }  // namespace
 
 void choose_bands(GraphPlan& plan) {
-  std::unordered_map<const StagePlan*, std::pair<StagePlan*, int>> members;  // Each with its root and its row axis.
+  std::unordered_map<const StagePlan*, StagePlan*> roots;  // Of each stage that has a band axis.
   for (StagePlan& stage : std::views::reverse(plan.stages)) {
-    const std::optional<int> row_axis = row_axis_of(stage, plan);
-    if (!row_axis) continue;
-    stage.band_axis = *row_axis;
-    const auto first = stage.uses.empty() ? members.end() : members.find(stage.uses[0].reader);
-    StagePlan* root = first == members.end() ? nullptr : first->second.first;
+    if (!may_have_bands(stage)) continue;
+    const auto root_of = [&](const StagePlan::Use& use) {
+      return roots.contains(use.reader) ? roots.at(use.reader) : nullptr;
+    };
+    StagePlan* root = stage.uses.empty() ? nullptr : root_of(stage.uses[0]);
+    const std::optional<int> own_axis = row_axis_of(stage, plan);
+    const int axis = root ? axis_along_rows(stage.uses[0]).value_or(-1) : -1;
     const auto is_in_step = [&](const StagePlan::Use& use) {
-      const auto reader = members.find(use.reader);
-      return reader != members.end() && reader->second.first == root &&
-             follows_rows(use, *row_axis, reader->second.second);
+      return root_of(use) == root && axis_along_rows(use) == axis;
     };
     const bool is_large = estimated_elements(stage.tensor) * stage.tensor->bytes_per_element() >
                           static_cast<double>(plan.target.caches.l2_bytes);
-    if (root && is_large && !stage.is_pinned && !stage.is_constant && root->in_bands.size() < most_stages_in_bands &&
-        std::ranges::all_of(stage.uses, is_in_step)) {
+    if (axis >= 0 && is_large && !stage.is_pinned && !stage.is_constant &&
+        root->in_bands.size() < most_stages_in_bands && std::ranges::all_of(stage.uses, is_in_step) &&
+        (axis == own_axis || goes_across(stage, axis))) {
       root->in_bands.push_back(&stage);
       stage.is_in_blocks = true;
+      stage.band_axis = axis;
+      roots[&stage] = root;
+    } else if (own_axis) {
+      stage.band_axis = *own_axis;
+      roots[&stage] = &stage;
     }
-    members[&stage] = {stage.is_in_blocks ? root : &stage, *row_axis};
   }
 }
 
@@ -78,18 +106,26 @@ SizedLoops schedule_in_bands(const Scheduler& scheduler, const StagePlan& root) 
   const SizedLoop& rows = outer[position];
   const int64_t all_rows = estimate(root.tensor.shape()[root.band_axis]);
   const int64_t rows_per_step = (all_rows + rows.extent - 1) / rows.extent;
-  const auto [bands, in_band] = scheduler.split(root.tensor, rows, std::max<int64_t>(band_rows / rows_per_step, 1));
+  const int64_t height = std::ranges::any_of(root.in_bands, has_bands_across)
+                             ? std::max(band_rows, scheduler.target.lanes(root.tensor.dtype()))
+                             : band_rows;
+  const auto [bands, in_band] = scheduler.split(root.tensor, rows, std::max<int64_t>(height / rows_per_step, 1));
   const auto [strips, band] =
-      scheduler.split(root.tensor, bands, std::clamp(all_rows / enough_tasks, 2 * band_rows, strip_rows) / band_rows);
+      scheduler.split(root.tensor, bands,
+                      std::max<int64_t>(std::clamp(all_rows / enough_tasks, 2 * band_rows, strip_rows) / height, 1));
   std::vector<Axis> order = axes_of({outer.begin(), outer.begin() + position}, {in_band});
   order.insert(order.begin(), {strips.axis, band});
   host.reorder(order, scheduler.where);
   for (const StagePlan* stage : root.in_bands) {
-    schedule_as(scheduler, *stage, *scheduler.plan.ranking_of(*stage).best_down(stage->band_axis));
-    scheduler.s[stage->tensor]
-        .compute_at(host, band, scheduler.where)
-        .store_at(host, strips.axis, scheduler.where)
-        .keep_box(scheduler.where);
+    const Stage member = scheduler.s[stage->tensor].compute_at(host, band, scheduler.where).keep_box(scheduler.where);
+    const Ranking& ranking = scheduler.plan.ranking_of(*stage);
+    if (has_bands_across(stage)) {
+      schedule_as(scheduler, *stage,
+                  scheduler.plan.ranking_of(narrowed(ranking.work, stage->band_axis, height)).best());
+    } else {
+      schedule_as(scheduler, *stage, *ranking.best_down(stage->band_axis));
+      member.store_at(host, strips.axis, scheduler.where);
+    }
   }
   return {strips};
 }

@@ -68,8 +68,10 @@ bool is_read_shifted(const StagePlan& stage) {
          });
 }
 
+bool is_in_step_with_others(const StagePlan& stage) { return stage.is_in_blocks || !stage.in_bands.empty(); }
+
 // A stage whose readers all go row by row with one root stage does so too, and then holds only a row.
-void attach_in_rows(StagePlan& stage, const GraphPlan& plan) {
+void attach_in_rows(StagePlan& stage, const GraphPlan& plan, Rows size) {
   const int outer_axes = stage.attached.empty() ? plan.ranking_of(stage).spare_axes() : 0;
   stage.depth = outer_axes;
   while (stage.depth > 0 && stage.iterations(stage.depth) < shortest_row) --stage.depth;
@@ -81,12 +83,16 @@ void attach_in_rows(StagePlan& stage, const GraphPlan& plan) {
   const auto root_of = [](StagePlan* reader) { return reader->host ? reader->host : reader; };
   StagePlan& root = *root_of(stage.uses[0].reader);
   for (const StagePlan::Use& use : stage.uses) {
-    if (root_of(use.reader) != &root || use.reader->place == StagePlan::Place::in_steps) return;
+    if (root_of(use.reader) != &root || use.reader->place == StagePlan::Place::in_steps || is_in_step_with_others(root))
+      return;
     depth = std::min({depth, use.reader->depth, shared_axes(stage, use)});
   }
   while (is_read_shifted(stage) && depth > 0 && stage.iterations(depth) < shortest_shifted_row) --depth;
   const bool has_several_rows = stage.iterations() > stage.iterations(depth);
-  if (!has_several_rows || root.attached.size() >= most_attached_stages) return;
+  const double rows = stage.iterations() / stage.iterations(depth);
+  const bool has_planes = rows <= most_planes && estimated_elements(stage.tensor) * stage.tensor->bytes_per_element() >
+                                                     rows * static_cast<double>(plan.target.caches.l2_bytes);
+  if (!has_several_rows || (has_planes && size == Rows::small) || root.attached.size() >= most_attached_stages) return;
   stage.depth = depth;
   attach_to(root, stage, StagePlan::Place::in_rows);
 }
@@ -110,7 +116,7 @@ bool feeds_steps(const StagePlan& stage) {
          contains(indices, Expr(reader.formula.ranges()[0].axis)) && !is_contraction(reader);
 }
 
-void choose_attached_stages(GraphPlan& plan) {
+void choose_tiles(GraphPlan& plan) {
   for (StagePlan& stage : std::views::reverse(plan.stages)) {
     if (may_attach(stage) && feeds_steps(stage)) {
       StagePlan& reader = *stage.uses[0].reader;
@@ -128,9 +134,12 @@ void choose_attached_stages(GraphPlan& plan) {
     stage.tile = choose_tile(plan, stage);
     if (stage.tile && stage.tile->depth == 0) attach_in_tiles(stage);
   }
+}
+
+void choose_stages_in_rows(GraphPlan& plan, Rows size) {
   for (StagePlan& stage : std::views::reverse(plan.stages)) {
     const bool has_own_rows = !stage.tile && !stage.host && stage.place != StagePlan::Place::inlined;
-    if (stage.is_free && has_own_rows) attach_in_rows(stage, plan);
+    if (stage.is_free && has_own_rows && !is_in_step_with_others(stage)) attach_in_rows(stage, plan, size);
   }
 }
 

@@ -20,6 +20,7 @@ constexpr double cost_of_storing = 12;
 constexpr size_t most_nodes = 1000;
 constexpr size_t most_copies = 16;
 constexpr double least_priced_work = 1 << 14;  // In evaluations.
+constexpr double price_of_guards = 1.5, cycles_to_pass_a_byte = 1.0 / 16;
 // A dot product of this many terms fills its vectors.
 constexpr int64_t long_depth = 16;
 
@@ -36,6 +37,7 @@ void measure_own_body(StagePlan& stage) {
     stage.cost += cost_of_node(e);
     ++stage.nodes;
     if (is_comparison(e->op) && !e->has_data && !is_over_sizes(e)) stage.has_borders = true;
+    if (e->op == Op::select && e->has_data && !phases_in({e->operands[0]}).empty()) stage.has_cases = true;
   }
   stage.phases = phases_in(stage.formula.values());
 }
@@ -44,6 +46,8 @@ bool divides_an_index(const StagePlan::Use& use) {
   return std::ranges::any_of(post_order({use.read}),
                              [](const Expr& e) { return e->op == Op::div || e->op == Op::mod; });
 }
+
+bool is_by_choice(const StagePlan::Use& use) { return use.reader->has_cases; }
 
 // It is cheaper to compute than to load: a view of another tensor, or a few operations on its indices.
 bool is_trivial(const StagePlan& stage) { return stage.cost <= (stage.formula.sources().empty() ? 2 : 0); }
@@ -76,11 +80,12 @@ bool suffers_from_strides(const StagePlan::Use& use) {
 }
 
 // Whether the cost model can tell if it is better inlined, and the answer is worth the time. A contraction packs its
-// operands, and the loops of other reductions are not cut at borders.
+// operands, the loops of other reductions are not cut at borders, and what is looked up may be stored in slots.
 bool can_price(const StagePlan& stage, double evaluations) {
   const auto is_plain = [&](const StagePlan::Use& use) {
     const StagePlan& reader = *use.reader;
-    return reader.is_free && !is_contraction(reader) && !feeds_steps(reader) &&
+    const bool is_looked_up = std::ranges::any_of(indices_of(use.read), [](const Expr& e) { return e->has_data; });
+    return reader.is_free && !is_looked_up && !is_contraction(reader) && !feeds_steps(reader) &&
            !(reader.reduces() && stage.has_borders && evaluations > 1);
   };
   return estimated_elements(stage.tensor) * evaluations >= least_priced_work && !stage.is_epilogue &&
@@ -93,6 +98,7 @@ void absorb(StagePlan& reader, const StagePlan& stage, const Expr& read) {
   reader.cost += stage.cost;
   reader.nodes += stage.nodes;
   reader.has_borders = reader.has_borders || stage.has_borders;
+  reader.has_cases = reader.has_cases || stage.has_cases;
   if (stage.phases.empty() || reader.phases.size() > most_nodes) return;
   Rewriter at_read = substitution(pair_up(as_exprs(stage.formula.axes), indices_of(read)));
   std::ranges::copy(at_read(stage.phases), std::back_inserter(reader.phases));
@@ -139,7 +145,8 @@ class InliningPlanner {
     }
     const std::vector<StagePlan::Use> through = uses_through_readers(stage);
     const bool is_irregular = stage.has_borders || std::ranges::any_of(through, divides_an_index);
-    if ((is_irregular || !stage.phases.empty() || has_own_order(stage)) && can_price(stage, evaluations)) {
+    const bool is_chosen = std::ranges::any_of(stage.uses, is_by_choice);
+    if ((is_irregular || is_chosen || !stage.phases.empty() || has_own_order(stage)) && can_price(stage, evaluations)) {
       return is_cheaper_inlined(stage, through);
     }
     if (evaluations <= 1) return true;
@@ -155,12 +162,18 @@ class InliningPlanner {
 
   // Its sources have not had their turn, and are taken to be stored.
   bool is_cheaper_inlined(const StagePlan& stage, const std::vector<StagePlan::Use>& through) {
+    // What keeps the order of its source can be computed near its one reader, and then never leaves the cache.
+    const bool stays_near =
+        !has_own_order(stage) &&
+        std::ranges::count(stage.uses, stage.uses[0].reader, &StagePlan::Use::reader) == std::ssize(stage.uses);
     const auto cycles = [&](const StagePlan& trial) {
-      return plan_.ranking_of(workload_of(plan_, trial)).best().cycles;
+      const Nesting& best = plan_.ranking_of(workload_of(plan_, trial)).best();
+      return stays_near ? best.instructions : best.cycles;
     };
     StagePlan alone = stage;
     alone.reads = find_all(stage.formula.expressions(), Op::read);
-    double stored = cycles(alone), inlined = 0;
+    // What is read only in some cases is computed under a guard.
+    double stored = cycles(alone) * (std::ranges::any_of(stage.uses, is_by_choice) ? price_of_guards : 1), inlined = 0;
     std::unordered_set<const StagePlan*> priced;
     for (const StagePlan::Use& first : stage.uses) {
       if (!priced.insert(first.reader).second) continue;
@@ -174,7 +187,9 @@ class InliningPlanner {
       }
       inlined += cycles(reader);
     }
-    return inlined <= stored;
+    return inlined <= stored + (stays_near ? cycles_to_pass_a_byte * estimated_elements(stage.tensor) *
+                                                 stage.tensor->bytes_per_element()
+                                           : 0);
   }
 
   void inline_into_readers(StagePlan& stage) {

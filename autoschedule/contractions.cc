@@ -166,7 +166,15 @@ class ContractionScheduler {
       order.end()[-3] = step;
       order.insert(order.begin() + static_cast<int64_t>(loops.group), block);
     }
-    s_[level.tensor].reorder(order, where_).unroll(loops.row, where_).vectorize(loops.column, where_);
+    // A last panel that ends inside a register would be one odd vector, which LLVM keeps in memory.
+    const int64_t last_columns = sums_.tensor.shape()[tile_.column_axis].as_int().value_or(0) % tile_.columns();
+    if (last_columns > tile_.lanes && last_columns % tile_.lanes != 0) {
+      const auto [vector, lane] = s_[level.tensor].split(loops.column, tile_.lanes, {}, where_);
+      s_[level.tensor].unroll(vector, where_);
+      order.back() = lane;
+      order.insert(order.end() - (tile_.group > 1 ? 2 : 1), vector);
+    }
+    s_[level.tensor].reorder(order, where_).unroll(loops.row, where_).vectorize(order.back(), where_);
     return loops;
   }
 

@@ -8,13 +8,18 @@
 // It only has to rank the candidates for one stage. A wrong figure costs speed, and never a result.
 #pragma once
 
+#include <cmath>
+
 #include "autoschedule/nesting.h"
 
 namespace taut::detail {
 
+// In a body of this many operations they wait for one another, unless several vectors go through it side by side.
+inline constexpr double long_chain = 16;
+
 double instruction_cycles(const Workload& work, const Nesting& nesting, const Target& target);
 double memory_cycles(const Workload& work, const Nesting& nesting, const Target& target);
-// They overlap, so this is little more than the larger.
-double cycles_of(const Workload& work, const Nesting& nesting, const Target& target);
+// Both at once, which is little more than the larger.
+inline double overlapped(double a, double b) { return std::cbrt((a * a * a) + (b * b * b)); }
 
 }  // namespace taut::detail

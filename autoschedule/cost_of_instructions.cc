@@ -19,7 +19,7 @@ constexpr double overlapping_steps = 8;
 // Each call must fetch its code, and larger code is slower to compile too.
 constexpr double cycles_to_fetch_a_node = 2;
 // An index that is divided takes these operations for one number, and for the lanes of a vector.
-constexpr double scalar_division = 12, vector_division = 32;
+constexpr double scalar_division = 12, vector_division = 64;
 constexpr double price_of_borders = 1.3;
 // As in codegen/access.cc and lower/bundles.cc.
 constexpr int64_t most_shuffled_stride = 4, most_odd_columns = 7;
@@ -43,7 +43,7 @@ double real(int64_t count) { return static_cast<double>(count); }
 class BodyPricer {
  public:
   BodyPricer(const Workload& work, const Nesting& nesting, const Target& target)
-      : work_(work), levels_(nesting.levels), lanes_(nesting.lanes()), target_(target) {
+      : work_(work), nesting_(nesting), levels_(nesting.levels), lanes_(nesting.lanes()), target_(target) {
     if (lanes_) {
       const int64_t native = work.lanes_along(lanes_->axis, target.vector_bytes);
       width_ = std::min(lanes_->count, native);
@@ -52,17 +52,18 @@ class BodyPricer {
     for (size_t k = 0; k < levels_.size(); ++k) {
       if (levels_[k].kind == LoopKind::unrolled)
         (reduces(levels_[k]) ? chained_ : side_by_side_) *= real(levels_[k].count);
-      if (is_loop(levels_[k])) depth_ = k + 1;
+      if (levels_[k].is_loop()) depth_ = k + 1;
     }
   }
 
   double cycles() const {
     const double copies = chained_ * side_by_side_;
-    Ports body{.operations = work_.operations * vectors_ * copies};
+    Ports body{.operations =
+                   work_.operations * vectors_ * copies * (work_.operations >= long_chain ? 1 + (0.25 / vectors_) : 1)};
     double outside = real(work_.nodes) * vectors_ * copies * cycles_to_fetch_a_node;
     for (const Stream& stream : work_.streams) {
       const bool is_result = &stream == work_.streams.data();
-      const size_t depth = depth_of(stream);
+      const size_t depth = nesting_.depth_of(stream);
       const Ports ports = is_result ? writes(depth) : accesses(stream, false);
       // What the innermost loop does not move stays in registers, if it is little.
       if (depth < depth_ && (is_result || ports.loads <= real(target_.vector_registers) / 4)) {
@@ -83,38 +84,26 @@ class BodyPricer {
 
  private:
   bool reduces(const Level& level) const { return work_.axes[level.axis].reduces; }
-  static bool is_loop(const Level& level) { return level.kind == LoopKind::serial && level.count > 1; }
-
-  // How often what is inside this many levels runs.
-  double runs(size_t depth) const {
-    double count = 1;
-    for (size_t k = 0; k < depth; ++k) count *= real(levels_[k].count);
-    return count;
-  }
-
-  // How many levels are round the place to which it can be hoisted.
-  size_t depth_of(const Stream& stream) const {
-    size_t depth = depth_;
-    while (depth > 0 && !(is_loop(levels_[depth - 1]) && stream.along[levels_[depth - 1].axis].moves())) --depth;
-    return depth;
-  }
+  double runs(size_t depth) const { return nesting_.runs(depth); }
 
   double latency() const {
     if (depth_ == 0 || !reduces(levels_[depth_ - 1])) return 0;
     const double step = work_.is_scan && lanes_ && reduces(*lanes_) ? latency_of_a_scan_in_lanes : work_.latency;
-    const double steps = runs(depth_) / runs(work_.is_scan ? depth_ - 1 : depth_of(work_.streams[0]));
+    const double steps = runs(depth_) / runs(work_.is_scan ? depth_ - 1 : nesting_.depth_of(work_.streams[0]));
     return step * chained_ * steps / (steps + overlapping_steps);
   }
 
   // Where a cycle is not unrolled, all its cases are computed.
   double price_of_choices() const {
-    double factor = work_.has_borders ? price_of_borders : 1;
+    double price = 1;
     for (const Level& level : levels_) {
-      if (level.kind == LoopKind::unrolled || level.step % work_.axes[level.axis].period == 0) continue;
-      const bool has_varying_masks = &level == lanes_ && level.step * level.count % work_.axes[level.axis].period != 0;
-      factor *= has_varying_masks ? 3 : 1.5;
+      const int64_t period = work_.axes[level.axis].period;
+      if (level.kind == LoopKind::unrolled || level.step % period == 0) continue;
+      const bool has_constant_masks = level.step * level.count % period == 0;
+      if (&level == lanes_ && !has_constant_masks) price = std::max(price, work_.has_cases ? 3 : 1.5);
+      if (work_.has_cases) price = std::max(price, &level == lanes_ ? 1.6 : 1.3);
     }
-    return factor;
+    return price * (work_.has_borders ? price_of_borders : 1);
   }
 
   // For the addresses of a stream whose index the innermost loop divides. Copies within one run share them.
@@ -128,7 +117,7 @@ class BodyPricer {
   // States that a reduction loop further out comes back to are loaded again.
   Ports writes(size_t depth) const {
     Ports ports = accesses(work_.streams[0], true);
-    const auto comes_back = [&](const Level& level) { return is_loop(level) && reduces(level); };
+    const auto comes_back = [&](const Level& level) { return level.is_loop() && reduces(level); };
     if (!work_.is_scan && lanes_ && reduces(*lanes_)) {
       ports.operations += side_by_side_ * (vectors_ + (cycles_to_merge_lanes * operations_per_cycle));
     }
@@ -192,7 +181,9 @@ class BodyPricer {
   }
 
   // A choice among the lanes guards the loads, and each step of a scan is several statements.
-  bool may_bundle() const { return !work_.is_scan && lanes_->step % work_.axes[lanes_->axis].period == 0; }
+  bool may_bundle() const {
+    return !work_.is_scan && (!work_.has_cases || lanes_->step % work_.axes[lanes_->axis].period == 0);
+  }
 
   // Each step of a reduction is a statement of its own, so no bundle spans two.
   double chained_moves(const Stream& stream) const {
@@ -226,6 +217,7 @@ class BodyPricer {
   }
 
   const Workload& work_;
+  const Nesting& nesting_;
   const std::vector<Level>& levels_;
   const Level* lanes_;
   const Target& target_;

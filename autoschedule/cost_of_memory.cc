@@ -17,6 +17,8 @@ namespace {
 
 // Addresses this far apart fall in the same set.
 constexpr int64_t way_bytes = 4096;
+// A large CPU reports the sum of several, of which a core can use one.
+constexpr int64_t most_l3_bytes = int64_t{32} << 20;
 // The hardware follows this many streams through one tensor, and fetches their lines ahead.
 constexpr double most_followed_pieces = 16;
 // A line that is written must be read first, and fewer such misses overlap.
@@ -29,9 +31,9 @@ struct Cache {
 
 std::array<Cache, 3> caches_of(const Target& target) {
   const auto share = [](double part, int64_t bytes) { return part * static_cast<double>(bytes); };
-  return {{{share(0.9, target.caches.l1_bytes), 1.5, 1},
-           {share(0.75, target.caches.l2_bytes), 2.5, 6},
-           {share(0.4, target.caches.l3_bytes), 6, 30}}};
+  return {{{share(0.9, target.caches.l1_bytes), 1, 1},
+           {share(0.75, target.caches.l2_bytes), 2, 6},
+           {share(0.6, std::min(target.caches.l3_bytes, most_l3_bytes)), 5, 30}}};
 }
 
 // What a stream touches in one run of a loop.
@@ -76,39 +78,39 @@ std::vector<Footprint> footprints_of(const Stream& stream, const std::vector<Lev
   return footprints;
 }
 
+// In the largest region whose pieces the hardware can all follow.
+double starts_per_line(const std::vector<Footprint>& footprints) {
+  auto followed = footprints.end() - 1;
+  while (followed != footprints.begin() && followed[-1].pieces <= most_followed_pieces) --followed;
+  return followed->pieces / std::max(followed->lines, 1.0);
+}
+
 }  // namespace
 
 double memory_cycles(const Workload& work, const Nesting& nesting, const Target& target) {
-  const std::vector<Level>& levels = nesting.levels;
+  const size_t levels = nesting.levels.size();
+  // Further in, the result is in registers.
+  const size_t depth_of_result = nesting.depth_of(work.streams[0]);
   std::vector<std::vector<Footprint>> streams;
-  std::vector<double> room(levels.size() + 1);
+  std::vector<double> room(levels + 1);
   for (const Stream& stream : work.streams) {
-    streams.push_back(footprints_of(stream, levels, target.caches.line_bytes));
-    for (size_t k = 0; k < room.size(); ++k) room[k] += streams.back()[k].room;
+    streams.push_back(footprints_of(stream, nesting.levels, target.caches.line_bytes));
+    for (size_t k = 0; k <= (streams.size() == 1 ? depth_of_result : levels); ++k) room[k] += streams.back()[k].room;
   }
   double cycles = 0;
   for (const Cache& cache : caches_of(target)) {
     // The outermost loop that finds in the cache what its last iteration left.
     size_t loop = 0;
-    double runs = 1;
-    while (loop + 1 < levels.size() && room[loop + 1] > cache.bytes) runs *= static_cast<double>(levels[loop++].count);
+    while (loop + 1 < levels && room[loop + 1] > cache.bytes) ++loop;
     for (size_t k = 0; k < streams.size(); ++k) {
       if (room[0] <= cache.bytes && !work.streams[k].is_cold) continue;
-      const std::vector<Footprint>& footprints = streams[k];
-      auto followed = footprints.end() - 1;
-      while (followed != footprints.begin() && followed[-1].pieces <= most_followed_pieces) --followed;
-      const double starts = followed->pieces / std::max(followed->lines, 1.0);
-      const double for_each_line = (cache.cycles_to_fill * (k == 0 ? price_of_writing : 1)) +
-                                   (starts * cache.cycles_to_start * (k == 0 ? price_of_starting_to_write : 1));
-      cycles += runs * footprints[loop].lines * for_each_line;
+      const size_t depth = k == 0 ? std::min(loop, depth_of_result) : loop;
+      const double filling = cache.cycles_to_fill * (k == 0 ? price_of_writing : 1);
+      const double starting = cache.cycles_to_start * (k == 0 ? price_of_starting_to_write : 1);
+      cycles += nesting.runs(depth) * streams[k][depth].lines * (filling + (starting * starts_per_line(streams[k])));
     }
   }
   return cycles;
-}
-
-double cycles_of(const Workload& work, const Nesting& nesting, const Target& target) {
-  const double computing = instruction_cycles(work, nesting, target), moving = memory_cycles(work, nesting, target);
-  return std::cbrt((computing * computing * computing) + (moving * moving * moving));
 }
 
 }  // namespace taut::detail

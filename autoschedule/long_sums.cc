@@ -72,14 +72,14 @@ bool has_too_few_tasks(const StagePlan& stage, const SizedLoops& steps, int64_t 
 
 // Gives the partial sums, outermost first. A symbolic sum gets two, which serve for 2^27 steps.
 std::vector<Tensor> factor_out_blocks(const Scheduler& scheduler, const StagePlan& stage, const SizedLoops& steps,
-                                      bool is_shared) {
+                                      int64_t terms, bool is_shared) {
   Schedule& s = scheduler.s;
   const Stage total = s[stage.tensor];
   const bool may_be_longer = std::ranges::any_of(stage.formula.ranges(), is_symbolic);
 
   const double share = is_shared && !may_be_longer ? count_of(stage, steps) / enough_tasks : block_steps;
   const auto length = static_cast<int64_t>(std::clamp<double>(share, least_shared_steps, block_steps));
-  SizedLoop blocks = cut_into_blocks(scheduler, stage, steps, length);
+  SizedLoop blocks = cut_into_blocks(scheduler, stage, steps, std::min(length, block_steps / terms));
   std::vector<Tensor> partials{s.rfactor(stage.tensor, blocks.axis, scheduler.where)};
   while (blocks.extent > block_steps || (may_be_longer && partials.size() == 1)) {
     // The stage's only reduction loop is now the one over the newest partial sums.
@@ -106,12 +106,13 @@ SumLevel level_of(const Scheduler& scheduler, const Tensor& tensor, int own_rank
 
 }  // namespace
 
-bool is_long_sum(const StagePlan& stage, const SizedLoops& steps) {
+bool is_long_sum(const StagePlan& stage, const SizedLoops& steps, int64_t terms) {
   const std::vector<ReduceRange>& ranges = stage.formula.ranges();
   if (!stage.reduces() || !std::ranges::all_of(ranges, is_fixed_range) || !adds_f32(stage.formula)) return false;
   // A tile of accumulators is dear to start afresh, so a contraction of unknown depth is taken to be short.
   if (!stage.tile && std::ranges::any_of(ranges, is_symbolic)) return true;
-  return count_of(stage, steps) > (stage.tile ? longest_plain_contraction : longest_plain_sum);
+  return count_of(stage, steps) * static_cast<double>(terms) >
+         (stage.tile ? longest_plain_contraction : longest_plain_sum);
 }
 
 bool is_long_contraction(const StagePlan& stage) {
@@ -119,10 +120,11 @@ bool is_long_contraction(const StagePlan& stage) {
 }
 
 std::vector<SumLevel> sum_in_blocks(const Scheduler& scheduler, const StagePlan& stage, const SizedLoops& steps,
-                                    int64_t tasks) {
+                                    const SumLoops& around) {
   std::vector<Tensor> tensors{stage.tensor};
-  if (const bool is_shared = has_too_few_tasks(stage, steps, tasks); is_shared || is_long_sum(stage, steps)) {
-    std::ranges::copy(factor_out_blocks(scheduler, stage, steps, is_shared), std::back_inserter(tensors));
+  if (const bool is_shared = has_too_few_tasks(stage, steps, around.tasks);
+      is_shared || is_long_sum(stage, steps, around.terms)) {
+    std::ranges::copy(factor_out_blocks(scheduler, stage, steps, around.terms, is_shared), std::back_inserter(tensors));
   }
   std::vector<SumLevel> levels;
   for (const Tensor& tensor : tensors) levels.push_back(level_of(scheduler, tensor, stage.tensor.rank()));

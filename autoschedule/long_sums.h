@@ -21,17 +21,23 @@ struct SumLevel {
   std::vector<Axis> reduced;  // Its reduction loops.
 };
 
+// What the stage's other loops make of the steps of its sum.
+struct SumLoops {
+  int64_t tasks = enough_tasks;  // For threads to share.
+  int64_t terms = 1;             // That each step adds to a total.
+};
+
 // Whether the stage adds up f32 values in any order, and one of its totals may take in more than some thousands.
 // `steps` are the loops that feed one total: the reduction loops, less any lanes.
-bool is_long_sum(const StagePlan& stage, const SizedLoops& steps);
+bool is_long_sum(const StagePlan& stage, const SizedLoops& steps, int64_t terms = 1);
 
 // The same for a contraction, before it has its tile.
 bool is_long_contraction(const StagePlan& stage);
 
 // Gives the stage itself and then, if it is a long sum, its partial sums, each of which is computed inside the one
-// before. If its own loops will make too few `tasks`, any commutative reduction gets blocks for threads to share. Those
+// before. If its own loops will make too few tasks, any commutative reduction gets blocks for threads to share. Those
 // loops must still be as they started.
 std::vector<SumLevel> sum_in_blocks(const Scheduler& scheduler, const StagePlan& stage, const SizedLoops& steps,
-                                    int64_t tasks = enough_tasks);
+                                    const SumLoops& around = {});
 
 }  // namespace taut::detail

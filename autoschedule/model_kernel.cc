@@ -1,4 +1,4 @@
-// The cache holds two images for a graph: that of the kernel which packs its weights, and that of the kernel itself.
+// The cache holds the images of the kernels which pack a graph's weights, and then that of its own kernel.
 // The weights are never there. They come from the graph, and are packed again.
 #include "autoschedule/model_kernel.h"
 
@@ -48,11 +48,12 @@ Kernel compiled(const std::vector<Tensor>& inputs, const std::vector<Tensor>& ou
 }
 
 Kernel restored(std::string_view bytes, std::vector<Array> constants, const BuildOptions& options) {
-  const KernelImage packing = image_in(bytes, constants);
-  if (!packing.objects.empty()) {
-    std::ranges::copy(precomputed_by(kernel_from(packing, {}, Location()), Location()), std::back_inserter(constants));
+  KernelImage image = image_in(bytes, constants);
+  for (; !bytes.empty(); image = image_in(bytes, constants)) {
+    std::ranges::copy(precomputed_by(kernel_from(image, {}, Location()), image.constants, Location()),
+                      std::back_inserter(constants));
   }
-  return kernel_from(image_in(bytes, constants), options, Location());
+  return kernel_from(image, options, Location());
 }
 
 }  // namespace
@@ -72,13 +73,17 @@ Kernel build_model_kernel(const std::vector<Tensor>& inputs, const std::vector<T
     return restored(*bytes, graph->constants, options.build);
   }
 
-  KernelImage packing, image;
-  ahead.image = &packing;
+  KernelImage image;
   Kernel kernel = compiled(inputs, outputs, options, ahead, &image);
-  const std::optional<std::string> first = bytes_of_image(packing, graph->constants);
+  ahead.images.push_back(std::move(image));
   std::ranges::copy(ahead.values, std::back_inserter(graph->constants));
-  const std::optional<std::string> second = bytes_of_image(image, graph->constants);
-  if (first && second && !image.objects.empty()) cache->keep(key, *first + *second);
+  std::string bytes;
+  for (const KernelImage& each : ahead.images) {
+    const std::optional<std::string> part = bytes_of_image(each, graph->constants);
+    if (!part || each.objects.empty()) return kernel;
+    bytes += *part;
+  }
+  cache->keep(key, bytes);
   return kernel;
 }
 

@@ -1,6 +1,6 @@
 // Lists the candidates for a stage's loops. Each is one pick from each of these, and the cost model ranks them:
 //
-//   lanes       along any axis, or a few contiguous ones; one, two or four vectors
+//   lanes       along any axis, or a few contiguous ones; up to four vectors, or eight that make a whole row
 //   cycles      unrolled or not: i % 2, interleaved colours, a small window
 //   partner     another axis, a few steps of which are unrolled, so that they share loads or make a square to transpose
 //   order       that of the definition; or one loop innermost; or rows inside the reduction, which sweeps over memory
@@ -25,8 +25,19 @@ constexpr int64_t vectors_in_a_long_row = 8;
 constexpr int64_t vectors_in_a_sweep = 256, rows_in_a_sweep = 4;
 // Each axis multiplies the candidates, so only this many of the last ones get a say.
 constexpr int most_axes_to_vary = 5;
+constexpr double price_of_one_task = 0.5;
+// In a near tie the order of the definition wins, in which the stages before and after it go too.
+constexpr double price_of_reordering = 1.1;
 // A stage may be this much slower for the sake of others that are computed in its loops, and so stay in the cache.
 constexpr double price_of_sharing_loops = 1.3;
+
+Nesting priced(const Workload& work, Nesting nesting, const Target& target) {
+  nesting.instructions = instruction_cycles(work, nesting, target);
+  nesting.cycles = overlapped(nesting.instructions, memory_cycles(work, nesting, target));
+  // Threads can take blocks of a reduction, but not of a scan.
+  if (work.is_scan) nesting.cycles *= 1 + (price_of_one_task / static_cast<double>(nesting.tasks(work)));
+  return nesting;
+}
 
 // The same work with two neighbouring axes as one, if every stream goes on from each step of the outer to the next.
 std::optional<Workload> with_axes_fused(Workload work, int outer, int inner) {
@@ -64,8 +75,11 @@ class CandidateLister {
   }
 
   void list() {
-    for (const int64_t vectors : {1, 2, 4}) {
-      if (vectors > 1 && (reducing_.empty() || (vectors - 1) * lanes_ >= work_.axes[along_].extent)) break;
+    for (const int64_t vectors : {1, 2, 4, 8}) {
+      if (vectors == 8 && (work_.axes[along_].reduces || work_.axes[along_].extent > vectors * lanes_)) break;
+      const bool gains = !reducing_.empty() || (work_.operations >= long_chain && work_.nodes <= most_repeated_nodes &&
+                                                vectors * target_.vector_bytes <= 128);
+      if (vectors > 1 && (!gains || vectors / 2 * lanes_ >= work_.axes[along_].extent)) break;
       for (const NestingBuilder& body : with_cycles(vectors * lanes_)) {
         with_windows(body);
         for (const int partner : others_) with_partner(body, partner);
@@ -95,10 +109,11 @@ class CandidateLister {
       body.add(d, count, LoopKind::unrolled);
       copies *= count;
     };
-    // Short axes after the lanes' lie side by side in the result. Those around a reduction's lanes share its loads.
+    // Short axes after the lanes' lie side by side in the result. Those around a reduction's lanes may share its loads.
     for (const int d : others_) {
       const WorkAxis& axis = work_.axes[d];
-      if ((d > along_ || along_ >= work_.rank) && axis.is_constant && axis.extent <= longest_period)
+      if ((along_ < work_.rank ? d > along_ : shares_loads_along(d)) && axis.is_constant &&
+          axis.extent <= longest_period)
         unroll(d, axis.extent);
     }
     if (copies > 1) bodies.push_back(NestingBuilder(body).add(along_, width, LoopKind::vectorized));
@@ -122,7 +137,8 @@ class CandidateLister {
       const int64_t distance = stream.along[d].distance;
       const auto is_next_tap = [&](int64_t tap) { return std::ranges::count(stream.taps, tap + distance) > 0; };
       const auto slides = [&](int k) {
-        return stream.along[k].distance != 0 && distance % stream.along[k].distance == 0;
+        const int64_t step = stream.along[k].distance;
+        return step != 0 && distance % step == 0 && std::abs(distance / step) < work_.axes[k].extent;
       };
       if (!stream.along[d].moves()) return stream.along[along_].moves() || !reducing_.empty();
       return stream.along[d].run > 1 || std::ranges::any_of(stream.taps, is_next_tap) ||
@@ -145,8 +161,7 @@ class CandidateLister {
     if (fills_gaps_along(d)) counts.push_back(lanes_);
     if (work_.nodes <= most_repeated_nodes && shares_loads_along(d)) {
       const int64_t most = reducing_.empty() ? 4 : target_.vector_registers / 2;
-      const int64_t strips = (work_.axes[d].extent + most - 1) / most;
-      for (const int64_t count : {int64_t{2}, int64_t{4}, (work_.axes[d].extent + strips - 1) / strips}) {
+      for (const int64_t count : {int64_t{2}, int64_t{4}, equal_parts(work_.axes[d].extent, most)}) {
         counts.push_back(count);
       }
     }
@@ -210,8 +225,8 @@ class CandidateLister {
     for (const Level& level : nesting.levels) copies *= level.kind == LoopKind::unrolled ? level.count : 1;
     if (copies > most_copies_of_a_body || copies * work_.nodes > most_nodes_in_cycles) return;
     nesting.fused = fused_;
-    nesting.cycles = cycles_of(work_, nesting, target_);
-    all_.push_back(std::move(nesting));
+    all_.push_back(priced(work_, std::move(nesting), target_));
+    if (innermost >= 0) all_.back().cycles *= price_of_reordering;
   }
 
   const Workload& work_;
@@ -237,18 +252,41 @@ Nesting as_defined(const Workload& work, const Target& target) {
       if (reduces == (d >= work.rank)) nest.add_rest(d);
     }
   }
-  Nesting nesting = nest.nesting();
-  nesting.cycles = cycles_of(work, nesting, target);
-  return nesting;
+  return priced(work, nest.nesting(), target);
 }
 
 }  // namespace
+
+double Nesting::runs(size_t depth) const {
+  double count = 1;
+  for (const Level& level : std::span(levels).first(depth)) count *= static_cast<double>(level.count);
+  return count;
+}
+
+size_t Nesting::depth_of(const Stream& stream) const {
+  size_t depth = levels.size();
+  while (depth > 0 && !(levels[depth - 1].is_loop() && stream.along[levels[depth - 1].axis].moves())) --depth;
+  return depth;
+}
 
 int Nesting::whole_axes(const Workload& work) const {
   int d = 0;
   const auto is_whole = [&] { return std::ranges::count(levels, d, &Level::axis) == 1 && !work.axes[d].reduces; };
   while (d < work.rank && d < std::ssize(levels) && levels[d].axis == d && is_whole()) ++d;
   return d;
+}
+
+int64_t Nesting::outer_levels(const Workload& work) const {
+  const auto is_outer = [&](const Level& level) {
+    return level.kind == LoopKind::serial && !work.axes[level.axis].reduces;
+  };
+  return std::ranges::find_if_not(levels, is_outer) - levels.begin();
+}
+
+int64_t Nesting::tasks(const Workload& work) const {
+  int64_t most = 1;
+  for (const Level& level : std::span(levels).first(outer_levels(work))) most = std::max(most, level.count);
+  return most;
 }
 
 NestingBuilder& NestingBuilder::add(int axis, int64_t count, LoopKind kind) {
@@ -259,8 +297,7 @@ NestingBuilder& NestingBuilder::add(int axis, int64_t count, LoopKind kind) {
 }
 
 NestingBuilder& NestingBuilder::add_block(int axis, int64_t most) {
-  const int64_t blocks = (rest(axis) + most - 1) / most;
-  return add(axis, work_->axes[axis].is_constant ? (rest(axis) + blocks - 1) / blocks : most, LoopKind::serial);
+  return add(axis, work_->axes[axis].is_constant ? equal_parts(rest(axis), most) : most, LoopKind::serial);
 }
 
 Nesting NestingBuilder::nesting() const {
@@ -307,11 +344,13 @@ int Ranking::spare_axes() const {
 
 const Nesting* Ranking::best_down(int axis) const {
   const auto goes_down = [&](const Nesting& each) {
-    return std::ranges::equal(each.levels | std::views::take(axis + 1), std::views::iota(0, axis + 1), {},
+    return (!each.lanes() || each.lanes()->axis > axis) &&
+           std::ranges::equal(each.levels | std::views::take(axis + 1), std::views::iota(0, axis + 1), {},
                               &Level::axis);
   };
   const auto found = std::ranges::find_if(nestings_, goes_down);
-  return found != nestings_.end() && found->cycles <= price_of_sharing_loops * best().cycles ? &*found : nullptr;
+  // In bands, little of what it reads comes from memory.
+  return found != nestings_.end() && found->instructions <= price_of_sharing_loops * best().cycles ? &*found : nullptr;
 }
 
 }  // namespace taut::detail

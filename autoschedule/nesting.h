@@ -16,24 +16,40 @@ namespace taut::detail {
 // LLVM takes too long over many copies of a larger body.
 inline constexpr int64_t most_repeated_nodes = 100;
 
+// The length of the fewest equal parts, none longer than `most`, that cover an extent: 5 for 14 and 6.
+inline int64_t equal_parts(int64_t extent, int64_t most) {
+  const int64_t parts = (extent + most - 1) / most;
+  return (extent + parts - 1) / parts;
+}
+
 struct Level {
   int axis;
   int64_t step, count;
   LoopKind kind = LoopKind::serial;
+
+  bool is_loop() const { return kind == LoopKind::serial && count > 1; }
 };
 
 struct Nesting {
   // Outermost first: those that are rolled, then those that are unrolled, and then the lanes.
   std::vector<Level> levels = {};
-  int fused = 0;  // This many axes before that of the lanes are one with it, and have no levels.
-  double cycles = 0;
+  int fused = 0;                        // This many axes before that of the lanes are one with it, and have no levels.
+  double instructions = 0, cycles = 0;  // What cost_model.h makes of it, without memory and with it.
 
   // Null if it has no vectors.
   const Level* lanes() const {
     return !levels.empty() && levels.back().kind == LoopKind::vectorized ? &levels.back() : nullptr;
   }
+  // How often what is inside this many levels runs.
+  double runs(size_t depth) const;
+  // How many levels are round the outermost place where the accesses of a stream could stand.
+  size_t depth_of(const Stream& stream) const;
   // How many of the tensor's first axes it leaves whole, and outermost in their order.
   int whole_axes(const Workload& work) const;
+  // How many are outside all that reduce, or are unrolled or vectorized. Threads can share any of those.
+  int64_t outer_levels(const Workload& work) const;
+  // The iterations of the longest.
+  int64_t tasks(const Workload& work) const;
 };
 
 // Makes a Nesting from the inside out.
@@ -66,7 +82,7 @@ class Ranking {
   const Nesting& best(int whole_axes = 0) const;
   // The most axes that it can leave whole at little cost.
   int spare_axes() const;
-  // The cheapest whose first loops are over the axes up to this one, or null if that is dear.
+  // The cheapest whose first loops are over the axes up to this one, and whose lanes are not. Null if that is dear.
   const Nesting* best_down(int axis) const;
 
   const Workload work;

@@ -28,8 +28,9 @@ void find_free_stages(GraphPlan& plan) {
   for (StagePlan& stage : std::views::reverse(plan.stages)) {
     const StageData& data = *stage.data;
     caches.insert(data.caches.begin(), data.caches.end());
-    stage.is_free = data.formula.is_per_element() && !data.is_inlined() && !has_directive(data) &&
-                    !caches.contains(data.definition.get());
+    const bool is_untouched = !data.is_inlined() && !has_directive(data) && !caches.contains(data.definition.get());
+    stage.is_free = is_untouched && data.formula.is_per_element();
+    stage.is_free_scatter = is_untouched && data.formula.is<Formula::Scatter>();
   }
 }
 
@@ -115,9 +116,11 @@ GraphPlan::GraphPlan(const ScheduleData& schedule, const Target& target) : targe
   find_constant_stages(*this);
   find_epilogues(*this);
   choose_inlined_stages(*this);
-  choose_attached_stages(*this);
+  choose_tiles(*this);
+  choose_stages_in_rows(*this, Rows::small);
   choose_blocks(*this);
   choose_bands(*this);
+  choose_stages_in_rows(*this, Rows::of_any_size);
 }
 
 StagePlan* GraphPlan::find(const Tensor& tensor) const {

@@ -36,11 +36,12 @@ struct StagePlan {
 
   Tensor tensor;
   const StageData* data;
-  Formula formula;           // As it was before auto_schedule gave any directive.
-  bool is_free = false;      // No directive has touched it, and it has loops to schedule.
-  bool is_pinned = false;    // It must be stored whole.
-  bool is_constant = false;  // It depends on constants alone, and is small enough to keep.
-  bool is_epilogue = false;  // A map that a contraction leads to, and to nothing else.
+  Formula formula;               // As it was before auto_schedule gave any directive.
+  bool is_free = false;          // No directive has touched it, and it has loops to schedule.
+  bool is_free_scatter = false;  // Likewise for a scatter, which stays at root.
+  bool is_pinned = false;        // It must be stored whole.
+  bool is_constant = false;      // It depends on constants alone, and is small enough to keep.
+  bool is_epilogue = false;      // A map that a contraction leads to, and to nothing else.
 
   // These count what is inlined into it.
   std::vector<Use> uses = {};
@@ -48,6 +49,7 @@ struct StagePlan {
   double cost = 0;               // Of one iteration, in additions.
   size_t nodes = 0;
   bool has_borders = false;       // It compares an index, as padding does.
+  bool has_cases = false;         // It chooses what to compute by one of its phases.
   std::vector<Expr> phases = {};  // See `phases_in`.
 
   Place place = Place::root;
@@ -105,13 +107,18 @@ void choose_inlined_stages(GraphPlan& plan);
 // groups of quantized weights are.
 bool feeds_steps(const StagePlan& stage);
 
-// Gives contractions their tiles, and attaches stages inside the tiles or the rows of their readers.
-void choose_attached_stages(GraphPlan& plan);
+// Gives contractions their tiles, and attaches reductions inside the tiles or the steps of their readers.
+void choose_tiles(GraphPlan& plan);
+
+// Attaches stages inside the rows of their readers. A row that is one of a few large planes had better go in bands.
+enum class Rows : uint8_t { small, of_any_size };
+void choose_stages_in_rows(GraphPlan& plan, Rows size);
 
 // Decides which root stages are computed in blocks of the rows of a contraction.
 void choose_blocks(GraphPlan& plan);
 
-// Likewise in bands of the rows of a stencil.
+// Likewise in bands of the rows of an image, which may have this many planes, such as colours.
+inline constexpr int64_t most_planes = 8;
 void choose_bands(GraphPlan& plan);
 
 // Whether it is an output that no stage reads, and too large for a cache whatever its sizes are.

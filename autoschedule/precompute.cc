@@ -5,9 +5,10 @@
 // Weights are then packed once, and not in each call.
 #include "autoschedule/precompute.h"
 
+#include "autoschedule/estimates.h"
 #include "autoschedule/plan.h"
 #include "codegen/views.h"
-#include "runtime/array.h"
+#include "runtime/mapped_pages.h"
 #include "runtime/scratch.h"
 #include "schedule/directive.h"
 #include "te/tensor/operator.h"
@@ -46,7 +47,30 @@ std::vector<Array> values_as_scheduled(const Schedule& schedule, const std::vect
   for (const Tensor& output : outputs) copy->stage_of(output).is_output = true;
   // Strict floats are right whichever way the schedule is built later.
   const BuildOptions options{.strict_floats = true, .cached = ahead.cached};
-  return ahead.values = precomputed_by(build_with_image(copy, outputs, options, ahead.image, where), where);
+  KernelImage& image = ahead.images.emplace_back();
+  const Kernel kernel = build_with_image(copy, outputs, options, &image, where);
+  return precomputed_by(kernel, image.constants, where);
+}
+
+// A model's weights are packed a part at a time, so that they are never all in memory twice. Stages of one shape stay
+// together, since equal ones share their code.
+std::vector<std::vector<Tensor>> in_batches(std::vector<Tensor> stages) {
+  constexpr double least_bytes = 16 << 20, most_batches = 8;
+  const auto bytes_of_stage = [](const Tensor& stage) { return estimated_elements(stage) * byte_size(stage.dtype()); };
+  std::ranges::stable_sort(stages, std::greater(), bytes_of_stage);
+  double all_bytes = 0;
+  for (const Tensor& stage : stages) all_bytes += bytes_of_stage(stage);
+  std::vector<std::vector<Tensor>> batches;
+  double room = 0;
+  for (const Tensor& stage : stages) {
+    if (room <= 0) {
+      batches.emplace_back();
+      room = std::max(all_bytes / most_batches, least_bytes);
+    }
+    batches.back().push_back(stage);
+    room -= bytes_of_stage(stage);
+  }
+  return batches;
 }
 
 }  // namespace
@@ -57,7 +81,7 @@ void Schedule::precompute(const std::vector<Tensor>& stages, Location where) {
 }
 
 // They lie in one block. That can have huge pages, which are quicker to get and to stream through than small ones.
-std::vector<Array> detail::precomputed_by(const Kernel& kernel, Location where) {
+std::vector<Array> detail::precomputed_by(const Kernel& kernel, const std::vector<Array>& constants, Location where) {
   std::vector<int64_t> starts{0};
   for (const ArgumentRule& output : signature_of(kernel)) {
     const int64_t bytes = bytes_of(output.name, output.shape, output.type, where);
@@ -71,6 +95,7 @@ std::vector<Array> detail::precomputed_by(const Kernel& kernel, Location where) 
     arrays.push_back(Array::wrap(data, output.shape, output.type, block, where));
   }
   kernel.run(arrays, where);
+  std::ranges::for_each(constants, release_pages);
   return arrays;
 }
 
@@ -84,11 +109,14 @@ void detail::precompute_stages(Schedule& s, const std::vector<Tensor>& stages, P
     if (seen.insert(tensor).second) distinct.push_back(tensor);
     ids.push_back(id_of(schedule, tensor));
   }
-  const std::vector<Array> values =
-      distinct.empty() ? std::vector<Array>() : values_as_scheduled(s, distinct, ahead, where);
-  for (size_t k = 0; k < distinct.size(); ++k) {
-    StageData& stage = schedule.stage_of(distinct[k]);
-    stage.replace_formula({stage.formula.axes, Formula::Constant{values[k]}});
+  std::unordered_map<Tensor, Array> values;
+  for (const std::vector<Tensor>& batch : in_batches(distinct)) {
+    const std::vector<Array> arrays = values_as_scheduled(s, batch, ahead, where);
+    for (size_t k = 0; k < batch.size(); ++k) values.emplace(batch[k], ahead.values.emplace_back(arrays[k]));
+  }
+  for (const Tensor& tensor : distinct) {
+    StageData& stage = schedule.stage_of(tensor);
+    stage.replace_formula({stage.formula.axes, Formula::Constant{values.at(tensor)}});
     stage.relations.clear();
     stage.leaves.clear();
   }

@@ -1,4 +1,4 @@
-// Schedule::precompute, for callers that keep its kernel.
+// Schedule::precompute, for callers that keep its kernels.
 #pragma once
 
 #include <taut/schedule.h>
@@ -8,14 +8,14 @@
 namespace taut::detail {
 
 struct Precomputation {
-  bool cached = false;             // As in BuildOptions.
-  KernelImage* image = nullptr;    // Is filled in, if there is one.
-  std::vector<Array> values = {};  // What the kernel gave.
+  bool cached = false;                   // As in BuildOptions.
+  std::vector<KernelImage> images = {};  // Of the kernels that it ran.
+  std::vector<Array> values = {};        // What they gave, in order.
 };
 
 void precompute_stages(Schedule& s, const std::vector<Tensor>& stages, Precomputation& ahead, Location where);
 
-// The outputs of a kernel that takes nothing else.
-std::vector<Array> precomputed_by(const Kernel& kernel, Location where);
+// The outputs of a kernel that takes nothing else. Afterwards those of its constants that are mapped take no memory.
+std::vector<Array> precomputed_by(const Kernel& kernel, const std::vector<Array>& constants, Location where);
 
 }  // namespace taut::detail

@@ -34,6 +34,10 @@ std::vector<std::pair<int, int>> axes_with_reuse(const StagePlan& stage) {
   };
   std::vector<std::pair<int, int>> pairs;
   for (int column = stage.tensor.rank() - 1; column >= 0; --column) {
+    // Lanes run in step. The rows of a triangle share the steps that they all have.
+    if (std::ranges::any_of(stage.formula.ranges(),
+                            [&](const ReduceRange& range) { return uses(range.extent(), axes[column]); }))
+      continue;
     for (int row = stage.tensor.rank() - 1; row >= 0; --row) {
       const auto has_both = [&](const Expr& read) { return uses(read, axes[row]) && uses(read, axes[column]); };
       if (is_read_along(row, 2) && is_read_along(column, least_columns) && std::ranges::none_of(reads, has_both)) {
@@ -165,7 +169,14 @@ class TilePricer {
     for (Stream& stream : work_.streams) stream.bytes = std::min(stream.bytes, work_.value_bytes);
   }
 
-  double cycles(const RegisterTile& tile, decltype(&cycles_of) part) {
+  double instructions(const RegisterTile& tile) { return instruction_cycles(packed_, pack(tile), target_); }
+  double cycles(const RegisterTile& tile) {
+    const Nesting nesting = pack(tile);
+    return overlapped(instruction_cycles(packed_, nesting, target_), memory_cycles(packed_, nesting, target_));
+  }
+
+ private:
+  Nesting pack(const RegisterTile& tile) {
     packed_ = work_;
     if (tile.group > 1) packed_.axes.back().extent /= tile.group;
     const Stream* panel = packed_.streams.data();
@@ -178,10 +189,9 @@ class TilePricer {
         pack_stream(stream, work_.axes, tile.row_axis, tile.rows);
       }
     }
-    return part(packed_, nesting_of(packed_, tile, *panel), target_);
+    return nesting_of(packed_, tile, *panel);
   }
 
- private:
   Workload work_, packed_;
   const Target& target_;
 };
@@ -218,8 +228,7 @@ std::vector<int64_t> depths_for(const StagePlan& stage, const RegisterTile& tile
   }
   const int64_t steps = ranges.back().extent().as_int().value_or(0);
   for (const int64_t most : {1024, 512, 256}) {
-    const int64_t blocks = (steps + most - 1) / most;
-    if (steps >= 2 * most) depths.push_back((steps + blocks - 1) / blocks);
+    if (steps >= 2 * most) depths.push_back(equal_parts(steps, most));
   }
   return depths;
 }
@@ -238,9 +247,10 @@ double choose_blocking(const StagePlan& stage, RegisterTile& tile, TilePricer& p
     const double copying = source ? cycles_to_copy_a_strip * estimated_elements(source->first) : 0;
     for (const int64_t depth : depths_for(stage, tile)) {
       other.depth = depth;
-      for (other.panels = 1; other.panels < 2 * all_panels; other.panels *= 2) {
+      for (int64_t most = 1; most < 2 * all_panels; most *= 2) {
+        other.panels = equal_parts(all_panels, most);
         const int complications = (source ? 1 : 0) + (depth > 0 ? 1 : 0) + (other.panels > 1 ? 1 : 0);
-        const double cycles = (pricer.cycles(other, cycles_of) + copying) * std::pow(price_of_blocks, complications);
+        const double cycles = (pricer.cycles(other) + copying) * std::pow(price_of_blocks, complications);
         if (cycles >= fewest_cycles) continue;
         fewest_cycles = cycles;
         tile = other;
@@ -255,7 +265,8 @@ double choose_blocking(const StagePlan& stage, RegisterTile& tile, TilePricer& p
 bool sums_products(const StagePlan& stage) {
   const std::vector<Expr>& values = stage.formula.values();
   return stage.reduces() && values.size() == 1 && values[0]->op == Op::mul && !values[0]->has_call &&
-         std::ranges::all_of(stage.formula.ranges(), is_fixed_range);
+         std::ranges::none_of(stage.formula.ranges(),
+                              [](const ReduceRange& range) { return range.extent()->has_effect; });
 }
 
 bool is_contraction(const StagePlan& stage) { return !axes_with_reuse(stage).empty(); }
@@ -270,7 +281,7 @@ std::optional<RegisterTile> choose_tile(const GraphPlan& plan, const StagePlan& 
     const double around = cycles_around(stage, tile);
     for (tile.vectors = 1; tile.vectors <= most_vectors; ++tile.vectors) {
       for (tile.rows = 1; tile.rows <= rows_that_fit(tile, plan.target); ++tile.rows) {
-        const double cycles = pricer.cycles(tile, instruction_cycles) + around;
+        const double cycles = pricer.instructions(tile) + around;
         if (cycles >= fewest_cycles) continue;
         fewest_cycles = cycles;
         best = tile;

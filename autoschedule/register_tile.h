@@ -47,7 +47,7 @@ struct RegisterTile {
   int64_t columns() const { return vectors * lanes; }
 };
 
-// Whether it takes in one product at each step, over ranges that are known ahead.
+// Whether it takes in one product at each step, over ranges that need no data.
 bool sums_products(const StagePlan& stage);
 
 // Whether it sums products whose factors two of its axes each reuse.

@@ -4,6 +4,7 @@
 //                                                                         vectorize(j_inner)
 #include <ranges>
 
+#include "autoschedule/cost_model.h"
 #include "autoschedule/estimates.h"
 #include "autoschedule/long_sums.h"
 #include "autoschedule/scheduler.h"
@@ -13,25 +14,29 @@ namespace {
 
 // One long row is cut into pieces of this many vectors, for threads to share.
 constexpr int64_t vectors_per_task = 256;
-constexpr int64_t block_columns = 128;
+// Rows that do not start at a cache line cannot stream the lines at the ends of a block, and so get longer ones.
+constexpr int64_t block_columns = 128, skewed_block_columns = 512;
 
 class NestingWriter {
  public:
   NestingWriter(const Scheduler& scheduler, const StagePlan& stage, const Nesting& nesting)
-      : scheduler_(scheduler), stage_(stage), nesting_(nesting), levels_(nesting.levels), made_(levels_.size()) {
-    const auto is_outer = [&](const Level& level) {
-      return level.kind == LoopKind::serial && level.axis < stage.tensor.rank() &&
-             !(stage.scan() && stage.scan()->axis == level.axis);
-    };
-    outer_ = std::ranges::find_if_not(levels_, is_outer) - levels_.begin();
-  }
+      : scheduler_(scheduler),
+        stage_(stage),
+        work_(scheduler.plan.ranking_of(stage).work),
+        nesting_(nesting),
+        levels_(nesting.levels),
+        made_(levels_.size()),
+        outer_(nesting.outer_levels(work_)) {}
 
   // Gives the loops that threads may share.
   SizedLoops run() {
-    int64_t tasks = 1;
-    for (int64_t k = 0; k < outer_; ++k) tasks = std::max(tasks, levels_[k].count);
     const SizedLoops steps = nest_reduction();
-    for (const SumLevel& sum : sum_in_blocks(scheduler_, stage_, steps, tasks) | std::views::reverse) nest_own(sum);
+    SumLoops around{.tasks = nesting_.tasks(work_)};
+    for (const Level& level : levels_) {
+      if (level.axis >= work_.rank && level.kind == LoopKind::unrolled && !is_window(level))
+        around.terms *= level.count;
+    }
+    for (const SumLevel& sum : sum_in_blocks(scheduler_, stage_, steps, around) | std::views::reverse) nest_own(sum);
 
     SizedLoops outer(made_.begin(), made_.begin() + outer_);
     if (!stage_.host && outer_ > 0 && nesting_.lanes() && levels_[outer_ - 1].axis == nesting_.lanes()->axis &&
@@ -42,6 +47,13 @@ class NestingWriter {
   }
 
  private:
+  // Whether it unrolls a whole reduction axis, which then needs no split.
+  bool is_window(const Level& level) const {
+    const WorkAxis& axis = work_.axes[level.axis];
+    return level.axis >= work_.rank && level.kind == LoopKind::unrolled && axis.is_constant &&
+           level.count == axis.extent;
+  }
+
   // Cuts the loops over some axes, the first of which has this number, into their levels. Gives each one's outermost.
   SizedLoops cut(const Tensor& tensor, const SizedLoops& loops, int first) {
     SizedLoops outermost;
@@ -58,10 +70,7 @@ class NestingWriter {
         rest = {scheduler_.fuse(tensor, parts), 1};
         for (const SizedLoop& part : parts) rest.extent *= part.extent;
       }
-      // A window is unrolled as it is.
-      const bool is_window =
-          first > 0 && own.size() == 2 && levels_[own[0]].kind == LoopKind::unrolled && levels_[own[1]].count == 1;
-      if (is_window) own.pop_back();
+      if (is_window(levels_[own[0]])) own.resize(1);
       for (const size_t k : own) {
         made_[k] = rest;
         if (k != own.back()) {
@@ -112,63 +121,80 @@ class NestingWriter {
 
   const Scheduler& scheduler_;
   const StagePlan& stage_;
+  const Workload& work_;
   const Nesting& nesting_;
   const std::vector<Level>& levels_;
   SizedLoops made_;  // By level.
-  int64_t outer_;    // The levels outside all that reduce, or are unrolled or vectorized.
+  int64_t outer_;
 };
 
-// The axis whose unrolled steps make squares with the lanes, if that is all there is to the nesting of a map.
-std::optional<int> transposed_axis(const StagePlan& stage, const Workload& work, const Nesting& nesting) {
-  const Level* lanes = nesting.lanes();
-  if (!stage.is_map() || !lanes || lanes->axis != last_long_axis(stage.tensor) || nesting.fused > 0 ||
-      std::ranges::count(nesting.levels, LoopKind::unrolled, &Level::kind) != 1) {
-    return {};
+// For a map that reads far apart along its last axis: another long axis, along which it reads densely.
+std::optional<int> transposed_axis(const Workload& work, int last, int64_t least_extent) {
+  if (last < 1 || work.axes[last].extent < least_extent) return {};
+  for (const Stream& stream : work.streams) {
+    for (int d = last - 1; d >= 0 && std::abs(stream.along[last].distance) > 1; --d) {
+      if (work.axes[d].extent >= least_extent && stream.along[d] == Motion{1}) return d;
+    }
   }
-  const Level& rows = nesting.levels.end()[-2];
-  const auto is_turned = [&](const Stream& stream) {
-    return stream.along[rows.axis].distance == 1 && std::abs(stream.along[lanes->axis].distance) > 1;
-  };
-  return rows.count == lanes->count && std::ranges::any_of(work.streams, is_turned) ? std::optional(rows.axis)
-                                                                                    : std::nullopt;
+  return {};
 }
 
 // Vectors that are narrower than a cache line cannot be streamed from square tiles. So a block is transposed in the
 // cache, and then written out in whole lines.
-SizedLoops transpose_through_blocks(const Scheduler& scheduler, const Tensor& tensor, int across, const Level& lanes) {
+SizedLoops transpose_through_blocks(const Scheduler& scheduler, const Tensor& tensor, int across, int64_t lanes) {
+  const int last = last_long_axis(tensor);
   const Location where = scheduler.where;
   const Stage stage = scheduler.s[tensor];
   const int64_t line = scheduler.target.caches.line_bytes / byte_size(tensor.dtype());
   const Tensor block = scheduler.s.cache_write(tensor, "block", where);
   SizedLoops loops = own_loops(tensor);
   const auto [step, row] = scheduler.split(tensor, loops[across], line);
-  const auto [strip, column] = scheduler.split(tensor, loops[lanes.axis], block_columns);
+  const auto [strip, column] =
+      scheduler.split(tensor, loops[last], loops[last].extent % line == 0 ? block_columns : skewed_block_columns);
   const auto [lines, lane] = stage.split(column, line, {}, where);
-  loops.erase(loops.begin() + lanes.axis);
+  loops.erase(loops.begin() + last);
   loops.erase(loops.begin() + across);
   loops.insert(loops.end(), {strip, step});
   stage.reorder(axes_of(loops, {row, lines, lane}), where).vectorize(lane, where);
   scheduler.s[block].compute_at(stage, step.axis, where).storage_align(block.axis(across), 2 * line, line, where);
-  scheduler.transpose_in_tiles(block, across, lanes.axis, lanes.count);
+  scheduler.transpose_in_tiles(block, across, last, lanes);
   return loops;
+}
+
+// While a row is worked on in the nearest cache, nothing else would keep memory busy.
+void prefetch_next_row(const Scheduler& scheduler, const StagePlan& root, int kept) {
+  const Caches& caches = scheduler.target.caches;
+  const StagePlan& longest = **std::ranges::max_element(
+      root.attached, {}, [](const StagePlan* each) { return each->iterations() * each->cost; });
+  if (!is_far_output(root) || longest.depth != kept || longest.cost < long_chain) return;
+  for (const Expr& read : longest.reads) {
+    const Tensor source = tensor_of(read);
+    const int64_t row_bytes = stride_of(read, longest.formula.axes[kept - 1]).value_or(0) * byte_size(read->type);
+    if (source->formula.is_input() && row_bytes >= caches.line_bytes && row_bytes <= caches.l1_bytes / 2) {
+      scheduler.s[root.tensor].prefetch(source, root.tensor.axis(kept - 1), 1, scheduler.where);
+      return;
+    }
+  }
 }
 
 }  // namespace
 
 SizedLoops schedule_as(const Scheduler& scheduler, const StagePlan& stage, const Nesting& nesting) {
-  const Target& target = scheduler.target;
-  const bool may_use_blocks = target.vector_bytes < target.caches.line_bytes && is_far_output(stage) &&
-                              stage.attached.empty() && stage.in_bands.empty() && stage.tensor->types.size() == 1;
-  if (const auto across = transposed_axis(stage, scheduler.plan.ranking_of(stage).work, nesting);
-      across && may_use_blocks) {
-    return transpose_through_blocks(scheduler, stage.tensor, *across, nesting.levels.back());
-  }
   return NestingWriter(scheduler, stage, nesting).run();
 }
 
 SizedLoops schedule_in_rows(const Scheduler& scheduler, const StagePlan& root) {
   if (!root.attached.empty() && root.attached[0]->place == StagePlan::Place::in_steps) {
     return schedule_in_steps(scheduler, root, *root.attached[0]);
+  }
+  const Target& target = scheduler.target;
+  if (target.vector_bytes < target.caches.line_bytes && root.is_map() && is_far_output(root) && root.attached.empty() &&
+      root.tensor->types.size() == 1) {
+    const Workload& work = scheduler.plan.ranking_of(root).work;
+    const int last = last_long_axis(root.tensor);
+    const int64_t lanes = work.lanes_along(last, target.vector_bytes);
+    if (const std::optional<int> across = transposed_axis(work, last, lanes))
+      return transpose_through_blocks(scheduler, root.tensor, *across, lanes);
   }
   const Schedule& s = scheduler.s;
   int kept = 0;
@@ -178,6 +204,7 @@ SizedLoops schedule_in_rows(const Scheduler& scheduler, const StagePlan& root) {
     kept = std::max(kept, producer->depth);
   }
   SizedLoops outer = schedule_as(scheduler, root, scheduler.plan.ranking_of(root).best(kept));
+  if (kept > 0) prefetch_next_row(scheduler, root, kept);
   if (kept > 0) outer.resize(kept);  // Threads further in would leave the attached stages to one of them.
   return outer;
 }

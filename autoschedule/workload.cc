@@ -8,7 +8,7 @@
 namespace taut::detail {
 namespace {
 
-// Lookups are taken to land this many places apart, which is in another cache line.
+// Lookups are taken to land about this many places apart, which is in another cache line.
 constexpr int64_t distance_of_lookups = 67;
 // Deeper expressions are not looked into, and neither are longer distances.
 constexpr int deepest_index = 40;
@@ -39,7 +39,8 @@ Motion divided(Motion a, int64_t divisor, Op op) {
 
 class MotionFinder {
  public:
-  explicit MotionFinder(Axis axis) : axis_(std::move(axis)) {}
+  // Each axis has a number of its own, so that lookups along two of them do not seem to meet.
+  explicit MotionFinder(Axis axis, int64_t number = 0) : axis_(std::move(axis)), number_(number) {}
 
   Motion of(const Expr& e) {
     if (!uses(e, axis_)) return {};
@@ -54,7 +55,7 @@ class MotionFinder {
   Motion of_atom(const Expr& atom) {
     if (atom.same_as(axis_)) return {.distance = 1};
     if (!uses(atom, axis_)) return {};
-    if (atom->has_data) return {.distance = distance_of_lookups, .is_indexed = true};
+    if (atom->has_data) return {.distance = distance_of_lookups + number_, .is_indexed = true};
     if (atom->depth > deepest_index) return erratic;
     const Expr &first = atom->operands.front(), &last = atom->operands.back();
     if ((atom->op == Op::div || atom->op == Op::mod) && is_over_sizes(last)) {
@@ -69,6 +70,7 @@ class MotionFinder {
   }
 
   Axis axis_;
+  int64_t number_;
   std::unordered_map<Expr, Motion> known_;
 };
 
@@ -88,7 +90,7 @@ class StreamFinder {
       const int64_t bytes = byte_size(read->type);
       sources_.emplace_back(tensor, moving);
       streams.push_back({{}, {}, bytes, estimated_elements(tensor) * static_cast<double>(bytes), is_cold});
-      for (const Axis& axis : axes_) streams[k].along.push_back(MotionFinder(axis).of(moving));
+      for (int d = 0; d < std::ssize(axes_); ++d) streams[k].along.push_back(MotionFinder(axes_[d], d).of(moving));
     }
     streams[k].taps.push_back(tap);
   }
@@ -161,6 +163,7 @@ Workload workload_of(const GraphPlan& plan, const StagePlan& stage) {
                 .nodes = static_cast<int64_t>(stage.nodes),
                 .is_scan = stage.scan() != nullptr,
                 .has_borders = stage.has_borders,
+                .has_cases = stage.has_cases,
                 .has_fixed_ranges = std::ranges::all_of(formula.ranges(), is_fixed_range),
                 .may_regroup = stage.scan() ? algebra != Algebra::sequential : algebra == Algebra::commutative};
 

@@ -65,7 +65,7 @@ struct Workload {
   double operations = 0;  // For each iteration, in additions.
   double latency = 0;     // In cycles, from one state of a reduction or a scan to the next.
   int64_t value_bytes = 0, states = 0, nodes = 0;
-  bool is_scan = false, has_borders = false, has_fixed_ranges = true;
+  bool is_scan = false, has_borders = false, has_cases = false, has_fixed_ranges = true;
   bool may_regroup = false;  // Lanes may run along an axis that reduces.
 
   // The elements in one vector along an axis: of the values, or of the widest type that the lanes read.

@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "runtime/exhaustive.h"
+#include "runtime/mapped_pages.h"
 #include "te/tensor/definition.h"
 #include "te/tensor/saving.h"
 
@@ -28,6 +29,7 @@ class Fingerprinter {
       for (const Savable& part : saved.parts) add_numbers({number_of(part)});
       for (const Array& array : saved.arrays) {
         add(constants_.emplace_back(array).data(), array.size() * byte_size(array.dtype()));
+        release_pages(array);
       }
     }
     const XXH128_hash_t hash = XXH3_128bits_digest(&state_);

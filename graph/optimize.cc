@@ -115,7 +115,8 @@ std::vector<Rule> rules_for(const OptimizeOptions& options, const Target& target
 
 std::vector<Tensor> optimize(const std::vector<Tensor>& outputs, const OptimizeOptions& options, Location where) {
   const DefaultFloatSettings default_floats;
-  return keep_channels_last(rewrite(outputs, rules_for(options, find_target(options.cpu, where)), where));
+  const std::vector<Rule> rules = rules_for(options, find_target(options.cpu, where));
+  return keep_channels_last(rewrite(fold_normalizations(outputs, where), rules, where));
 }
 
 }  // namespace taut::graph

@@ -12,6 +12,9 @@ graph::Rule rule_in_place(const pattern::Pattern& pattern, const std::function<T
 // Whether it depends on no input.
 bool is_made_of_constants(const Tensor& tensor);
 
+// A pass of its own, since the other rules take a convolution apart before they come to what follows it.
+std::vector<Tensor> fold_normalizations(const std::vector<Tensor>& outputs, Location where);
+
 // A product of dequantized bytes -> the exact integer product, scaled afterwards.
 graph::Rule integer_products();
 

@@ -14,6 +14,8 @@
 #include <cerrno>
 #include <cstring>
 
+#include "runtime/mapped_pages.h"
+
 namespace taut::detail {
 namespace {
 
@@ -89,7 +91,7 @@ std::shared_ptr<char> map_data_file(const fs::path& model, const std::string& lo
   if (pages == MAP_FAILED) {
     throw Error(fmt::format("its data file {} cannot be read: {}", path.string(), std::strerror(reason)));
   }
-  return {static_cast<char*>(pages) + lead, [=](char* /*bytes*/) { munmap(pages, lead + size); }};
+  return {static_cast<char*>(pages) + lead, MappedPages{pages, static_cast<size_t>(lead + size)}};
 }
 
 }  // namespace taut::detail

@@ -128,10 +128,10 @@ TEST(AutoSchedule, StreamsOnlyLargeOutputsThatNothingReads) {
 }
 
 TEST(AutoSchedule, UnrollsTheRowsOfAStencil) {
-  const Tensor x = placeholder({13, 72}, u16, "X");
-  const Tensor across = compute({13, 70}, [&](Expr i, Expr j) { return x(i, j) + x(i, j + 2); }, "across");
+  const Tensor x = placeholder({131, 72}, u16, "X");
+  const Tensor across = compute({131, 70}, [&](Expr i, Expr j) { return x(i, j) + x(i, j + 2); }, "across");
   const Tensor down =
-      compute({11, 70}, [&](Expr i, Expr j) { return across(i, j) + across(i + 1, j) + across(i + 2, j); }, "down");
+      compute({129, 70}, [&](Expr i, Expr j) { return across(i, j) + across(i + 1, j) + across(i + 2, j); }, "down");
   const Schedule s = scheduled({down});
   EXPECT_THAT(entry(s, "across"), HasSubstr("inline"));
   EXPECT_THAT(entry(s, "down"), HasSubstr("i0_inner (unrolled)"));
