@@ -1,4 +1,5 @@
 // The automatic schedule of each kernel in bench/kernels against its hand-written one, in turns on one thread.
+// With --check it fails if that takes over 1.5 times as long on one of them, or 1.15 times on all together.
 #include <taut/taut.h>
 
 #include <algorithm>
@@ -110,7 +111,12 @@ double compare(const char* name, const Definition& kernel,
 
 }  // namespace
 
-int main() {
+int main(int count, char** arguments) {
+  const bool checks = count == 2 && std::string_view(arguments[1]) == "--check";
+  if (count > 1 && !checks) {
+    std::fputs("usage: scripts/bench auto_schedule [--check]\n", stderr);
+    return 2;
+  }
   setenv("TAUT_NUM_THREADS", "1", 1);
   find_target();  // Starts LLVM, which is not part of what is timed.
   std::printf("| Kernel | Automatic, ms | By hand, ms | Ratio | `auto_schedule`, ms |\n|---|---|---|---|---|\n");
@@ -139,5 +145,7 @@ int main() {
   };
   double logarithms = 0;
   for (const double ratio : ratios) logarithms += std::log(ratio);
-  std::printf("| Geometric mean | | | %.2f | |\n", std::exp(logarithms / ratios.size()));
+  const double together = std::exp(logarithms / ratios.size());
+  std::printf("| Geometric mean | | | %.2f | |\n", together);
+  return checks && (together > 1.15 || std::ranges::max(ratios) > 1.5) ? 1 : 0;
 }

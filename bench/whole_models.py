@@ -1,7 +1,12 @@
-"""Races whole models against ONNX Runtime and OpenVINO. A ratio is Taut's figure over that of the better peer."""
+"""Races whole models against ONNX Runtime and OpenVINO. A ratio is Taut's figure over that of the better peer.
+
+Three more races have names of their own: `generation` against llama.cpp, `inductor` for torch.compile, and `kernels` for
+the automatic schedule against hand-written ones.
+"""
 
 import argparse
 import functools
+import itertools
 import json
 import os
 import re
@@ -16,7 +21,8 @@ from typing import Any
 
 import numpy as np
 
-sys.path.append(str(Path(__file__).parents[1] / "tests/python/models"))
+ROOT = Path(__file__).parents[1]
+sys.path.append(str(ROOT / "tests/python/models"))
 
 Feed = dict[str, Any]
 Run = Callable[[Feed], list[Any]]
@@ -27,6 +33,7 @@ OTHER_SIZES: dict[str, Callable[[str, Any], Any]] = {
     "minilm": lambda _name, array: np.concatenate([array, array])[:, :50],
     "smollm2": lambda name, array: array[:, :, :9] if name.startswith("past") else array,
 }
+TORCH_MODELS = {"inference": ["ResNet-18", "MiniLM", "SmolLM2-135M"], "training": ["ResNet-18", "MiniLM"]}
 MOST_TOGETHER, MOST_FOR_ONE, MOST_IF_SYMBOLIC, MOST_IF_COLD, SECONDS_THAT_WILL_DO = 0.85, 1.05, 1.1, 2, 1
 
 
@@ -127,9 +134,58 @@ def race(name: str, folder: Path, misses: list[str]) -> list[float]:
     return ratios
 
 
+def race_models(names: list[str], folder: Path, misses: list[str]) -> None:
+    print(
+        "| Model | Taut / ONNX Runtime / OpenVINO, ms | 1 thread | 2 threads | Symbolic | First result: cold / cached / ONNX Runtime, s | Peak MiB: Taut / ONNX Runtime |"
+    )
+    print("|---" * 7 + "|")
+    together = [statistics.geometric_mean(column) for column in zip(*(race(name, folder, misses) for name in names))]
+    cells = [marked(misses, "together", f"{k + 1} threads", ratio, MOST_TOGETHER) for k, ratio in enumerate(together)]
+    print(f"| Together | | {cells[0]} | {cells[1]} | | | |\n")
+
+
+def race_generation(folder: Path, misses: list[str]) -> None:
+    import generation
+    import zoo
+
+    print("| 128 tokens | Threads | Taut, s | llama.cpp, s | Ratio |\n|---|---|---|---|---|")
+    for (name, precision), threads in itertools.product(generation.PRECISIONS.items(), (1, 2)):
+        path, _ = zoo.made(folder, name)
+        ours, peer = generation.seconds_of_taut(path, threads), generation.seconds_of_llama(path, precision, threads)
+        ratio = marked(misses, name, f"generation on {threads} threads", ours / peer, MOST_FOR_ONE)
+        print(f"| {name} | {threads} | {ours:.2f} | {peer:.2f} | {ratio} |", flush=True)
+    print()
+
+
+def race_inductor(_folder: Path, misses: list[str]) -> None:
+    print("| `torch.compile` | Taut, ms | Inductor, ms | Ratio |\n|---|---|---|---|")
+    for mode, names in TORCH_MODELS.items():
+        ratios = []
+        for name in names:
+            command = [sys.executable, str(ROOT / "bench/torch/run_time.py"), name, mode]
+            report = subprocess.check_output(command, env=os.environ | {"TAUT_NUM_THREADS": "1"})
+            ours, peer = json.loads(report.splitlines()[-1])
+            ratios.append(ours / peer)
+            print(f"| {name}, {mode} | {ours * 1e3:.1f} | {peer * 1e3:.1f} | {ratios[-1]:.2f} |", flush=True)
+        print(f"| Together | | | {marked(misses, 'torch.compile', mode, statistics.geometric_mean(ratios), 1)} |")
+    print()
+
+
+def race_kernels(_folder: Path, misses: list[str]) -> None:
+    sys.stdout.flush()
+    if subprocess.run([ROOT / "scripts/bench", "auto_schedule", "--check"], check=False).returncode != 0:
+        misses.append("kernels: the automatic schedule misses its target, or its benchmark failed")
+
+
+OTHER_RACES = {"generation": race_generation, "inductor": race_inductor, "kernels": race_kernels}
+
+
 def main() -> int:
+    everything = [*MODELS.split(), *OTHER_RACES]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", default=MODELS.split(), help=f"by default: {MODELS}")
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", default=everything, help=f"by default: {' '.join(everything)}"
+    )
     parser.add_argument("--check", action="store_true", help="fail if a target is missed")
     parser.add_argument("--folder", type=Path, default=Path(os.environ.get("TAUT_BUILD_DIR", "build")) / "models")
     parser.add_argument("--start", nargs=2, help=argparse.SUPPRESS)
@@ -138,17 +194,12 @@ def main() -> int:
         start_here(arguments.start[0], Path(arguments.start[1]))
         return 0
 
-    print(
-        "| Model | Taut / ONNX Runtime / OpenVINO, ms | 1 thread | 2 threads | Symbolic | First result: cold / cached / ONNX Runtime, s | Peak MiB: Taut / ONNX Runtime |"
-    )
-    print("|---" * 7 + "|")
     misses: list[str] = []
-    together = [
-        statistics.geometric_mean(column)
-        for column in zip(*(race(name, arguments.folder, misses) for name in arguments.names))
-    ]
-    cells = [marked(misses, "together", f"{k + 1} threads", ratio, MOST_TOGETHER) for k, ratio in enumerate(together)]
-    print(f"| Together | | {cells[0]} | {cells[1]} | | | |")
+    if models := [name for name in arguments.names if name not in OTHER_RACES]:
+        race_models(models, arguments.folder, misses)
+    for name in arguments.names:
+        if name in OTHER_RACES:
+            OTHER_RACES[name](arguments.folder, misses)
     print("", *misses, f"{len(misses)} targets are missed", sep="\n")
     return int(arguments.check and bool(misses))
 

@@ -14,8 +14,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-#: A function, and what makes its inputs for a batch size.
-Model = tuple[Callable[..., Any], Callable[[int], tuple[Any, ...]]]
+#: A function, what makes its inputs for a batch size, and the module that has its weights.
+Model = tuple[Callable[..., Any], Callable[[int], tuple[Any, ...]], Any]
 
 LEAST_RATIO = 3
 TOLERANCE = 1e-4  # Of the largest element of the output.
@@ -26,7 +26,7 @@ def resnet() -> Model:
     import torch
 
     model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
-    return model, lambda batch: (torch.randn(batch, 3, 224, 224),)
+    return model, lambda batch: (torch.randn(batch, 3, 224, 224),), model
 
 
 def minilm() -> Model:
@@ -39,7 +39,7 @@ def minilm() -> Model:
         lengths = torch.randint(64, 128, (batch, 1))
         return torch.randint(30000, (batch, 128)), (torch.arange(128) < lengths).long()
 
-    return lambda tokens, mask: model(tokens, attention_mask=mask).last_hidden_state, inputs
+    return lambda tokens, mask: model(tokens, attention_mask=mask).last_hidden_state, inputs, model
 
 
 def smollm() -> Model:
@@ -48,7 +48,11 @@ def smollm() -> Model:
 
     name = "HuggingFaceTB/SmolLM2-135M-Instruct"
     model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32).eval()
-    return lambda tokens: model(tokens, use_cache=False).logits, lambda batch: (torch.randint(49000, (batch, 32)),)
+    return (
+        lambda tokens: model(tokens, use_cache=False).logits,
+        lambda batch: (torch.randint(49000, (batch, 32)),),
+        model,
+    )
 
 
 MODELS = {"ResNet-18": resnet, "MiniLM": minilm, "SmolLM2-135M": smollm}
@@ -69,7 +73,7 @@ def measure(name: str, backend: str, batches: list[int]) -> dict[str, float]:
 
     torch.manual_seed(0)
     torch.set_grad_enabled(False)
-    model, make_inputs = MODELS[name]()
+    model, make_inputs, _ = MODELS[name]()
     compiled = torch.compile(model, backend=backend, options={"fallback": False} if backend == "taut" else None)
     figures = {"error": 0.0}
     for batch in batches:

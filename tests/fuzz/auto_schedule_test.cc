@@ -35,7 +35,7 @@ void expect_right_after_auto_schedule(RandomProgram& program, int64_t cache_byte
   try {
     // With a tiny cache, even these tensors meet the rules for large ones.
     Target target = find_target();
-    target.caches.l2_bytes = cache_bytes;
+    target.caches = {.l1_bytes = cache_bytes / 8, .l2_bytes = cache_bytes, .l3_bytes = 8 * cache_bytes};
     detail::Precomputation ahead;
     detail::schedule_free_stages(program.schedule, target, ahead, Location::current());
     choices = program.schedule.trace().as_cpp();
@@ -76,7 +76,7 @@ Tensor next_layer(const Tensor& x, Choices& choose, RandomProgram& program) {
     return program.inputs.emplace_back(placeholder(shape, x.dtype()));
   };
   const int64_t other = choose.among({1, 3, 16, 21, 70});
-  switch (choose.below(12)) {
+  switch (choose.below(15)) {
     case 0: return op::matmul(x, operand({width, other}));
     case 1: return op::matmul(x, op::transpose(operand({1, other, width}), {0, 2, 1}));
     case 2:
@@ -95,6 +95,17 @@ Tensor next_layer(const Tensor& x, Choices& choose, RandomProgram& program) {
         return x(b, max(i - 1, 0), j) * x(b, i, j) / (abs(x(b, i, j)) % 7 + 1);
       });
     case 10: return op::reduce_sum(x, {1}, {.keep_dims = true});
+    case 11: return op::matmul(op::transpose(x, {0, 2, 1}), x);
+    case 12: {
+      const Tensor w = operand({*x.shape()[1].as_int(), other});
+      return compute({x.shape()[0], width, other}, [&](Expr b, Expr i, Expr j) {
+        const Axis k = reduce_axis(min(i + 1, x.shape()[1]), "k");
+        return sum(x(b, k, i) * w(k, j), {k});
+      });
+    }
+    case 13:
+      return compute({x.shape()[0], x.shape()[1] * width, 3},
+                     [&](Expr b, Expr i, Expr c) { return x(b, i / width, i % width) + cast(x.dtype(), c); });
     default: return op::reshape(x, {x.shape()[0], width, x.shape()[1]});
   }
 }
@@ -110,7 +121,9 @@ TEST(AutoScheduleFuzzer, RandomLayersAreRight) {
                                                         choose.among({2, 9, 17, 66}), choose.among({5, 16, 35, 70})},
                                                        DType::i32));
     if (!x.shape()[0].as_int()) program.given.sizes = {{x.shape()[0], 37}};
-    for (int layers = choose.between(1, 4); layers > 0; --layers) x = next_layer(x, choose, program);
+    for (int layers = choose.between(1, 4); layers > 0; --layers) {
+      if (std::max(*x.shape()[1].as_int(), *x.shape()[2].as_int()) <= 100) x = next_layer(x, choose, program);
+    }
     program.outputs = {x};
     program.schedule = Schedule({x});
     program.script = graph::to_string({x});

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import random
+import re
 import resource
 import signal
 import time
@@ -153,3 +154,23 @@ def test_a_whole_kernel_serves_only_the_same_weights_and_keeps_its_names(folder)
     run_model(weights + 1)
     assert len(entries(folder)) > 1
     Path(f"/tmp/perf-{os.getpid()}.map").unlink()
+
+
+def resident_bytes_of(path):
+    mappings = re.findall(rf"{re.escape(str(path))}\n(?:.*\n)*?Rss: +(\d+) kB", Path("/proc/self/smaps").read_text())
+    assert mappings
+    return sum(map(int, mappings)) << 10
+
+
+def test_mapped_weights_take_no_memory_once_they_are_packed(folder, tmp_path):
+    model = text_model(
+        "(float[8, 2048] x) => (float[8, 2048] y) { p = MatMul(x, u)  q = MatMul(p, v)  y = MatMul(q, w) }"
+    )
+    matrices = [np.roll(np.eye(2048, dtype="f"), k, 1) * k for k in (1, 2, 3)]  # More than one batch takes.
+    model.graph.initializer.extend(map(onnx.numpy_helper.from_array, matrices, "uvw"))
+    onnx.save(model, tmp_path / "model.onnx", save_as_external_data=True, location="weights")
+    x = np.arange(8 * 2048, dtype="f").reshape(8, 2048)
+    for _ in "compiled", "from the cache":
+        session = taut.onnx.Session(tmp_path / "model.onnx")
+        np.testing.assert_array_equal(session.run(None, {"x": x})[0], np.roll(x, 6, 1) * 6)
+        assert resident_bytes_of(tmp_path / "weights") < 1 << 20

@@ -162,3 +162,33 @@ def test_dequantized_products_are_taken_in_integers(layer, cpu):
     outputs = taut.graph.optimize(graph.outputs, cpu=cpu)
     assert any(str(tensor.dtype()) == "i32" for tensor in taut.Schedule(outputs).tensors())
     assert_same(values_of(graph.inputs, outputs, [x]), by_onnxruntime(model, {"x": x}))
+
+
+def statistics_of(channels):
+    return [taut.constant(values) for values in (*noise(3, channels, seed=5), noise(channels, seed=6) ** 2 + 0.1)]
+
+
+@pytest.mark.parametrize("offset", [None, (20, 1, 1), (7,), (2, 1, 1, 1)])
+@pytest.mark.parametrize("axis", [1, 3])
+def test_a_normalization_after_a_convolution_keeps_its_values(offset, axis):
+    image = noise(1, 6, 7, 7)
+    x = taut.placeholder(image.shape, "float32", "x")
+    y = op.conv(x, taut.constant(noise(20, 3, 3, 3)), groups=2, pad_before=[1, 1], pad_after=[1, 1])
+    if offset:
+        y = op.add(y, taut.constant(noise(*offset)))
+    y = op.batch_norm(y, *statistics_of(int(y.shape()[axis])), axis=axis, epsilon=0.01)
+    optimized = taut.graph.optimize([y])
+    (expected,), (got,) = values_of([x], [y], [image], scheduled=False), values_of([x], optimized, [image])
+    np.testing.assert_allclose(got, expected, atol=1e-5 * abs(expected).max())
+
+
+def test_a_normalization_goes_into_the_weights_unless_the_convolution_has_another_use():
+    x = taut.placeholder((1, 2, 7, 7), "float32", "x")
+    y = op.conv(x, taut.constant(noise(2, 2, 1, 1)))  # Too narrow for any other rule.
+    z = op.batch_norm(y, *statistics_of(2))
+    alone, shared = taut.graph.optimize([z]), taut.graph.optimize([z, op.relu(y)])
+    scaled_weights = taut.pattern.is_op("conv", [taut.pattern.wildcard(), taut.pattern.is_op("multiply")])
+    assert len(taut.graph.find_all(alone, scaled_weights)) == 1
+    assert not taut.graph.find_all(shared, scaled_weights)
+    assert len(taut.graph.find_all(shared, taut.pattern.is_op("conv"))) == 1
+    assert not taut.graph.find_all(shared, taut.pattern.is_op("batch_norm"))

@@ -16,7 +16,7 @@ from onnx_suite import BUILD
 
 TOLERANCE = 1e-4
 # Where activations are rounded to 8 bits, one last bit before the rounding is a whole step after it.
-TOLERANCES = {"minilm-int8": 5e-2, "resnet18-int8": 5e-2, "smollm2-4bit": 5e-2}
+TOLERANCES = {"minilm-int8": 5e-2, "resnet18-int8": 5e-2, "smollm2-f16": 5e-2, "smollm2-4bit": 5e-2}
 
 
 def size_gather(folder):

@@ -152,12 +152,12 @@ def whisper_decoder(path):
     return export(path, whisper, inputs, step, dynamic_shapes=open_lengths(inputs))
 
 
-def smollm2(path):
+def smollm2(path, dtype="float32"):
     import torch
     import transformers
 
     name = "HuggingFaceTB/SmolLM2-135M-Instruct"
-    network = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+    network = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=getattr(torch, dtype))
     ids = tokens(129, 49000)
     inputs = {"token": ids[:, -1:], **named("past", network(torch.from_numpy(ids[:, :-1])).past_key_values)}
 
@@ -230,6 +230,7 @@ MAKERS = {
     "whisper-encoder": whisper_encoder,
     "whisper-decoder": whisper_decoder,
     "smollm2": smollm2,
+    "smollm2-f16": lambda path: smollm2(path, "float16"),
     "smollm2-4bit": smollm2_4bit,
     "detr": detr,
     "piper": piper,
