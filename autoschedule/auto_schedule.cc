@@ -1,5 +1,6 @@
-// A schedule by rule, in two steps. A GraphPlan says where each stage is computed. Then each root stage, with all that
-// is attached to it, gets its loops: in tiles if it is a contraction or follows one, and otherwise in rows.
+// A schedule in two steps. A GraphPlan says where each stage is computed. Then each root stage, with all that is
+// attached to it, gets the loops that the cost model finds cheapest: a tile of registers if it is a contraction or
+// follows one, and otherwise a Nesting.
 #include <taut/auto_schedule.h>
 
 #include "autoschedule/estimates.h"

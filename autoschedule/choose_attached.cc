@@ -83,8 +83,10 @@ void attach_in_rows(StagePlan& stage, const GraphPlan& plan, Rows size) {
   const auto root_of = [](StagePlan* reader) { return reader->host ? reader->host : reader; };
   StagePlan& root = *root_of(stage.uses[0].reader);
   for (const StagePlan::Use& use : stage.uses) {
-    if (root_of(use.reader) != &root || use.reader->place == StagePlan::Place::in_steps || is_in_step_with_others(root))
+    if (root_of(use.reader) != &root || use.reader->place == StagePlan::Place::in_steps ||
+        is_in_step_with_others(root)) {
       return;
+    }
     depth = std::min({depth, use.reader->depth, shared_axes(stage, use)});
   }
   while (is_read_shifted(stage) && depth > 0 && stage.iterations(depth) < shortest_shifted_row) --depth;

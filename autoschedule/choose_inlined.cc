@@ -3,6 +3,7 @@
 //   C(i) = B(i) * 2                       each element of B is read once, so B is inlined
 //   C(i) = B(i) + B(i + 1)                read twice: inlined if B is a few additions, and stored if it has an exp
 //   C(i, j) = sum of B(i, k) * W(k, j)    read once for each j: stored, unless it is a plain copy
+//   C(i, j) = B(j, i / 3)                 reordered, padded or read in cases: whichever the cost model finds cheaper
 //
 // It goes consumers first, so a stage's readers are decided by its turn, and its uses are those of stages with loops.
 #include <ranges>
@@ -20,7 +21,8 @@ constexpr double cost_of_storing = 12;
 constexpr size_t most_nodes = 1000;
 constexpr size_t most_copies = 16;
 constexpr double least_priced_work = 1 << 14;  // In evaluations.
-constexpr double price_of_guards = 1.5, cycles_to_pass_a_byte = 1.0 / 16;
+constexpr double cycles_to_pass_a_byte = 1.0 / 16, cycles_to_mask_a_byte = 1.0 / 3;
+constexpr size_t most_priced_reads = 32;
 // A dot product of this many terms fills its vectors.
 constexpr int64_t long_depth = 16;
 
@@ -85,8 +87,8 @@ bool can_price(const StagePlan& stage, double evaluations) {
   const auto is_plain = [&](const StagePlan::Use& use) {
     const StagePlan& reader = *use.reader;
     const bool is_looked_up = std::ranges::any_of(indices_of(use.read), [](const Expr& e) { return e->has_data; });
-    return reader.is_free && !is_looked_up && !is_contraction(reader) && !feeds_steps(reader) &&
-           !(reader.reduces() && stage.has_borders && evaluations > 1);
+    return reader.is_free && reader.reads.size() <= most_priced_reads && !is_looked_up && !is_contraction(reader) &&
+           !feeds_steps(reader) && !(reader.reduces() && stage.has_borders && evaluations > 1);
   };
   return estimated_elements(stage.tensor) * evaluations >= least_priced_work && !stage.is_epilogue &&
          std::ranges::all_of(stage.uses, is_plain);
@@ -163,17 +165,20 @@ class InliningPlanner {
   // Its sources have not had their turn, and are taken to be stored.
   bool is_cheaper_inlined(const StagePlan& stage, const std::vector<StagePlan::Use>& through) {
     // What keeps the order of its source can be computed near its one reader, and then never leaves the cache.
-    const bool stays_near =
-        !has_own_order(stage) &&
-        std::ranges::count(stage.uses, stage.uses[0].reader, &StagePlan::Use::reader) == std::ssize(stage.uses);
+    const auto is_in_step = [&](const StagePlan::Use& use) {
+      return use.reader == stage.uses[0].reader && !divides_an_index(use);
+    };
+    const bool stays_near = !has_own_order(stage) && std::ranges::all_of(stage.uses, is_in_step);
     const auto cycles = [&](const StagePlan& trial) {
       const Nesting& best = plan_.ranking_of(workload_of(plan_, trial)).best();
       return stays_near ? best.instructions : best.cycles;
     };
     StagePlan alone = stage;
     alone.reads = find_all(stage.formula.expressions(), Op::read);
-    // What is read only in some cases is computed under a guard.
-    double stored = cycles(alone) * (std::ranges::any_of(stage.uses, is_by_choice) ? price_of_guards : 1), inlined = 0;
+    const double bytes = estimated_elements(stage.tensor) * stage.tensor->bytes_per_element();
+    double stored = cycles(alone) + (stays_near ? cycles_to_pass_a_byte * bytes : 0), inlined = 0;
+    // What is read only in some cases is computed under a mask.
+    if (std::ranges::any_of(stage.uses, is_by_choice)) stored += cycles_to_mask_a_byte * bytes;
     std::unordered_set<const StagePlan*> priced;
     for (const StagePlan::Use& first : stage.uses) {
       if (!priced.insert(first.reader).second) continue;
@@ -187,9 +192,7 @@ class InliningPlanner {
       }
       inlined += cycles(reader);
     }
-    return inlined <= stored + (stays_near ? cycles_to_pass_a_byte * estimated_elements(stage.tensor) *
-                                                 stage.tensor->bytes_per_element()
-                                           : 0);
+    return inlined <= stored;
   }
 
   void inline_into_readers(StagePlan& stage) {

@@ -108,8 +108,9 @@ class ContractionScheduler {
     const auto [lines, line] = s_[packed].split(packed.axis(0), strips_copied_together, {}, where_);
     s_[packed].reorder({packed.axis(last - 1), line}, where_).vectorize(packed.axis(last), where_);
     share_copy(packed);
-    if (const StagePlan* plan = scheduler_.plan.find(source); plan && plan->is_constant)
+    if (const StagePlan* plan = scheduler_.plan.find(source); plan && plan->is_constant) {
       scheduler_.precomputed.push_back(packed);
+    }
   }
 
  private:

@@ -20,7 +20,8 @@ constexpr double overlapping_steps = 8;
 constexpr double cycles_to_fetch_a_node = 2;
 // An index that is divided takes these operations for one number, and for the lanes of a vector.
 constexpr double scalar_division = 12, vector_division = 64;
-constexpr double price_of_borders = 1.3;
+constexpr double price_of_borders = 1.3, price_of_waiting = 0.25;
+constexpr double operations_to_double = 4;  // One round of a scan in the lanes.
 // As in codegen/access.cc and lower/bundles.cc.
 constexpr int64_t most_shuffled_stride = 4, most_odd_columns = 7;
 
@@ -38,6 +39,11 @@ struct Ports {
   }
 };
 
+// The loads or the stores that some vectors take, and the operations that put their lanes in place.
+struct Moves {
+  double count, shuffles;
+};
+
 double real(int64_t count) { return static_cast<double>(count); }
 
 class BodyPricer {
@@ -50,17 +56,16 @@ class BodyPricer {
       vectors_ = std::ceil(real(lanes_->count) / real(native));
     }
     for (size_t k = 0; k < levels_.size(); ++k) {
-      if (levels_[k].kind == LoopKind::unrolled)
+      if (levels_[k].kind == LoopKind::unrolled) {
         (reduces(levels_[k]) ? chained_ : side_by_side_) *= real(levels_[k].count);
+      }
       if (levels_[k].is_loop()) depth_ = k + 1;
     }
   }
 
   double cycles() const {
-    const double copies = chained_ * side_by_side_;
-    Ports body{.operations =
-                   work_.operations * vectors_ * copies * (work_.operations >= long_chain ? 1 + (0.25 / vectors_) : 1)};
-    double outside = real(work_.nodes) * vectors_ * copies * cycles_to_fetch_a_node;
+    Ports body = arithmetic();
+    double outside = real(work_.nodes) * all_vectors() * cycles_to_fetch_a_node;
     for (const Stream& stream : work_.streams) {
       const bool is_result = &stream == work_.streams.data();
       const size_t depth = nesting_.depth_of(stream);
@@ -73,18 +78,26 @@ class BodyPricer {
         if (depth_ > 0 && stream.along[levels_[depth_ - 1].axis].run > 0) body.operations += divisions(stream);
       }
     }
-    if (lanes_ && work_.axes[lanes_->axis].is_divided) body.operations += vector_division * vectors_ * copies;
-    const double spilled =
-        std::max((vectors_ * side_by_side_ * real(work_.states)) + 2 - real(target_.vector_registers), 0.0);
-    body.add({.loads = 1, .stores = 1}, 2 * spilled * chained_);
-    if (work_.is_scan && lanes_ && reduces(*lanes_)) body.operations += 4 * std::log2(real(width_)) * vectors_ * copies;
     if (depth_ > 0) outside += cycles_to_start_a_loop * runs(depth_ - 1);
-    return ((body.cycles(latency()) * price_of_choices()) + cycles_to_loop) * runs(depth_) + outside;
+    return (((body.cycles(latency()) * price_of_choices()) + cycles_to_loop) * runs(depth_)) + outside;
   }
 
  private:
   bool reduces(const Level& level) const { return work_.axes[level.axis].reduces; }
   double runs(size_t depth) const { return nesting_.runs(depth); }
+
+  double all_vectors() const { return vectors_ * chained_ * side_by_side_; }
+
+  // With the loads and stores of any states that the registers cannot hold.
+  Ports arithmetic() const {
+    double operations = work_.operations;
+    if (operations >= long_chain) operations *= 1 + (price_of_waiting / vectors_);
+    if (lanes_ && work_.axes[lanes_->axis].is_divided) operations += vector_division;
+    if (work_.is_scan && lanes_ && reduces(*lanes_)) operations += operations_to_double * std::log2(real(width_));
+    const double registers = (vectors_ * side_by_side_ * real(work_.states)) + 2;
+    const double spills = 2 * chained_ * std::max(registers - real(target_.vector_registers), 0.0);
+    return {operations * all_vectors(), spills, spills};
+  }
 
   double latency() const {
     if (depth_ == 0 || !reduces(levels_[depth_ - 1])) return 0;
@@ -144,40 +157,43 @@ class BodyPricer {
 
   Ports accesses(const Stream& stream, bool are_stores) const {
     const Motion motion = lanes_ ? stream.along[lanes_->axis] : Motion();
-    const auto moves_of = [&](double count, double shuffles) {
-      return are_stores ? Ports{shuffles, 0, count} : Ports{shuffles, count, 0};
-    };
-    Ports ports;
-    if (!motion.moves()) return moves_of(real(std::ssize(starts_of(stream, true))), 0);
-
-    const double width = real(width_);
-    const int64_t stride = std::abs(motion.over(lanes_->step)), span = lanes_->step * lanes_->count;
-    const bool is_even = lanes_->step % motion.period == 0;
-    if (motion.is_indexed || span % motion.period != 0 || (motion.run > 0 && motion.run < span)) {
-      const bool has_instruction = target_.instructions.gather && stream.bytes >= 4 && motion.is_indexed;
-      const double addresses = motion.is_indexed ? 0 : vector_division;
-      ports.add(moves_of(width, addresses + (has_instruction ? 0 : 2 * width)),
-                real(std::ssize(starts_of(stream, true))));
-    } else if (is_even && stride <= 1) {
-      const double pieces = std::popcount(static_cast<uint64_t>(width_));
-      ports.add(moves_of(pieces, pieces - (motion.distance < 0 ? 0 : 1)), real(std::ssize(starts_of(stream, true))));
-    } else {
-      const std::vector<int64_t> starts = starts_of(stream, false);
-      for (size_t k = 0; k < starts.size();) {
-        const int64_t columns = is_even && may_bundle() ? bundle_at(starts, k, stride) : 1;
-        const auto [count, shuffles] = strided(columns, std::max<int64_t>(stride, 1), are_stores);
-        ports.add(moves_of(count, shuffles), chained_moves(stream));
-        k += columns;
+    const double starts = real(std::ssize(starts_of(stream, true))), width = real(width_);
+    Moves moves{starts, 0};
+    if (motion.moves()) {
+      const int64_t stride = std::abs(motion.over(lanes_->step)), span = lanes_->step * lanes_->count;
+      const bool is_even = lanes_->step % motion.period == 0;
+      const bool has_known_offsets = is_even || (span % motion.period == 0 && !motion.is_skewed);
+      if (motion.is_indexed) {
+        const bool has_instruction = target_.instructions.gather && stream.bytes >= 4;
+        moves = {starts * width, has_instruction ? 0 : 2 * starts * width};
+      } else if (!has_known_offsets || (motion.run > 0 && motion.run < span)) {
+        moves = {starts * width, starts * (vector_division + (2 * width))};
+      } else if (is_even && stride <= 1) {  // Seven lanes are pieces of four, two and one.
+        const double pieces = std::popcount(static_cast<uint64_t>(width_));
+        moves = {starts * pieces, starts * (motion.distance < 0 ? pieces : pieces - 1)};
+      } else {
+        moves = in_bundles(stream, std::max<int64_t>(stride, 1), is_even && may_bundle(), are_stores);
       }
+      // A vector that straddles a jump is done twice, under masks.
+      if (motion.run > span && motion.run % span != 0) {
+        const double straddling = (stride > 1 ? 72 : 24) * width * real(span) / real(motion.run);
+        moves.shuffles += starts * ((2 * scalar_division) + straddling);
+      }
+      moves = {moves.count * vectors_, moves.shuffles * vectors_};
     }
-    // A vector that straddles a jump is done twice, under masks.
-    if (motion.run > span && motion.run % span != 0) {
-      const double straddling = (stride > 1 ? 72 : 24) * width * real(span) / real(motion.run);
-      ports.operations += (2 * scalar_division + straddling) * real(std::ssize(starts_of(stream, true)));
+    return are_stores ? Ports{moves.shuffles, 0, moves.count} : Ports{moves.shuffles, moves.count, 0};
+  }
+
+  Moves in_bundles(const Stream& stream, int64_t stride, bool are_together, bool are_stores) const {
+    const std::vector<int64_t> starts = starts_of(stream, false);
+    Moves all{0, 0};
+    for (size_t k = 0; k < starts.size();) {
+      const int64_t columns = are_together ? bundle_at(starts, k, stride) : 1;
+      const Moves one = strided(columns, stride, are_stores);
+      all = {all.count + one.count, all.shuffles + one.shuffles};
+      k += columns;
     }
-    Ports all;
-    all.add(ports, vectors_);
-    return all;
+    return {all.count * chained_moves(stream), all.shuffles * chained_moves(stream)};
   }
 
   // A choice among the lanes guards the loads, and each step of a scan is several statements.
@@ -189,8 +205,9 @@ class BodyPricer {
   double chained_moves(const Stream& stream) const {
     double count = 1;
     for (const Level& level : levels_) {
-      if (level.kind == LoopKind::unrolled && reduces(level) && stream.along[level.axis].moves())
+      if (level.kind == LoopKind::unrolled && reduces(level) && stream.along[level.axis].moves()) {
         count *= real(level.count);
+      }
     }
     return count;
   }
@@ -205,15 +222,15 @@ class BodyPricer {
     return count == stride && count <= most_odd_columns ? count : static_cast<int64_t>(std::bit_floor<uint64_t>(count));
   }
 
-  // The loads or stores, and the shuffles, for a bundle of vectors whose lanes lie this far apart.
-  std::pair<double, double> strided(int64_t columns, int64_t stride, bool are_stores) const {
+  // For a bundle of vectors whose lanes lie this far apart.
+  Moves strided(int64_t columns, int64_t stride, bool are_stores) const {
     const double count = real(columns), width = real(width_);
     if (columns == 1) {
       const bool is_shuffled = !are_stores && stride <= most_shuffled_stride;
-      return is_shuffled ? std::pair(real(stride), 2 * real(stride)) : std::pair(width, 1.5 * width);
+      return is_shuffled ? Moves{real(stride), 2 * real(stride)} : Moves{width, 1.5 * width};
     }
     const double shuffles = count * (std::has_single_bit<uint64_t>(columns) ? std::log2(count) + 1 : count);
-    return columns == stride ? std::pair(count, shuffles) : std::pair(width, shuffles + width - count);
+    return columns == stride ? Moves{count, shuffles} : Moves{width, shuffles + width - count};
   }
 
   const Workload& work_;

@@ -32,7 +32,7 @@ struct Cache {
 std::array<Cache, 3> caches_of(const Target& target) {
   const auto share = [](double part, int64_t bytes) { return part * static_cast<double>(bytes); };
   return {{{share(0.9, target.caches.l1_bytes), 1, 1},
-           {share(0.75, target.caches.l2_bytes), 2, 6},
+           {share(0.75, target.caches.l2_bytes), 2.5, 6},
            {share(0.6, std::min(target.caches.l3_bytes, most_l3_bytes)), 5, 30}}};
 }
 

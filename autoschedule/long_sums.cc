@@ -7,7 +7,7 @@
 namespace taut::detail {
 namespace {
 
-constexpr int64_t block_steps = 512, least_shared_steps = 64;
+constexpr int64_t block_steps = 512, least_shared_terms = 64;
 // Where the rows are of unknown length, a block is a piece of each of several. Long pieces keep memory streaming, and
 // if the rows turn out to be short, they still share the cost of a block.
 constexpr int64_t block_rows = 16, block_row_steps = 256;
@@ -61,13 +61,14 @@ double count_of(const StagePlan& stage, const SizedLoops& steps) {
 }
 
 // Whether threads can share a stage's work only by taking blocks of its reduction.
-bool has_too_few_tasks(const StagePlan& stage, const SizedLoops& steps, int64_t tasks) {
+bool has_too_few_tasks(const StagePlan& stage, const SizedLoops& steps, const SumLoops& around) {
   const Formula& formula = stage.formula;
   const bool is_alone = !stage.host && !stage.is_in_blocks && stage.attached.empty() && stage.in_bands.empty();
-  return is_alone && stage.reduces() && tasks < enough_tasks / 2 && stage.iterations() >= least_parallel_work &&
+  return is_alone && stage.reduces() && around.tasks < enough_tasks / 2 && stage.iterations() >= least_parallel_work &&
          formula.combiner().algebra == Algebra::commutative && formula.values().size() == 1 &&
          std::ranges::all_of(formula.ranges(), is_fixed_range) &&
-         (is_long_sum(stage, steps) || count_of(stage, steps) >= 2 * least_shared_steps);
+         (is_long_sum(stage, steps) ||
+          count_of(stage, steps) * static_cast<double>(around.terms) >= 2 * least_shared_terms);
 }
 
 // Gives the partial sums, outermost first. A symbolic sum gets two, which serve for 2^27 steps.
@@ -77,9 +78,10 @@ std::vector<Tensor> factor_out_blocks(const Scheduler& scheduler, const StagePla
   const Stage total = s[stage.tensor];
   const bool may_be_longer = std::ranges::any_of(stage.formula.ranges(), is_symbolic);
 
-  const double share = is_shared && !may_be_longer ? count_of(stage, steps) / enough_tasks : block_steps;
-  const auto length = static_cast<int64_t>(std::clamp<double>(share, least_shared_steps, block_steps));
-  SizedLoop blocks = cut_into_blocks(scheduler, stage, steps, std::min(length, block_steps / terms));
+  const double share = count_of(stage, steps) * static_cast<double>(terms) / enough_tasks;
+  const double length =
+      is_shared && !may_be_longer ? std::clamp<double>(share, least_shared_terms, block_steps) : block_steps;
+  SizedLoop blocks = cut_into_blocks(scheduler, stage, steps, static_cast<int64_t>(length) / terms);
   std::vector<Tensor> partials{s.rfactor(stage.tensor, blocks.axis, scheduler.where)};
   while (blocks.extent > block_steps || (may_be_longer && partials.size() == 1)) {
     // The stage's only reduction loop is now the one over the newest partial sums.
@@ -122,7 +124,7 @@ bool is_long_contraction(const StagePlan& stage) {
 std::vector<SumLevel> sum_in_blocks(const Scheduler& scheduler, const StagePlan& stage, const SizedLoops& steps,
                                     const SumLoops& around) {
   std::vector<Tensor> tensors{stage.tensor};
-  if (const bool is_shared = has_too_few_tasks(stage, steps, around.tasks);
+  if (const bool is_shared = has_too_few_tasks(stage, steps, around);
       is_shared || is_long_sum(stage, steps, around.terms)) {
     std::ranges::copy(factor_out_blocks(scheduler, stage, steps, around.terms, is_shared), std::back_inserter(tensors));
   }

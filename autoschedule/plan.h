@@ -13,7 +13,7 @@
 #include <optional>
 #include <vector>
 
-#include "autoschedule/nesting.h"
+#include "autoschedule/ranking.h"
 #include "autoschedule/register_tile.h"
 #include "schedule/stage_data.h"
 

@@ -21,7 +21,7 @@ constexpr double cycles_to_copy_a_strip = 1;                    // For an elemen
 // A tile that keeps the multipliers this busy has no rival. Any other is compared with the stage's other nestings.
 constexpr double share_of_a_good_tile = 0.5;
 // Each kind of block makes more loops to compile, so it must save this much.
-constexpr double price_of_blocks = 1.05;
+constexpr double price_of_blocks = 1.08;
 
 // The pairs of a row axis and a column axis such that each is read along, and no read has both: (i, j) and (j, i) for
 // A(i, k) * B(k, j). A batch axis is in both reads, so it is in no pair. Later axes come first, and so win a tie.
@@ -36,8 +36,9 @@ std::vector<std::pair<int, int>> axes_with_reuse(const StagePlan& stage) {
   for (int column = stage.tensor.rank() - 1; column >= 0; --column) {
     // Lanes run in step. The rows of a triangle share the steps that they all have.
     if (std::ranges::any_of(stage.formula.ranges(),
-                            [&](const ReduceRange& range) { return uses(range.extent(), axes[column]); }))
+                            [&](const ReduceRange& range) { return uses(range.extent(), axes[column]); })) {
       continue;
+    }
     for (int row = stage.tensor.rank() - 1; row >= 0; --row) {
       const auto has_both = [&](const Expr& read) { return uses(read, axes[row]) && uses(read, axes[column]); };
       if (is_read_along(row, 2) && is_read_along(column, least_columns) && std::ranges::none_of(reads, has_both)) {
@@ -80,8 +81,9 @@ int64_t group_of(const StagePlan& stage, const RegisterTile& tile, const Instruc
   const bool is_worth_a_copy =
       tile.packing == Packing::as_needed && estimate(stage.tensor.shape()[tile.row_axis]) >= least_rows_for_groups;
   if (product->type != DType::i32 || !tile.packed_axis || stage.formula.ranges().empty() ||
-      !(tile.packing == Packing::ahead || is_worth_a_copy))
+      !(tile.packing == Packing::ahead || is_worth_a_copy)) {
     return 1;
+  }
   int64_t widest = 0;
   for (const Expr& factor : product->operands) {
     if (factor->op != Op::cast || factor->operands[0]->op != Op::read || !is_integer(factor->operands[0]->type)) {
@@ -115,8 +117,9 @@ RegisterTile tile_along(const GraphPlan& plan, const StagePlan& stage, int row_a
     }
     if (tile.packing == Packing::as_needed) tile.packing = Packing::whole;
   }
-  if (other_reads_of_source(stage, tile.panel_reads[0]).empty())
+  if (other_reads_of_source(stage, tile.panel_reads[0]).empty()) {
     tile.group = group_of(stage, tile, target.instructions);
+  }
   return tile;
 }
 

@@ -5,7 +5,8 @@
 //                                      for each of 6 rows:         6 broadcasts
 //                                        c0, c1 += A(i, k) * b     12 multiply-adds
 //
-// Each load serves a whole row or column of the tile, so a larger tile needs fewer loads for each product.
+// Each load serves a whole row or column of the tile, so a larger tile needs fewer loads for each product. The cost
+// model's instructions decide its size, and its memory the blocks around it.
 #pragma once
 
 #include <taut/tensor.h>

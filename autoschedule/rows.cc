@@ -33,8 +33,9 @@ class NestingWriter {
     const SizedLoops steps = nest_reduction();
     SumLoops around{.tasks = nesting_.tasks(work_)};
     for (const Level& level : levels_) {
-      if (level.axis >= work_.rank && level.kind == LoopKind::unrolled && !is_window(level))
+      if (level.axis >= work_.rank && level.kind == LoopKind::unrolled && !is_window(level)) {
         around.terms *= level.count;
+      }
     }
     for (const SumLevel& sum : sum_in_blocks(scheduler_, stage_, steps, around) | std::views::reverse) nest_own(sum);
 
@@ -193,8 +194,9 @@ SizedLoops schedule_in_rows(const Scheduler& scheduler, const StagePlan& root) {
     const Workload& work = scheduler.plan.ranking_of(root).work;
     const int last = last_long_axis(root.tensor);
     const int64_t lanes = work.lanes_along(last, target.vector_bytes);
-    if (const std::optional<int> across = transposed_axis(work, last, lanes))
+    if (const std::optional<int> across = transposed_axis(work, last, lanes)) {
       return transpose_through_blocks(scheduler, root.tensor, *across, lanes);
+    }
   }
   const Schedule& s = scheduler.s;
   int kept = 0;

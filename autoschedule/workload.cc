@@ -22,7 +22,8 @@ Motion plus(const Motion& a, int64_t factor, const Motion& b) {
   const int64_t period = std::lcm(a.period, b.period);
   const Wide distance = (Wide{a.distance} * (period / a.period)) + (Wide{factor} * b.distance * (period / b.period));
   if (period > longest_period || distance > longest_distance || distance < -longest_distance) return erratic;
-  return {static_cast<int64_t>(distance), period, shorter_run(a.run, b.run), 0, a.is_indexed || b.is_indexed};
+  return {static_cast<int64_t>(distance), period, shorter_run(a.run, b.run), 0, a.is_indexed || b.is_indexed,
+          a.is_skewed || b.is_skewed};
 }
 
 // Of a / divisor or a % divisor. Both go in a short cycle, or else in long runs.
@@ -30,7 +31,7 @@ Motion divided(Motion a, int64_t divisor, Op op) {
   if (a.distance == 0 || a.is_indexed) return a;
   const int64_t common = std::gcd(divisor, a.distance);
   if (divisor / common <= longest_period / a.period) {
-    return {op == Op::div ? a.distance / common : 0, a.period * (divisor / common), a.run};
+    return {op == Op::div ? a.distance / common : 0, a.period * (divisor / common), a.run, 0, false, a.is_skewed};
   }
   a.run = shorter_run(a.run, std::max<int64_t>(divisor / std::abs(a.distance), 1) * a.period);
   a.distance = op == Op::div ? a.distance / divisor : a.distance % divisor;
@@ -59,7 +60,11 @@ class MotionFinder {
     if (atom->depth > deepest_index) return erratic;
     const Expr &first = atom->operands.front(), &last = atom->operands.back();
     if ((atom->op == Op::div || atom->op == Op::mod) && is_over_sizes(last)) {
-      return divided(of(first), std::clamp<int64_t>(estimate(last), 1, longest_distance), atom->op);
+      const int64_t divisor = std::clamp<int64_t>(estimate(last), 1, longest_distance);
+      Motion motion = divided(of(first), divisor, atom->op);
+      const int64_t step_of_others = Sum::of(first).partition({axis_}).second.common_factor();
+      motion.is_skewed = motion.is_skewed || (motion.period > 1 && step_of_others % divisor != 0);
+      return motion;
     }
     if (atom->op == Op::mul && is_over_sizes(first)) return plus({}, estimate(first), of(last));
     if (atom->op == Op::mul && is_over_sizes(last)) return plus({}, estimate(last), of(first));
@@ -114,8 +119,9 @@ void find_period(const std::vector<Expr>& phases, const Axis& variable, WorkAxis
       period = std::max(period, finder.of(side).period);
       axis.is_divided = axis.is_divided || finder.of(side).run > 0;
     }
-    if (period <= longest_period && std::lcm(axis.period, period) <= longest_period)
+    if (period <= longest_period && std::lcm(axis.period, period) <= longest_period) {
       axis.period = std::lcm(axis.period, period);
+    }
   }
 }
 

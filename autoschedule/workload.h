@@ -27,6 +27,7 @@ struct Motion {
   int64_t run = 0;          // If not 0, it jumps after this many steps, as A(i / 56, i % 56) may.
   int64_t jump = 0;         // From one run to the next, if that is known.
   bool is_indexed = false;  // Data says where it goes.
+  bool is_skewed = false;   // Other axes shift its period, as in A((i + j) / 2).
 
   bool moves() const { return distance != 0 || period > 1 || run > 0; }
   // In elements, on average.

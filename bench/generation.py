@@ -48,7 +48,9 @@ def write_gguf(path: Path, precision: str) -> None:
 
 def seconds_of_llama(model: Path, precision: str, threads: int) -> float:
     if shutil.which("llama-bench") is None:
-        raise SystemExit("llama-bench is not on the PATH. It comes with llama.cpp, which conda-forge has.")
+        raise SystemExit(
+            "llama-bench is not on the PATH. Build llama.cpp for this CPU: a portable build is far slower."
+        )
     weights = model.with_suffix(".gguf")
     if not weights.exists():
         write_gguf(weights.with_suffix(".part"), precision)

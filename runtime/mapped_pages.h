@@ -17,8 +17,9 @@ struct MappedPages {
 
 // Changes no value: the next read takes the pages from the file again. It leaves any other array as it is.
 inline void release_pages(const Array& array) {
-  if (const auto* pages = std::get_deleter<MappedPages>(array.shared()->owner))
+  if (const auto* pages = std::get_deleter<MappedPages>(array.shared()->owner)) {
     madvise(pages->start, pages->bytes, MADV_DONTNEED);
+  }
 }
 
 }  // namespace taut::detail

@@ -33,9 +33,9 @@ def main(name: str, mode: str) -> None:
         sys.exit(f"{name}, {mode}: the two back ends disagree")
     best = [float("inf")] * 2
     for turn in range(24):
-        start = time.perf_counter()
+        start = time.thread_time()
         steps[turn // 3 % 2]()
-        best[turn // 3 % 2] = min(best[turn // 3 % 2], time.perf_counter() - start)
+        best[turn // 3 % 2] = min(best[turn // 3 % 2], time.thread_time() - start)
     print(json.dumps(best))
 
 
