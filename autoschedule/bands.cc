@@ -50,7 +50,7 @@ std::optional<int> axis_along_rows(const StagePlan::Use& use) {
 // Whether its bands are columns, which cannot slide, and so must not overlap.
 bool goes_across(const StagePlan& stage, int axis) {
   const auto is_plain = [&](const StagePlan::Use& use) { return indices_of(use.read)[axis]->op == Op::variable; };
-  return axis == last_long_axis(stage.tensor) && !(stage.scan() && stage.scan()->axis == axis) &&
+  return axis == last_long_axis(stage.tensor) && (!stage.scan() || stage.scan()->axis != axis) &&
          std::ranges::all_of(stage.uses, is_plain);
 }
 

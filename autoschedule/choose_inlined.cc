@@ -86,9 +86,10 @@ bool suffers_from_strides(const StagePlan::Use& use) {
 bool can_price(const StagePlan& stage, double evaluations) {
   const auto is_plain = [&](const StagePlan::Use& use) {
     const StagePlan& reader = *use.reader;
+    const bool pads_a_window = reader.reduces() && stage.has_borders && evaluations > 1;
     const bool is_looked_up = std::ranges::any_of(indices_of(use.read), [](const Expr& e) { return e->has_data; });
     return reader.is_free && reader.reads.size() <= most_priced_reads && !is_looked_up && !is_contraction(reader) &&
-           !feeds_steps(reader) && !(reader.reduces() && stage.has_borders && evaluations > 1);
+           !feeds_steps(reader) && !pads_a_window;
   };
   return estimated_elements(stage.tensor) * evaluations >= least_priced_work && !stage.is_epilogue &&
          std::ranges::all_of(stage.uses, is_plain);

@@ -175,7 +175,7 @@ class BodyPricer {
         moves = in_bundles(stream, std::max<int64_t>(stride, 1), is_even && may_bundle(), are_stores);
       }
       // A vector that straddles a jump is done twice, under masks.
-      if (motion.run > span && motion.run % span != 0) {
+      if (motion.run > span && motion.run % span != 0 && motion.jump == 0) {
         const double straddling = (stride > 1 ? 72 : 24) * width * real(span) / real(motion.run);
         moves.shuffles += starts * ((2 * scalar_division) + straddling);
       }

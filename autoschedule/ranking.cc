@@ -22,7 +22,7 @@ constexpr int64_t most_copies_of_a_body = 64;
 constexpr int64_t largest_window = 9, widest_map_bytes = 128;
 // With this many vectors in a row, a last one that is part empty hardly matters.
 constexpr int64_t vectors_in_a_long_row = 8;
-constexpr int64_t vectors_in_a_sweep = 256, rows_in_a_sweep = 4;
+constexpr int64_t vectors_in_a_sweep = 256, rows_in_a_sweep = 4, least_swept_steps = 28;
 // Each axis multiplies the candidates, so only this many of the last ones get a say.
 constexpr int most_axes_to_vary = 5;
 constexpr double price_of_one_task = 0.5;
@@ -209,7 +209,9 @@ class CandidateLister {
     // Threads can share a sweep only by taking blocks of the reduction.
     const auto is_constant = [&](int d) { return work_.axes[d].is_constant; };
     const bool may_share = work_.may_regroup && work_.states == 1 && std::ranges::all_of(reducing_, is_constant);
-    if (!work_.has_fixed_ranges || !(work_.is_scan || may_share)) return;
+    double steps = 1;
+    for (const int d : reducing_) steps *= static_cast<double>(work_.axes[d].extent);
+    if (!work_.has_fixed_ranges || (!work_.is_scan && !may_share) || steps < least_swept_steps) return;
     if (!work_.is_scan && work_.nodes <= most_repeated_nodes && body.covered(reducing_.back()) == 1) {
       body.add(reducing_.back(), rows_in_a_sweep, LoopKind::unrolled);
     }

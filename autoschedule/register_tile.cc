@@ -79,9 +79,9 @@ std::optional<int> packable_axis(const std::vector<Expr>& panel_reads, const Axi
 int64_t group_of(const StagePlan& stage, const RegisterTile& tile, const Instructions& has) {
   const Expr& product = stage.formula.values()[0];
   const bool is_worth_a_copy =
-      tile.packing == Packing::as_needed && estimate(stage.tensor.shape()[tile.row_axis]) >= least_rows_for_groups;
-  if (product->type != DType::i32 || !tile.packed_axis || stage.formula.ranges().empty() ||
-      !(tile.packing == Packing::ahead || is_worth_a_copy)) {
+      tile.packing == Packing::ahead ||
+      (tile.packing == Packing::as_needed && estimate(stage.tensor.shape()[tile.row_axis]) >= least_rows_for_groups);
+  if (product->type != DType::i32 || !tile.packed_axis || stage.formula.ranges().empty() || !is_worth_a_copy) {
     return 1;
   }
   int64_t widest = 0;
@@ -282,7 +282,9 @@ std::optional<RegisterTile> choose_tile(const GraphPlan& plan, const StagePlan& 
   for (const auto& [row_axis, column_axis] : axes_with_reuse(stage)) {
     RegisterTile tile = tile_along(plan, stage, row_axis, column_axis, plan.target);
     const double around = cycles_around(stage, tile);
-    for (tile.vectors = 1; tile.vectors <= most_vectors; ++tile.vectors) {
+    const int64_t vectors =
+        std::min(most_vectors, (estimate(stage.tensor.shape()[column_axis]) + tile.lanes - 1) / tile.lanes);
+    for (tile.vectors = 1; tile.vectors <= vectors; ++tile.vectors) {
       for (tile.rows = 1; tile.rows <= rows_that_fit(tile, plan.target); ++tile.rows) {
         const double cycles = pricer.instructions(tile) + around;
         if (cycles >= fewest_cycles) continue;
