@@ -48,7 +48,8 @@ def shuffle_loops(stage: taut.Stage, extents: list[int], rank: int, pick: random
     loops = stage.loops()
     along = pick.choice([rank - 1, rank - 1, len(loops) - 1, pick.randrange(len(loops))])
     loops[along], lanes = stage.split(loops[along], pick.choice([8, 8, 16, 32]))
-    unrolled, inner = [], []
+    unrolled: list[taut.Axis] = []
+    inner: list[taut.Axis] = []
     for d, extent in enumerate(extents):
         if d != along and extent <= 5 and pick.random() < 0.6:
             unrolled.append(loops[d])
