@@ -53,15 +53,16 @@ def test_choices_by_parity_are_unrolled_away():
 
 
 def test_weights_that_share_bytes_are_read_in_whole_vectors():
-    codes, vector = RANDOM.integers(0, 256, (5, 150), np.uint8), small_integers(300)
+    codes, vector = RANDOM.integers(0, 256, (500, 150), np.uint8), small_integers(300)
     w, x = like(codes, vector)
     k = taut.reduce_axis(300)
     y = taut.compute(
-        (5,), lambda i: taut.sum(taut.cast("float32", (w[i, k // 2] >> taut.cast("uint8", k % 2 * 4)) & 15) * x[k], [k])
+        (500,),
+        lambda i: taut.sum(taut.cast("float32", (w[i, k // 2] >> taut.cast("uint8", k % 2 * 4)) & 15) * x[k], [k]),
     )
     choices, values = scheduled([w, x], y, [codes, vector])
     assert "unroll" in choices
-    np.testing.assert_array_equal(values, np.stack([codes & 15, codes >> 4], 2).reshape(5, 300) @ vector)
+    np.testing.assert_array_equal(values, np.stack([codes & 15, codes >> 4], 2).reshape(500, 300) @ vector)
 
 
 def test_a_large_matrix_is_swept_in_its_own_order():
