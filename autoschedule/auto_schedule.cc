@@ -1,5 +1,6 @@
-// A schedule by rule, in two steps. A GraphPlan says where each stage is computed. Then each root stage, with all that
-// is attached to it, gets its loops: in tiles if it is a contraction or follows one, and otherwise in rows.
+// A schedule in two steps. A GraphPlan says where each stage is computed. Then each root stage, with all that is
+// attached to it, gets the loops that the cost model finds cheapest: a tile of registers if it is a contraction or
+// follows one, and otherwise a Nesting.
 #include <taut/auto_schedule.h>
 
 #include "autoschedule/estimates.h"
@@ -53,7 +54,7 @@ void share_among_threads(const Scheduler& scheduler, const StagePlan& root, cons
 // The rows of a transpose or of an unrolled stencil take turns, and lookups in a table are slow to fill a line.
 bool is_worth_streaming(const StagePlan& root, const Target& target) {
   if (!is_far_output(root) || !root.data->writes_vectors()) return false;
-  if (root.tile) return root.tile->column_axis == last_long_axis(root.tensor);
+  if (root.tile) return false;
   const Axis& lanes = root.formula.axes[last_long_axis(root.tensor)];
   const auto is_looked_up = [&](const Expr& read) {
     return std::ranges::any_of(indices_of(read),
@@ -74,6 +75,22 @@ void schedule_root(Scheduler& scheduler, const StagePlan& root) {
   share_among_threads(scheduler, root, outer);
   if (is_worth_streaming(root, scheduler.target)) scheduler.s[root.tensor].stream_stores(scheduler.where);
   if (root.place == StagePlan::Place::precomputed) scheduler.precomputed.push_back(root.tensor);
+}
+
+// Updates that differ in an axis which is itself an index never meet, so threads or lanes may take them.
+void schedule_scatter(const Scheduler& scheduler, const StagePlan& stage) {
+  const SizedLoops loops = reduction_loops(stage);
+  const std::vector<Leaf> leaves = stage.data->leaves;
+  if (loops.empty() || !std::ranges::all_of(stage.formula.ranges(), is_fixed_range) || stage.calls_extern()) return;
+  const Stage handle = scheduler.s[stage.tensor];
+  const bool has_lanes = !leaves.back().reduces && loops.back().extent > 1 && stage.nodes <= most_repeated_nodes;
+  if (has_lanes) {
+    const int64_t lanes = scheduler.target.lanes(stage.tensor.dtype());
+    handle.vectorize(scheduler.split(stage.tensor, loops.back(), lanes).second, scheduler.where);
+  }
+  double updates = 1;
+  for (const SizedLoop& loop : loops) updates *= static_cast<double>(loop.extent);
+  if (!leaves[0].reduces && updates >= least_parallel_work) handle.parallel(handle.loops()[0], scheduler.where);
 }
 
 // Whether the turns of a cycle read it, together all over. Slots for each turn would take long to find, and save
@@ -106,6 +123,7 @@ void detail::schedule_free_stages(Schedule& s, const Target& target, Precomputat
   for (const StagePlan& stage : plan.stages) {
     const bool is_root = stage.place != StagePlan::Place::inlined && !stage.host && !stage.is_in_blocks;
     if (stage.is_free && is_root) schedule_root(scheduler, stage);
+    if (stage.is_free_scatter) schedule_scatter(scheduler, stage);
   }
   if (!scheduler.precomputed.empty()) precompute_stages(s, scheduler.precomputed, ahead, where);
 }

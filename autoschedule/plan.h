@@ -9,9 +9,11 @@
 #include <taut/target.h>
 
 #include <deque>
+#include <map>
 #include <optional>
 #include <vector>
 
+#include "autoschedule/ranking.h"
 #include "autoschedule/register_tile.h"
 #include "schedule/stage_data.h"
 
@@ -34,11 +36,12 @@ struct StagePlan {
 
   Tensor tensor;
   const StageData* data;
-  Formula formula;           // As it was before auto_schedule gave any directive.
-  bool is_free = false;      // No directive has touched it, and it has loops to schedule.
-  bool is_pinned = false;    // It must be stored whole.
-  bool is_constant = false;  // It depends on constants alone, and is small enough to keep.
-  bool is_epilogue = false;  // A map that a contraction leads to, and to nothing else.
+  Formula formula;               // As it was before auto_schedule gave any directive.
+  bool is_free = false;          // No directive has touched it, and it has loops to schedule.
+  bool is_free_scatter = false;  // Likewise for a scatter, which stays at root.
+  bool is_pinned = false;        // It must be stored whole.
+  bool is_constant = false;      // It depends on constants alone, and is small enough to keep.
+  bool is_epilogue = false;      // A map that a contraction leads to, and to nothing else.
 
   // These count what is inlined into it.
   std::vector<Use> uses = {};
@@ -46,7 +49,8 @@ struct StagePlan {
   double cost = 0;               // Of one iteration, in additions.
   size_t nodes = 0;
   bool has_borders = false;       // It compares an index, as padding does.
-  std::vector<Expr> phases = {};  // See periods.h.
+  bool has_cases = false;         // It chooses what to compute by one of its phases.
+  std::vector<Expr> phases = {};  // See `phases_in`.
 
   Place place = Place::root;
   StagePlan* host = nullptr;
@@ -66,6 +70,8 @@ struct StagePlan {
   const Formula::Scan* scan() const { return formula.as<Formula::Scan>(); }
   bool is_map() const { return formula.is<Formula::Map>(); }
   bool calls_extern() const;
+  // The extent of one of its ranges, for an element in the middle.
+  int64_t steps(const ReduceRange& range) const;
   // How often its body runs in one iteration of its first loops.
   double iterations(int first_loops = 0) const;
 };
@@ -81,9 +87,16 @@ class GraphPlan {
   // Null for a stage that a directive has added since, or that the outputs no longer need.
   StagePlan* find(const Tensor& tensor) const;
 
+  // Of the nestings for a stage whose reads are all known.
+  const Ranking& ranking_of(const StagePlan& stage) const;
+  const Ranking& ranking_of(Workload work) const;
+
+  const Target& target;
   std::deque<StagePlan> stages;
 
  private:
+  mutable std::map<Workload, Ranking> rankings_;
+  mutable std::unordered_map<const StagePlan*, const Ranking*> ranked_stages_;
   std::unordered_map<const Definition*, StagePlan*> by_definition_;
 };
 
@@ -94,14 +107,19 @@ void choose_inlined_stages(GraphPlan& plan);
 // groups of quantized weights are.
 bool feeds_steps(const StagePlan& stage);
 
-// Gives contractions their tiles, and attaches stages inside the tiles or the rows of their readers.
-void choose_attached_stages(GraphPlan& plan, const Target& target);
+// Gives contractions their tiles, and attaches reductions inside the tiles or the steps of their readers.
+void choose_tiles(GraphPlan& plan);
+
+// Attaches stages inside the rows of their readers. A row that is one of a few large planes had better go in bands.
+enum class Rows : uint8_t { small, of_any_size };
+void choose_stages_in_rows(GraphPlan& plan, Rows size);
 
 // Decides which root stages are computed in blocks of the rows of a contraction.
-void choose_blocks(GraphPlan& plan, const Target& target);
+void choose_blocks(GraphPlan& plan);
 
-// Likewise in bands of the rows of a stencil.
-void choose_bands(GraphPlan& plan, const Target& target);
+// Likewise in bands of the rows of an image, which may have this many planes, such as colours.
+inline constexpr int64_t most_planes = 8;
+void choose_bands(GraphPlan& plan);
 
 // Whether it is an output that no stage reads, and too large for a cache whatever its sizes are.
 bool is_far_output(const StagePlan& stage);

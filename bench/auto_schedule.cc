@@ -1,6 +1,7 @@
 // The automatic schedule of each kernel in bench/kernels against its hand-written one, in turns on one thread.
 //
-//   bench_auto_schedule [SECONDS [NAME]]    tunes for that long instead, and only the kernels whose names start so
+//   bench_auto_schedule --check           fails if that takes over 1.5 times as long on one, or 1.15 times on all
+//   bench_auto_schedule SECONDS [NAME]    tunes for that long instead, and only the kernels whose names start so
 #include <taut/taut.h>
 
 #include <algorithm>
@@ -122,7 +123,12 @@ double compare(const char* name, const Definition& kernel,
 }  // namespace
 
 int main(int count, char** words) {
-  if (count > 1) tuning_seconds = std::strtod(words[1], nullptr);
+  const bool checks = count == 2 && std::string_view(words[1]) == "--check";
+  if (count > 1 && !checks) tuning_seconds = std::strtod(words[1], nullptr);
+  if (count > 1 && !checks && tuning_seconds <= 0) {
+    std::fputs("usage: scripts/bench auto_schedule [--check | SECONDS [NAME]]\n", stderr);
+    return 2;
+  }
   if (count > 2) chosen_kernels = words[2];
   setenv("TAUT_NUM_THREADS", "1", 1);
   find_target();  // Starts LLVM, which is not part of what is timed.
@@ -152,5 +158,7 @@ int main(int count, char** words) {
   };
   double logarithms = 0;
   for (const double ratio : ratios) logarithms += std::log(ratio);
-  if (chosen_kernels.empty()) std::printf("| Geometric mean | | | %.2f | |\n", std::exp(logarithms / ratios.size()));
+  const double together = std::exp(logarithms / ratios.size());
+  if (chosen_kernels.empty()) std::printf("| Geometric mean | | | %.2f | |\n", together);
+  return checks && (together > 1.15 || std::ranges::max(ratios) > 1.5) ? 1 : 0;
 }

@@ -129,13 +129,14 @@ std::vector<Rule> rules_for(const OptimizeOptions& options, const Target& target
 
 std::vector<Tensor> optimize(const std::vector<Tensor>& outputs, const OptimizeOptions& options, Location where) {
   const DefaultFloatSettings default_floats;
+  const std::vector<Tensor> folded = fold_normalizations(outputs, where);
   if (options.device != Device::cpu) {
-    return rewrite(outputs,
+    return rewrite(folded,
                    {error_functions(), softmax_by_reciprocals(), logarithms_of_sums(), relaxed_products(),
                     opened_transposed_convolutions()},
                    where);
   }
-  return keep_channels_last(rewrite(outputs, rules_for(options, find_target(options.cpu, where)), where));
+  return keep_channels_last(rewrite(folded, rules_for(options, find_target(options.cpu, where)), where));
 }
 
 }  // namespace taut::graph

@@ -105,6 +105,7 @@ def test_what_does_not_fit_is_refused_with_its_cause():
         (lambda: kernel.needs(((2,), (10,))), r"\[2:10\] does not lie in y"),
         (lambda: kernel.needs(((2, 0), (3,))), "does not lie in y"),
         (lambda: taut.build_for_boxes(taut.Schedule([y]), [x], (0,)), "does not suit"),
+        (lambda: taut.build_for_boxes(taut.Schedule([y]), [x], (4,), device="cuda"), "runs on the CPU"),
         (lambda: taut.InputBounds(y, []), "x is not listed once"),
         (lambda: taut.InputBounds(y, [y]), "y is not a placeholder"),
         (lambda: taut.InputBounds([y, op.relu(x)], [x]), r"y has the shape \(9\)"),
