@@ -36,7 +36,8 @@ void tune_model(const ModelRequest& request, const TuneRequest& tune) {
   if (!request.path.empty()) {
     stop_on_signals();
     const importer::Model model = importer::read_onnx(request.path);
-    const importer::Session session(model, {.threads = tune.threads, .winograd = request.winograd, .device = request.device});
+    const importer::Session session(model,
+                                    {.threads = tune.threads, .winograd = request.winograd, .device = request.device});
     const auto goes_on = [](const TuneProgress& /*progress*/) { return !is_asked_to_stop; };
     std::cout << session.tune(load_all_inputs(request, model), {.seconds = tune.seconds, .progress = goes_on});
   }

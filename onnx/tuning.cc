@@ -39,7 +39,8 @@ std::string tune_session(const importer::Session& session, const std::map<std::s
     refuse(where, {.cause = "a session with state cannot be tuned", .hint = "tune one without it"});
   }
   if (parts.device != Device::cpu) {
-    refuse(where, {.cause = "only a session on the CPU can be tuned", .hint = "run it as it is, or tune one for the CPU"});
+    refuse(where,
+           {.cause = "only a session on the CPU can be tuned", .hint = "run it as it is, or tune one for the CPU"});
   }
   if (!options.cached || (options.threads != 0 && options.threads != parts.threads)) {
     refuse(where, {.cause = "a session tunes on its own threads, and finds the results in the cache",

@@ -6,6 +6,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "runtime/layout.h"
 #include "schedule/stage_data.h"
 #include "schedule/trace.h"
 

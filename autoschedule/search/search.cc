@@ -48,7 +48,7 @@ Search::Search(std::shared_ptr<const TuningProblem> problem, SearchSpace space, 
       random_(seed),
       best_{Contender(*problem_, start), {}},
       start_(best_.contender) {
-  best_.workload = workload_of(Variation(space_, start, {}, random_).s, space_.sizes, space_.target);
+  best_.effort = effort_of(Variation(space_, start, {}, random_).s, space_.sizes, space_.target);
   for (const WeightedMove& move : all_moves) weights_.push_back(move.weight);
   start_.time();
   expected_ = outputs_of_last_run(*problem_);
@@ -66,7 +66,7 @@ void Search::reward(size_t move, double ratio) {
 }
 
 std::optional<Search::Proposal> Search::vary(const Point& parent, size_t first_move, TrialCounts& counts) try {
-  Variation v(space_, parent.contender.trace(), parent.workload, random_);
+  Variation v(space_, parent.contender.trace(), parent.effort, random_);
   v.focus_in(root_by_time(parent.contender, random_));
   if (v.data().is_inlined() && all_moves[first_move].make != move_stage) return {};
   all_moves[first_move].make(v);
@@ -76,8 +76,8 @@ std::optional<Search::Proposal> Search::vary(const Point& parent, size_t first_m
   }
   Proposal proposal{v.trace(), {}, first_move, &parent != &best_};
   if (!seen_.insert(hash_of_calls(proposal.trace)).second) return {};
-  proposal.workload = workload_of(v.s, space_.sizes, space_.target);
-  if (!cannot_win(proposal.workload, best_.workload)) return proposal;
+  proposal.effort = effort_of(v.s, space_.sizes, space_.target);
+  if (!cannot_win(proposal.effort, best_.effort)) return proposal;
   ++counts.pruned;
   return {};
 } catch (const NoSuchMove&) {
@@ -98,7 +98,7 @@ std::optional<Search::Proposal> Search::propose(TrialCounts& counts) {
 }
 
 bool Search::try_out(const Proposal& proposal, TrialCounts& counts) try {
-  Point point{Contender(*problem_, proposal.trace, start_.largest_rival()), proposal.workload};
+  Point point{Contender(*problem_, proposal.trace, start_.largest_rival()), proposal.effort};
   if (!seen_.insert(point.contender.hash()).second) return false;
   duds_in_a_row_ = 0;
   ++counts.timed;

@@ -38,12 +38,12 @@ class Search {
  private:
   struct Point {
     Contender contender;
-    Workload workload;
+    Effort effort;
     double ratio = 1;  // To the best.
   };
   struct Proposal {
     Trace trace;
-    Workload workload;
+    Effort effort;
     size_t move;  // The first of those that made it.
     bool is_from_rover;
   };

@@ -8,8 +8,8 @@
 
 namespace taut::detail {
 
-Variation::Variation(const SearchSpace& space, const Trace& trace, Workload workload, std::mt19937_64& random)
-    : space(space), workload_(std::move(workload)), random_(random) {
+Variation::Variation(const SearchSpace& space, const Trace& trace, Effort effort, std::mt19937_64& random)
+    : space(space), effort_(std::move(effort)), random_(random) {
   load(*trace.shared(), {});
 }
 
@@ -24,10 +24,10 @@ void Variation::load(const TraceData& trace, const std::vector<size_t>& erased) 
 
   focus = numbers[focus].value_or(owners_in(trace)[focus]);
   std::unordered_map<size_t, StageWork> renumbered;
-  for (auto& [number, work] : workload_.stages) {
+  for (auto& [number, work] : effort_.stages) {
     if (number < numbers.size() && numbers[number]) renumbered[numbers[number].value_or(0)] = std::move(work);
   }
-  workload_.stages = std::move(renumbered);
+  effort_.stages = std::move(renumbered);
 }
 
 Trace Variation::trace() const {
@@ -94,10 +94,10 @@ int64_t Variation::estimate(const Expr& extent) const {
 }
 
 ExprMap Variation::root_extents(const StageData& stage) const {
-  const auto known = workload_.stages.find(stage.number);
+  const auto known = effort_.stages.find(stage.number);
   ExprMap extents;
   for (size_t d = 0; d < stage.formula.axes.size(); ++d) {
-    const bool has_region = known != workload_.stages.end() && d < known->second.extents.size() && host_of(stage);
+    const bool has_region = known != effort_.stages.end() && d < known->second.extents.size() && host_of(stage);
     const int64_t extent = has_region ? known->second.extents[d] : estimate(stage.definition->shape[d]);
     extents[stage.formula.axes[d]] = integer(std::max<int64_t>(extent, 1));
   }
@@ -150,8 +150,8 @@ void Variation::focus_in(size_t root) {
   std::vector<double> weights;
   for (const StageData* member : s->in_order()) {
     if (!is_free(*member) || root_of(*member).number != root || is_constant(member->tensor())) continue;
-    const auto work = workload_.stages.find(member->number);
-    const double share = work == workload_.stages.end() ? 0 : work->second.operations / (workload_.operations + 1);
+    const auto work = effort_.stages.find(member->number);
+    const double share = work == effort_.stages.end() ? 0 : work->second.operations / (effort_.operations + 1);
     numbers.push_back(member->number);
     weights.push_back(std::sqrt(share) + (member->number == root ? 0.3 : 0.05));
   }

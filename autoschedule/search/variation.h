@@ -4,8 +4,8 @@
 #include <random>
 #include <span>
 
+#include "autoschedule/search/effort.h"
 #include "autoschedule/search/trace_edit.h"
-#include "autoschedule/search/workload.h"
 
 namespace taut::detail {
 
@@ -25,7 +25,7 @@ struct NoSuchMove {};
 // Each `edit` replays the trace, so a stage is held by its number, and tensors and loops are asked for again.
 class Variation {
  public:
-  Variation(const SearchSpace& space, const Trace& trace, Workload workload, std::mt19937_64& random);
+  Variation(const SearchSpace& space, const Trace& trace, Effort effort, std::mt19937_64& random);
 
   const SearchSpace& space;
   Schedule s;
@@ -52,7 +52,7 @@ class Variation {
   ExprMap root_extents(const StageData& stage) const;
   std::vector<int64_t> extents_of(const StageData& stage) const;
   // Brings those up to date, after stages have moved.
-  void infer_regions() { workload_ = workload_of(s, space.sizes, space.target); }
+  void infer_regions() { effort_ = effort_of(s, space.sizes, space.target); }
   int64_t lanes() const { return space.target.lanes(data().definition->types[0]); }
 
   // The positions in the trace of the search's own calls that a test picks. Those that `rfactor` rests on are not its
@@ -79,7 +79,7 @@ class Variation {
   void load(const TraceData& trace, const std::vector<size_t>& erased);
   int64_t estimate(const Expr& extent) const;
 
-  Workload workload_;
+  Effort effort_;
   std::mt19937_64& random_;
 };
 

@@ -143,7 +143,8 @@ void bind_schedules(nb::module_& m) {
   bind_schedule(m);
   keywords<AutoScheduleOptions>(
       Option{"cpu", &AutoScheduleOptions::cpu}, Option{"cached", &AutoScheduleOptions::cached},
-      Option{"device", &AutoScheduleOptions::device}, Option{"tuned", &AutoScheduleOptions::tuned}, Option{"threads", &AutoScheduleOptions::threads})
+      Option{"device", &AutoScheduleOptions::device}, Option{"tuned", &AutoScheduleOptions::tuned},
+      Option{"threads", &AutoScheduleOptions::threads})
       .def(m, "auto_schedule", schedule_by_rule, "schedule"_a,
            "Schedules every stage that no directive has touched. Gives its choices as Python for a Schedule `s`.");
 }

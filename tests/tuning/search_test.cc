@@ -91,11 +91,11 @@ TEST(Pruning, BoundsRuleOutRecomputingButNotASlidingWindow) {
   const Axis k = reduce_axis(33);
   const Tensor y = compute({256, 64}, [&](Expr i, Expr j) { return sum(costly(i + k, j), {k}); });
   Schedule s({y});
-  const Workload at_root = workload_of(s, {}, find_target());
+  const Effort at_root = effort_of(s, {}, find_target());
   s[costly].compute_at(s[y], y.axis(0));
-  EXPECT_TRUE(cannot_win(workload_of(s, {}, find_target()), at_root));
+  EXPECT_TRUE(cannot_win(effort_of(s, {}, find_target()), at_root));
   s[costly].store_root();
-  EXPECT_FALSE(cannot_win(workload_of(s, {}, find_target()), at_root));
+  EXPECT_FALSE(cannot_win(effort_of(s, {}, find_target()), at_root));
 }
 
 // Layers of which the odd ones are equal, and so are the even ones.

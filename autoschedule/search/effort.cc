@@ -1,4 +1,4 @@
-#include "autoschedule/search/workload.h"
+#include "autoschedule/search/effort.h"
 
 #include <cmath>
 
@@ -12,13 +12,13 @@ class WorkCounter {
  public:
   WorkCounter(const ExprMap& sizes, const Target& target) : at_sizes_(substitution(sizes)), target_(target) {}
 
-  void add(const Realization& realization, Workload& workload) {
+  void add(const Realization& realization, Effort& effort) {
     const StageData& stage = *realization.stage;
     if (stage.is_input()) return;
-    StageWork& own = workload.stages[stage.number];
+    StageWork& own = effort.stages[stage.number];
     own.extents.clear();
     for (const Expr& extent : realization.region.extents) own.extents.push_back(std::llround(number(extent)));
-    workload.bytes += number(realization.region.elements) * stage.definition->bytes_per_element();
+    effort.bytes += number(realization.region.elements) * stage.definition->bytes_per_element();
 
     for (const Nest& nest : realization.nests) {
       std::vector<Loop> loops = realization.around.loops;
@@ -37,8 +37,8 @@ class WorkCounter {
       const auto body =
           static_cast<double>(1 + std::ranges::count_if(post_order(nest.values), &Node::has_data, to_node));
       own.operations += steps * body;
-      workload.operations += steps * body;
-      workload.code += copies * body;
+      effort.operations += steps * body;
+      effort.code += copies * body;
     }
   }
 
@@ -59,17 +59,17 @@ class WorkCounter {
 
 }  // namespace
 
-Workload workload_of(const Schedule& schedule, const ExprMap& sizes, const Target& target) {
+Effort effort_of(const Schedule& schedule, const ExprMap& sizes, const Target& target) {
   return run_compiler({}, [&] {
-    Workload workload;
+    Effort effort;
     WorkCounter counter(sizes, target);
     const std::shared_ptr<Plan> plan = infer_plan(*schedule.shared(), {});
-    for (const Realization& realization : plan->realizations) counter.add(realization, workload);
-    return workload;
+    for (const Realization& realization : plan->realizations) counter.add(realization, effort);
+    return effort;
   });
 }
 
-bool cannot_win(const Workload& candidate, const Workload& best) {
+bool cannot_win(const Effort& candidate, const Effort& best) {
   constexpr double small_code = 2000, small_memory = 64 << 20;
   return (best.operations > 0 && candidate.operations > 3 * best.operations) ||
          candidate.code > (2 * best.code) + small_code || candidate.bytes > (4 * best.bytes) + small_memory;

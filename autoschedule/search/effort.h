@@ -15,7 +15,7 @@ struct StageWork {
   std::vector<int64_t> extents;  // Of its region.
 };
 
-struct Workload {
+struct Effort {
   std::unordered_map<size_t, StageWork> stages = {};  // By number. An inlined stage has none.
   double operations = 0;
   double code = 0;  // The operations that are written out, after unrolling.
@@ -23,9 +23,9 @@ struct Workload {
 };
 
 // It refuses an illegal schedule. Loops whose extents come from data count for nothing.
-Workload workload_of(const Schedule& schedule, const ExprMap& sizes, const Target& target);
+Effort effort_of(const Schedule& schedule, const ExprMap& sizes, const Target& target);
 
 // Whether it recomputes, unrolls or stores so much more than the best that nothing could make up for that.
-bool cannot_win(const Workload& candidate, const Workload& best);
+bool cannot_win(const Effort& candidate, const Effort& best);
 
 }  // namespace taut::detail
