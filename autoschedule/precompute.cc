@@ -55,7 +55,7 @@ std::vector<Array> values_as_scheduled(const Schedule& schedule, const std::vect
 // A model's weights are packed a part at a time, so that they are never all in memory twice. Stages of one shape stay
 // together, since equal ones share their code.
 std::vector<std::vector<Tensor>> in_batches(std::vector<Tensor> stages) {
-  constexpr double least_bytes = 16 << 20, most_batches = 8;
+  constexpr double least_bytes = 32 << 20, most_batches = 4;
   const auto bytes_of_stage = [](const Tensor& stage) { return estimated_elements(stage) * byte_size(stage.dtype()); };
   std::ranges::stable_sort(stages, std::greater(), bytes_of_stage);
   double all_bytes = 0;
