@@ -21,7 +21,7 @@ constexpr double cost_of_storing = 12;
 constexpr size_t most_nodes = 1000;
 constexpr size_t most_copies = 16;
 constexpr double least_priced_work = 1 << 14;  // In evaluations.
-constexpr double cycles_to_pass_a_byte = 1.0 / 16, cycles_to_mask_a_byte = 1.0 / 3;
+constexpr double cycles_to_pass_a_byte = 1.0 / 16, cycles_to_mask_a_byte = 1;
 constexpr size_t most_priced_reads = 32;
 // A dot product of this many terms fills its vectors.
 constexpr int64_t long_depth = 16;
