@@ -34,7 +34,7 @@ class TautOperators:
 
     def embedding_bag(self, table: Tensor, indices: Tensor) -> Tensor:
         """A checked index would make each call wait for the GPU, which PyTorch's does not."""
-        return op.reduce_sum(op.gather(table, indices, out_of_range=taut.OutOfRange.clip), [1])
+        return op.reduce_sum(op.gather(table, indices, out_of_range=op.OutOfRange.clip), [1])
 
     def attention(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         scores = op.multiply(op.matmul(q, op.transpose(k, (0, 1, 3, 2))), int(q.shape()[3]) ** -0.5)

@@ -61,7 +61,9 @@ class Library:
     def bound(self, name: str, arguments: Sequence[Argument]) -> Callable[[], None]:
         """A function that runs a kernel on these arguments, on the default stream."""
         function = self._library[f"{name}_run_with"]
-        passed = (TautArgument * len(arguments))(*((TENSOR, ctypes.pointer(x.described())) for x in arguments))
+        passed = (TautArgument * len(arguments))(
+            *(TautArgument(TENSOR, ctypes.pointer(x.described())) for x in arguments)
+        )
         options = TautCallOptions(INTERFACE_VERSION)
 
         def run() -> None:

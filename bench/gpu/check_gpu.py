@@ -156,7 +156,9 @@ def main() -> int:
     start, settings = time.monotonic(), json.loads((BUNDLE / "settings.json").read_text())
     on_gpu = settings["device"] == "cuda"
     if on_gpu and not torch.cuda.is_available():
-        print(f"There is no GPU here. Copy {BUNDLE} to a machine with one, and run its check.py.", file=sys.stderr)
+        print(
+            f"There is no GPU here. Copy {BUNDLE} to a machine with one, and run check_gpu.py there.", file=sys.stderr
+        )
         return 1
     print(torch.cuda.get_device_name() if on_gpu else "A rehearsal on the CPU", "with PyTorch", torch.__version__)
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
