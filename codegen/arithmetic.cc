@@ -174,8 +174,9 @@ Value* emit_operation(Builder& b, const Expr& e, const Values& operands) {
   if (e->op == Op::select) return b.choose(operands[0], operands[1], operands[2]);
   if (e->op == Op::logical_and) return b.both(operands[0], operands[1]);
   if (e->op == Op::logical_or) return b.either(operands[0], operands[1]);
-  if (e->op == Op::fma && e->payload == must_fuse)
+  if (e->op == Op::fma && e->payload == must_fuse) {
     return b.CreateIntrinsic(operands[0]->getType(), llvm::Intrinsic::fma, operands);
+  }
   const Values matched = b.match_lanes(operands);
   return is_half(type) ? half_operation(b, e->op, type, matched) : lanewise_operation(b, e->op, type, matched);
 }

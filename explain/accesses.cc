@@ -43,8 +43,9 @@ void count_accesses(const Schedule& schedule, const BoundOptions& bounds, const 
   program->is_only_sampled = true;
   const Kernel kernel = compile(Program(program), where);
   std::vector<Array> arrays;
-  for (const Tensor& argument : arguments)
+  for (const Tensor& argument : arguments) {
     arrays.emplace_back(sizes.values_of(argument.shape()), argument.dtype(), where);
+  }
   kernel.run(arrays, where);
 
   auto stage = explanation.stages.begin();

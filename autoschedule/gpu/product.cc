@@ -58,8 +58,9 @@ std::optional<GpuProduct> product_in(const GpuScheduler& scheduler, const StageP
   if (!root.is_map()) return root.data->computed_into ? std::nullopt : as_product(root, root);
   for (const Expr& read : root.reads) {
     const StagePlan& source = scheduler.plan.of(tensor_of(read));
-    if (!scheduler.may_attach(source) || source.uses.size() != 1 || !same(source.tensor.shape(), root.tensor.shape()))
+    if (!scheduler.may_attach(source) || source.uses.size() != 1 || !same(source.tensor.shape(), root.tensor.shape())) {
       continue;
+    }
     bool is_in_place = true;
     for (int d = 0; d < root.tensor.rank(); ++d) {
       is_in_place &= root.tensor.shape()[d].as_int() == 1 || indices_of(read)[d].same_as(root.formula.axes[d]);

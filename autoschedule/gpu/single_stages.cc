@@ -103,8 +103,9 @@ bool reduce_across_threads(const GpuScheduler& scheduler, const StagePlan& stage
 bool scan_across_threads(const GpuScheduler& scheduler, const StagePlan& stage) {
   if (!stage.scan() || stage.formula.combiner().algebra == Algebra::sequential) return false;
   const int64_t length = estimate(stage.tensor.shape()[stage.scan()->axis]);
-  if (length < 8 * warp_threads || as_count(estimated_elements(stage.tensor)) / length >= enough_threads / 16)
+  if (length < 8 * warp_threads || as_count(estimated_elements(stage.tensor)) / length >= enough_threads / 16) {
     return false;
+  }
   const std::vector<Axis> lines = loops_that(false, scheduler, stage.tensor);
   const auto [thread, step] =
       scheduler.s[stage.tensor].split_parts(stage.formula.axes[stage.scan()->axis],

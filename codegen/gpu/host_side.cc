@@ -48,8 +48,9 @@ void emit_launch(Builder& b, const Scope& scope, const CallUnit& call) {
   for (const Node* variable : call.arguments.variables) words.push_back(scope.variables.at(variable));
   for (const BufferRef& buffer : buffers) words.push_back(scope.buffers.at(buffer.get()).get(b));
   if (b.device() == Device::simulated) {
-    for (const BufferRef& buffer : buffers)
+    for (const BufferRef& buffer : buffers) {
       words.insert(words.end(), {bytes_in(b, scope, *buffer), b.text(buffer->name)});
+    }
   }
   llvm::Constant* description = llvm::ConstantStruct::getAnon({
       code_of(b, unit),                                    // code

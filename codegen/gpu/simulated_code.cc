@@ -145,8 +145,9 @@ class SimulatorRewriter {
     }
     hook("stop", b_.getVoidTy(), {next_site(), b_.getInt64(static_cast<int64_t>(reason))});
     leave_unless(b_.CreateIsNull(intrinsic(llvm::Intrinsic::coro_suspend, {no_token(), b_.getFalse()})));
-    if (!call.getType()->isVoidTy())
+    if (!call.getType()->isVoidTy()) {
       call.replaceAllUsesWith(b_.CreateAlignedLoad(call.getType(), register_at(0), llvm::Align(4)));
+    }
   }
 
   llvm::Module& module_;
@@ -168,8 +169,9 @@ void rewrite_for_simulator(const KernelFunction& kernel, const Unit& unit) {
                                    b.CreateGlobalString(buffer.name, "", 0, &module), b.getInt64(buffer.shared_offset),
                                    b.getInt64(bytes)});
   };
-  for (const BufferRef& buffer : unit.buffers)
+  for (const BufferRef& buffer : unit.buffers) {
     describe(*buffer, std::ranges::count(effects_of(unit.body).writes, buffer) > 0, 0);
+  }
   uint64_t count = unit.buffers.size();
   for (const auto& [buffer, variable] : kernel.shared) {
     describe(*buffer, true, constant_bytes(*buffer));

@@ -74,8 +74,9 @@ void emit_atomic_store(Builder& b, const Scope& scope, const Expr& target, const
 bool is_one_piece(std::span<const Expr> accesses) {
   const Expr& first = accesses[0];
   const auto is_in_place = [&](const Expr& access) {
-    if (access->op != Op::load || access->symbol != first->symbol || !guard_of(access).same_as(guard_of(first)))
+    if (access->op != Op::load || access->symbol != first->symbol || !guard_of(access).same_as(guard_of(first))) {
       return false;
+    }
     return (Sum::of(offset_of(access)) - Sum::of(offset_of(first))).expr().as_int() == &access - accesses.data();
   };
   return std::ranges::all_of(accesses, is_in_place) &&
@@ -129,8 +130,9 @@ Values results_of(Builder& b, ExpressionEmitter& emit, const WarpCall& call) {
   };
   const auto product = [&](ThreadStop instruction, llvm::Type* packed) {
     Values operands;
-    for (const Expr& e : call.operands)
+    for (const Expr& e : call.operands) {
       operands.push_back(e->type == DType::u32 ? b.CreateBitCast(emit(e), packed) : emit(e));
+    }
     return several(instruction, operands);
   };
   switch (call.kind) {
@@ -154,8 +156,9 @@ void emit_thread_store(Builder& b, const Scope& scope, const Store& store) {
     case Store::Mode::streamed: return emit_plain_store(b, scope, store.targets, store.values);
     case Store::Mode::atomic:
       // No other thread can see local memory, and no atomic instruction reaches it.
-      if (buffer_of(store.targets[0])->memory == Memory::local)
+      if (buffer_of(store.targets[0])->memory == Memory::local) {
         return emit_plain_store(b, scope, store.targets, store.values);
+      }
       return emit_atomic_store(b, scope, store.targets[0], store.values[0]);
     case Store::Mode::early: return emit_early_store(b, scope, store.targets, store.values);
   }

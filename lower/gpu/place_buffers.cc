@@ -36,7 +36,7 @@ class BufferPlacer {
   void check_global(const Buffer& buffer) const {
     if (buffer.scope != "shared" && buffer.scope != "local") return;
     refuse_buffer(buffer, {.cause = fmt::format("is in the scope \"{}\", but outside the blocks", buffer.scope),
-                           .hint = "compute it at a loop of its reader, from the innermost gpu_blocks on"});
+                           .hint = "compute it at the innermost gpu_blocks of its reader, and give it gpu_threads"});
   }
 
  private:

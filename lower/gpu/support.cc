@@ -30,7 +30,7 @@ void check_gpu_can_run(const StageData& stage) {
     }
     if (loop.prefetches.empty()) continue;
     refuse(loop.prefetches[0].where, {.cause = stage.name() + ".prefetch(): the kernel is built for a GPU",
-                                      .hint = "give a cache_read in \"shared\" a ring_buffer instead"});
+                                      .hint = "give a cache_read in \"shared\" threads and a ring_buffer instead"});
   }
   if (stage.storage.streamed) {
     refuse(*stage.storage.streamed,

@@ -90,8 +90,9 @@ Pair dlpack_device(const Array& array) { return array->is_on_gpu() ? Pair(kDLCUD
 
 nb::object lend(const Array& self, nb::handle stream, std::optional<Pair> version, std::optional<Pair> device,
                 std::optional<bool> copy) {
-  if (device.value_or(dlpack_device(self)) != dlpack_device(self))
+  if (device.value_or(dlpack_device(self)) != dlpack_device(self)) {
     throw nb::buffer_error("the array is on another device");
+  }
   const Array array = copy.value_or(false) ? self.copy() : self;
   if (array->is_on_gpu()) gpu_helper("hand_over")(array->gpu, stream);
   if (version && version->first >= 1) {

@@ -87,8 +87,9 @@ class Call {
     const std::span shape(extents, rule.shape.size());
     const std::optional<size_t> input = rule.in_place_with;
     if (input && std::ranges::equal(views_[*input]->shape, shape)) return nb::borrow(values_[*input]);
-    if (rule.device == Device::cuda)
+    if (rule.device == Device::cuda) {
       return gpu_helper("empty_beside")(given_, std::vector(shape.begin(), shape.end()), rule.type);
+    }
     return empty_like(first_array_, shape, rule.type);
   }
 

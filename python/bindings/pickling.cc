@@ -80,8 +80,9 @@ nb::tuple parts_of_kernel(const KernelObject& kernel) {
 
 // The function of a tensor core is None.
 nb::tuple parts_of_intrinsic(const Intrinsic& intrinsic) {
-  if (intrinsic->is_tensor_core)
+  if (intrinsic->is_tensor_core) {
     return nb::make_tuple(intrinsic->definition, intrinsic->inputs, nb::none(), nb::none());
+  }
   const nb::handle function = intrinsic->function.target<NumpyFunction>()->function.get();
   return nb::make_tuple(intrinsic->definition, intrinsic->inputs, function, intrinsic->options.tolerance);
 }

@@ -14,9 +14,9 @@ namespace {
 // The driver compiles the PTX for its GPU, and keeps the result in a cache of its own.
 void* load_module(const cuda::Gpu& gpu, const TautLaunch& kernel, Location where) {
   const std::string name = kernel.stage, architecture = "sm_" + std::to_string(gpu.architecture);
-  constexpr std::string_view directive = "\n.target sm_";
-  const char* target = std::strstr(static_cast<const char*>(kernel.code), directive.data());
-  if (target != nullptr && std::atoi(target + directive.size()) > gpu.architecture) {
+  const char* directive = "\n.target sm_";
+  const char* target = std::strstr(static_cast<const char*>(kernel.code), directive);
+  if (target != nullptr && std::atoi(target + std::strlen(directive)) > gpu.architecture) {
     refuse(where, {.cause = name + " is compiled for a later GPU than this " + architecture,
                    .hint = "build it for the GPU " + architecture});
   }

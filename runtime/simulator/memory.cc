@@ -139,7 +139,7 @@ SimulatedPlace SimulatedMemory::access(MemoryUse use, int thread, uint64_t addre
     const bool changes_nothing =
         use == MemoryUse::finish_copy ||
         (value != nullptr && std::memcmp(data + done, static_cast<const char*>(value) + done, grain) == 0);
-    if (history != nullptr && !check_element(access, *history++, changes_nothing)) return {};
+    if (history != nullptr && !check_element(access, history[done / grain], changes_nothing)) return {};
   }
   return {data, seen, is_shared};
 }

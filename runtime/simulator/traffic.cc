@@ -29,8 +29,9 @@ int64_t conflicts_in(std::span<const uint64_t> addresses, int64_t bytes) {
   int64_t conflicts = 0;
   for (int64_t first = 0; first < warp_threads; first += together) {
     std::array<int64_t, banks> turns{};
-    for (const uint64_t piece : distinct_pieces(addresses.subspan(first, together), width))
+    for (const uint64_t piece : distinct_pieces(addresses.subspan(first, together), width)) {
       ++turns.at(piece % together);
+    }
     conflicts += std::max<int64_t>(std::ranges::max(turns) - 1, 0);
   }
   return conflicts;

@@ -31,8 +31,9 @@ void RandomDirective::stage_in_shared_memory() {
 bool RandomDirective::may_be_shared_on_gpu(size_t position, LoopKind kind) const {
   const Leaf& leaf = data().leaves[position];
   const auto is_vector = [](const Leaf& outer) { return outer.kind == LoopKind::vectorized; };
-  if (leaf.kind != LoopKind::serial || std::ranges::any_of(std::span(data().leaves).first(position), is_vector))
+  if (leaf.kind != LoopKind::serial || std::ranges::any_of(std::span(data().leaves).first(position), is_vector)) {
     return false;
+  }
 
   // No window may slide along it, and no ring turn.
   const LoopLevel level{tensor_, position + 1};
@@ -83,8 +84,9 @@ void RandomDirective::give_to_threads() {
       std::max<size_t>(leaves.rend() - last_block, choose_.chance(75) && attached < leaves.size() ? attached : 0);
   std::vector<size_t> positions;
   for (size_t k = is_blind_ ? 0 : first; k < leaves.size(); ++k) {
-    if (suits(may_be_shared_on_gpu(k, LoopKind::gpu_threads)))
+    if (suits(may_be_shared_on_gpu(k, LoopKind::gpu_threads))) {
       positions.insert(positions.end(), leaves[k].reduces ? 2 : 1, k);
+    }
   }
   if (positions.empty()) return;
   size_t position = choose_.among(positions);

@@ -113,8 +113,9 @@ void RandomDirective::tile_in_registers() {
       kind == LoopKind::unrolled ? stage.unroll(loop(loops)) : stage.vectorize(loop(loops));
     });
   }
-  if (program_.device == Device::cpu && choose_.chance(50))
+  if (program_.device == Device::cpu && choose_.chance(50)) {
     direct("stream_stores()", [](const Stage& stage) { stage.stream_stores(); });
+  }
 }
 
 void RandomDirective::unroll() {

@@ -63,11 +63,11 @@ std::vector<HintCase> hints_on_gpu_loops() {
 
 std::vector<HintCase> hints_on_gpu_memory() {
   return {
-      {"SharedOutsideTheBlocks", "compute it at a loop of its reader, from the innermost gpu_blocks on",
+      {"SharedOutsideTheBlocks", "compute it at the innermost gpu_blocks of its reader, and give it gpu_threads",
        [](HintGraph& g, bool follow) {
          const Tensor cache = g.s.cache_read(g.b, "shared", {g.c});
          g.s[g.c].gpu_blocks(g.i);
-         if (follow) g.s[cache].compute_at(g.s[g.c], g.i);
+         if (follow) g.s[cache].compute_at(g.s[g.c], g.i).gpu_threads(cache.axis(1));
        }},
       {"SharedInsideTheThreads", "compute it outside the gpu_threads of its reader, and give it threads of its own",
        [](HintGraph& g, bool follow) {
@@ -93,11 +93,13 @@ std::vector<HintCase> hints_on_what_only_a_cpu_has() {
   return {
       {"ParallelOnAGpu", "use gpu_blocks or gpu_threads",
        [](HintGraph& g, bool follow) { follow ? g.s[g.c].gpu_blocks(g.i) : g.s[g.c].parallel(g.i); }},
-      {"PrefetchOnAGpu", "give a cache_read in \"shared\" a ring_buffer instead",
+      {"PrefetchOnAGpu", "give a cache_read in \"shared\" threads and a ring_buffer instead",
        [](HintGraph& g, bool follow) {
          g.s[g.d].gpu_blocks(g.d.axis(0));
          if (!follow) g.s[g.d].prefetch(g.c, g.d.axis(1), 1);
-         if (follow) g.s[g.s.cache_read(g.c, "shared", {g.d})].compute_at(g.s[g.d], g.d.axis(1)).ring_buffer(2);
+         if (!follow) return;
+         const Stage cache = g.s[g.s.cache_read(g.c, "shared", {g.d})];
+         cache.compute_at(g.s[g.d], g.d.axis(1)).gpu_threads(cache.axis(1)).ring_buffer(2);
        }},
       {"StreamOnAGpu", "drop this directive",
        [](HintGraph& g, bool follow) {

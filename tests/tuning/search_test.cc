@@ -104,7 +104,7 @@ Graph layers() {
   Tensor t = x;
   for (int k = 0; k < 14; ++k) {
     const Tensor weights = constant(random_array(DType::i32, {*t.shape()[1].as_int(), k % 2 == 0 ? 32 : 16}, k));
-    t = op::relu(op::matmul(t, weights));
+    t = op::matmul(t, weights);
   }
   return {{x, t}};
 }

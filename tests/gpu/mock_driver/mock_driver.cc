@@ -210,8 +210,9 @@ int cuLaunchKernel(const Function* function, unsigned blocks, unsigned blocks_y,
       state().modules.at(function->module).find("ntid " + std::to_string(threads)) != std::string::npos;
   return call(Kind::in_context, is_right, [&] {
     mock_cuda::Launch launch{function->entry, blocks, threads, shared_bytes, stream, {}};
-    for (size_t k = 0; k < function->parameters; ++k)
+    for (size_t k = 0; k < function->parameters; ++k) {
       launch.arguments.push_back(*static_cast<uint64_t*>(parameters[k]));
+    }
     state().launches.push_back(launch);
     if (state().on_launch) state().on_launch(launch);
   });
