@@ -114,7 +114,7 @@ class Body {
     Code end = access.along.code;
     if (access.kind == window || access.kind == padded_window) end = access.step + 1;
     if (access.kind == prefix) choose_.chance(50) ? begin = access.i : end = access.i + 1;
-    if (access.kind == segment) end = index_from_data(access.along) + 1;
+    if (access.kind == segment) end = index_from_data(access.along, /*ends_a_loop=*/true) + 1;
     has_range_from_data_ |= access.kind == segment;
     if (access.kind != prefix && choose_.chance(15)) begin = 1;
 
@@ -280,11 +280,14 @@ class Body {
     return source(indices);
   }
 
-  // Now and then it is out of range.
-  Code index_from_data(const Extent& extent) {
+  // Now and then it is out of range, but never so far that a loop up to it would take minutes.
+  Code index_from_data(const Extent& extent, bool ends_a_loop = false) {
     const Code data = any_read();
     const Code index = cast(DType::i64, data);
-    if (choose_.chance(4)) return is_integer(data.expr.dtype()) ? cast(DType::i64, data / 16) : index;
+    if (choose_.chance(4)) {
+      if (ends_a_loop && byte_size(data.expr.dtype()) > 2) return index % 100;
+      return is_integer(data.expr.dtype()) ? cast(DType::i64, data / 16) : index;
+    }
     return choose_.chance(25) ? clamp(index, 0, extent.code - 1) : index % extent.code;
   }
 

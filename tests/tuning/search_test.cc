@@ -102,7 +102,7 @@ TEST(Pruning, BoundsRuleOutRecomputingButNotASlidingWindow) {
 Graph layers() {
   const Tensor x = placeholder({8, 16}, DType::i32, "x");
   Tensor t = x;
-  for (int k = 0; k < 14; ++k) {
+  for (int k = 0; k < 28; ++k) {
     const Tensor weights = constant(random_array(DType::i32, {*t.shape()[1].as_int(), k % 2 == 0 ? 32 : 16}, k));
     t = op::matmul(t, weights);
   }
@@ -119,7 +119,7 @@ TEST(Units, EqualLayersAreOneUnitWhoseScheduleGoesToEachSite) {
 
   UnitTraces unchanged;
   for (const TuningUnit& unit : units) {
-    EXPECT_EQ(unit.sites.size(), 7);
+    EXPECT_EQ(unit.sites.size(), 14);
     Contender(*unit.problem, unit.start).time();
     unchanged.emplace_back(&unit, unit.start);
   }
@@ -130,7 +130,7 @@ TEST(Units, EqualLayersAreOneUnitWhoseScheduleGoesToEachSite) {
   const Tensor copy = other.cache_write(root, "marked");
   other[copy].compute_at(other[root], other[root].split(root.axis(0), 3).first);
   const Trace whole = with_units(start.trace(), {{&units[0], other.trace()}});
-  EXPECT_EQ(occurrences(whole.as_cpp(), "\"marked\""), 7);
+  EXPECT_EQ(occurrences(whole.as_cpp(), "\"marked\""), 14);
   EXPECT_TRUE(graph.is_right(whole));
 }
 
