@@ -12,7 +12,11 @@ from taut import Tensor, op
 
 
 class TautOperators:
-    add, matmul, relu, gelu, layer_norm = map(staticmethod, (op.add, op.matmul, op.relu, op.gelu, op.layer_norm))
+    add = staticmethod(op.add)
+    matmul = staticmethod(op.matmul)
+    relu = staticmethod(op.relu)
+    gelu = staticmethod(op.gelu)
+    layer_norm = staticmethod(op.layer_norm)
     reshape = reshaped_copy = staticmethod(op.reshape)
     transpose = transposed_copy = staticmethod(op.transpose)
 
