@@ -9,6 +9,7 @@
 // Each iteration commits a group, be it empty, so that the count is right. The one barrier that this needs comes after
 // the wait: from then on all threads see P(o), and none still reads the copy that P(o + 2) takes.
 #include "lower/gpu/nests.h"
+#include "schedule/loops.h"
 
 namespace taut::detail {
 namespace {
@@ -18,11 +19,12 @@ const std::optional<Directed<int64_t>>& ring_of(const BodyPart& part) {
   return part.stage ? part.stage->stage->storage.ring : none;
 }
 
+// A shifted tail copies some elements twice, which PTX leaves undefined for asynchronous copies.
 bool may_be_early(const BodyPart& ring, const RingLoop& loop) {
   const StageData& stage = *ring.stage->stage;
   const auto is_its_source = [&](const BodyPart& part) { return reads_what_is_written(ring, part); };
   return stage.storage.scope == "shared" && stage.formula.is<Formula::Map>() && stage.attached.empty() &&
-         stage.storage.paddings.empty() && effects_of(ring.stmt).has_gpu_threads &&
+         stage.storage.paddings.empty() && !shifts_tails(stage) && effects_of(ring.stmt).has_gpu_threads &&
          std::ranges::none_of(loop.parts, is_its_source);
 }
 

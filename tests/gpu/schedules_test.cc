@@ -67,6 +67,17 @@ TEST(Gpu, RingsAreFilledByAsynchronousCopiesWithOneBarrier) {
   }
 }
 
+TEST(Gpu, ARingWithAShiftedTailIsFilledByOrdinaryCopies) {
+  const Tensor a = placeholder({36}, i32, "a"), b = plus_one(a, "b");
+  Schedule s({b});
+  const auto [step, thread] = s[b].split(b.axis(0), 18);
+  s[b].gpu_threads(thread);
+  const Stage ring = s[s.cache_read(a, "shared", {b})].compute_at(s[b], step).ring_buffer(3);
+  ring.gpu_threads(ring.split(ring.axis(0), 7, {.tail = Tail::shift}).first);
+  EXPECT_TRUE(matches_reference_on_gpu(s, {a, b}));
+  EXPECT_THAT(ptx_of(s, {a, b}), Not(HasSubstr("cp.async")));
+}
+
 TEST(Gpu, ThreadsShareAReductionWhateverTheirNumber) {
   const Tensor x = placeholder({7, 300}, i64, "x");
   for (const int64_t threads : {1, 3, 8, 32, 48, 128}) {
