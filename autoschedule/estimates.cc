@@ -26,9 +26,12 @@ bool is_fixed_range(const ReduceRange& range) { return is_over_sizes(range.begin
 
 Expr row_major_offset(const Expr& read) {
   const std::vector<Expr> indices = indices_of(read);
-  Expr offset = integer(0);
-  for (size_t d = 0; d < indices.size(); ++d) offset = (offset * estimate(tensor_of(read).shape()[d])) + indices[d];
-  return Facts().simplify_around_effects(offset);
+  const std::vector<Expr>& shape = read->as<Definition>().shape;
+  Sum offset;
+  for (size_t d = 0; d < indices.size(); ++d) offset = (offset * estimate(shape[d])) + Sum::of(indices[d]);
+  const auto is_variable = [](const Term& term) { return term.atom->op == Op::variable; };
+  if (std::ranges::all_of(offset.terms, is_variable)) return offset.expr();
+  return Facts().simplify_around_effects(offset.expr());
 }
 
 std::optional<int64_t> stride_of(const Expr& read, const Axis& axis) {

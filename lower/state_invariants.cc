@@ -11,7 +11,7 @@
 
 #include <ranges>
 
-#include "te/expr/node_set.h"
+#include "te/expr/node_table.h"
 
 namespace taut::detail {
 namespace {
@@ -23,7 +23,7 @@ std::vector<Expr> outcomes_of(const Expr& next) {
   for (std::vector<Expr> pending{next}; !pending.empty();) {
     const Expr e = pending.back();
     pending.pop_back();
-    if (!seen.insert(e)) continue;
+    if (!seen.insert(node_of(e))) continue;
     if (e->op == Op::select || e->op == Op::min || e->op == Op::max) {
       pending.insert(pending.end(), e->operands.end() - 2, e->operands.end());
     } else {

@@ -117,7 +117,7 @@ class Facts {
   // Answers, which hold until a fact is added.
   struct Memo {
     std::unordered_map<Expr, ConstantInterval> bounds, atom_bounds;
-    ExprMap simplified, simplified_around_effects, simplified_values;
+    Replacements simplified, simplified_around_effects, simplified_values;
     std::unordered_map<Expr, Known> assuming;
   };
 

@@ -47,7 +47,7 @@ bool is_long_sum_of_sizes(const Expr& e) {
 bool is_left_as_it_is(const Expr& e) { return e->op == Op::constant || is_long_sum_of_sizes(e); }
 
 // Lends a rewriter a table that outlives it. A rule may come back here, and then starts with an empty one.
-Expr rewrite_with_memo(Rewriter rewriter, ExprMap& table, const Expr& e) {
+Expr rewrite_with_memo(Rewriter rewriter, Replacements& table, const Expr& e) {
   rewriter.done = std::exchange(table, {});
   Expr result = rewriter(e);
   table = std::move(rewriter.done);
@@ -55,7 +55,7 @@ Expr rewrite_with_memo(Rewriter rewriter, ExprMap& table, const Expr& e) {
 }
 
 Expr rewrite_around_effects(const Expr& e, Expr (*apply)(const Expr&, const Facts&), const Facts& facts,
-                            ExprMap& table) {
+                            Replacements& table) {
   stop_if_interrupted();  // Every long step of the compiler comes here often.
   const auto skip = [](const Expr& node) { return is_effect(node->op) || is_left_as_it_is(node); };
   const auto rule = [&](const Expr& /*original*/, const Expr& node) { return skip(node) ? node : apply(node, facts); };

@@ -1,11 +1,11 @@
 // Hash consing: a table of all living nodes, in which `intern` looks before it makes one.
 #include "te/expr/intern.h"
 
+#include <array>
 #include <bit>
 #include <iterator>
 #include <mutex>
 #include <new>
-#include <unordered_map>
 
 #include "runtime/fork.h"
 
@@ -23,7 +23,7 @@ size_t hash_of(const Node& node) {
 }
 
 void add_variables(std::vector<const Node*>& variables, const std::vector<const Node*>& more) {
-  if (more.empty() || more == variables) return;
+  if (std::ranges::includes(variables, more, is_older)) return;
   std::vector<const Node*> all;
   all.reserve(variables.size() + more.size());
   std::ranges::set_union(variables, more, std::back_inserter(all), is_older);
@@ -50,54 +50,93 @@ void derive_summaries(Node& node) {
 }
 
 // The table does not own the nodes. Each takes itself out when its last handle goes.
-class NodeTable {
+struct ListedNode : Node, std::enable_shared_from_this<ListedNode> {
+  explicit ListedNode(Node&& fields) : Node(std::move(fields)) {}
+  ListedNode(const ListedNode&) = delete;
+  ListedNode& operator=(const ListedNode&) = delete;
+  ~ListedNode();
+
+  ListedNode* next = nullptr;  // In its bucket.
+};
+
+// One part of the table. There are many, so that threads seldom wait for one another.
+class alignas(64) Shard {
  public:
-  // Never destroyed: an Expr with static storage may outlive any other object.
-  static NodeTable& instance() {
-    static auto* table = new NodeTable;
-    return *table;
+  static Shard& of(const Node& node) {
+    // Never destroyed: an Expr with static storage may outlive any other object.
+    static auto& shards = *new std::array<Shard, size_t{1} << bits>;
+    return shards[node.hash >> (64 - bits)];
   }
 
-  Expr intern(Node wanted) {
-    wanted.hash = hash_of(wanted);
+  Expr intern(Node&& wanted) {
     const NoFork no_fork;
     const std::scoped_lock lock(mutex_);
-    for (auto [entry, end] = nodes_.equal_range(wanted.hash); entry != end; ++entry) {
-      const Node& node = *entry->second.node;
-      if (own_fields(node) != own_fields(wanted) || !same(node.operands, wanted.operands)) continue;
+    for (ListedNode* node = bucket_of(wanted); node != nullptr; node = node->next) {
+      if (node->hash != wanted.hash || own_fields(*node) != own_fields(wanted)) continue;
+      if (!same(node->operands, wanted.operands)) continue;
       // Another thread may just have dropped its last handle.
-      if (auto living = entry->second.owners.lock()) return Expr(std::move(living));
+      if (auto living = node->weak_from_this().lock()) return Expr(std::move(living));
     }
-    auto fresh = std::make_unique<Node>(std::move(wanted));
+    if (count_ >= buckets_.size()) grow();
+    auto fresh = std::make_shared<ListedNode>(std::move(wanted));
+    add(*fresh);
+    ++count_;
     derive_summaries(*fresh);
-    const std::shared_ptr<const Node> node(fresh.release(), [](const Node* dead) { instance().remove(dead); });
-    nodes_.emplace(node->hash, Entry{node.get(), node});
-    return Expr(node);
+    return Expr(std::move(fresh));
+  }
+
+  void remove(const ListedNode& dead) {
+    const NoFork no_fork;
+    const std::scoped_lock lock(mutex_);
+    ListedNode** link = &bucket_of(dead);
+    while (*link != &dead) link = &(*link)->next;
+    *link = dead.next;
+    --count_;
   }
 
  private:
-  void remove(const Node* dead) {
-    {
-      const NoFork no_fork;
-      const std::scoped_lock lock(mutex_);
-      auto [entry, end] = nodes_.equal_range(dead->hash);
-      while (entry != end && entry->second.node != dead) ++entry;
-      if (entry != end) nodes_.erase(entry);
+  static constexpr unsigned bits = 6;
+
+  ListedNode*& bucket_of(const Node& node) { return buckets_[(node.hash >> 24U) & (buckets_.size() - 1)]; }
+  void add(ListedNode& node) { node.next = std::exchange(bucket_of(node), &node); }
+
+  void grow() {
+    for (ListedNode* node : std::exchange(buckets_, std::vector<ListedNode*>(4 * buckets_.size()))) {
+      while (node != nullptr) add(*std::exchange(node, node->next));
     }
-    delete_later(dead, [](const void* node) { delete static_cast<const Node*>(node); });
   }
 
-  struct Entry {
-    const Node* node;
-    std::weak_ptr<const Node> owners;
-  };
-  std::recursive_mutex mutex_;  // A failed allocation in `intern` runs the deleter.
-  std::unordered_multimap<size_t, Entry> nodes_;
+  std::recursive_mutex mutex_;  // A failed allocation in `intern` destroys a node.
+  std::vector<ListedNode*> buckets_ = std::vector<ListedNode*>(64);
+  size_t count_ = 0;
 };
+
+ListedNode::~ListedNode() {
+  Shard::of(*this).remove(*this);
+  // A long chain of nodes is taken apart a few levels at a time, so that the stack stays small.
+  constexpr int most_levels = 32;
+  static thread_local int levels = 0;
+  struct Parts {
+    std::vector<Expr> operands;
+    std::shared_ptr<const Symbol> symbol;
+  };
+  if (const auto* rest = levels < most_levels ? nullptr : new (std::nothrow) Parts{std::move(operands), symbol}) {
+    symbol.reset();
+    delete_later(rest, [](const void* parts) { delete static_cast<const Parts*>(parts); });
+    return;
+  }
+  ++levels;
+  operands.clear();
+  symbol.reset();
+  --levels;
+}
 
 }  // namespace
 
-Expr intern(Node wanted) { return NodeTable::instance().intern(std::move(wanted)); }
+Expr intern(Node wanted) {
+  wanted.hash = hash_of(wanted);
+  return Shard::of(wanted).intern(std::move(wanted));
+}
 
 void delete_later(const void* object, void (*deleter)(const void*)) {
   using Queue = std::vector<std::pair<const void*, void (*)(const void*)>>;

@@ -8,7 +8,7 @@
 #include "te/expr/effects.h"
 #include "te/expr/fold_constants.h"
 #include "te/expr/intern.h"
-#include "te/expr/node_set.h"
+#include "te/expr/node_table.h"
 
 namespace taut::detail {
 namespace {
@@ -86,6 +86,13 @@ int64_t wrapped(int64_t value, DType type) {
 }
 
 Expr integer(int64_t value, DType type) {
+  // Index arithmetic asks for the small ones all the time.
+  static const auto& small = *[] {
+    auto* numbers = new std::array<Expr, 128>;
+    for (int64_t k = 0; k < std::ssize(*numbers); ++k) numbers->at(k) = intern({Op::constant, DType::i64, {}, k});
+    return numbers;
+  }();
+  if (type == DType::i64 && value >= 0 && value < std::ssize(small)) return small[value];
   return make({.op = Op::constant, .type = type, .payload = wrapped(value, type)});
 }
 
@@ -150,7 +157,7 @@ bool precedes(const Expr& a, const Expr& b) {
 std::vector<Expr> conjuncts(const Expr& condition) {
   if (condition->op != Op::logical_and) return is_true(condition) ? std::vector<Expr>() : std::vector{condition};
   NodeSet seen;
-  return conjuncts_where(condition, [&](const Expr& e) { return seen.insert(e); });
+  return conjuncts_where(condition, [&](const Expr& e) { return seen.insert(node_of(e)); });
 }
 
 std::vector<Expr> new_conjuncts(const Expr& condition, std::unordered_set<Expr>& seen) {

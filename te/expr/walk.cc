@@ -1,15 +1,18 @@
 #include "te/expr/walk.h"
 
-#include "te/expr/node_set.h"
+#include <span>
 
 namespace taut::detail {
+namespace {
 
-std::vector<Expr> post_order(const std::vector<Expr>& roots) {
-  std::vector<Expr> order;
+// Visits each node after its operands. It passes over those that `may_enter` turns down, with all below them.
+void walk(const std::vector<Expr>& roots, auto may_enter, auto visit) {
   NodeSet seen;
   std::vector<std::pair<const Expr*, size_t>> path;  // Each node, and how many of its operands are entered.
   const auto enter = [&](const Expr& e) {
-    if (seen.insert(e)) path.emplace_back(&e, 0);
+    if (!may_enter(e) || !seen.insert(node_of(e))) return;
+    if (path.empty()) path.reserve(e->depth);
+    path.emplace_back(&e, 0);
   };
   for (const Expr& root : roots) {
     for (enter(root); !path.empty();) {
@@ -17,17 +20,29 @@ std::vector<Expr> post_order(const std::vector<Expr>& roots) {
       if (entered < (*e)->operands.size()) {
         enter((*e)->operands[entered++]);
       } else {
-        order.push_back(*e);
+        visit(*e);
         path.pop_back();
       }
     }
   }
+}
+
+}  // namespace
+
+std::vector<Expr> post_order(const std::vector<Expr>& roots) {
+  constexpr size_t usual_nodes = 32;
+  std::vector<Expr> order;
+  order.reserve(usual_nodes);
+  walk(roots, [](const Expr& /*e*/) { return true; }, [&](const Expr& e) { order.push_back(e); });
   return order;
 }
 
 std::vector<Expr> find_all(const std::vector<Expr>& roots, Op op) {
-  std::vector<Expr> found = post_order(roots);
-  std::erase_if(found, [&](const Expr& e) { return e->op != op; });
+  std::vector<Expr> found;
+  const auto may_hold_one = [needs_effect = is_effect(op)](const Expr& e) { return e->has_effect || !needs_effect; };
+  walk(roots, may_hold_one, [&](const Expr& e) {
+    if (e->op == op) found.push_back(e);
+  });
   return found;
 }
 
@@ -36,43 +51,50 @@ std::vector<Expr> find_all(const std::vector<Expr>& roots, Op op) {
 Expr Rewriter::operator()(const Expr& root) {
   struct Frame {
     Expr original;
-    std::vector<Expr> operands = {};
+    size_t first_result;    // Where those of its operands start.
     bool replaced = false;  // It waits for the rewrite of its replacement, not for an operand.
   };
+  if (skip && skip(root)) return root;
+  if (const auto* known = done.find(root)) return known->second;
   std::vector<Frame> path;
-  Expr result;  // Of the node that was finished last.
-  const auto enter = [&](const Expr& e) {
+  std::vector<Expr> results;
+  path.reserve(root->depth);
+  results.reserve(2 * static_cast<size_t>(root->depth));
+  const auto enter = [&](Expr e) {
     if (skip && skip(e)) {
-      result = e;
-    } else if (const auto known = done.find(e); known != done.end()) {
-      result = known->second;
+      results.push_back(std::move(e));
+    } else if (const auto* known = done.find(e)) {
+      results.push_back(known->second);
     } else {
-      result = {};
-      path.push_back({e});
-      path.back().operands.reserve(path.back().original->operands.size());
+      path.push_back({std::move(e), results.size()});
     }
   };
-  for (enter(root); !path.empty();) {
+  for (path.push_back({root, 0}); !path.empty();) {
     Frame& frame = path.back();
     if (!frame.replaced) {
-      if (result.defined()) frame.operands.push_back(result);
-      if (frame.operands.size() < frame.original->operands.size()) {
-        enter(frame.original->operands[frame.operands.size()]);
+      const std::vector<Expr>& before = frame.original->operands;
+      const std::span after = std::span(results).subspan(frame.first_result);
+      if (after.size() < before.size()) {
+        enter(before[after.size()]);
         continue;
       }
-      const Expr rebuilt = with_operands(frame.original, std::move(frame.operands));
-      result = rule(frame.original, rebuilt);
+      const Expr rebuilt = std::ranges::equal(before, after, std::equal_to<Expr>())
+                               ? frame.original
+                               : with_operands(frame.original, {after.begin(), after.end()});
+      results.resize(frame.first_result);
+      Expr result = rule(frame.original, rebuilt);
       frame.replaced = repeat && !result.same_as(rebuilt);
       if (frame.replaced) {
-        enter(Expr(result));
+        enter(std::move(result));
         continue;
       }
+      results.push_back(std::move(result));
     }
-    if (repeat) done.emplace(result, result);
-    done.emplace(frame.original, result);
+    if (repeat) done.insert({results.back(), results.back()});
+    done.insert({std::move(frame.original), results.back()});
     path.pop_back();
   }
-  return result;
+  return results.back();
 }
 
 std::vector<Expr> Rewriter::operator()(const std::vector<Expr>& roots) {
@@ -88,9 +110,9 @@ Rewriter bottom_up(ExprFunction rule, std::function<bool(const Expr&)> skip) {
 }
 
 Rewriter replacement(ExprMap values, std::function<bool(const Expr&)> skip) {
-  return {.rule = [](const Expr& /*original*/, const Expr& rebuilt) { return rebuilt; },
-          .skip = std::move(skip),
-          .done = std::move(values)};
+  Rewriter rewriter{[](const Expr& /*original*/, const Expr& rebuilt) { return rebuilt; }, std::move(skip)};
+  for (auto& [from, to] : values) rewriter.done.insert({from, std::move(to)});
+  return rewriter;
 }
 
 Rewriter substitution(ExprMap values) {

@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "te/expr/node.h"
+#include "te/expr/node_table.h"
 
 namespace taut::detail {
 
@@ -29,7 +29,7 @@ struct Rewriter {
   // Whether a replacement is rewritten in its turn.
   bool repeat = false;
   // The result for each node so far.
-  ExprMap done = {};
+  Replacements done = {};
 
   Expr operator()(const Expr& root);
   std::vector<Expr> operator()(const std::vector<Expr>& roots);

@@ -18,7 +18,13 @@ constexpr size_t most_forms = 6;
 ConstantInterval limits_of_data(const Array& array) {
   if (array.dtype() == DType::boolean) return bounds_of_type(DType::boolean);
   return with_integer_type(array.dtype(), [&]<class T>(T /*zero*/) {
-    const auto [least, greatest] = std::ranges::minmax(array.values<T>());
+    T least = std::numeric_limits<T>::max(), greatest = std::numeric_limits<T>::min();
+    for (const T value : array.values<T>()) {
+      least = std::min(least, value);
+      greatest = std::max(greatest, value);
+      // Quantized weights soon reach both ends.
+      if (least == std::numeric_limits<T>::min() && greatest == std::numeric_limits<T>::max()) break;
+    }
     return ConstantInterval{least, greatest};
   });
 }
