@@ -16,6 +16,7 @@ namespace taut::detail {
 namespace {
 
 constexpr Sample::Limits limits_for_extents{.whole = 0, .iterations = 4, .inner = 64};
+constexpr Sample::Limits limits_for_one_axis{.whole = 1024, .iterations = 4, .inner = 1024};
 
 // In a nest too deep to sample, isl would be asked at every stage, and would be at its slowest.
 bool suits_isl(const Access* access) {
@@ -31,6 +32,14 @@ std::vector<int64_t> least_extents(Accesses accesses, size_t outer) {
   for (const Access* access : accesses) elements.push_back(indices_of(access->read));
   const std::optional<Touched> touched = sample_touched(accesses, elements, outer, limits_for_extents);
   return touched ? touched->extents : std::vector<int64_t>(elements[0].size(), 1);
+}
+
+// The same along one axis. Few loops bear on that, so it can often try all their points.
+int64_t least_extent(Accesses accesses, size_t outer, int axis) {
+  std::vector<std::vector<Expr>> indices;
+  for (const Access* access : accesses) indices.push_back({access->read->operands[axis + 1]});
+  const std::optional<Touched> touched = sample_touched(accesses, indices, outer, limits_for_one_axis);
+  return touched ? touched->extents[0] : 1;
 }
 
 // An affine index gives an exact interval, unless a guard on its loops is not a bound on the index itself.
@@ -85,6 +94,7 @@ bool tighten_box(std::vector<Dim>& box, Accesses accesses, size_t outer, int64_t
   bool changed = false;
   for (Dim& dim : box) {
     if (is_exact(dim) || least[dim.axis] >= dim.size->payload) continue;
+    if (least_extent(accesses, outer, dim.axis) >= dim.size->payload) continue;
     const ExactExtent exact = tightest_interval(accesses, outer, dim.axis, dim.size->payload, operation_limit);
     if (exact.answer == Answer::out_of_operations) {
       notes.push_back(fmt::format("isl ran out of operations, so axis {} may be larger than it need be", dim.axis));
