@@ -40,14 +40,23 @@ SizedLoops with_batches_fused(const Scheduler& scheduler, const StagePlan& root,
   return {{scheduler.fuse(root.tensor, batches), count}};
 }
 
-// Takes the outermost loop with enough iterations, or else the longest.
+// Takes the loop with which it ends soonest. One further in may have more iterations to share, but the threads must
+// meet again each time that it runs.
 void share_among_threads(const Scheduler& scheduler, const StagePlan& root, const SizedLoops& loops) {
-  if (work_of(root) < least_parallel_work) return;
-  const SizedLoops outer = with_batches_fused(scheduler, root, loops);
-  const auto tasks = [](const SizedLoop& loop) { return std::min(loop.extent, enough_tasks); };
-  const auto best = std::ranges::max_element(outer, {}, tasks);
-  if (best == outer.end() || best->extent <= 1) return;
-  scheduler.s[root.tensor].parallel(best->axis, scheduler.where);
+  constexpr double work_of_a_meeting = least_parallel_work / 4;
+  const double work = work_of(root);
+  if (work < least_parallel_work) return;
+  Axis best;
+  double least_time = work, meetings = 1;
+  for (const SizedLoop& loop : with_batches_fused(scheduler, root, loops)) {
+    const auto tasks = static_cast<double>(std::clamp<int64_t>(loop.extent, 1, enough_tasks));
+    if (const double time = (work / tasks) + (meetings * work_of_a_meeting); time < least_time) {
+      best = loop.axis;
+      least_time = time;
+    }
+    meetings *= static_cast<double>(loop.extent);
+  }
+  if (best.defined()) scheduler.s[root.tensor].parallel(best, scheduler.where);
 }
 
 // A streaming store saves reading the line first, but only if whole lines are written at once and none is wanted soon.
@@ -73,6 +82,7 @@ SizedLoops schedule_loops(Scheduler& scheduler, const StagePlan& root) {
 void schedule_root(Scheduler& scheduler, const StagePlan& root) {
   const SizedLoops outer = schedule_loops(scheduler, root);
   share_among_threads(scheduler, root, outer);
+  add_prefetches(scheduler, root, outer);
   if (is_worth_streaming(root, scheduler.target)) scheduler.s[root.tensor].stream_stores(scheduler.where);
   if (root.place == StagePlan::Place::precomputed) scheduler.precomputed.push_back(root.tensor);
 }

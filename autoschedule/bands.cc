@@ -14,6 +14,7 @@ namespace taut::detail {
 namespace {
 
 constexpr int64_t band_rows = 8, strip_rows = 128, least_rows = 4 * band_rows;
+constexpr int64_t steps_at_once = 32;
 constexpr double most_taps = 49;
 constexpr size_t most_stages_in_bands = 6;
 
@@ -68,6 +69,33 @@ Workload narrowed(Workload work, int axis, int64_t columns) {
 
 bool has_bands_across(const StagePlan* stage) { return stage->band_axis == last_long_axis(stage->tensor); }
 
+// The loop of a scan in whose steps a member is computed, if that alone reads it, step for step. It then stays in the
+// nearest cache.
+std::optional<Axis> steps_that_read(const StagePlan& stage, const Scheduler& scheduler) {
+  const auto& [reader, read] = stage.uses[0];
+  if (stage.uses.size() > 1 || !stage.is_map() || !reader->scan() || !has_bands_across(&stage)) return {};
+  const Axis& steps = reader->formula.axes[reader->scan()->axis];
+  const std::optional<size_t> position = reader->data->position_of(steps);
+  if (!contains(indices_of(read), Expr(steps)) || !position ||
+      reader->data->leaves[*position].kind != LoopKind::serial) {
+    return {};
+  }
+  return scheduler.s[reader->tensor].split(steps, steps_at_once, {}, scheduler.where).first;
+}
+
+// Whether each plane of the root needs only the same plane of the others. A band of one plane then takes less cache.
+bool has_separate_planes(const StagePlan& root) {
+  const auto keeps_planes = [&](const StagePlan::Use& use) {
+    const std::vector<Expr> indices = indices_of(use.read);
+    return std::ssize(indices) > root.band_axis && use.reader->tensor.rank() > root.band_axis &&
+           std::equal(indices.begin(), indices.begin() + root.band_axis, use.reader->formula.axes.begin(),
+                      [](const Expr& index, const Axis& axis) { return index.same_as(axis); });
+  };
+  return std::ranges::all_of(root.in_bands, [&](const StagePlan* stage) {
+    return stage->band_axis >= root.band_axis && std::ranges::all_of(stage->uses, keeps_planes);
+  });
+}
+
 }  // namespace
 
 void choose_bands(GraphPlan& plan) {
@@ -114,17 +142,21 @@ SizedLoops schedule_in_bands(const Scheduler& scheduler, const StagePlan& root) 
       scheduler.split(root.tensor, bands,
                       std::max<int64_t>(std::clamp(all_rows / enough_tasks, 2 * band_rows, strip_rows) / height, 1));
   std::vector<Axis> order = axes_of({outer.begin(), outer.begin() + position}, {in_band});
-  order.insert(order.begin(), {strips.axis, band});
+  order.insert(order.begin(), strips.axis);
+  const auto bands_loop = order.insert(has_separate_planes(root) ? order.end() - 1 : order.begin() + 1, band);
+  const Axis around_bands = bands_loop[-1];
   host.reorder(order, scheduler.where);
   for (const StagePlan* stage : root.in_bands) {
-    const Stage member = scheduler.s[stage->tensor].compute_at(host, band, scheduler.where).keep_box(scheduler.where);
+    const Stage member = scheduler.s[stage->tensor].keep_box(scheduler.where);
+    const std::optional<Axis> steps = steps_that_read(*stage, scheduler);
+    member.compute_at(steps ? scheduler.s[stage->uses[0].reader->tensor] : host, steps.value_or(band), scheduler.where);
     const Ranking& ranking = scheduler.plan.ranking_of(*stage);
     if (has_bands_across(stage)) {
       schedule_as(scheduler, *stage,
                   scheduler.plan.ranking_of(narrowed(ranking.work, stage->band_axis, height)).best());
     } else {
       schedule_as(scheduler, *stage, *ranking.best_down(stage->band_axis));
-      member.store_at(host, strips.axis, scheduler.where);
+      member.store_at(host, around_bands, scheduler.where);
     }
   }
   return {strips};

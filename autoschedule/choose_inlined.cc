@@ -66,15 +66,16 @@ bool has_own_order(const StagePlan& view) {
   });
 }
 
-// Of a read through such a view. A contraction packs its operands itself, and a long dot product takes them along its
-// depth.
+// Of a read through such a view. A contraction packs an operand itself if the columns are an axis of that, and a long
+// dot product takes them along its depth.
 bool suffers_from_strides(const StagePlan::Use& use) {
   const StagePlan& reader = *use.reader;
   const int last = last_long_axis(reader.tensor);
   if (reader.scan()) return reader.scan()->axis != last;
   if (!reader.reduces()) return reader.iterations() > estimated_elements(tensor_of(use.read));
   if (is_contraction(reader) && !feeds_steps(reader) && estimate(reader.tensor.shape()[last]) >= least_columns) {
-    return false;
+    const Axis& columns = reader.formula.axes[last];
+    return uses(use.read, columns) && !contains(indices_of(use.read), Expr(columns));
   }
   const std::vector<ReduceRange>& ranges = reader.formula.ranges();
   const bool is_dot = sums_products(reader) && reader.formula.sources().size() == 2 && !ranges.empty();
@@ -93,6 +94,22 @@ bool can_price(const StagePlan& stage, double evaluations) {
   };
   return estimated_elements(stage.tensor) * evaluations >= least_priced_work && !stage.is_epilogue &&
          std::ranges::all_of(stage.uses, is_plain);
+}
+
+// Whether it only pads an image for a window whose lanes run along the channels, as in a depthwise convolution or a
+// pooling. A tap that falls outside is then left out for a whole vector.
+bool pads_around_whole_vectors(const StagePlan& stage) {
+  const Expr& value = stage.formula.values()[0];
+  if (stage.uses.size() != 1 || value->op != Op::select || value->operands[0]->has_data ||
+      value->operands[1]->op != Op::read || value->operands[2]->has_axis) {
+    return false;
+  }
+  const auto& [reader, read] = stage.uses[0];
+  const int channels = last_long_axis(stage.tensor), lanes = last_long_axis(reader->tensor);
+  if (!reader->reduces() || !reader->is_free || is_contraction(*reader) || channels < 0 || lanes < 0) return false;
+  const Axis& channel = stage.formula.axes[channels];
+  return !uses(value->operands[0], channel) && stride_of(value->operands[1], channel) == 1 &&
+         stride_of(read, reader->formula.axes[lanes]) == 1 && estimate(reader->tensor.shape()[lanes]) >= long_depth;
 }
 
 // Has a reader do the work of a stage in place of one read. It does not yet make the stage's own reads.
@@ -152,7 +169,7 @@ class InliningPlanner {
     if ((is_irregular || is_chosen || !stage.phases.empty() || has_own_order(stage)) && can_price(stage, evaluations)) {
       return is_cheaper_inlined(stage, through);
     }
-    if (evaluations <= 1) return true;
+    if (evaluations <= 1 || (plan_.target.device == Device::cpu && pads_around_whole_vectors(stage))) return true;
     // Borders and divisions would keep the reader's inner loops from being dense vectors.
     if (is_irregular) return false;
     if (stage.cost == 0) return evaluations <= cost_of_storing || !is_worth_rearranging(stage);

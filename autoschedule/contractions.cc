@@ -120,9 +120,7 @@ class ContractionScheduler {
   }
 
   void pack_ahead(const Tensor& source, int d, const Tensor& host, const TileLoops& loops) const {
-    if (tile_.group > 1) return scheduler_.precomputed.push_back(packed_in_groups(source, d));
-    const Tensor packed = s_.pack(source, source.axis(d), tile_.columns(), {sums_.tensor}, where_);
-    s_[packed].vectorize(packed.axis(packed.rank() - 1), where_);
+    const Tensor packed = tile_.group > 1 ? packed_in_groups(source, d) : packed_in_panels(source, d);
     scheduler_.precomputed.push_back(packed);
 
     // Weights come from far away. With few strips, the wait for each panel would be much of the time.
@@ -135,22 +133,31 @@ class ContractionScheduler {
     }
   }
 
-  // As (panel, step, other axes..., column, member). Each `pack` puts the number of its runs first and their elements
-  // last, so the last one, of whole runs, only moves the members behind the columns.
+  Tensor packed_in_panels(const Tensor& source, int d) const {
+    Tensor packed = s_.pack(source, source.axis(d), tile_.columns(), {sums_.tensor}, where_);
+    s_[packed].vectorize(packed.axis(packed.rank() - 1), where_);
+    return packed;
+  }
+
+  // As (panel, axes before the depth..., step, other axes..., column, member). Each `pack` puts the number of its runs
+  // first and their elements last. So runs of one move an axis to the front, and a whole run moves it to the end.
   Tensor packed_in_groups(const Tensor& source, int d) const {
     const std::vector<Expr> indices = indices_of(tile_.panel_reads[0]);
     const Expr depth = sums_.formula.ranges().back().axis;
     const auto along = std::ranges::find_if(indices, [&](const Expr& e) { return e.same_as(depth); }) - indices.begin();
-    const auto packed = [&](const Tensor& tensor, int64_t axis, int64_t width) {
-      return s_.pack(tensor, tensor.axis(axis), width, {sums_.tensor}, where_);
+    Tensor packed = source;
+    const auto pack = [&](int64_t axis, int64_t width) {
+      const Tensor last = std::exchange(packed, s_.pack(packed, packed.axis(axis), width, {sums_.tensor}, where_));
+      if (!last.same_as(source)) s_[last].compute_inline(where_);
     };
-    const Tensor steps = packed(source, along, tile_.group);
-    const Tensor panels = packed(steps, d < along ? d + 1 : d, tile_.columns());
-    Tensor groups = packed(panels, panels.rank() - 2, tile_.group);
-    for (const Tensor& on_the_way : {steps, panels}) s_[on_the_way].compute_inline(where_);
-    const Axis column = groups.axis(groups.rank() - 2), member = groups.axis(groups.rank() - 1);
-    s_[groups].reorder({member, column}, where_).unroll(member, where_).vectorize(column, where_);
-    return groups;
+    pack(along, tile_.group);
+    const int64_t leading = d > along ? along : 0;
+    for (int64_t moved = 0; moved < leading; ++moved) pack(leading, 1);
+    pack(d < along ? d + 1 : d, tile_.columns());
+    pack(source.rank(), tile_.group);
+    const Axis column = packed.axis(packed.rank() - 2), member = packed.axis(packed.rank() - 1);
+    s_[packed].reorder({member, column}, where_).unroll(member, where_).vectorize(column, where_);
+    return packed;
   }
 
   TileLoops accumulate_in_tiles(const SumLevel& level) const {

@@ -6,6 +6,8 @@
 #include "autoschedule/cost_model.h"
 #include "autoschedule/estimates.h"
 #include "autoschedule/long_sums.h"
+#include "graph/rules.h"
+#include "lower/buffer.h"
 
 namespace taut::detail {
 namespace {
@@ -76,7 +78,8 @@ std::optional<int> packable_axis(const std::vector<Expr>& panel_reads, const Axi
 }
 
 // 4 for bytes and 2 for 16-bit integers, if the target has their dot products and the panel can be packed for them.
-int64_t group_of(const StagePlan& stage, const RegisterTile& tile, const Instructions& has) {
+int64_t group_of(const StagePlan& stage, const RegisterTile& tile, const Target& target) {
+  const Instructions& has = target.instructions;
   const Expr& product = stage.formula.values()[0];
   const bool is_worth_a_copy =
       tile.packing == Packing::ahead ||
@@ -91,7 +94,13 @@ int64_t group_of(const StagePlan& stage, const RegisterTile& tile, const Instruc
     }
     widest = std::max<int64_t>(widest, byte_size(factor->operands[0]->type));
   }
-  const int64_t group = widest == 1 && has.dot_8bit ? 4 : (widest <= 2 && has.dot_16bit ? 2 : 1);
+  const auto is_unsigned_byte = [](const Expr& factor) { return factor->operands[0]->type == DType::u8; };
+  const bool takes_bytes =
+      has.dot_8bit ||
+      (has_only_saturating_dot(target) && tile.packing == Packing::ahead &&
+       Facts().constant_bounds(tile.panel_reads[0]).within({-largest_small_weight, largest_small_weight}) &&
+       std::ranges::any_of(product->operands, is_unsigned_byte));
+  const int64_t group = widest == 1 && takes_bytes ? 4 : (widest <= 2 && has.dot_16bit ? 2 : 1);
   const ReduceRange& last = stage.formula.ranges().back();
   const bool has_whole_groups = last.begin.as_int() == 0 && last.end.as_int().value_or(1) % group == 0;
   return has_whole_groups && contains(indices_of(tile.panel_reads[0]), Expr(last.axis)) ? group : 1;
@@ -118,15 +127,15 @@ RegisterTile tile_along(const GraphPlan& plan, const StagePlan& stage, int row_a
     if (tile.packing == Packing::as_needed) tile.packing = Packing::whole;
   }
   if (other_reads_of_source(stage, tile.panel_reads[0]).empty()) {
-    tile.group = group_of(stage, tile, target.instructions);
+    tile.group = group_of(stage, tile, target);
   }
   return tile;
 }
 
 // The other registers hold one step of the panel, and one element of a row: 16 registers take 6 rows of 2 vectors.
-// A dot product that does not add takes one more.
+// A dot product that does not add takes one more, and one of bytes another for its ones.
 int64_t rows_that_fit(const RegisterTile& tile, const Target& target) {
-  const int64_t spare = tile.group > 1 && !target.instructions.dot_8bit ? 2 : 1;
+  const int64_t spare = 1 + (target.instructions.dot_8bit ? 0 : tile.group / 2);
   return std::min((target.vector_registers - tile.vectors - spare) / tile.vectors, most_rows);
 }
 

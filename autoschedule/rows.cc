@@ -162,22 +162,6 @@ SizedLoops transpose_through_blocks(const Scheduler& scheduler, const Tensor& te
   return loops;
 }
 
-// While a row is worked on in the nearest cache, nothing else would keep memory busy.
-void prefetch_next_row(const Scheduler& scheduler, const StagePlan& root, int kept) {
-  const Caches& caches = scheduler.target.caches;
-  const StagePlan& longest = **std::ranges::max_element(
-      root.attached, {}, [](const StagePlan* each) { return each->iterations() * each->cost; });
-  if (!is_far_output(root) || longest.depth != kept || longest.cost < long_chain) return;
-  for (const Expr& read : longest.reads) {
-    const Tensor source = tensor_of(read);
-    const int64_t row_bytes = stride_of(read, longest.formula.axes[kept - 1]).value_or(0) * byte_size(read->type);
-    if (source->formula.is_input() && row_bytes >= caches.line_bytes && row_bytes <= caches.l1_bytes / 2) {
-      scheduler.s[root.tensor].prefetch(source, root.tensor.axis(kept - 1), 1, scheduler.where);
-      return;
-    }
-  }
-}
-
 }  // namespace
 
 SizedLoops schedule_as(const Scheduler& scheduler, const StagePlan& stage, const Nesting& nesting) {
@@ -206,7 +190,6 @@ SizedLoops schedule_in_rows(const Scheduler& scheduler, const StagePlan& root) {
     kept = std::max(kept, producer->depth);
   }
   SizedLoops outer = schedule_as(scheduler, root, scheduler.plan.ranking_of(root).best(kept));
-  if (kept > 0) prefetch_next_row(scheduler, root, kept);
   if (kept > 0) outer.resize(kept);  // Threads further in would leave the attached stages to one of them.
   return outer;
 }

@@ -6,12 +6,20 @@
 namespace taut::detail {
 namespace {
 
+constexpr size_t most_kept_bytes = 1 << 16;
+
+// One of the graph's arrays, or else a small table that a rewrite has made.
+struct KeptConstant {
+  size_t position = SIZE_MAX;
+  std::string bytes = {};
+};
+
 // One class both writes and reads, so the two cannot disagree.
 class ImageCoder {
  public:
   ImageCoder(std::string* written, std::string_view* unread) : written_(written), unread_(unread) {}
 
-  void operator()(KernelImage& image, std::vector<size_t>& constants) {
+  void operator()(KernelImage& image, std::vector<KeptConstant>& constants) {
     fields(image.signature, image.labels, image.stages, image.timed_stages, image.objects, constants);
   }
 
@@ -47,6 +55,7 @@ class ImageCoder {
     resize(list);
     for (T& item : list) field(item);
   }
+  void field(KeptConstant& constant) { fields(constant.position, constant.bytes); }
   void field(Location& place) {
     std::string name = place.is_cpp() ? "" : place.text();
     field(name);
@@ -76,10 +85,16 @@ class ImageCoder {
 std::optional<std::string> bytes_of_image(KernelImage image, const std::vector<Array>& arrays) {
   std::unordered_map<Array, size_t> positions;
   for (size_t k = 0; k < arrays.size(); ++k) positions.emplace(arrays[k], k);
-  std::vector<size_t> constants;
+  std::vector<KeptConstant> constants;
   for (const Array& constant : image.constants) {
-    if (!positions.contains(constant)) return {};
-    constants.push_back(positions.at(constant));
+    const auto size = static_cast<size_t>(constant.size() * byte_size(constant.dtype()));
+    if (const auto given = positions.find(constant); given != positions.end()) {
+      constants.push_back({.position = given->second});
+    } else if (size <= most_kept_bytes) {
+      constants.push_back({.bytes = {static_cast<const char*>(constant.data()), size}});
+    } else {
+      return {};
+    }
   }
   std::string bytes;
   ImageCoder(&bytes, nullptr)(image, constants);
@@ -88,9 +103,12 @@ std::optional<std::string> bytes_of_image(KernelImage image, const std::vector<A
 
 KernelImage image_in(std::string_view& bytes, const std::vector<Array>& arrays) {
   KernelImage image;
-  std::vector<size_t> constants;
+  std::vector<KeptConstant> constants;
   ImageCoder(nullptr, &bytes)(image, constants);
-  for (const size_t position : constants) image.constants.push_back(arrays.at(position));
+  for (const auto& [position, own] : constants) {
+    image.constants.push_back(position == SIZE_MAX ? Array({std::ssize(own)}, DType::u8) : arrays.at(position));
+    std::ranges::copy(own, static_cast<char*>(image.constants.back().data()));
+  }
   return image;
 }
 

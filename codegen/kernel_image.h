@@ -24,7 +24,7 @@ Kernel build_with_image(const Schedule& schedule, const std::vector<Tensor>& arg
 // The options are those that it was built with. It takes only dense arrays, and cannot show its code.
 Kernel kernel_from(const KernelImage& image, const BuildOptions& options, Location where);
 
-// Each constant is written as its position among `arrays`. None if one of them is not there.
+// Each constant is written as its position among `arrays`. None if a large one is not there.
 std::optional<std::string> bytes_of_image(KernelImage image, const std::vector<Array>& arrays);
 // From the start of `bytes`, which moves past it.
 KernelImage image_in(std::string_view& bytes, const std::vector<Array>& arrays);

@@ -24,6 +24,16 @@ Tuple padded_extents(const Convolution& conv) {
   return extents;
 }
 
+// (..., groups * filters) as (groups, ..., filters).
+Tensor by_groups(const Tensor& weights, int64_t groups) {
+  const Expr filters = weights.shape().back() / groups;
+  const auto element = [&](const Tuple& i) {
+    return weights(joined({part_of(i, 1, i.size() - 1), {(i.front() * filters) + i.back()}}));
+  };
+  return compute(joined({{groups}, op::replaced(weights.shape(), weights.rank() - 1, filters)}), element,
+                 "conv.groups");
+}
+
 }  // namespace
 
 Convolution::Convolution(const Tensor& result)
@@ -85,9 +95,11 @@ Tensor convolve_channels_last(const Convolution& conv, const Target& target) {
   // With few filters the lanes run along the depth, so the weights keep that innermost.
   const bool has_few_filters = !is_depthwise && conv.filters <= half_a_vector;
   const Tensor image = conv.padded_channels_last(padded_extents(conv));
-  const Tensor weights = has_few_filters ? channels_moved_last(conv.weights) : conv.weights_channels_last();
+  const bool has_groups = conv.groups > 1 && !is_depthwise;
+  Tensor weights = has_few_filters ? channels_moved_last(conv.weights) : conv.weights_channels_last();
+  if (has_groups && !has_few_filters) weights = by_groups(weights, conv.groups);
   const DType type = conv.result.dtype();
-  const auto sum_at = [&](const Tuple& i, const Expr& group, const Expr& filter) {
+  const auto sum_at = [&](const Tuple& i, const Expr& group) {
     std::vector<Axis> axes;
     Tuple pixel{i[0]};
     for (size_t d = 0; d < conv.window.size(); ++d) {
@@ -95,20 +107,18 @@ Tensor convolve_channels_last(const Convolution& conv, const Target& target) {
       pixel.push_back((i[1 + d] * conv.strides[d]) + (tap * conv.dilations[d]));
     }
     pixel.push_back((group * conv.depth) + axes.emplace_back(reduce_axis(conv.depth, "c")));
-    const Tuple weight = has_few_filters ? joined({{filter}, as_exprs(axes)}) : joined({as_exprs(axes), {filter}});
+    Tuple weight = joined({has_groups ? Tuple{group} : Tuple(), as_exprs(axes), {i.back()}});
+    if (has_few_filters) weight = joined({{(group * conv.filters) + i.back()}, as_exprs(axes)});
     return sum(op::product_in(type, image(pixel), weights(weight)), axes, {.result = type});
   };
   const Tuple pixels = joined({{image.shape()[0]}, conv.extents});
   const Tuple shape = joined({pixels, {conv.groups * conv.filters}});
-  if (conv.groups == 1 || is_depthwise) {
+  if (!has_groups) {
     return channels_first(
-        compute(shape, [&](const Tuple& i) { return sum_at(i, is_depthwise ? i.back() : 0, i.back()); }, "conv"));
+        compute(shape, [&](const Tuple& i) { return sum_at(i, is_depthwise ? i.back() : 0); }, "conv"));
   }
   // With an axis of their own, the filters of a group are seen to share what they read.
-  const auto in_group = [&](const Tuple& i) {
-    const Expr& group = i[pixels.size()];
-    return sum_at(i, group, (group * conv.filters) + i.back());
-  };
+  const auto in_group = [&](const Tuple& i) { return sum_at(i, i[pixels.size()]); };
   return channels_first(op::reshape(compute(joined({pixels, {conv.groups, conv.filters}}), in_group, "conv"), shape));
 }
 

@@ -114,14 +114,17 @@ Rule convolutions(const Pattern& convolution, Tensor (*convolve)(const Convoluti
   return rule_in_place(convolution, [=](const Match& match) { return convolve(Convolution(match.root()), target); });
 }
 
-// The first that fits is taken. Dot products of bytes save more than Winograd does, and those of 16 bits less.
+// The first that fits is taken. Dot products of bytes save more than Winograd does, unless they saturate.
 std::vector<Rule> rules_for(const OptimizeOptions& options, const Target& target) {
   std::vector<Rule> rules{error_functions(), softmax_by_reciprocals(), logarithms_of_sums(),
                           widened_rows(),    widened_convolutions(),   opened_transposed_convolutions()};
-  if (target.instructions.dot_8bit) rules.insert(rules.end(), {integer_products(), byte_products()});
-  if (options.winograd) rules.push_back(convolutions(is_op("conv"), convolve_by_winograd, target));
-  if (target.instructions.dot_16bit) rules.push_back(integer_products());
-  rules.push_back(convolutions(is_op("conv") | is_op("widening_conv"), convolve_channels_last, target));
+  const Pattern any_convolution = is_op("conv") | is_op("widening_conv");
+  const Instructions& has = target.instructions;
+  if (has.dot_8bit || has.dot_16bit) rules.insert(rules.end(), {integer_products(), whole_groups()});
+  if (has.dot_8bit) rules.push_back(byte_products(target));
+  if (options.winograd) rules.push_back(convolutions(any_convolution, convolve_by_winograd, target));
+  if (has_only_saturating_dot(target)) rules.push_back(byte_products(target));
+  rules.push_back(convolutions(any_convolution, convolve_channels_last, target));
   return rules;
 }
 

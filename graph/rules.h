@@ -18,8 +18,16 @@ std::vector<Tensor> fold_normalizations(const std::vector<Tensor>& outputs, Loca
 // A product of dequantized bytes -> the exact integer product, scaled afterwards.
 graph::Rule integer_products();
 
+// An integer product whose depth is no multiple of four -> one with more terms, which are 0.
+graph::Rule whole_groups();
+
 // An integer product of bytes less their zero points -> that of the bytes themselves, of which one instruction takes
 // four.
-graph::Rule byte_products();
+graph::Rule byte_products(const Target& target);
+
+// Whether its only dot product of bytes is pmaddubsw, which holds the sum of two products in 16 bits.
+inline bool has_only_saturating_dot(const Target& target) {
+  return target.instructions.dot_16bit && !target.instructions.dot_8bit && target.vector_bytes >= 32;
+}
 
 }  // namespace taut::detail

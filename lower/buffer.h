@@ -13,6 +13,9 @@ namespace taut::detail {
 enum class Memory : uint8_t { global, shared, local };
 
 // A flat array of elements. A tensor's axes are gone by now: each access has one offset.
+// Two products of such a weight and any byte fit an i16, which is all that x86 without VNNI has room for.
+inline constexpr int64_t largest_small_weight = INT16_MAX / (2 * UINT8_MAX);
+
 struct Buffer : Symbol {
   using Symbol::Symbol;
 
@@ -21,6 +24,8 @@ struct Buffer : Symbol {
   int64_t alignment = 1;  // In bytes, of one that a Block declares; at least a cache line is given anyway.
   std::string scope;
   Expr skew = integer(0);  // The elements before it in its first cache line. A variable, if the caller owns it.
+  // Whether it is a constant of such weights. Its exact range would keep equal layers from sharing their code.
+  bool has_small_weights = false;
 
   // Of an argument that need not be dense: the offset of its first element, and a stride per axis.
   Expr origin = integer(0);

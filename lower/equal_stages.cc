@@ -3,6 +3,7 @@
 #include <map>
 
 #include "lower/unit.h"
+#include "runtime/run_compiler.h"
 
 namespace taut::detail {
 namespace {
@@ -30,7 +31,9 @@ class Renaming {
   }
 
   Stmt in_fields(const Stmt& stmt) const {
-    if (const auto* hint = stmt.as<Prefetch>()) return Prefetch{renamed(hint->buffer), hint->offset};
+    if (const auto* hint = stmt.as<Prefetch>()) {
+      return Prefetch{renamed(hint->buffer), hint->offset, hint->is_for_writing};
+    }
     if (const auto* stage = stmt.as<Produce>()) {
       return Produce{stages_.at(stage->stage), stage->body, stage->operations, stage->bytes};
     }
@@ -46,22 +49,26 @@ class Renaming {
 
 }  // namespace
 
-Stmt lower_each_kind_once(const Stmt& root, const StmtFunction& lower) {
+Stmt lower_each_kind_once(const Stmt& root, const StmtFunction& lower, int threads) {
   if (!root.as<Block>()) return lower(root);
-  struct Lowered {
-    StatementForm form;
-    Stmt result;
-  };
-  std::map<UnitHash, Lowered> kinds;
-  return map_children(root, [&](const Stmt& stmt) {
-    if (effects_of(stmt).runs_routine) return lower(stmt);
-    StatementForm form = form_of(stmt);
-    if (const auto first = kinds.find(form.hash); first != kinds.end()) {
-      return Renaming(first->second.form, form)(first->second.result);
-    }
-    const UnitHash hash = form.hash;
-    return kinds.emplace(hash, Lowered{std::move(form), lower(stmt)}).first->second.result;
+  std::vector<Stmt> statements = children_of(root);
+  std::vector<StatementForm> forms(statements.size());
+  run_compiler_tasks(statements.size(), threads, [&](size_t k) {
+    if (!effects_of(statements[k]).runs_routine) forms[k] = form_of(statements[k]);
   });
+
+  std::map<UnitHash, size_t> kinds;
+  std::vector<size_t> firsts;  // Of each statement's kind.
+  for (size_t k = 0; k < statements.size(); ++k) {
+    firsts.push_back(effects_of(statements[k]).runs_routine ? k : kinds.emplace(forms[k].hash, k).first->second);
+  }
+  run_compiler_tasks(statements.size(), threads, [&](size_t k) {
+    if (firsts[k] == k) statements[k] = lower(statements[k]);
+  });
+  run_compiler_tasks(statements.size(), threads, [&](size_t k) {
+    if (firsts[k] != k) statements[k] = Renaming(forms[firsts[k]], forms[k])(statements[firsts[k]]);
+  });
+  return block(std::move(statements), root.as<Block>()->buffers);
 }
 
 }  // namespace taut::detail

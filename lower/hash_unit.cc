@@ -43,7 +43,7 @@ class UnitWriter {
   void write_buffer(const BufferRef& buffer) {
     const bool is_new = !symbols_.contains(buffer.get());
     write_symbol(*buffer);
-    write(buffer->type, buffer->is_aligned, buffer->memory);
+    write(buffer->type, buffer->is_aligned, buffer->memory, buffer->has_small_weights);
     if (buffer->memory != Memory::global) write(buffer->shared_offset, buffer->elements->payload);
     if (!form_ || !is_new) return;
     form_->symbols.push_back(buffer);
@@ -123,8 +123,11 @@ class UnitWriter {
         [&](const Store& store) { write(store.mode); },                         //
         [&](const Sync& sync) { write(sync.kind, sync.pending); },              //
         [&](const WarpCall& call) { write(call.kind); },                        //
-        [&](const Prefetch& hint) { write_buffer(hint.buffer); },               //
-        [](const Evaluate&) {},                                                 //
+        [&](const Prefetch& hint) {
+          write_buffer(hint.buffer);
+          write(hint.is_for_writing);
+        },
+        [](const Evaluate&) {},  //
         [&](const Block& list) {
           write(list.statements.size(), list.buffers.size());
           for (const BufferRef& buffer : list.buffers) write_buffer(buffer);

@@ -98,6 +98,7 @@ struct Store {
 struct Prefetch {
   BufferRef buffer;
   Expr offset;
+  bool is_for_writing = false;  // Other cores then give up their copies too.
 };
 
 // Evaluates an expression for its checks and calls.

@@ -8,6 +8,7 @@
 #include "lower/program.h"
 #include "lower/signature.h"
 #include "lower/statements.h"
+#include "runtime/parallel.h"
 #include "schedule/has_work.h"
 
 namespace taut::detail {
@@ -90,6 +91,15 @@ Stmt run_passes(const Stmt& stmt, const LoopProgram& program, const Verifier& ve
   return run.stmt;
 }
 
+// A few statements are not worth waking a thread for.
+int threads_to_lower(const LoopProgram& program, Location where) {
+  constexpr size_t least_statements = 4;
+  const auto* root = program.body.as<Block>();
+  if (!root || root->statements.size() < least_statements) return 1;
+  const int allowed = max_threads_from_environment(where), asked = program.source.options.threads;
+  return asked > 0 ? std::min(asked, allowed) : allowed;
+}
+
 }  // namespace
 
 std::shared_ptr<LoopProgram> lower_for(const Target& target, const ProgramSource& source,
@@ -112,7 +122,8 @@ std::shared_ptr<LoopProgram> lower_for(const Target& target, const ProgramSource
     return run_passes(stmt, *program, verify);
   };
   // The checks of a checked program follow each buffer from its start, and quote its name.
-  program->body = options.checked ? passes(program->body) : lower_each_kind_once(program->body, passes);
+  program->body = options.checked ? passes(program->body)
+                                  : lower_each_kind_once(program->body, passes, threads_to_lower(*program, where));
   outline_units(*program, where);
   return program;
 }

@@ -23,7 +23,11 @@ std::optional<NarrowProduct> as_narrow_product(const Expr& term) {
   const Expr product = before_widening(term, facts);
   if (product->op != Op::mul) return std::nullopt;
   const auto factor = [&](size_t k) {
-    return NarrowFactor{before_widening(product->operands[k], facts), facts.constant_bounds(product->operands[k])};
+    const Expr value = before_widening(product->operands[k], facts);
+    if (value->op == Op::load && buffer_of(value)->has_small_weights) {
+      return NarrowFactor{value, {-largest_small_weight, largest_small_weight}};
+    }
+    return NarrowFactor{value, facts.constant_bounds(product->operands[k])};
   };
   NarrowProduct result{term, factor(0), factor(1)};
   auto& [_, x, y] = result;

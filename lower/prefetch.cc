@@ -54,7 +54,7 @@ class Prefetcher {
     }
     std::vector<Stmt> statements;
     for (const Expr& access : find_all(all_expressions(stmt), Op::load)) {
-      if (can_look_ahead(access)) statements.push_back(prefetch(access, lanes));
+      if (can_look_ahead(access)) statements.push_back(prefetch(access, lanes, effects_of(stmt).writes));
     }
     statements.push_back(stmt);
     return block(std::move(statements));
@@ -70,11 +70,13 @@ class Prefetcher {
   }
 
   // One for each cache line that the lanes touch.
-  Stmt prefetch(const Expr& access, const For* lanes) const {
+  Stmt prefetch(const Expr& access, const For* lanes, const std::vector<BufferRef>& written) const {
     const BufferRef buffer = buffer_of(access);
+    const bool is_written = std::ranges::count(written, buffer) > 0;
     const Expr offset = harmless(substitute(offset_of(access), {{variable_, variable_ + distance_}}));
-    if (!lanes) return Prefetch{buffer, offset};
-    if (const std::optional<Expr> spread = spread_over_passes(offset, *lanes)) return Prefetch{buffer, *spread};
+    if (!lanes) return Prefetch{buffer, offset, is_written};
+    if (const std::optional<Expr> spread = spread_over_passes(offset, *lanes))
+      return Prefetch{buffer, *spread, is_written};
     const Sum moving = Sum::of(Facts().simplify(offset_of(access))).partition({lanes->variable}).first;
     // The lanes from one line to the next: all if they do not move, and one if it is not known how they do.
     int64_t step = moving.terms.empty() ? max_tensor_elements : 1;
@@ -85,7 +87,7 @@ class Prefetcher {
     const int64_t lines = (lanes->end->payload + step - 1) / step;
     return for_loop(line, integer(0), integer(lines),
                     lines <= most_unrolled_hints ? LoopKind::unrolled : LoopKind::serial,
-                    Prefetch{buffer, substitute(offset, {{lanes->variable, line * step}})});
+                    Prefetch{buffer, substitute(offset, {{lanes->variable, line * step}}), is_written});
   }
 
   // If the innermost loop goes through a dense run, and a loop round it repeats that: a place further on at each step

@@ -57,6 +57,7 @@ struct LoopProgram {
   bool is_checked = false;
   GpuArchitecture gpu = {};
   bool is_only_sampled = false;  // As in SimulationSettings.
+  bool is_trial = false;         // Of a search. It is profiled, but `perf` is not told of it.
   std::vector<Parameter> parameters = {};
   std::vector<Constant> constants = {};
   std::vector<ProgramStage> stages = {};  // Producers first.

@@ -18,8 +18,8 @@ std::vector<Expr> new_strides(const Tensor& tensor) {
   return strides;
 }
 
-BufferRef buffer_for(const Tensor& tensor, ArrayLayout layout = ArrayLayout::dense) {
-  const auto buffer = new_buffer(tensor.name(), tensor.dtype(), product_of(tensor.shape()));
+std::shared_ptr<Buffer> buffer_for(const Tensor& tensor, ArrayLayout layout = ArrayLayout::dense) {
+  auto buffer = new_buffer(tensor.name(), tensor.dtype(), product_of(tensor.shape()));
   if (!tensor->formula.is_input()) buffer->skew = new_variable(tensor.name() + ".skew");
   buffer->is_aligned = layout == ArrayLayout::dense && tensor.rank() > 0;
   if (layout == ArrayLayout::dense) return buffer;
@@ -34,6 +34,13 @@ BufferRef buffer_for(const Tensor& tensor, ArrayLayout layout = ArrayLayout::den
 ArgumentView view_for(const Tensor& tensor, const Buffer& buffer) {
   if (tensor->types.size() == 1) return {buffer.origin, buffer.strides};
   return {new_variable("origin"), new_strides(tensor)};
+}
+
+BufferRef buffer_for_constant(const Tensor& tensor) {
+  auto buffer = buffer_for(tensor);
+  buffer->has_small_weights =
+      tensor.dtype() == DType::i8 && tensor->known[0].limits.within({-largest_small_weight, largest_small_weight});
+  return buffer;
 }
 
 void check_argument(const Tensor& argument, const ScheduleData& schedule, bool is_repeated, Location where) {
@@ -146,7 +153,7 @@ std::unordered_map<Tensor, BufferRef> bind_arguments(const Plan& plan, const Arg
   for (const StageData* stage : plan.order) {
     const Tensor tensor = stage->tensor();
     if (const auto* constant = stage->formula.as<Formula::Constant>()) {
-      program.constants.push_back({buffers[tensor] = buffer_for(tensor), constant->data});
+      program.constants.push_back({buffers[tensor] = buffer_for_constant(tensor), constant->data});
     } else if (stage->is_input()) {
       needed.push_back(tensor);
     }

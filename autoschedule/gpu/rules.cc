@@ -69,10 +69,8 @@ void schedule_for_gpu(Schedule& s, const Target& target, Precomputation& ahead, 
   const std::vector<const StageData*> needed = s->in_order();
   for (const StageData* data : std::views::reverse(needed)) {
     const StagePlan& stage = plan.of(data->tensor());
-    const bool is_free_scatter = data->formula.is<Formula::Scatter>() && !data->loops_changed &&
-                                 !data->placement_changed && data->attached.empty();
     const bool is_root = stage.is_free && stage.place == StagePlan::Place::root;
-    if (!(is_root || is_free_scatter) || !scheduler.done.insert(&stage).second) continue;
+    if (!(is_root || stage.is_free_scatter) || !scheduler.done.insert(&stage).second) continue;
     if (is_root && (schedule_product_on_gpu(scheduler, stage) || schedule_rows_on_gpu(scheduler, stage) ||
                     schedule_transpose_on_gpu(scheduler, stage))) {
       continue;

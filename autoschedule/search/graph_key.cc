@@ -3,8 +3,6 @@
 #include "autoschedule/search/graph_key.h"
 
 #include <fmt/ranges.h>
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 #include "runtime/layout.h"
 #include "schedule/stage_data.h"
@@ -55,11 +53,6 @@ class GraphWriter {
 
 }  // namespace
 
-std::string key_of_text(std::string_view text) {
-  const XXH128_hash_t hash = XXH3_128bits(text.data(), text.size());
-  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
-}
-
 std::string key_of_schedule(const Schedule& schedule) {
   GraphWriter writer(*schedule.shared());
   for (size_t k = 0; k < schedule->graph_stages; ++k) writer.write(schedule->by_number[k]);
@@ -69,7 +62,7 @@ std::string key_of_schedule(const Schedule& schedule) {
     std::ranges::fill(instruction.new_loops, "");
     std::ranges::fill(instruction.new_stages, "");
   }
-  return key_of_text(writer.text + Trace(nameless).to_text());
+  return hash_text(writer.text + Trace(nameless).to_text());
 }
 
 }  // namespace taut::detail

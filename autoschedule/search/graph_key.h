@@ -4,12 +4,11 @@
 #include <taut/schedule.h>
 
 #include <string>
-#include <string_view>
+
+#include "codegen/cpu/object_cache.h"
 
 namespace taut::detail {
 
-// 32 hexadecimal digits.
-std::string key_of_text(std::string_view text);
 // Of the definitions and the directives so far. Names, places and the values of constant tensors do not count.
 std::string key_of_schedule(const Schedule& schedule);
 

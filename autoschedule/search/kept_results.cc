@@ -45,9 +45,7 @@ void with_results_in_memory(const std::function<void(ResultsByName&)>& action) {
   action(results);
 }
 
-std::string file_name_of(const TunedResult& result) {
-  return result.key + "." + key_of_text(text_of_results({result}));
-}
+std::string file_name_of(const TunedResult& result) { return result.key + "." + hash_text(text_of_results({result})); }
 
 std::set<std::string> names_of_results() {
   std::set<std::string> names;
@@ -96,7 +94,7 @@ int threads_granted(int threads, Location where) {
 }
 
 std::string tuning_key(const Schedule& schedule, int threads, Location where) {
-  return key_of_text(
+  return hash_text(
       fmt::format("{} {} {}", key_of_schedule(schedule), tuned_cpu(), threads_granted(threads, where) > 1));
 }
 
@@ -171,8 +169,7 @@ bool apply_kept_result(Schedule& schedule, int threads, Precomputation& ahead, L
 std::string state_of_kept_results(int threads) {
   if (!environment_allows_results()) return "";
   const std::set<std::string> names = names_of_results();
-  return names.empty() ? ""
-                       : key_of_text(fmt::format("{} {}", fmt::join(names, " "), threads_granted(threads, {}) > 1));
+  return names.empty() ? "" : hash_text(fmt::format("{} {}", fmt::join(names, " "), threads_granted(threads, {}) > 1));
 }
 
 }  // namespace detail

@@ -10,6 +10,7 @@
 #include "codegen/build.h"
 #include "lower/program.h"
 #include "runtime/array.h"
+#include "runtime/run_compiler.h"
 #include "schedule/stage_data.h"
 
 namespace taut::detail {
@@ -75,7 +76,11 @@ Contender::Contender(const TuningProblem& problem, Trace trace, int64_t largest)
     : problem_(&problem), trace_(std::move(trace)), schedule_(problem.given) {
   Precomputation ahead;
   apply_rest(schedule_, trace_, ahead, {});
-  program_ = lower(schedule_, problem.arguments, {.threads = problem.threads, .profiled = true}, {});
+  const ProgramSource source{schedule_.shared(), problem.arguments, {.threads = problem.threads, .profiled = true}};
+  const std::shared_ptr<LoopProgram> program =
+      run_compiler({}, [&] { return lower_for(find_target(), source, {}, {}); });
+  program->is_trial = true;
+  program_ = Program(program);
   if (program_->size() > largest) throw Error("the program is too large to be worth compiling");
 }
 

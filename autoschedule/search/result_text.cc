@@ -20,7 +20,7 @@ namespace {
 constexpr int64_t tuning_version = 1;
 
 std::string checksum_of_result(const TunedResult& result) {
-  return key_of_text(fmt::format("{} {}", result.key, result.per_mille));
+  return hash_text(fmt::format("{} {}", result.key, result.per_mille));
 }
 
 }  // namespace

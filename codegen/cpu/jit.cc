@@ -17,8 +17,7 @@
 #include "codegen/symbols.h"
 #include "lower/visit.h"
 #include "runtime/call.h"
-#include "runtime/interruption.h"
-#include "runtime/parallel.h"
+#include "runtime/run_compiler.h"
 #include "runtime/simulator/simulated_call.h"
 
 namespace taut::detail {
@@ -108,15 +107,10 @@ std::vector<std::string> compile_objects(const LoopProgram& program, int max_thr
   const BuildOptions& options = program.source.options;
   const std::optional<ObjectCache> cache = options.cached ? ObjectCache::open() : std::nullopt;
 
-  // Each thread takes the next batch when it is free.
   std::vector<std::string> objects(batches.size());
   const bool is_for_cuda = program.target.device == Device::cuda;
-  std::atomic<size_t> next = 0;
-  parallel_for(0, threads, threads, [&, flag = Interruptible::flag()](int64_t /*begin*/, int64_t /*end*/) {
-    const Interruptible interruptible(flag);
-    for (size_t k = next++; k < batches.size(); k = next++) {
-      if (!batches[k].has_host || !is_for_cuda) objects[k] = compile_batch(batches[k], program, cache, where);
-    }
+  run_compiler_tasks(batches.size(), threads, [&](size_t k) {
+    if (!batches[k].has_host || !is_for_cuda) objects[k] = compile_batch(batches[k], program, cache, where);
   });
   if (!is_for_cuda) return objects;
 
@@ -131,7 +125,7 @@ std::vector<std::string> compile_objects(const LoopProgram& program, int max_thr
 std::shared_ptr<void> link_in_process(const LoopProgram& program, const std::vector<std::string>& objects,
                                       Location where) {
   return link_objects(objects, imports_of(program, where), entry_symbol,
-                      program.source.options.profiled && program.target.device == Device::cpu);
+                      program.source.options.profiled && program.target.device == Device::cpu && !program.is_trial);
 }
 
 std::string llvm_ir_of(const LoopProgram& program) { return llvm::to_string(whole_translation(program)->module()); }

@@ -27,11 +27,6 @@ constexpr const char* format_folder = "objects-1";
 constexpr uint64_t shelves = 64;
 constexpr uintmax_t shelf_bytes = max_cache_bytes / shelves;
 
-std::string hash_text(std::string_view bytes) {
-  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
-  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
-}
-
 fs::path entry_for(std::string_view source) {
   const std::string name = hash_text(source);
   return fs::path(fmt::to_string(XXH3_64bits(name.data(), name.size()) % shelves)) / name;
@@ -59,6 +54,11 @@ void remove_the_longest_unused(const fs::path& shelf) {
 }
 
 }  // namespace
+
+std::string hash_text(std::string_view bytes) {
+  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
+  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+}
 
 fs::path cache_folder() {
   if (const char* given = std::getenv("TAUT_CACHE_DIR")) return given;

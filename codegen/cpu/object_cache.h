@@ -9,6 +9,9 @@
 
 namespace taut::detail {
 
+// 32 hexadecimal digits.
+std::string hash_text(std::string_view bytes);
+
 // The folder that the environment names. It is empty if that turns the cache off.
 std::filesystem::path cache_folder();
 

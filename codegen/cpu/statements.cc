@@ -54,8 +54,8 @@ class StatementEmitter final : ControlFlowEmitter {
 
   void emit_kind(const Prefetch& hint) {
     Value* address = ExpressionEmitter(b_, scope_).access(load(hint.buffer, hint.offset)).base;
-    Value *to_read = b_.getInt32(0), *nearest_cache = b_.getInt32(3), *of_data = b_.getInt32(1);
-    b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {address->getType()}, {address, to_read, nearest_cache, of_data});
+    Value *use = b_.getInt32(hint.is_for_writing ? 1 : 0), *nearest_cache = b_.getInt32(3), *of_data = b_.getInt32(1);
+    b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {address->getType()}, {address, use, nearest_cache, of_data});
   }
 
   void emit_kind(const Block& list) {

@@ -1,4 +1,4 @@
-// A schedule by rule. docs/auto_schedule.md has the rules.
+// A schedule that a cost model chooses. docs/auto_schedule.md says how.
 #pragma once
 
 #include <taut/schedule.h>

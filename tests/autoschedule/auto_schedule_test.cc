@@ -116,6 +116,45 @@ TEST(AutoSchedule, ThreadsOnlyLargeLoops) {
   EXPECT_TRUE(is_parallel({1000000}));
 }
 
+TEST(AutoSchedule, ThreadsDoNotMeetAgainForEachPixel) {
+  const Tensor y = op::exp(op::multiply(placeholder({1, 7, 7, 960}, f32), placeholder({960}, f32)));
+  EXPECT_THAT(entry(scheduled({y}), y.name()), HasSubstr("i1 (parallel)"));
+}
+
+TEST(AutoSchedule, LeavesOutTheTapsThatPadADepthwiseConvolution) {
+  for (const int64_t stride : {1, 2}) {
+    const Tensor x = placeholder({9, 15, 24}, i32, "X"), taps = weights({5, 5, 24}, i32);
+    const Tensor padded = op::pad(x, {2, 2, 0}, {2, 2, 0});
+    const Axis r = reduce_axis(5), t = reduce_axis(5);
+    const Tensor y = compute({9 / stride, 15 / stride, 24}, [&](Expr i, Expr j, Expr c) {
+      return sum(padded((i * stride) + r, (j * stride) + t, c) * taps(r, t, c), {r, t});
+    });
+    const Schedule s = scheduled({y});
+    EXPECT_THAT(entry(s, padded.name()), HasSubstr("computed inline"));
+    EXPECT_TRUE(matches_reference(s, {x, y}));
+  }
+}
+
+TEST(AutoSchedule, RearrangesWeightsThatAContractionCannotPack) {
+  const Tensor x = placeholder({40, 4, 16}, i32, "X"), turned = op::transpose(weights({64, 16}, i32));
+  const Axis k = reduce_axis(16);
+  const Tensor y =
+      compute({40, 4, 16}, [&](Expr i, Expr g, Expr f) { return sum(x(i, g, k) * turned(k, (g * 16) + f), {k}); });
+  const Schedule s = scheduled({y});
+  EXPECT_THAT(entry(s, turned.name()), ::testing::Not(HasSubstr("computed inline")));
+  EXPECT_TRUE(matches_reference(s, {x, y}));
+}
+
+TEST(AutoSchedule, PrefetchesRowsOfALargeTableAndTilesThatAreReadAgain) {
+  const auto prefetches = [](const Tensor& y) { return occurrences(printed(scheduled({y})), "prefetch"); };
+  const auto rows_of = [](int64_t count) { return op::gather(placeholder({count, 64}, f32), placeholder({99}, i64)); };
+  EXPECT_EQ(prefetches(rows_of(1'000'000)), 1);
+  EXPECT_EQ(prefetches(rows_of(100)), 0);
+  const Tensor product = op::matmul(placeholder({600, 16}, f32), placeholder({16, 64}, f32));
+  EXPECT_EQ(prefetches(product), 0);
+  EXPECT_EQ(prefetches(op::reduce_max(product)), 1);
+}
+
 TEST(AutoSchedule, StreamsOnlyLargeOutputsThatNothingReads) {
   const auto streams = [](const std::vector<Tensor>& outputs) {
     Schedule s(outputs);

@@ -119,8 +119,18 @@ TEST(CostModel, ScansAlongRowsInTheBandsOfATranspose) {
   const Tensor x = placeholder({2, 75, 90}, i32, "X"), sums = op::cumsum(op::transpose(x, {0, 2, 1}), 1);
   const Tensor y = op::transpose(sums, {0, 2, 1});
   const Schedule s = chosen_for(y, tiny_caches);
-  EXPECT_LE(held_by(s, sums), 2 * 8 * 90);
+  EXPECT_LE(held_by(s, sums), 8 * 90);
   EXPECT_TRUE(matches_reference(s, {x, y}));
+}
+
+TEST(CostModel, TurnsOnlyAFewStepsOfAScanAtATime) {
+  const Tensor x = placeholder({2, 72, 400}, i32, "X"), turned = op::transpose(x, {0, 2, 1});
+  for (const bool reverse : {false, true}) {
+    const Tensor y = op::transpose(op::cumsum(turned, 1, {.reverse = reverse}), {0, 2, 1});
+    const Schedule s = chosen_for(y, tiny_caches);
+    EXPECT_LE(held_by(s, turned), 8 * 32);
+    EXPECT_TRUE(matches_reference(s, {x, y}));
+  }
 }
 
 TEST(CostModel, VectorizesAScatterOnlyAlongAnAxisThatIsAnIndex) {

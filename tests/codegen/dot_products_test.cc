@@ -105,6 +105,17 @@ TEST(DotProducts, TheProductsTileTakesOneInstructionForEachRegister) {
   }
 }
 
+TEST(DotProducts, TakeBytesWithoutVnniOnlyIfConstantWeightsAreSmall) {
+  for (const auto& [weight, is_small] : {std::pair<int8_t, bool>{64, true}, {-64, true}, {65, false}, {-65, false}}) {
+    const Array weights({64, 32}, DType::i8);
+    weights.values<int8_t>()[7] = weight;
+    const Tensor x = placeholder({12, 64}, DType::u8), y = op::widening_matmul(x, constant(weights));
+    Schedule s({y});
+    auto_schedule(s, {.cpu = "haswell"});
+    EXPECT_EQ(occurrences(code_for("haswell", s, {x, y}), "vpmaddubsw") > 0, is_small) << int{weight};
+  }
+}
+
 TEST(DotProducts, NibblesAreWidenedInRegisters) {
   const kernels::FourBitGemv gemv(2, 4);
   const auto code = [&](const char* cpu) { return code_for(cpu, gemv.schedule(find_target(cpu)), gemv.arguments()); };

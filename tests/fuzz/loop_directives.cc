@@ -134,9 +134,10 @@ void RandomDirective::parallel() {
 }
 
 void RandomDirective::prefetch() {
-  const std::vector<Tensor> sources = data().formula.sources();
+  std::vector<Tensor> sources = data().formula.sources();
+  sources.push_back(data().tensor());
   const auto position = any_loop([](size_t) { return true; });
-  if (sources.empty() || !position) return;
+  if (!position) return;
   const Tensor source = choose_.among(sources);
   if (!program_.variables.contains(source) || !suits(data(source).computed.value.kind == Placement::Kind::root)) {
     return;

@@ -156,6 +156,22 @@ def test_a_whole_kernel_serves_only_the_same_weights_and_keeps_its_names(folder)
     Path(f"/tmp/perf-{os.getpid()}.map").unlink()
 
 
+def test_a_table_that_a_rewrite_has_made_is_kept_with_its_kernel(folder):
+    weights = np.ones((96, 32), np.int8)
+    weights[[7, 50]] = 127
+    model = text_model(
+        f"(uint8[9, 96] x) => (int32[9, 32] y) <int8[96, 32] w = {{{', '.join(map(str, weights.flat))}}}>"
+        "{ y = MatMulInteger(x, w) }"
+    ).SerializeToString()
+    x = np.random.default_rng(0).integers(0, 256, (9, 96), np.uint8)
+    taut.onnx.Session(model).run(None, {"x": x})
+    largest = max(entries(folder), key=lambda entry: entry.stat().st_size)
+    for entry in set(entries(folder)) - {largest}:
+        entry.unlink()
+    np.testing.assert_array_equal(taut.onnx.Session(model).run(None, {"x": x})[0], x.astype(int) @ weights)
+    assert entries(folder) == [largest]
+
+
 def resident_bytes_of(path):
     mappings = re.findall(rf"{re.escape(str(path))}\n(?:.*\n)*?Rss: +(\d+) kB", Path("/proc/self/smaps").read_text())
     assert mappings

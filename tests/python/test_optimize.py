@@ -4,8 +4,9 @@ import math
 import random
 
 import numpy as np
+import onnx
 import pytest
-from onnx_models import assert_same, by_onnxruntime, text_model
+from onnx_models import assert_same, by_onnxruntime, declared, text_model
 
 import taut
 from taut import op
@@ -192,3 +193,98 @@ def test_a_normalization_goes_into_the_weights_unless_the_convolution_has_anothe
     assert not taut.graph.find_all(shared, scaled_weights)
     assert len(taut.graph.find_all(shared, taut.pattern.is_op("conv"))) == 1
     assert not taut.graph.find_all(shared, taut.pattern.is_op("batch_norm"))
+
+
+def integer_layer(operator, codes, weights, zero_point, **attributes):
+    """The graph of one ConvInteger or MatMulInteger, whose zero point is a constant."""
+    node = onnx.helper.make_node(operator, ["x", "w", "z"], ["y"], **attributes)
+    constants = [onnx.numpy_helper.from_array(a, n) for a, n in [(weights, "w"), (codes.dtype.type(zero_point), "z")]]
+    outputs = [onnx.helper.make_empty_tensor_value_info("y")]
+    model = onnx.helper.make_model(onnx.helper.make_graph([node], "layer", [declared("x", codes)], outputs, constants))
+    return model.SerializeToString()
+
+
+def optimized_layer(model, cpu):
+    graph = taut.importer.to_graph(taut.importer.parse_onnx(model))
+    return graph.inputs, taut.graph.optimize(graph.outputs, cpu=cpu)
+
+
+def exact_convolution(codes, weights, zero_point):
+    rank = codes.ndim - 2
+    padded = np.pad(codes[0].astype(np.int64) - zero_point, [(0, 0)] + [(1, 1)] * rank)
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (3,) * rank, tuple(range(1, rank + 1)))
+    return np.tensordot(weights.astype(np.int64), windows, (range(1, rank + 2), [0, *range(rank + 1, 2 * rank + 1)]))
+
+
+@pytest.mark.parametrize(
+    ("sides", "depth", "largest", "tile"),
+    [((22, 23), 64, 127, 4), ((22, 23), 128, 127, 2), ((22, 23), 128, 114, 4), ((301,), 64, 127, 4)],
+)
+def test_winograd_of_integers_is_exact_at_the_largest_sums(sides, depth, largest, tile):
+    rng = np.random.default_rng(0)
+    codes = rng.choice(np.uint8([0, 255]), (1, depth, *sides))
+    codes[..., :8] = 255
+    weights = rng.choice(np.int8([-largest, largest]), (48, depth, *[3] * len(sides)))
+    weights[0], weights[1] = largest, -largest
+    inputs, outputs = optimized_layer(
+        integer_layer("ConvInteger", codes, weights, 0, pads=[1, 1] * len(sides)), "haswell"
+    )
+    results = next(t for t in taut.Schedule(outputs).tensors() if t.name().endswith("results"))
+    assert results.shape()[1].as_int() == tile
+    np.testing.assert_array_equal(values_of(inputs, outputs, [codes])[0][0], exact_convolution(codes, weights, 0))
+
+
+def types_of_factors(outputs):
+    (product,) = taut.graph.find_all(outputs, taut.pattern.is_op("widening_matmul"))
+    return [(str(x.dtype()), x.shape()[-2].as_int()) for x in taut.operation_of(product.root()).inputs][1]
+
+
+def mostly_small_weights(large_rows, depth=96):
+    weights = np.random.default_rng(0).choice(np.int8([-64, 64, 64, 3]), (depth, 40))
+    weights[:, 0], weights[:, 1] = 64, -64
+    weights[10 : 10 + large_rows, :2] = [127, -128]
+    return weights
+
+
+@pytest.mark.parametrize("stored", [np.uint8, np.int8])
+@pytest.mark.parametrize(
+    ("cpu", "large_rows", "depth", "factor"),
+    [
+        ("haswell", 0, 96, ("i8", 96)),
+        ("haswell", 5, 96, ("i8", 104)),
+        ("haswell", 40, 96, ("i16", 96)),
+        ("haswell", 0, 95, ("i8", 96)),
+        ("icelake-server", 40, 94, ("i8", 96)),
+        ("x86-64", 0, 95, ("i16", 96)),
+    ],
+)
+def test_products_of_bytes_never_saturate(cpu, large_rows, depth, factor, stored):
+    weights, limits = mostly_small_weights(large_rows, depth), np.iinfo(stored)
+    codes = np.random.default_rng(1).choice(stored([limits.min, limits.max, limits.max]), (33, depth))
+    inputs, outputs = optimized_layer(integer_layer("MatMulInteger", codes, weights, 7), cpu)
+    assert types_of_factors(outputs) == factor
+    np.testing.assert_array_equal(values_of(inputs, outputs, [codes])[0], (codes.astype(int) - 7) @ weights)
+
+
+def test_equal_products_of_small_and_of_large_weights_do_not_share_their_code():
+    codes = np.full((12, 64), 255, np.uint8)
+    x = taut.placeholder(codes.shape, "uint8")
+    outputs = [op.widening_matmul(x, taut.constant(np.full((64, 32), weight, np.int8))) for weight in (64, 65, 64)]
+    schedule = taut.Schedule(outputs)
+    for y in outputs:
+        step, member = schedule[y].split(y.reduce_axis(0), 4)
+        schedule[y].reorder([y.axis(0), step, member, y.axis(1)]).unroll(member).vectorize(y.axis(1))
+    assert [result.max() for result in taut.build(schedule, [x, *outputs])(codes)] == [
+        64 * 255 * w for w in (64, 65, 64)
+    ]
+
+
+@pytest.mark.parametrize("depth", [3, 24])
+def test_a_strided_integer_convolution_keeps_its_sums(depth):
+    rng = np.random.default_rng(0)
+    codes, weights = rng.integers(0, 256, (1, depth, 9, 9), np.uint8), rng.integers(-64, 65, (20, depth, 3, 3), np.int8)
+    weights[3, 1] = 127
+    model = integer_layer("ConvInteger", codes, weights, 200, pads=[1] * 4, strides=[2, 2])
+    for cpu in "haswell", "icelake-server":
+        (found,) = values_of(*optimized_layer(model, cpu), [codes])
+        np.testing.assert_array_equal(found[0], exact_convolution(codes, weights, 200)[:, ::2, ::2])

@@ -27,6 +27,12 @@ TEST_F(CacheControl, PrefetchReachesTheReadsOfAnAttachedStage) {
   EXPECT_THAT(printed(lower(s, {table, x, c})), HasSubstr("prefetch X[i0 + 2]"));
 }
 
+TEST_F(CacheControl, PrefetchOfTheStagesOwnTensorIsForWriting) {
+  s[c].vectorize(c.axis(1)).prefetch(c, c.axis(0), 1);
+  EXPECT_THAT(build(s, {table, x, c}).llvm_ir(), ::testing::ContainsRegex("llvm.prefetch.*, i32 1, i32 3, i32 1"));
+  EXPECT_TRUE(matches_reference(s, {table, x, c}));
+}
+
 TEST_F(CacheControl, PrefetchThatCouldDoNothingIsRefused) {
   EXPECT_REFUSED(s[c].prefetch(table, c.axis(0), 0), "distance");
   EXPECT_REFUSED(s[c].prefetch(table, c.axis(0), 1 << 20), "limit");
