@@ -25,6 +25,8 @@ if(TAUT_PEERS)
   target_include_directories(compare SYSTEM PRIVATE ${TAUT_PEERS}/include ${TAUT_PEERS}/python/halide/include)
   target_link_directories(compare PRIVATE ${TAUT_PEERS}/lib ${TAUT_PEERS}/python/halide/lib64)
   target_link_libraries(compare PRIVATE taut::taut fmt::fmt Halide dnnl gomp openblas)
+  set_property(SOURCE peers/halide_images.cc PROPERTY COMPILE_DEFINITIONS
+    PEERS_ADAMS2019="${TAUT_PEERS}/python/halide/lib64/libautoschedule_adams2019.so")
   set_property(SOURCE peers/python.cc PROPERTY COMPILE_DEFINITIONS PEERS_PYTHON="${TAUT_PEERS}/venv/bin/python"
     PEERS_PYTHON_SIDE="${CMAKE_CURRENT_SOURCE_DIR}/peers/python_side.py")
 endif()

@@ -1,7 +1,7 @@
 """Races whole models against ONNX Runtime and OpenVINO. A ratio is Taut's figure over that of the better peer.
 
-Three more races have names of their own: `generation` against llama.cpp, `inductor` for torch.compile, and `kernels` for
-the automatic schedule against hand-written ones.
+More races have names of their own: `unlisted` for ten models drawn at random, `generation` against llama.cpp, `inductor`
+for torch.compile, and `kernels` for the automatic schedule against hand-written ones.
 """
 
 import argparse
@@ -144,6 +144,14 @@ def race_models(names: list[str], folder: Path, misses: list[str]) -> None:
     print(f"| Together | | {cells[0]} | {cells[1]} | | | |\n")
 
 
+def race_unlisted(folder: Path, misses: list[str]) -> None:
+    """The variable SEED draws others. Another process exports them, since that changes PyTorch's settings."""
+    drawing = f"{os.environ.get('SEED', 1)} --count 10 --full-width --folder".split()
+    command = [sys.executable, str(ROOT / "tests/python/models/architectures.py"), *drawing, str(folder)]
+    places = [Path(line) for line in subprocess.check_output(command, text=True).splitlines()]
+    race_models([place.name for place in places], places[0].parent, misses)
+
+
 def race_generation(folder: Path, misses: list[str]) -> None:
     import generation
     import zoo
@@ -177,7 +185,12 @@ def race_kernels(_folder: Path, misses: list[str]) -> None:
         misses.append("kernels: the automatic schedule misses its target, or its benchmark failed")
 
 
-OTHER_RACES = {"generation": race_generation, "inductor": race_inductor, "kernels": race_kernels}
+OTHER_RACES = {
+    "unlisted": race_unlisted,
+    "generation": race_generation,
+    "inductor": race_inductor,
+    "kernels": race_kernels,
+}
 
 
 def main() -> int:

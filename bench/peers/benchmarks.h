@@ -45,5 +45,8 @@ struct Benchmark {
 std::vector<Benchmark> all_benchmarks();
 // Those among them that are image pipelines.
 std::vector<Benchmark> image_benchmarks();
+// The same pipelines, tuned for that long on one thread, against Halide's autoscheduler. Their names start with
+// "Tuned".
+std::vector<Benchmark> tuned_image_benchmarks(double seconds);
 
 }  // namespace peers

@@ -72,6 +72,16 @@ Arguments::Arguments(const Arrays& arrays) {
   }
 }
 
+void Arguments::give_estimates(Func output) const {
+  const auto region_of = [](const Buffer<>& buffer) {
+    Region region;
+    for (int d = 0; d < buffer.dimensions(); ++d) region.emplace_back(0, buffer.dim(d).extent());
+    return region;
+  };
+  for (size_t i = 0; i < inputs_.size(); ++i) ImageParam(inputs_[i]).set_estimates(region_of(buffers_[i]));
+  output.set_estimates(region_of(buffers_.back()));
+}
+
 Run Arguments::compile(Func output) const {
   fix_layout(output.output_buffer(), buffers_.back());
   const Callable callable = output.compile_to_callable({inputs_.begin(), inputs_.end()}, host());

@@ -30,6 +30,8 @@ class Arguments {
   const Halide::ImageParam& operator[](size_t i) const { return inputs_[i]; }
   int extent(size_t i, int axis) const { return buffers_[i].dim(axis).extent(); }
 
+  // For an autoscheduler.
+  void give_estimates(Halide::Func output) const;
   Run compile(Halide::Func output) const;
 
  private:

@@ -1,5 +1,5 @@
 // The image pipelines in Halide. Each has the algorithm of its namesake in bench/kernels, and the fastest schedule that
-// we found for it. The autoschedulers Adams2019 and Mullapudi2016 found none as fast.
+// we found for it. The autoscheduler Adams2019 can take its place.
 #include <malloc.h>
 
 #include "bench/peers/halide_arguments.h"
@@ -16,6 +16,19 @@ Run compile_keeping_memory(const Arguments& in, const Func& output) {
   mallopt(M_MMAP_MAX, 0);
   mallopt(M_TRIM_THRESHOLD, 1 << 30);
   return in.compile(output);
+}
+
+bool is_automatic = false;
+
+// With its usual beam, it takes many minutes over a long pipeline.
+enum class Beam : uint8_t { usual = 32, greedy = 1 };
+
+Run compile_by_adams(const Arguments& in, const Func& output, Beam beam = Beam::usual) {
+  load_plugin(PEERS_ADAMS2019);
+  in.give_estimates(output);
+  const std::string beam_size = std::to_string(static_cast<int>(beam));
+  Pipeline(output).apply_autoscheduler(host(), {"Adams2019", {{"parallelism", "1"}, {"beam_size", beam_size}}});
+  return compile_keeping_memory(in, output);
 }
 
 Expr mix(const Expr& a, const Expr& b, const Expr& share) { return a + (share * (b - a)); }
@@ -85,6 +98,8 @@ struct Site {
 
 }  // namespace
 
+void leave_images_to_adams2019() { is_automatic = true; }
+
 // The rows are blurred in strips, on the way down. Unrolling keeps the last pixel of a sweep in its register.
 Run iir_blur(const Arrays& arrays) {
   const Arguments in(arrays);
@@ -95,6 +110,7 @@ Run iir_blur(const Arrays& arrays) {
   Func across = sweep_twice(turned, column);
   rows(x, y, c) = across(y, x, c);
   Func output = sweep_twice(rows, row);
+  if (is_automatic) return compile_by_adams(in, output);
 
   const RVar ro("ro"), ri("ri");
   output.update(0).split(row, ro, ri, lanes()).split(x, xo, xi, 2 * lanes());
@@ -128,6 +144,7 @@ Run equalize(const Arrays& arrays) {
   lift(x) = cast<int16_t>(below(x) * (255.0F / static_cast<float>(height * width))) - cast<int16_t>(x);
   lifts(x, y) = lift(luma(x, y));
   output(x, y, c) = saturating_cast<uint8_t>(cast<int16_t>(in[0](x, y, c)) + lifts(x, y));
+  if (is_automatic) return compile_by_adams(in, output);
 
   share(luma.compute_root().vectorize(x, 4 * lanes()), y, 16);
   bands.compute_root().vectorize(x, lanes()).update().reorder(x, row).vectorize(x, lanes());
@@ -165,6 +182,7 @@ Run bilateral_grid(const Arrays& arrays) {
   corners(c, z, x, y) = mix(line(c, bin, x / cell, y), line(c, bin, (x / cell) + 1, y), fraction(x));
   const auto sample = [&](int part) { return mix(corners(part, 0, x, y), corners(part, 1, x, y), place - bins(x, y)); };
   output(x, y) = sample(0) / sample(1);
+  if (is_automatic) return compile_by_adams(in, output, Beam::greedy);
 
   output.split(y, yo, yi, cell).split(yo, strip, yo, 48).vectorize(x, lanes());
   share(output, strip);
@@ -198,6 +216,7 @@ Run local_laplacian(const Arrays& arrays) {
   for (int j = depth - 1; j >= 0; --j) define_result(levels[j], j + 1 < depth ? &levels[j + 1] : nullptr);
   gain(x, y) = 1 + (levels[0].result(x, y) / (levels[0].gray(x, y) + 0.01F));
   output(x, y, c) = cast<uint16_t>(clamp(in[0](x, y, c) * gain(x, y), 0, 65535));
+  if (is_automatic) return compile_by_adams(in, output, Beam::greedy);
 
   const auto along_rows = [](Func f) { return f.vectorize(x, lanes()); };
   const auto across_tones = [](Func f) { return f.bound(k, 0, tones).vectorize(k); };
@@ -257,6 +276,7 @@ Run demosaic(const Arrays& arrays) {
   const Tuple cell = cells(x / 2, y / 2, c);
   const auto in_row = [&](size_t row) { return select(x % 2 == 0, cell[2 * row], cell[(2 * row) + 1]); };
   output(x, y, c) = cast<uint16_t>(max(select(y % 2 == 0, in_row(0), in_row(1)), 0));
+  if (is_automatic) return compile_by_adams(in, output);
 
   output.tile(x, y, xo, yo, xi, yi, 4 * lanes(), 2).split(yo, strip, yo, 32).reorder(xi, yi, c, xo, yo, strip);
   share(output.vectorize(xi).unroll(yi).unroll(c), strip);
@@ -282,6 +302,7 @@ Run harris(const Arrays& arrays) {
   };
   const Expr xx = box(0, 0), yy = box(1, 1), xy = box(0, 1);
   output(x, y) = (xx * yy) - (xy * xy) - (0.04F * (xx + yy) * (xx + yy));
+  if (is_automatic) return compile_by_adams(in, output);
 
   share(output.tile(x, y, xo, yo, xi, yi, lanes(), 8).split(yo, strip, yo, 24).vectorize(xi).unroll(yi), strip);
   for (Func f : {gray, slopes}) {

@@ -59,4 +59,22 @@ std::vector<Benchmark> image_benchmarks() {
   return all;
 }
 
+std::vector<Benchmark> tuned_image_benchmarks(double seconds) {
+  halide::leave_images_to_adams2019();
+  std::vector<Benchmark> all = image_benchmarks();
+  for (Benchmark& one : all) {
+    const auto tuned = [seconds, arguments = one.arguments](const Arrays& arrays) -> Run {
+      Schedule s({arguments.back()});
+      tune(s, arguments, {arrays.begin(), arrays.end() - 1}, {.seconds = seconds, .threads = 1, .cached = false});
+      return [arrays, kernel = build(s, arguments, {.threads = 1})] { kernel.run(arrays); };
+    };
+    one.name = "Tuned" + one.name.substr(one.name.find(':'));
+    one.contenders = {{"Taut", Contender::Kind::search, tuned},
+                      {"Adams2019", Contender::Kind::search, one.contenders[1].prepare}};
+    one.goals = {{"Taut", {"Adams2019"}, 1 / 1.1}};
+    one.suite.reset();
+  }
+  return all;
+}
+
 }  // namespace peers

@@ -18,6 +18,7 @@ using taut::Tensor;
 
 // A neighbour on the host can slow a few turns, so a miss gets this many times the rounds before it is believed.
 constexpr int more_rounds_after_a_miss = 3;
+constexpr double seconds_to_tune = 60;
 
 struct Options {
   bool check = false;
@@ -75,11 +76,13 @@ void measure(Benchmark& benchmark, int rounds) {
 
 int main(int argc, char** argv) try {
   const Options options = options_from({argv + 1, argv + argc});
-  std::vector<Benchmark> benchmarks = all_benchmarks();
+  const bool is_tuned = options.kernel.starts_with("Tuned");
+  std::vector<Benchmark> benchmarks = is_tuned ? tuned_image_benchmarks(seconds_to_tune) : all_benchmarks();
   std::erase_if(benchmarks, [&](const Benchmark& benchmark) { return !benchmark.name.starts_with(options.kernel); });
   if (benchmarks.empty()) refuse_usage();
 
   for (Benchmark& benchmark : benchmarks) measure(benchmark, options.rounds);
+  if (is_tuned) return print_tuned_table(benchmarks, stdout) || !options.check ? 0 : 1;
   // This comes after all the first races, by when a busy neighbour may have gone. Every contender runs again.
   for (Benchmark& benchmark : benchmarks) {
     if (options.check && misses_a_target(benchmark)) measure(benchmark, more_rounds_after_a_miss * options.rounds);

@@ -43,6 +43,8 @@ Run bilateral_grid(const Arrays& arrays);
 Run local_laplacian(const Arrays& arrays);
 Run demosaic(const Arrays& arrays);
 Run harris(const Arrays& arrays);
+// From now on these six take no schedule of ours.
+void leave_images_to_adams2019();
 
 void set_threads(int threads);
 std::string version();

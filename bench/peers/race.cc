@@ -70,7 +70,9 @@ double best_of_turn(const Run& run) {
   return best / batch;
 }
 
-int threads_of(const Contender& contender) { return contender.kind == Contender::Kind::ceiling ? 1 : most_threads; }
+int threads_of(const Contender& contender) {
+  return contender.kind == Contender::Kind::ceiling || contender.kind == Contender::Kind::search ? 1 : most_threads;
+}
 
 }  // namespace
 

@@ -17,6 +17,7 @@ struct Contender {
   enum class Kind : uint8_t {
     compiler,  // The time that `prepare` takes is measured too.
     library,
+    search,   // It is prepared only once, for one thread.
     ceiling,  // Moves as many bytes, on one thread, and gives no result to check.
   };
 

@@ -119,7 +119,7 @@ std::vector<Finding> findings_of_suites(const std::vector<Benchmark>& benchmarks
 void print_times(const Benchmark& benchmark, std::FILE* out) {
   for (const Contender& contender : benchmark.contenders) {
     fmt::print(out, "  {:16} {:>9}", contender.name, duration(contender.call[0]));
-    if (contender.kind != Contender::Kind::ceiling) {
+    if (std::isfinite(contender.call[1])) {
       fmt::print(out, ", {:>9} on two threads", duration(contender.call[1]));
     }
     if (contender.kind == Contender::Kind::compiler) fmt::print(out, ", {:>8} to compile", duration(contender.compile));
@@ -143,6 +143,17 @@ void print_table(const std::vector<Benchmark>& benchmarks, std::FILE* out) {
                  speed_up_of(taut), duration(taut.compile), over_halide(&Contender::compile));
     }
   }
+}
+
+bool print_tuned_table(const std::vector<Benchmark>& benchmarks, std::FILE* out) {
+  fmt::print(out, "| Pipeline | Adams2019 | Tuned | Adams2019 / tuned |\n|---|---|---|---|\n");
+  bool all_are_met = true;
+  for (const Benchmark& benchmark : benchmarks) {
+    const double ours = on_one_thread(benchmark.contenders[0]), theirs = on_one_thread(benchmark.contenders[1]);
+    fmt::print(out, "| {} | {} | {} | {:.2f} |\n", benchmark.name, duration(theirs), duration(ours), theirs / ours);
+    all_are_met = all_are_met && ours <= benchmark.goals[0].limit * theirs;
+  }
+  return all_are_met;
 }
 
 bool misses_a_target(const Benchmark& benchmark) {

@@ -13,6 +13,8 @@ void print_times(const Benchmark& benchmark, std::FILE* out);
 
 // The table of docs/performance.md, with a row for each of Taut's schedules.
 void print_table(const std::vector<Benchmark>& benchmarks, std::FILE* out);
+// That of docs/tuning.md. Says whether all meet their targets.
+bool print_tuned_table(const std::vector<Benchmark>& benchmarks, std::FILE* out);
 
 bool misses_a_target(const Benchmark& benchmark);
 

@@ -26,12 +26,12 @@ def measure_model(folder: Path, seconds: float) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("race", choices=["unseen", "adams", "metaschedule", "models"])
+    parser.add_argument("race", choices=["unseen", "metaschedule", "models"])
     parser.add_argument("folders", nargs="*", type=Path, help="for models: each has model.onnx and inputs.npz")
     parser.add_argument("--seconds", type=float, help="by default 60 for a kernel, and 300 for a model")
     parser.add_argument("--tvm-seconds", type=float, default=600)
     given = parser.parse_args()
-    os.environ.update(HL_NUM_THREADS="1", TVM_NUM_THREADS="1", TAUT_USE_TUNING="1")
+    os.environ.update(TVM_NUM_THREADS="1", TAUT_USE_TUNING="1")
     if given.race == "models":
         for model in given.folders:
             measure_model(model, given.seconds or 300)

@@ -1,6 +1,7 @@
 """Draws architectures from timm and transformers, exports each small and seeded, and checks it against ONNX Runtime.
 
 One that cannot be made small, exported, or run by ONNX Runtime is counted apart, and another is drawn.
+For timing they can keep their real widths and image sizes, and lose only layers.
 """
 
 import argparse
@@ -30,10 +31,11 @@ from onnx_suite import BUILD
 from transformers.models.auto.modeling_auto import MODEL_MAPPING_NAMES
 
 TOLERANCE = 1e-3
-MOST_WEIGHTS = 40e6
+MOST_WEIGHTS = 60e6
+SMALL, FULL_WIDTH = "architectures", "full-width"  # The folders of the two kinds of export.
 # The most that a setting of a transformer may be, by a pattern of its name.
-LIMITS = {
-    r"(num|n)_(hidden_|encoder_|decoder_)?layers?|(encoder|decoder)_layers|depth|(layer|block)_types": 2,
+DEPTH_LIMITS = {r"(num|n)_(hidden_|encoder_|decoder_)?layers?|(encoder|decoder)_layers|depth|(layer|block)_types": 2}
+LIMITS = DEPTH_LIMITS | {
     r"(num|n|encoder|decoder)_(attention_|key_value_|kv_)?heads?": 4,
     r"hidden_size|d_model|n_embd|dim|(embed|emb|hidden|projection)_dim|embedding_size": 64,
     r"head_dim|d_kv|d_head": 16,
@@ -48,7 +50,7 @@ def weight_count(make):
         return sum(weight.numel() for weight in make().parameters())
 
 
-def from_timm(family):
+def from_timm(family, is_small):
     """The smallest of a few members of the family."""
     members = timm.list_models(module=family)
     members = random.sample(members, min(len(members), 6))
@@ -57,7 +59,7 @@ def from_timm(family):
     network = timm.create_model(name)
     settings = network.pretrained_cfg
     shape = settings["input_size"]
-    if not settings.get("fixed_input_size"):
+    if is_small and not settings.get("fixed_input_size"):
         shape = settings.get("min_input_size") or (shape[0], 128, 128)
     vary_constant_weights(network)
     zoo.calibrate_batch_norms(network, zoo.noise(4, *shape, seed=1))
@@ -71,11 +73,11 @@ def vary_constant_weights(network):
             weight.data += 0.1 * torch.randn_like(weight)
 
 
-def shrink(config):
+def shrink(config, limits):
     for name, value in list(vars(config).items()):
-        limit = next((most for pattern, most in LIMITS.items() if re.fullmatch(pattern, name)), None)
+        limit = next((most for pattern, most in limits.items() if re.fullmatch(pattern, name)), None)
         if isinstance(value, transformers.PreTrainedConfig):
-            shrink(value)
+            shrink(value, limits)
         elif limit and isinstance(value, int):
             setattr(config, name, min(value, limit))
         elif limit and name.endswith("types") and value:
@@ -88,8 +90,8 @@ def tensors_in(result):
     return [leaf for leaf in leaves if isinstance(leaf, torch.Tensor)]
 
 
-def from_transformers(kind):
-    config = shrink(transformers.AutoConfig.for_model(kind))
+def from_transformers(kind, is_small):
+    config = shrink(transformers.AutoConfig.for_model(kind), LIMITS if is_small else DEPTH_LIMITS)
     config.use_cache = False
     config._experts_implementation = "batched_mm"  # The default has no translation to ONNX.
     assert weight_count(lambda: transformers.AutoModel.from_config(config)) <= MOST_WEIGHTS, "it is too large"
@@ -98,16 +100,17 @@ def from_transformers(kind):
 
     vision = getattr(config, "vision_config", None) or config
     side = getattr(vision, "image_size", None) or 64
+    length = 12 if is_small else 100
     samples = {
-        "input_ids": zoo.tokens(12, 30),
-        "decoder_input_ids": zoo.tokens(5, 30),
+        "input_ids": zoo.tokens(length, 30),
+        "decoder_input_ids": zoo.tokens(length // 2 - 1, 30),
         "pixel_values": zoo.noise(1, getattr(vision, "num_channels", 3), *np.broadcast_to(side, 2)),
-        "input_values": zoo.noise(1, 4000),
+        "input_values": zoo.noise(1, 4000 if is_small else 32000),
         "input_features": zoo.noise(1, getattr(config, "num_mel_bins", 80), 3000),
     }
     inputs = {name: x for name, x in samples.items() if name in inspect.signature(network.forward).parameters}
     if "input_ids" in inputs:
-        inputs["attention_mask"] = (np.arange(12) < 10).astype(np.int64)[None]
+        inputs["attention_mask"] = (np.arange(length) < length - 2).astype(np.int64)[None]
     if hasattr(network, "language_model"):  # Pictures and sounds would need their own tokens in the text.
         inputs = {name: inputs[name] for name in ("input_ids", "attention_mask")}
 
@@ -133,7 +136,8 @@ def export(folder):
     torch.manual_seed(0)
     try:
         with contextlib.redirect_stderr(io.StringIO()):
-            network, inputs, call = (from_timm if library == "timm" else from_transformers)(name)
+            make = from_timm if library == "timm" else from_transformers
+            network, inputs, call = make(name, is_small=folder.parent.name == SMALL)
             inputs = zoo.export(folder / "model.onnx", network, inputs, call)
         assert onnxruntime_session(folder / "model.onnx", optimized=True).run(None, inputs), "it has no output"
     except Exception as error:  # noqa: BLE001
@@ -147,7 +151,7 @@ def load_the_exporter():
     torch.set_num_threads(1)
     warnings.simplefilter("ignore")
     logging.disable(logging.CRITICAL)
-    network, _, _ = from_transformers("bert")
+    network, _, _ = from_transformers("bert", is_small=True)
     torch.onnx.export(network.pooler, (torch.zeros(1, 1, 64),), verbose=False)
 
 
@@ -160,6 +164,17 @@ def is_exported(folder):
     return (folder / "inputs.npz").exists()
 
 
+def tried(folder, seed, count):
+    """The folders of all that are drawn, until that many are exported."""
+    load_the_exporter()
+    libraries, places = drawn(seed), []
+    for k in range(count):
+        places.append(folder / libraries[k % 2].pop())
+        while not is_exported(places[-1]):
+            places.append(folder / libraries[k % 2].pop())
+    return places
+
+
 def check(folder):
     return compare(folder / "model.onnx", dict(np.load(folder / "inputs.npz")), TOLERANCE, rounds=1)
 
@@ -169,15 +184,14 @@ def main():
     parser.add_argument("seed", type=int)
     parser.add_argument("--count", type=int, default=30)
     parser.add_argument("--folder", type=Path, default=BUILD / "models", help="where the exports are kept")
+    parser.add_argument("--full-width", action="store_true", help="only export them for timing, and print where")
     arguments = parser.parse_args()
-    load_the_exporter()
-    libraries = drawn(arguments.seed)
-    counts, left_out = collections.Counter(), 0
-    while counts.total() < arguments.count:
-        folder = arguments.folder / "architectures" / libraries[counts.total() % 2].pop()
-        if not is_exported(folder):
-            left_out += 1
-            continue
+    places = tried(arguments.folder / (FULL_WIDTH if arguments.full_width else SMALL), arguments.seed, arguments.count)
+    if arguments.full_width:
+        print(*filter(is_exported, places), sep="\n")
+        return 0
+    counts, left_out = collections.Counter(), len(places) - arguments.count
+    for folder in filter(is_exported, places):
         ((_, outcome),) = outcomes(check, [folder], seconds=120, gigabytes=16)
         counts[outcome.kind] += 1
         print(f"{folder.name:40} {outcome.kind}: {outcome.detail}", flush=True)
