@@ -44,9 +44,10 @@ void measure_own_body(StagePlan& stage) {
   stage.phases = phases_in(stage.formula.values());
 }
 
+// To divide what is looked up is only arithmetic.
 bool divides_an_index(const StagePlan::Use& use) {
   return std::ranges::any_of(post_order({use.read}),
-                             [](const Expr& e) { return e->op == Op::div || e->op == Op::mod; });
+                             [](const Expr& e) { return !e->has_data && (e->op == Op::div || e->op == Op::mod); });
 }
 
 bool is_by_choice(const StagePlan::Use& use) { return use.reader->has_cases; }

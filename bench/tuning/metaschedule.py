@@ -60,15 +60,17 @@ def conv(te: Any) -> list[Any]:
 
 
 def by_tvm(define: Any, arrays: list[Any], seconds: float) -> tuple[Callable[[], object], Any, str]:
-    """Its search has no clock, so it goes in rounds that share a database and a cost model."""
+    """Its search has no clock, so it goes in rounds that share their workers, a database and a cost model."""
     function = te.create_prim_func(define(TVM))
     target = tvm.target.Target({"kind": "llvm", "mcpu": tvm.target.codegen.llvm_get_system_cpu(), "num-cores": 1})
-    start = time.monotonic()
     with tempfile.TemporaryDirectory() as folder:
         shared = {
+            "builder": meta_schedule.builder.LocalBuilder(max_workers=1),
+            "runner": meta_schedule.runner.LocalRunner(),
             "database": meta_schedule.database.JSONDatabase(work_dir=folder),
             "cost_model": meta_schedule.cost_model.XGBModel(num_tuning_cores=1),
         }
+        start = time.monotonic()
         while time.monotonic() - start < seconds:
             meta_schedule.tune_tir(function, target, folder, 32, num_trials_per_iter=32, num_tuning_cores=1, **shared)
         effort = f"{len(shared['database'])} trials in {time.monotonic() - start:.0f} s"

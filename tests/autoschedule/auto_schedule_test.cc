@@ -37,6 +37,13 @@ TEST(AutoSchedule, InlinesReshapesAndWhatIsReadOnce) {
   EXPECT_TRUE(matches_reference(s, {x, y}));
 }
 
+TEST(AutoSchedule, InlinesALookupThatDividesItsData) {
+  const Tensor x = placeholder({65, 64}, u8, "X"), table = placeholder({64, 8}, i32, "table");
+  const Tensor rows = compute({65, 64, 8}, [&](Expr i, Expr j, Expr k) { return table(x(i, j) / 4, k); }, "rows");
+  const Tensor y = compute({64, 64, 8}, [&](Expr i, Expr j, Expr k) { return rows(i, j, k) + rows(i + 1, j, k); });
+  EXPECT_THAT(entry(scheduled({y}), "rows"), HasSubstr("computed inline"));
+}
+
 TEST(AutoSchedule, StoresWhatIsCostlyAndReadAgain) {
   const Tensor x = placeholder({20}, f32, "X");
   const Tensor roots = op::sqrt(op::abs(x));
