@@ -223,6 +223,16 @@ class CandidateLister {
     return body;
   }
 
+  // The registers that a reduction keeps from step to step.
+  int64_t running_totals(const Nesting& nesting) const {
+    int64_t count = reducing_.empty() ? 0 : work_.states;
+    for (const Level& level : nesting.levels) {
+      if (level.kind == LoopKind::vectorized) count *= (level.count + lanes_ - 1) / lanes_;
+      if (level.kind == LoopKind::unrolled && !work_.axes[level.axis].reduces) count *= level.count;
+    }
+    return count;
+  }
+
   // Adds the other loops in their own order, but for one that may be innermost.
   void finish(NestingBuilder nest, int innermost) {
     if (innermost >= 0) nest.add_rest(innermost);
@@ -233,6 +243,7 @@ class CandidateLister {
     int64_t copies = 1;
     for (const Level& level : nesting.levels) copies *= level.kind == LoopKind::unrolled ? level.count : 1;
     if (copies > most_copies_of_a_body || copies * work_.nodes > most_nodes_in_cycles) return;
+    if (running_totals(nesting) >= target_.vector_registers && copies > 1) return;
     nesting.fused = fused_;
     all_.push_back(priced(work_, std::move(nesting), target_));
     if (innermost >= 0) all_.back().cycles *= price_of_reordering;
