@@ -36,7 +36,8 @@ def write_gguf(path: Path, precision: str) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, settings.num_hidden_layers)
     for name, parameter in network.named_parameters():
         values, own_name = parameter.detach().numpy(), names.get_name(name, try_suffixes=[".weight"])
-        if values.ndim == 1:
+        # ONNX Runtime's quantizer leaves the embedding, which is the last layer's weights too, in f32.
+        if values.ndim == 1 or (precision != "F16" and own_name == "token_embd.weight"):
             writer.add_tensor(own_name, values)
         else:
             writer.add_tensor(own_name, gguf.quantize(values, kind), raw_dtype=kind)

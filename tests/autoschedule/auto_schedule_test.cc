@@ -162,6 +162,18 @@ TEST(AutoSchedule, PrefetchesRowsOfALargeTableAndTilesThatAreReadAgain) {
   EXPECT_EQ(prefetches(op::reduce_max(product)), 1);
 }
 
+TEST(AutoSchedule, PrefetchesTheNarrowWeightsOfAMatrixTimesAVector) {
+  for (const int64_t rows : {1, 2}) {
+    for (const bool is_turned : {false, true}) {
+      const Tensor x = placeholder({rows, 300}, i16, "X"), w = weights({300, 300}, i16);
+      const Tensor y = op::widening_matmul(x, is_turned ? op::transpose(w) : w);
+      const Schedule s = scheduled({y});
+      EXPECT_TRUE(rows > 1 || occurrences(printed(s), "prefetch") == 1) << s;
+      EXPECT_TRUE(matches_reference(s, {x, y}));
+    }
+  }
+}
+
 TEST(AutoSchedule, StreamsOnlyLargeOutputsThatNothingReads) {
   const auto streams = [](const std::vector<Tensor>& outputs) {
     Schedule s(outputs);
