@@ -146,7 +146,7 @@ def race_models(names: list[str], folder: Path, misses: list[str]) -> None:
 
 def race_unlisted(folder: Path, misses: list[str]) -> None:
     """The variable SEED draws others. Another process exports them, since that changes PyTorch's settings."""
-    drawing = f"{os.environ.get('SEED', 1)} --count 10 --full-width --folder".split()
+    drawing = f"{os.environ.get('SEED', '1')} --count 10 --full-width --folder".split()
     command = [sys.executable, str(ROOT / "tests/python/models/architectures.py"), *drawing, str(folder)]
     places = [Path(line) for line in subprocess.check_output(command, text=True).splitlines()]
     race_models([place.name for place in places], places[0].parent, misses)
