@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,7 @@ def write_gguf(path: Path, precision: str) -> None:
     import gguf
     import transformers
 
-    network = transformers.AutoModelForCausalLM.from_pretrained(NAME).float()
+    network: Any = transformers.AutoModelForCausalLM.from_pretrained(NAME, dtype="float32")
     settings, kind = network.config, gguf.GGMLQuantizationType[precision]
     writer = gguf.GGUFWriter(path, "llama")
     writer.add_block_count(settings.num_hidden_layers)
@@ -33,7 +34,7 @@ def write_gguf(path: Path, precision: str) -> None:
     writer.add_layer_norm_rms_eps(settings.rms_norm_eps)
     writer.add_vocab_size(settings.vocab_size)
     writer.add_tokenizer_model("no_vocab")
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, settings.num_hidden_layers)
+    names: Any = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, settings.num_hidden_layers)
     for name, parameter in network.named_parameters():
         values, own_name = parameter.detach().numpy(), names.get_name(name, try_suffixes=[".weight"])
         # ONNX Runtime's quantizer leaves the embedding, which is the last layer's weights too, in f32.
