@@ -144,7 +144,7 @@ SizedLoops schedule_in_bands(const Scheduler& scheduler, const StagePlan& root) 
   std::vector<Axis> order = axes_of({outer.begin(), outer.begin() + position}, {in_band});
   order.insert(order.begin(), strips.axis);
   const auto bands_loop = order.insert(has_separate_planes(root) ? order.end() - 1 : order.begin() + 1, band);
-  const Axis around_bands = bands_loop[-1];
+  const Axis& around_bands = bands_loop[-1];
   host.reorder(order, scheduler.where);
   for (const StagePlan* stage : root.in_bands) {
     const Stage member = scheduler.s[stage->tensor].keep_box(scheduler.where);

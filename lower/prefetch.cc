@@ -75,8 +75,9 @@ class Prefetcher {
     const bool is_written = std::ranges::count(written, buffer) > 0;
     const Expr offset = harmless(substitute(offset_of(access), {{variable_, variable_ + distance_}}));
     if (!lanes) return Prefetch{buffer, offset, is_written};
-    if (const std::optional<Expr> spread = spread_over_passes(offset, *lanes))
+    if (const std::optional<Expr> spread = spread_over_passes(offset, *lanes)) {
       return Prefetch{buffer, *spread, is_written};
+    }
     const Sum moving = Sum::of(Facts().simplify(offset_of(access))).partition({lanes->variable}).first;
     // The lanes from one line to the next: all if they do not move, and one if it is not known how they do.
     int64_t step = moving.terms.empty() ? max_tensor_elements : 1;

@@ -42,8 +42,8 @@ class NodeTable {
   }
 
   void grow() {
-    constexpr size_t first_bytes = 512;
-    std::vector<Entry> old(std::max(first_bytes / sizeof(Entry), 4 * slots_.size()));
+    constexpr size_t first_slots = std::is_pointer_v<Entry> ? 64 : 16;  // Either takes 512 bytes.
+    std::vector<Entry> old(std::max(first_slots, 4 * slots_.size()));
     old.swap(slots_);
     for (Entry& entry : old) {
       if (node_of(entry)) slots_[slot_of(node_of(entry))] = std::move(entry);
