@@ -82,7 +82,7 @@ SizedLoops schedule_loops(Scheduler& scheduler, const StagePlan& root) {
 void schedule_root(Scheduler& scheduler, const StagePlan& root) {
   const SizedLoops outer = schedule_loops(scheduler, root);
   share_among_threads(scheduler, root, outer);
-  add_prefetches(scheduler, root, outer);
+  schedule_prefetches(scheduler, root, outer);
   if (is_worth_streaming(root, scheduler.target)) scheduler.s[root.tensor].stream_stores(scheduler.where);
   if (root.place == StagePlan::Place::precomputed) scheduler.precomputed.push_back(root.tensor);
 }

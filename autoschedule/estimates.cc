@@ -1,5 +1,7 @@
 #include "autoschedule/estimates.h"
 
+#include "schedule/loops.h"
+
 namespace taut::detail {
 namespace {
 
@@ -20,6 +22,14 @@ double estimated_elements(const Tensor& tensor) {
   double count = 1;
   for (const Expr& extent : tensor.shape()) count *= static_cast<double>(estimate(extent));
   return count;
+}
+
+std::vector<int64_t> estimated_loop_extents(const StageData& stage, const ExprMap& extents) {
+  std::vector<Expr> variables;
+  for (const Leaf& leaf : stage.leaves) variables.push_back(new_variable(leaf.axis.name()));
+  std::vector<int64_t> counts;
+  for (const Expr& extent : interpret_loops(stage, extents, variables).extents) counts.push_back(estimate(extent));
+  return counts;
 }
 
 bool is_fixed_range(const ReduceRange& range) { return is_over_sizes(range.begin) && is_over_sizes(range.end); }

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "schedule/stage_data.h"
 #include "te/tensor/definition.h"
 
 namespace taut::detail {
@@ -11,6 +12,8 @@ namespace taut::detail {
 // The value of an extent, if all sizes are fairly large.
 int64_t estimate(const Expr& extent);
 double estimated_elements(const Tensor& tensor);
+// Those of the loops of a stage whose axes have these extents.
+std::vector<int64_t> estimated_loop_extents(const StageData& stage, const ExprMap& extents);
 
 // Whether the range is the same for every element, and is known before any data is read.
 bool is_fixed_range(const ReduceRange& range);

@@ -6,7 +6,6 @@
 #include "autoschedule/cost_model.h"
 #include "autoschedule/estimates.h"
 #include "autoschedule/scheduler.h"
-#include "schedule/loops.h"
 
 namespace taut::detail {
 namespace {
@@ -71,11 +70,7 @@ std::vector<int64_t> extents_of_loops(const StageData& stage) {
   ExprMap extents;
   for (size_t d = 0; d < stage.formula.axes.size(); ++d) extents[stage.formula.axes[d]] = stage.definition->shape[d];
   for (const ReduceRange& range : stage.formula.ranges()) extents[range.axis] = range.extent();
-  std::vector<Expr> variables;
-  for (const Leaf& leaf : stage.leaves) variables.push_back(new_variable(leaf.axis.name()));
-  std::vector<int64_t> counts;
-  for (const Expr& extent : interpret_loops(stage, extents, variables).extents) counts.push_back(estimate(extent));
-  return counts;
+  return estimated_loop_extents(stage, extents);
 }
 
 // Whether it goes once through a large constant of narrow numbers, of which a byte may hold two.
@@ -121,7 +116,7 @@ void prefetch_narrow_weights(const Scheduler& scheduler, const StagePlan& root, 
 
 }  // namespace
 
-void add_prefetches(const Scheduler& scheduler, const StagePlan& root, const SizedLoops& outer) {
+void schedule_prefetches(const Scheduler& scheduler, const StagePlan& root, const SizedLoops& outer) {
   if (root.place != StagePlan::Place::root || !root.in_blocks.empty() || !root.in_bands.empty()) return;
   if (root.tile) {
     if (root.tile->depth == 0) prefetch_next_tile(scheduler, root, outer);

@@ -56,7 +56,7 @@ SizedLoops schedule_in_bands(const Scheduler& scheduler, const StagePlan& root);
 SizedLoops schedule_in_tiles(Scheduler& scheduler, const StagePlan& root);
 
 // For a root stage that has its loops, of which threads may share these.
-void add_prefetches(const Scheduler& scheduler, const StagePlan& root, const SizedLoops& outer);
+void schedule_prefetches(const Scheduler& scheduler, const StagePlan& root, const SizedLoops& outer);
 
 // All of auto_schedule. It may leave the schedule half changed if it throws.
 void schedule_free_stages(Schedule& s, const Target& target, Precomputation& ahead, Location where);

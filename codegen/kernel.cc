@@ -94,8 +94,7 @@ int threads_for(const BuildOptions& options, Location where) {
     refuse(where, {.cause = fmt::format("a kernel cannot have {} threads", options.threads),
                    .hint = "give a positive number, or 0 for all"});
   }
-  const int allowed = max_threads_from_environment(where);
-  return options.threads == 0 ? allowed : std::min(options.threads, allowed);
+  return threads_granted(options.threads, where);
 }
 
 Kernel kernel_for(const Program& program, KernelImage* image, Location where) {

@@ -12,10 +12,10 @@ namespace taut::detail {
 // On a GPU, a block's threads have shared memory together, and each has local memory, which is mostly registers.
 enum class Memory : uint8_t { global, shared, local };
 
-// A flat array of elements. A tensor's axes are gone by now: each access has one offset.
 // Two products of such a weight and any byte fit an i16, which is all that x86 without VNNI has room for.
 inline constexpr int64_t largest_small_weight = INT16_MAX / (2 * UINT8_MAX);
 
+// A flat array of elements. A tensor's axes are gone by now: each access has one offset.
 struct Buffer : Symbol {
   using Symbol::Symbol;
 

@@ -96,8 +96,7 @@ int threads_to_lower(const LoopProgram& program, Location where) {
   constexpr size_t least_statements = 4;
   const auto* root = program.body.as<Block>();
   if (!root || root->statements.size() < least_statements) return 1;
-  const int allowed = max_threads_from_environment(where), asked = program.source.options.threads;
-  return asked > 0 ? std::min(asked, allowed) : allowed;
+  return threads_granted(program.source.options.threads, where);
 }
 
 }  // namespace

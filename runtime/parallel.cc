@@ -113,6 +113,11 @@ int max_threads_from_environment(Location where) {
   return std::min(cap, available);
 }
 
+int threads_granted(int threads, Location where) {
+  const int allowed = max_threads_from_environment(where);
+  return threads > 0 ? std::min(threads, allowed) : allowed;
+}
+
 }  // namespace taut::detail
 
 void taut_set_parallel_for(TautParallelFor hook, void* host) { taut::detail::host_hook.set({hook, host}); }

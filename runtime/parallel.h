@@ -20,5 +20,7 @@ void parallel_for(int64_t begin, int64_t end, int max_threads, RangeFunction bod
 
 // The CPUs that this process may use, capped by the present value of TAUT_NUM_THREADS.
 int max_threads_from_environment(Location where);
+// How many of them a kernel gets that asks for this many, or with 0 for all.
+[[gnu::visibility("default")]] int threads_granted(int threads, Location where);
 
 }  // namespace taut::detail

@@ -4,6 +4,7 @@
 
 #include <fmt/ranges.h>
 
+#include "codegen/cpu/object_cache.h"
 #include "runtime/layout.h"
 #include "schedule/stage_data.h"
 #include "schedule/trace.h"

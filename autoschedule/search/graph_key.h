@@ -5,8 +5,6 @@
 
 #include <string>
 
-#include "codegen/cpu/object_cache.h"
-
 namespace taut::detail {
 
 // Of the definitions and the directives so far. Names, places and the values of constant tensors do not count.

@@ -88,11 +88,6 @@ std::string tuned_cpu() {
   return fmt::format("{} with vectors of {} bytes", name_of_host(), find_target().vector_bytes);
 }
 
-int threads_granted(int threads, Location where) {
-  const int allowed = max_threads_from_environment(where);
-  return threads <= 0 ? allowed : std::min(threads, allowed);
-}
-
 std::string tuning_key(const Schedule& schedule, int threads, Location where) {
   return hash_text(
       fmt::format("{} {} {}", key_of_schedule(schedule), tuned_cpu(), threads_granted(threads, where) > 1));

@@ -12,8 +12,6 @@ namespace taut::detail {
 
 // This CPU. Features that a virtual machine hides count only if they narrow the vectors.
 [[gnu::visibility("default")]] std::string tuned_cpu();
-// How many threads a kernel gets that asks for this many.
-[[gnu::visibility("default")]] int threads_granted(int threads, Location where);
 // Of a schedule that is about to be tuned on this CPU.
 std::string tuning_key(const Schedule& schedule, int threads, Location where);
 

@@ -11,7 +11,7 @@
 #include <algorithm>
 #include <sstream>
 
-#include "autoschedule/search/graph_key.h"
+#include "codegen/cpu/object_cache.h"
 #include "runtime/refuse.h"
 
 namespace taut::detail {

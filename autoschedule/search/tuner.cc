@@ -16,6 +16,7 @@
 #include "autoschedule/search/kept_results.h"
 #include "autoschedule/search/units.h"
 #include "runtime/float_settings.h"
+#include "runtime/parallel.h"
 
 namespace taut {
 namespace detail {

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "autoschedule/estimates.h"
 #include "schedule/directive.h"
-#include "schedule/loops.h"
 #include "te/tensor/operator.h"
 
 namespace taut::detail {
@@ -106,13 +106,7 @@ ExprMap Variation::root_extents(const StageData& stage) const {
 }
 
 std::vector<int64_t> Variation::extents_of(const StageData& stage) const {
-  std::vector<Expr> variables;
-  for (const Leaf& leaf : stage.leaves) variables.push_back(new_variable(leaf.axis.name()));
-  std::vector<int64_t> counts;
-  for (const Expr& extent : interpret_loops(stage, root_extents(stage), variables).extents) {
-    counts.push_back(estimate(extent));
-  }
-  return counts;
+  return estimated_loop_extents(stage, root_extents(stage));
 }
 
 std::vector<size_t> Variation::find(const Test& test) const {

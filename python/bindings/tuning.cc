@@ -7,6 +7,7 @@
 #include "autoschedule/search/tuner.h"
 #include "python/bindings/bindings.h"
 #include "python/bindings/long_calls.h"
+#include "runtime/parallel.h"
 
 namespace taut::python {
 namespace {

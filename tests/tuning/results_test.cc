@@ -7,6 +7,7 @@
 
 #include "autoschedule/model_kernel.h"
 #include "autoschedule/search/kept_results.h"
+#include "runtime/parallel.h"
 #include "tests/support/files.h"
 #include "tests/support/testing.h"
 
