@@ -62,14 +62,14 @@ std::optional<Dim> fit_plain_taps(Accesses accesses, const std::vector<Expr>& va
   return Dim{{}, first, integer(static_cast<int64_t>(offsets.max - offsets.min + 1)), 0, first, last};
 }
 
-// A lower bound of `e` that keeps moving where a clamp would stop it: 8 * o - 1 for max(8 * o - 1, 0).
+// A lower bound of `e` that keeps moving where a clamp would stop it: 8 * o - 1 for max(8 * o - 1, 0). What moves with
+// the loops is preferred to what moves only with a size, such as the offset of a window.
 Expr without_lower_clamps(const Expr& e) {
-  const auto rule = [](const Expr& node) {
+  const auto movement = [](const Expr& part) { return part->op == Op::constant ? 0 : is_over_sizes(part) ? 1 : 2; };
+  const auto rule = [&](const Expr& node) {
     if (node->op != Op::max) return node;
-    const bool first_moves = !is_over_sizes(node->operands[0]);
-    const bool second_moves = !is_over_sizes(node->operands[1]);
-    if (first_moves == second_moves) return node;
-    return node->operands[first_moves ? 0 : 1];
+    const int first = movement(node->operands[0]), second = movement(node->operands[1]);
+    return first == second ? node : node->operands[first > second ? 0 : 1];
   };
   return bottom_up(rule, [](const Expr& node) { return node->op != Op::min && node->op != Op::max; })(e);
 }

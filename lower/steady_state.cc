@@ -54,8 +54,9 @@ class SteadyStateFinder {
   }
 
   // The lanes of a[min(i + l, n)] are contiguous only where the clamp does nothing, so i + l <= n is wanted. In
-  // a[i < n ? i : i % n] it is the condition.
-  void want_unclamped(const Expr& index, const Facts& facts) {
+  // a[i < n ? i : i % n] it is the condition. Gives the index without its clamps, which a clamp round it then sees.
+  Expr want_unclamped(const Expr& index, const Facts& facts) {
+    ExprMap unclamped;
     for (const Term& term : Sum::of(index).terms) {
       const Expr& e = term.atom;
       const bool is_border = e->op == Op::select && e->operands[2]->op != Op::constant;  // Unlike an edge tile's row.
@@ -63,11 +64,12 @@ class SteadyStateFinder {
       const bool is_clamp = (e->op == Op::min || e->op == Op::max) && uses_any(e, spread_variables_);
       if (!is_clamp || e->depth > deepest_steady_condition) continue;
       const bool first_varies = uses_any(e->operands[0], spread_variables_);
-      const Expr& varying = e->operands[first_varies ? 0 : 1];
+      const Expr varying = want_unclamped(e->operands[first_varies ? 0 : 1], facts);
       const Expr& edge = e->operands[first_varies ? 1 : 0];
       want(e->op == Op::min ? varying <= edge : edge <= varying, facts);
-      want_unclamped(varying, facts);
+      unclamped[e] = varying;
     }
+    return unclamped.empty() ? index : substitute(index, std::move(unclamped));
   }
 
   bool is_full() const {

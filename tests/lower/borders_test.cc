@@ -33,6 +33,30 @@ TEST(Borders, LeaveTheInsideWithoutMasksOrDivisions) {
   }
 }
 
+TEST(Borders, LeaveTheInsideWithoutClampsWhereOneLiesInAnother) {
+  const Expr n = size_var("n"), shift = size_var("shift"), start = size_var("start");
+  const Tensor a = placeholder({n + 1}, DType::i32, "A"), sizes = placeholder({n, shift, start}, DType::u8, "sizes");
+  const auto at = [&](const Expr& i) { return a(max(min(clamp(i + start, 0, 99) - shift, n), 0)); };
+  const Tensor b = compute({100}, [&](Expr i) { return at(i - 2) + at(i - 1) + at(i) + at(i + 1) + at(i + 2); }, "B");
+  const Schedule s({b});
+  s[b].vectorize(s[b].split(b.axis(0), 8).second);
+  EXPECT_THAT(printed(lower(s, {a, sizes, b})), ::testing::ContainsRegex("B[^(]* = (A[^(]*){5}\n"));
+  for (const int64_t length : {0, 37, 120}) {
+    EXPECT_TRUE(matches_reference(s, {a, sizes, b}, {.sizes = {{n, length}, {shift, 3}, {start, 1}}}));
+  }
+}
+
+// An origin of max(shift - 1, 0) would put a clamp into the index of every lane.
+TEST(Borders, LetAWindowAtASymbolicOffsetStartOutside) {
+  const Expr shift = size_var("shift");
+  const Tensor a = placeholder({shift + 100}, DType::i32, "A"), b = plus_one(a, "B");
+  const Tensor sizes = placeholder({0, shift}, DType::u8, "sizes");
+  const Tensor c = compute({64}, [&](Expr i) { return b(max(i + shift - 1, 0)) + b(i + shift + 1); }, "C");
+  const Schedule s({c});
+  EXPECT_THAT(printed(lower(s, {a, sizes, c})), HasSubstr("B[i0] = A[shift + i0 - 1] + 1\n"));
+  for (const int64_t offset : {0, 1, 9}) EXPECT_TRUE(matches_reference(s, {a, sizes, c}, {.sizes = {{shift, offset}}}));
+}
+
 TEST(Borders, KeepTheRegionOfATileSmall) {
   const Tensor a = placeholder({64}, DType::i32, "A"), b = plus_one(a, "B");
   for (const op::PadMode mode : {op::PadMode::constant, edge, reflect, wrap}) {
