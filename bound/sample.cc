@@ -164,7 +164,7 @@ std::optional<Sample::Column> Sample::evaluate(const Expr& e) {
   if (e->op == Op::constant) return Column(size_, e->payload);
   if (is_size(e)) {
     has_all_iterations_ = false;
-    return Column(size_, sampled_size);
+    return Column(size_, std::min(sampled_size, e->as<Variable>().most));
   }
   if (e->operands.empty()) return std::nullopt;
 

@@ -93,9 +93,10 @@ std::vector<Expr> bind_extents(std::vector<Parameter>& parameters, std::vector<E
       const Expr& extent = parameter.shape[d];
       if (extent->op == Op::variable && origins.emplace(extent.shared().get(), place(parameter, d)).second) {
         sizes.push_back(extent);
+        const int64_t most = extent->as<Variable>().most;
         const std::string message =
-            fmt::format("{} has extent {{}}, above the limit of {}", escape_braces(place(parameter, d)), max_size_var);
-        checks.push_back(check(extent <= max_size_var, {{}, {message}}, {extent}));
+            fmt::format("{} has extent {{}}, above the limit of {}", escape_braces(place(parameter, d)), most);
+        checks.push_back(check(extent <= most, {{}, {message}}, {extent}));
       } else if (extent->op != Op::constant) {
         others.emplace_back(&parameter, d);
       }

@@ -25,6 +25,7 @@ struct detail::BoxKernelData {
   InputBounds bounds;
   std::vector<Tensor> inputs, outputs;
   std::vector<bool> is_whole = {};  // By axis. The kernel computes all of such an axis, whatever the box is.
+  std::vector<int64_t> piece = {};  // The largest box that one call of the kernel computes.
   // It takes, for each input, the part and its origin; and then the origin of the box and the outputs. An origin is an
   // empty array of shape (0, index) for each axis.
   Kernel kernel = {};
@@ -32,14 +33,18 @@ struct detail::BoxKernelData {
 
 namespace {
 
-Tuple new_sizes(const Tensor& tensor, std::string_view role) {
+Tuple new_sizes(const Tensor& tensor, std::string_view role, const std::vector<int64_t>& most) {
   Tuple sizes;
-  for (int d = 0; d < tensor.rank(); ++d) sizes.push_back(size_var(fmt::format("{}.{}{}", tensor.name(), role, d)));
+  for (int d = 0; d < tensor.rank(); ++d)
+    sizes.push_back(new_size(fmt::format("{}.{}{}", tensor.name(), role, d), most[d]));
   return sizes;
 }
 
+// The prover drops the clamps that an origin inside the tensor cannot need.
 Tuple new_origin(const Tensor& tensor, std::vector<Tensor>& arguments, Location where) {
-  Tuple origin = new_sizes(tensor, "origin");
+  std::vector<int64_t> last = whole_box(tensor).end;
+  for (int64_t& index : last) index = std::max<int64_t>(index - 1, 0);
+  Tuple origin = new_sizes(tensor, "origin", last);
   for (const Expr& index : origin) arguments.push_back(placeholder({0, index}, DType::u8, "origin", where));
   return origin;
 }
@@ -170,16 +175,19 @@ void check_windows_cover(const Tensor& input, std::vector<Box> needed, const std
                  .hint = "give windows for all that `needs` lists"});
 }
 
-// One dense window that holds all that is needed. It is never empty.
+// One dense window that holds all that is needed. It is never empty. `room` is used again where it fits.
 TensorWindow joined(const Tensor& input, const std::vector<Box>& needed, const std::vector<TensorWindow>& windows,
-                    Location where) {
+                    Array& room, Location where) {
   if (needed.empty()) {
     return {allocate_array(std::vector<int64_t>(input.rank(), 1), input.dtype(), where), whole_box(input).begin};
   }
-  if (windows.size() == 1 && windows[0].array.is_dense()) return windows[0];
   const Box around = std::accumulate(needed.begin(), needed.end(), needed[0], box_around);
+  for (const TensorWindow& window : windows) {
+    if (window.array.is_dense() && boxes_without({around}, box_of(window)).empty()) return window;
+  }
   const auto new_array = needed.size() == 1 ? array_to_fill : sparse_array;
-  TensorWindow all{new_array(extents_of(around), input.dtype(), where), around.begin};
+  if (!room.defined() || room.shape() != extents_of(around)) room = new_array(extents_of(around), input.dtype(), where);
+  TensorWindow all{room, around.begin};
   for (const TensorWindow& window : windows) {
     for (const Box& box : needed) {
       const Box common = box_within(box, box_of(window));
@@ -196,6 +204,31 @@ Box computed_for(const BoxKernelData& kernel, Box box) {
     if (kernel.is_whole[d]) std::tie(box.begin[d], box.end[d]) = std::pair(0, whole.end[d]);
   }
   return box;
+}
+
+// Computes one piece of the results. Each input has a room, in which its windows are joined.
+void fill(const BoxKernelData& self, const Box& piece, const std::vector<std::vector<TensorWindow>>& inputs,
+          const std::vector<TensorWindow>& results, std::vector<Array>& rooms, Location where) {
+  std::vector<Array> arrays;
+  const auto pass_origin = [&](const std::vector<int64_t>& origin) {
+    for (const int64_t index : origin) arrays.push_back(allocate_array({0, index}, DType::u8, where));
+  };
+  const std::vector<std::vector<Box>> needed = self.bounds.needs(piece, where);
+  for (size_t k = 0; k < inputs.size(); ++k) {
+    const TensorWindow part = joined(self.inputs[k], needed[k], inputs[k], rooms[k], where);
+    arrays.push_back(part.array);
+    pass_origin(part.origin);
+  }
+  pass_origin(piece.begin);
+  const size_t first_output = arrays.size();
+  const bool lands_in_place = part_of(results[0], piece).is_dense();
+  for (const TensorWindow& result : results) {
+    arrays.push_back(lands_in_place ? part_of(result, piece)
+                                    : allocate_array(extents_of(piece), result.array.dtype(), where));
+  }
+  self.kernel.run(arrays, where);
+  if (lands_in_place) return;
+  for (size_t k = 0; k < results.size(); ++k) copy_elements(arrays[first_output + k], part_of(results[k], piece));
 }
 
 }  // namespace
@@ -219,20 +252,25 @@ BoxKernel build_for_boxes(const Schedule& schedule, const std::vector<Tensor>& i
   Schedule s = schedule;
   std::vector<Tensor> arguments;
   for (const Tensor& input : inputs) {
-    const Tensor part = placeholder(new_sizes(input, "extent"), input.dtype(), input.name(), where);
+    const Tensor part = placeholder(new_sizes(input, "extent", std::vector(input.rank(), max_size_var)), input.dtype(),
+                                    input.name(), where);
     arguments.push_back(part);
     read_from_part(s, input, part, new_origin(input, arguments, where), where);
   }
-  Tuple origin = new_origin(outputs[0], arguments, where), extents = new_sizes(outputs[0], "extent");
   // A region that moves, and yet is nearly as long as its axis, gets a clamped origin. That keeps vectors from being
   // contiguous, and costs 15x. So a tile has either all of an axis, and stands still, or at most half.
-  std::vector<int64_t> pieces;
+  std::vector<int64_t> factors;
   for (size_t d = 0; d < tile.size(); ++d) {
     const bool is_whole = data->is_whole.emplace_back(tile[d] >= whole[d]);
-    pieces.push_back(is_whole ? std::max<int64_t>(whole[d], 1) : std::min(tile[d], (whole[d] + 1) / 2));
-    if (is_whole) std::tie(origin[d], extents[d]) = std::pair(integer(0), integer(whole[d]));
+    factors.push_back(is_whole ? std::max<int64_t>(whole[d], 1) : std::min(tile[d], (whole[d] + 1) / 2));
   }
-  const std::vector<Tensor> copies = copy_out_box(s, origin, extents, pieces, find_target(options.cpu, where), where);
+  // A kernel for one tile has the plainer indices. But each call of it would run the stages at root again.
+  data->piece = stages_left_at_root(s).empty() ? factors : whole;
+  Tuple origin = new_origin(outputs[0], arguments, where), extents = new_sizes(outputs[0], "extent", data->piece);
+  for (size_t d = 0; d < tile.size(); ++d) {
+    if (data->is_whole[d]) std::tie(origin[d], extents[d]) = std::pair(integer(0), integer(whole[d]));
+  }
+  const std::vector<Tensor> copies = copy_out_box(s, origin, extents, factors, find_target(options.cpu, where), where);
   arguments.insert(arguments.end(), copies.begin(), copies.end());
   data->kernel = build(s, arguments, options, where);
   return BoxKernel(data);
@@ -252,27 +290,19 @@ std::vector<Array> BoxKernel::run(const Box& box, const std::vector<std::vector<
            {.cause = fmt::format("the kernel has {} inputs, but got windows for {}", needed.size(), inputs.size()),
             .hint = "give a list of windows for each, which may be empty"});
   }
-  std::vector<Array> arrays, results;
-  const auto pass_origin = [&](const std::vector<int64_t>& origin) {
-    for (const int64_t index : origin) arrays.push_back(allocate_array({0, index}, DType::u8, where));
-  };
-  for (size_t k = 0; k < inputs.size(); ++k) {
-    check_windows_cover(self.inputs[k], needed[k], inputs[k], where);
-    const TensorWindow part = joined(self.inputs[k], needed[k], inputs[k], where);
-    arrays.push_back(part.array);
-    pass_origin(part.origin);
-  }
+  for (size_t k = 0; k < inputs.size(); ++k) check_windows_cover(self.inputs[k], needed[k], inputs[k], where);
   const Box computed = computed_for(self, box);
-  pass_origin(computed.begin);
+  std::vector<TensorWindow> results;
   for (const Tensor& output : self.outputs) {
-    results.push_back(array_to_fill(extents_of(computed), output.dtype(), where));
+    results.push_back({array_to_fill(extents_of(computed), output.dtype(), where), computed.begin});
   }
-  if (is_empty_box(box)) return results;
-  arrays.insert(arrays.end(), results.begin(), results.end());
-  self.kernel.run(arrays, where);
-  if (extents_of(computed) == extents_of(box)) return results;
-  for (Array& result : results) result = part_of({result, computed.begin}, box).copy(where);
-  return results;
+  std::vector<Array> rooms(inputs.size());
+  for_each_piece(computed, self.piece, [&](const Box& piece) { fill(self, piece, inputs, results, rooms, where); });
+  const bool is_cropped = extents_of(computed) != extents_of(box);
+  std::vector<Array> arrays;
+  for (const TensorWindow& result : results)
+    arrays.push_back(is_cropped ? part_of(result, box).copy(where) : result.array);
+  return arrays;
 }
 
 }  // namespace taut

@@ -61,6 +61,17 @@ void check_box_lies_in(const Tensor& output, const Box& box, Location where) {
                  .hint = "give a begin and an end for each axis, with 0 <= begin <= end <= extent"});
 }
 
+void for_each_piece(const Box& box, const std::vector<int64_t>& extents, const std::function<void(const Box&)>& visit) {
+  if (is_empty_box(box)) return;
+  size_t d = 0;
+  while (d < extents.size() && box.end[d] - box.begin[d] <= extents[d]) ++d;
+  if (d == extents.size()) return visit(box);
+  for (Box slab = box; slab.begin[d] < box.end[d]; slab.begin[d] = slab.end[d]) {
+    slab.end[d] = std::min(slab.begin[d] + extents[d], box.end[d]);
+    for_each_piece(slab, extents, visit);
+  }
+}
+
 void add_box(std::vector<Box>& set, Box box) {
   if (is_empty_box(box)) return;
   const auto waste = [&](const Box& other) {

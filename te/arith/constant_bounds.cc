@@ -28,7 +28,7 @@ ConstantInterval Facts::atom_bounds(const Expr& atom) const {
   if (is_float(atom->type)) return {};
   if (atom->op == Op::constant) return {integer_value(atom), integer_value(atom)};
   if (const auto known = memo_.atom_bounds.find(atom); known != memo_.atom_bounds.end()) return known->second;
-  ConstantInterval result = is_size(atom) ? ConstantInterval{0, max_size_var} : bounds_of_type(atom->type);
+  ConstantInterval result = is_size(atom) ? ConstantInterval{0, atom->as<Variable>().most} : bounds_of_type(atom->type);
   if (const ConstantInterval* given = known_.limits.find(atom)) result = intersection(result, *given);
   memo_.atom_bounds[atom] = result;  // A relation may lead back to this atom.
   if (depth_ >= deepest_atom) return result;

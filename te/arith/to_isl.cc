@@ -137,6 +137,7 @@ isl::pw_aff Points::translate(const Expr& e) {
       if (!is_size(e)) return unknown(e);
       values_.emplace(e, parameter(e));
       assume(le_node(integer(0), e));
+      if (const int64_t most = e->as<Variable>().most; most < max_size_var) assume(le_node(e, integer(most)));
       return values_.at(e);
     }
     default: return unknown(e);

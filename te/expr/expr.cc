@@ -79,11 +79,7 @@ std::optional<int64_t> Expr::as_int() const {
 
 const std::string& Axis::name() const { return variable_->symbol->name; }
 
-Expr size_var(const Name& name) {
-  auto variable = std::make_shared<Variable>(name.text.empty() ? "n" : name.text);
-  variable->kind = Variable::Kind::size;
-  return make({.op = Op::variable, .type = DType::i64, .symbol = std::move(variable)});
-}
+Expr size_var(const Name& name) { return new_size(name.text.empty() ? "n" : name.text, max_size_var); }
 
 Expr operator+(const Operand& a, const Operand& b) { return arithmetic(Op::add, a, b); }
 Expr operator-(const Operand& a, const Operand& b) { return arithmetic(Op::sub, a, b); }

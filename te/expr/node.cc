@@ -117,6 +117,13 @@ Expr new_variable(std::string name, DType type) {
   return make({.op = Op::variable, .type = type, .symbol = std::make_shared<Variable>(std::move(name))});
 }
 
+Expr new_size(std::string name, int64_t most) {
+  auto variable = std::make_shared<Variable>(std::move(name));
+  variable->kind = Variable::Kind::size;
+  variable->most = most;
+  return make({.op = Op::variable, .type = DType::i64, .symbol = std::move(variable)});
+}
+
 Axis new_axis(std::string name) { return Axis(new_variable(std::move(name)).shared()); }
 
 const Node* other_variable(const Expr& e, const std::vector<Expr>& variables) {

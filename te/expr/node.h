@@ -13,6 +13,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "runtime/limits.h"
 #include "runtime/refuse.h"
 #include "te/expr/op.h"
 
@@ -38,7 +39,8 @@ struct Variable : Symbol {
   using Symbol::Symbol;
 
   Kind kind = Kind::other;
-  Expr begin, end;  // Of a reduction axis.
+  Expr begin, end;              // Of a reduction axis.
+  int64_t most = max_size_var;  // Of a size. A kernel refuses a larger one.
 };
 
 // What an Op::check throws.
@@ -92,6 +94,7 @@ inline Expr ceil_div(const Expr& a, int64_t b) { return (a + (b - 1)) / b; }
 // The number of elements of a shape.
 Expr product_of(const std::vector<Expr>& extents);
 Expr new_variable(std::string name, DType type = DType::i64);
+Expr new_size(std::string name, int64_t most);
 Axis new_axis(std::string name);
 
 // Deletes objects one after another, so that a long chain of them does not overflow the stack.

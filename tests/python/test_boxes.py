@@ -93,6 +93,20 @@ def test_parts_far_apart_in_a_vast_input_take_no_room_between_them():
     np.testing.assert_array_equal(result, a - b.T)
 
 
+def test_an_extern_stage_runs_once_for_a_box_of_many_tiles():
+    x, calls = taut.placeholder((40,), "int32", "x"), []
+
+    def reverse(inputs, outputs):
+        calls.append(None)
+        outputs[0][:] = inputs[0][::-1]
+
+    y = op.relu(taut.extern_stage((40,), ["int32"], [x], reverse)[0])
+    values = np.arange(40, dtype=np.int32)
+    [result] = taut.build_for_boxes(taut.Schedule([y]), [x], (4,)).run(((3,), (38,)), [[(values, (0,))]])
+    np.testing.assert_array_equal(result, values[::-1][3:38])
+    assert len(calls) == 1
+
+
 def test_what_does_not_fit_is_refused_with_its_cause():
     x = taut.placeholder((10,), "float32", "x")
     y = taut.compute((9,), lambda i: x[i] + x[i + 1], "y")
