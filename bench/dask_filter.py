@@ -95,6 +95,7 @@ def run(make: Filter, folder: Path, workers: int, memory: int, kill_after: float
     target: Any = zarr.create_array(
         folder / "output", shape=source.shape, chunks=source.array.chunks, dtype="f4", compressors=None, overwrite=True
     )
+    os.sync()  # No run pays for writing the files of the one before.
     settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None, "local_directory": folder}
     with (
         distributed.LocalCluster(n_workers=workers, memory_limit=memory, **settings) as cluster,
@@ -150,7 +151,7 @@ def race(folder: Path, side: int, chunks: tuple[int, ...]) -> bool:
 
 
 def describe_graphs() -> None:
-    """Each worker has a square of 4 x 4 chunks. A part crosses the network if its chunk is another worker's."""
+    """Each worker has a square of 4 x 4 chunks. It fetches, once, each bundle of parts of the others' chunks."""
     print("| Workers | Array | Chunks | Tasks | Time to build | Bytes between workers | For each worker |")
     print("|---|---|---|---|---|---|---|")
     for down, across in (1, 1), (2, 5), (10, 10), (25, 40):
@@ -158,13 +159,16 @@ def describe_graphs() -> None:
         start = time.process_time()
         result = by_taut(source)
         seconds, tasks = time.process_time() - start, result.dask.layers[result.name]
-        traffic: collections.Counter[tuple[int, int]] = collections.Counter()
+        fetched = set()
         for name, row, column in dask.core.flatten(result.__dask_keys__()):
-            for part in tasks[name, row, column].dependencies:
-                if isinstance(part, tuple) and part in tasks:
-                    chunk, begin, end = tasks[part].args
-                    if (chunk.key[1] // 4, chunk.key[2] // 4) != (row // 4, column // 4):
-                        traffic[row // 4, column // 4] += 4 * math.prod(np.subtract(end, begin))
+            for key in tasks[name, row, column].dependencies:
+                if isinstance(key, tuple) and key in tasks:
+                    fetched.add(((row // 4, column // 4), key))
+        traffic: collections.Counter[tuple[int, int]] = collections.Counter()
+        for worker, key in fetched:
+            chunk, boxes = tasks[key].args
+            if (chunk.key[1] // 4, chunk.key[2] // 4) != worker:
+                traffic[worker] += sum(4 * math.prod(np.subtract(end, begin)) for begin, end in boxes)
         sizes = [dask.utils.format_bytes(n) for n in (source.nbytes, traffic.total(), max(traffic.values(), default=0))]
         cells = [f"{down * across:,}", sizes[0], f"{source.npartitions:,}", f"{len(tasks):,}", f"{seconds:.2f} s"]
         print("|", " | ".join(cells + sizes[1:]), "|")

@@ -1,6 +1,7 @@
 """taut.dask.apply, against NumPy and SciPy."""
 
 import os
+import pickle
 import signal
 import time
 
@@ -14,7 +15,7 @@ import zarr
 
 import taut
 from taut import op
-from taut.dask import _apply, apply
+from taut.dask import _step, apply
 
 
 def numbers(*shape, dtype=np.float32):
@@ -44,6 +45,17 @@ def chunks_read(result, source):
     return [sum(key[0] == source.name for key in tasks) for tasks in culled]
 
 
+def elements_fetched(result, index):
+    graph = dict(result.dask)
+    values = dask.get(graph, [key for key in graph[(result.name, *index)].dependencies if isinstance(key, tuple)])
+    return sum(part.size for value in values for part in (value if isinstance(value, list) else [value]))
+
+
+def tile_of(result):
+    [program] = (task for key, task in result.dask.layers[result.name].items() if isinstance(key, str))
+    return pickle.loads(program.value)[-1]
+
+
 def most_inputs_of_a_task(result):
     return max(len(task.dependencies) for task in result.dask.values() if hasattr(task, "dependencies"))
 
@@ -62,9 +74,22 @@ def test_a_chunk_reads_only_its_neighbours_and_only_their_edges():
     result = apply(box_filter(x, 1), {x: source})
     assert result.chunks == source.chunks
     assert chunks_read(result, source) == [4, 6, 6, 4, 6, 9, 9, 6, 6, 9, 9, 6, 4, 6, 6, 4]
-    graph = dict(result.dask)
-    parts = dask.get(graph, [key for key in graph[result.name, 1, 1].dependencies if isinstance(key, tuple)])
-    assert sum(part.size for part in parts) == 12 * 12
+    assert elements_fetched(result, (1, 1)) == 12 * 12
+
+
+def test_thin_edges_of_a_chunk_are_cut_by_one_task_and_a_large_chunk_is_computed_in_bands():
+    values = numbers(1800, 1800)
+    x, source = input_for(values), da.from_array(values, 600)
+    result = apply(box_filter(x, 1), {x: source})
+    assert len(result.dask.layers[result.name]) == 1 + 2 * 9
+    assert elements_fetched(result, (1, 1)) <= 1.05 * 602 * 602
+    assert tile_of(result) == [436, 600]
+    np.testing.assert_array_equal(result.compute(), scipy_box_filter(values, 1))
+
+
+def test_bands_that_would_each_read_much_again_are_not_made():
+    x, source = taut.placeholder((1200, 1200), "float32"), da.ones((1200, 1200), chunks=600, dtype="float32")
+    assert tile_of(apply(box_filter(x, 100), {x: source}, chunks=600)) == [600, 600]
 
 
 def test_the_reshape_of_the_readme_needs_no_rechunk():
@@ -248,5 +273,5 @@ def test_each_worker_compiles_once_and_a_killed_one_changes_nothing(cluster):
     victim, survivor = cluster.run(os.getpid).values()
     os.kill(victim, signal.SIGKILL)
     np.testing.assert_array_equal(result.compute(), scipy_box_filter(values, 2))
-    compiles = dict(cluster.run(lambda: (os.getpid(), _apply._kernel_of.cache_info().misses)).values())
+    compiles = dict(cluster.run(lambda: (os.getpid(), _step._kernel_of.cache_info().misses)).values())
     assert compiles[survivor] == 1
