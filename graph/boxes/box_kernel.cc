@@ -35,8 +35,9 @@ namespace {
 
 Tuple new_sizes(const Tensor& tensor, std::string_view role, const std::vector<int64_t>& most) {
   Tuple sizes;
-  for (int d = 0; d < tensor.rank(); ++d)
+  for (int d = 0; d < tensor.rank(); ++d) {
     sizes.push_back(new_size(fmt::format("{}.{}{}", tensor.name(), role, d), most[d]));
+  }
   return sizes;
 }
 
@@ -300,8 +301,9 @@ std::vector<Array> BoxKernel::run(const Box& box, const std::vector<std::vector<
   for_each_piece(computed, self.piece, [&](const Box& piece) { fill(self, piece, inputs, results, rooms, where); });
   const bool is_cropped = extents_of(computed) != extents_of(box);
   std::vector<Array> arrays;
-  for (const TensorWindow& result : results)
+  for (const TensorWindow& result : results) {
     arrays.push_back(is_cropped ? part_of(result, box).copy(where) : result.array);
+  }
   return arrays;
 }
 

@@ -181,7 +181,7 @@ class Step:
             array, chunk = self._arrays[number], _box_of_chunk(self._edges[number], index)
             is_thin = sum(map(_elements, cuts)) <= min(_BUNDLE_BYTES / array.itemsize, _BUNDLE_SHARE * _elements(chunk))
             for bundle in [cuts] if is_thin else [[part] for part in cuts]:
-                key = (self._parts_name, number, *bundle[0].begin, *bundle[0].end)
+                key: Any = (self._parts_name, number, *bundle[0].begin, *bundle[0].end)
                 inside = [[tuple(map(operator.sub, at, chunk.begin)) for at in (p.begin, p.end)] for p in bundle]
                 self._tasks[key] = Task(key, _cut, TaskRef((array.name, *index)), inside)
                 values |= {part: Task(None, operator.getitem, TaskRef(key), k) for k, part in enumerate(bundle)}
