@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(taut VERSION 0.1.0 DESCRIPTION "A tensor-expression compiler" LANGUAGES C CXX)
+project(taut VERSION 0.2.0 DESCRIPTION "A tensor-expression compiler" LANGUAGES C CXX)
 
 option(BUILD_TESTING "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(TAUT_BENCHMARKS "Build the benchmarks" OFF)
