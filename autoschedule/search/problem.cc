@@ -18,7 +18,7 @@ namespace {
 
 constexpr double shortest_timing = 3e-4;
 // A shorter run depends on what the run before has left in the caches, so that must be one of the same kernel.
-constexpr double longest_warmed_run = 1e-2;
+constexpr double longest_warmed_run = 2e-2;
 // A smaller gain may come from where the code and the buffers happen to lie.
 constexpr double believable_ratio = 0.985;
 
@@ -113,14 +113,14 @@ double Contender::seconds_for(int64_t runs) const {
   return std::max(seconds, 1e-9) / static_cast<double>(runs);
 }
 
-double Contender::time(double hopeless) const {
+double Contender::time(std::optional<double> pace, double hopeless) const {
   Timed& timed = *timed_;
   if (!timed.kernel.defined()) {
     timed.kernel = compile(program_, {});
     timed.seconds = seconds_for(1);  // This one takes its memory from the system.
     if (timed.seconds > hopeless) return timed.seconds;
   }
-  if (timed.seconds < longest_warmed_run) timed.seconds = seconds_for(1);
+  if (pace.value_or(timed.seconds) < longest_warmed_run) timed.seconds = seconds_for(1);
   const double most_runs = problem_->has_cold_constants ? 2 : 1000;
   const auto runs = static_cast<int64_t>(std::clamp(shortest_timing / timed.seconds, 1.0, most_runs));
   const std::vector<StageTime> before = timed.kernel.stage_times();
@@ -141,11 +141,12 @@ double Contender::time(double hopeless) const {
 }
 
 double ratio_of_times(const Contender& challenger, const Contender& champion, int rounds) {
+  const double pace = champion.last_time();
   std::vector<double> ratios;
   for (int round = 0; round < rounds; ++round) {
     const bool goes_first = round % 2 == 0;
-    const double first = (goes_first ? challenger : champion).time();
-    const double second = (goes_first ? champion : challenger).time();
+    const double first = (goes_first ? challenger : champion).time(pace);
+    const double second = (goes_first ? champion : challenger).time(pace);
     ratios.push_back(goes_first ? first / second : second / first);
   }
   std::ranges::sort(ratios);
@@ -153,9 +154,10 @@ double ratio_of_times(const Contender& challenger, const Contender& champion, in
 }
 
 double race(const Contender& challenger, const Contender& champion) {
-  const double first = challenger.time((1.15 * champion.last_time()) + longest_warmed_run);
-  if (first > 1.1 * champion.last_time()) return first / champion.last_time();
-  double ratio = first / champion.time();
+  const double pace = champion.last_time();
+  const double first = challenger.time(pace, (1.15 * pace) + longest_warmed_run);
+  if (first > 1.1 * pace) return first / pace;
+  double ratio = first / champion.time(pace);
   if (ratio > 0.99) return std::max(ratio, 1.0);
   for (const int rounds : {3, 5, 5}) {
     ratio = ratio_of_times(challenger, champion, rounds);

@@ -4,6 +4,7 @@
 #include <taut/kernel.h>
 
 #include <cmath>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -35,7 +36,9 @@ class Contender {
   size_t hash() const;
 
   // The seconds of one run. The first call compiles, and gives up after one run if that takes a hopeless time.
-  double time(double hopeless = HUGE_VAL) const;
+  // A short `pace`, by default its own last time, has it warm the caches first. Two that are compared get the same, or
+  // the one that is just short enough would win by that alone.
+  double time(std::optional<double> pace = {}, double hopeless = HUGE_VAL) const;
   double last_time() const { return timed_->kernel.defined() ? timed_->seconds : time(); }
   // The least that each stage at root has taken in any timing so far, by its number.
   const std::unordered_map<size_t, double>& root_seconds() const { return timed_->roots; }
