@@ -28,6 +28,15 @@ size_t some_loop(Variation& v, const std::function<bool(const Leaf&, int64_t)>& 
   return v.one_of(positions);
 }
 
+std::vector<size_t> rolled_loops(const Variation& v, const StageData& stage) {
+  const std::vector<int64_t> extents = v.extents_of(stage);
+  std::vector<size_t> positions;
+  for (size_t k = 0; k < extents.size(); ++k) {
+    if (extents[k] > 1 && is_rolled(stage.leaves[k].kind)) positions.push_back(k);
+  }
+  return positions;
+}
+
 size_t loops_outside_vector(const Variation& v) {
   const std::vector<Leaf>& leaves = v.data().leaves;
   return std::ranges::find(leaves, LoopKind::vectorized, &Leaf::kind) - leaves.begin();

@@ -30,10 +30,13 @@ void draw_loops(Variation& v, const LoopStyle& style);
 // regions.
 void fit_loops(Variation& v, const std::vector<size_t>& moved);
 
-// memory_moves.cc
+// placement_moves.cc
 void move_stage(Variation& v);
 void take_in_producers(Variation& v);
+void feed_tiles(Variation& v);
 void slide_window(Variation& v);
+
+// memory_moves.cc
 void change_layout(Variation& v);
 void change_prefetch(Variation& v);
 void copy_operand(Variation& v);
@@ -45,6 +48,8 @@ inline constexpr int64_t most_unrolled_rows = 16;
 inline bool is_plain(const Leaf& leaf) { return leaf.kind == LoopKind::serial && leaf.prefetches.empty(); }
 // The position of a loop that runs more than once, and that a test of it and its extent picks.
 size_t some_loop(Variation& v, const std::function<bool(const Leaf&, int64_t)>& test);
+// The positions of the loops of a stage at which another could be computed.
+std::vector<size_t> rolled_loops(const Variation& v, const StageData& stage);
 size_t loops_outside_vector(const Variation& v);
 // A marked loop cannot be split, and threads belong on the outside whatever goes there.
 void with_threads_outside(Variation& v, const std::function<void()>& change);

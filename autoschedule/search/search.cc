@@ -19,6 +19,7 @@ constexpr auto all_moves = std::to_array<WeightedMove>({
     // clang-format off
     {move_stage, 5, true}, {take_in_producers, 4, true}, {redraw_loops, 3, true}, {turn_lanes, 2, true},
     {group_steps, 2, true}, {copy_operand, 1, true}, {copy_result, 1, true}, {block_loop, 3, true},
+    {feed_tiles, 2, true},
     {resize_tile, 8}, {move_loop, 4}, {unroll_loop, 3}, {widen_loop, 3}, {flip_tail, 0.5}, {share_loop, 2},
     {drop_call, 2}, {slide_window, 1}, {change_layout, 2}, {change_prefetch, 3},
     // clang-format on

@@ -51,14 +51,18 @@ TEST(Moves, EachAppliesSomewhereAndKeepsTheValues) {
       in_rows[stage].compute_at(in_rows[output], in_rows[output].loops()[1]);
     }
   }
-  const std::array starts{graph.automatic(), Schedule({output}).trace(), in_rows.trace()};
+  const Tensor mixed = output->formula.sources()[0], near = mixed->formula.sources()[0];
+  const Schedule nested({output});
+  nested[near].compute_at(nested[mixed], mixed.axis(0));
+  nested[near->formula.sources()[0]].compute_at(nested[near], near.axis(0));
+  const std::array starts{graph.automatic(), Schedule({output}).trace(), in_rows.trace(), nested.trace()};
   const SearchSpace space = units_of(problem, Contender(*problem, starts[1]))[0].space;
 
   std::mt19937_64 random;
   int number = 0;
   for (const auto move : {resize_tile, flip_tail, move_loop, block_loop, unroll_loop, widen_loop, share_loop,
-                          group_steps, redraw_loops, turn_lanes, move_stage, take_in_producers, slide_window,
-                          change_layout, change_prefetch, copy_operand, copy_result}) {
+                          group_steps, redraw_loops, turn_lanes, move_stage, take_in_producers, feed_tiles,
+                          slide_window, change_layout, change_prefetch, copy_operand, copy_result}) {
     SCOPED_TRACE("move " + std::to_string(number++));
     int checked = 0;
     for (int attempt = 0; attempt < 600 && checked < 2; ++attempt) {
