@@ -116,7 +116,13 @@ void feed_tiles(Variation& v) {
   if (!v.host_of(v.data()) || !v.is_free(*v.host_of(v.data())) || !v.data().formula.is<Formula::Map>())
     throw NoSuchMove();
   const size_t fed = v.focus, host = v.host_of(v.data())->number;
-  const size_t strip = v.stage(host).position_of(v.data().computed.value.loop).value_or(0);
+  size_t strip = v.stage(host).position_of(v.data().computed.value.loop).value_or(0);
+  if (strip + 1 >= v.stage(host).leaves.size()) throw NoSuchMove();
+  // A tall strip would push those stages out of the cache.
+  if (v.extents_of(v.stage(host))[strip + 1] > v.lanes() && v.chance(0.7)) {
+    const Stage consumer = v.s[v.stage(host).tensor()];
+    consumer.split(consumer.loops()[++strip], v.lanes(), {}, {});
+  }
   const std::vector<size_t> rolled = rolled_loops(v, v.stage(host));
   if (rolled.empty() || rolled.back() <= strip) throw NoSuchMove();
   std::vector<size_t> guests;
