@@ -40,11 +40,13 @@ def model(tmp_path):
 def program(command, model, *words):
     inputs = [f"--input={name}={model.parent / name}.npy" for name in "xw"]
     return subprocess.run(
-        [BUILD / "bin/taut", command, model, *inputs, *words], capture_output=True, text=True, check=False
+        [sys.executable, "-m", "taut", command, model, *inputs, *words], capture_output=True, text=True, check=False
     )
 
 
 def with_mock_driver(code):
+    if not (BUILD / "CMakeCache.txt").exists():
+        pytest.skip("an installed package has no mock of the driver")
     environment = os.environ | {"LD_LIBRARY_PATH": str(BUILD / "tests/mock_driver")}
     subprocess.run([sys.executable, "-c", "import numpy as np, pytest, taut\n" + code], env=environment, check=True)
 
