@@ -7,11 +7,45 @@
 
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicInst.h>
 
 #include "codegen/gpu/instructions.h"
 
 namespace taut::detail {
 namespace {
+
+// From LLVM 22 on, accesses with gaps between them become one vector under a constant mask. The simulator checks what
+// each lane touches.
+void split_masked_access(llvm::IntrinsicInst& call) {
+  const bool stores = call.getIntrinsicID() == llvm::Intrinsic::masked_store;
+  const unsigned address = stores ? 1 : 0, last = call.arg_size() - 1;
+  const auto* mask = llvm::dyn_cast<llvm::Constant>(call.getArgOperand(stores ? last : last - 1));
+  if (mask == nullptr) internal_error("the simulated device lacks masks that vary");
+  Value* values = call.getArgOperand(stores ? 0 : last);
+  const auto* type = llvm::cast<llvm::FixedVectorType>(values->getType());
+  llvm::IRBuilder<> b(&call);
+  for (unsigned lane = 0; lane < type->getNumElements(); ++lane) {
+    if (mask->getAggregateElement(lane)->isNullValue()) continue;
+    const uint64_t offset = uint64_t{lane} * type->getScalarSizeInBits() / 8;
+    Value* place = b.CreateConstGEP1_64(b.getInt8Ty(), call.getArgOperand(address), offset);
+    const llvm::Align alignment = llvm::commonAlignment(call.getParamAlign(address).valueOrOne(), offset);
+    if (stores) {
+      b.CreateAlignedStore(b.CreateExtractElement(values, lane), place, alignment);
+    } else {
+      values = b.CreateInsertElement(values, b.CreateAlignedLoad(type->getElementType(), place, alignment), lane);
+    }
+  }
+  if (!stores) call.replaceAllUsesWith(values);
+  call.eraseFromParent();
+}
+
+void split_masked_accesses(llvm::Function& kernel) {
+  for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(kernel))) {
+    auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&instruction);
+    const auto id = call != nullptr ? call->getIntrinsicID() : llvm::Intrinsic::not_intrinsic;
+    if (id == llvm::Intrinsic::masked_load || id == llvm::Intrinsic::masked_store) split_masked_access(*call);
+  }
+}
 
 class SimulatorRewriter {
  public:
@@ -179,6 +213,7 @@ void rewrite_for_simulator(const KernelFunction& kernel, const Unit& unit) {
     variable->eraseFromParent();
   }
 
+  split_masked_accesses(*kernel.function);
   std::vector<llvm::Constant*> words = SimulatorRewriter(*kernel.function).rewrite();
   words.insert(words.end(),
                {b.getInt64(count), add_data(module, llvm::ConstantStruct::getAnon(b.getContext(), buffers))});
