@@ -113,9 +113,9 @@ void take_in_producers(Variation& v) {
 // A stage that is computed for a strip of its host is computed for each tile along that strip instead, so that it stays
 // in the nearest cache. The stages inside it, which may need the whole strip, stay where it was.
 void feed_tiles(Variation& v) {
-  if (!v.host_of(v.data()) || !v.is_free(*v.host_of(v.data())) || !v.data().formula.is<Formula::Map>())
-    throw NoSuchMove();
-  const size_t fed = v.focus, host = v.host_of(v.data())->number;
+  const StageData* around = v.host_of(v.data());
+  if (!around || !v.is_free(*around) || !v.data().formula.is<Formula::Map>()) throw NoSuchMove();
+  const size_t fed = v.focus, host = around->number;
   size_t strip = v.stage(host).position_of(v.data().computed.value.loop).value_or(0);
   if (strip + 1 >= v.stage(host).leaves.size()) throw NoSuchMove();
   // A tall strip would push those stages out of the cache.
