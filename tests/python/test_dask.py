@@ -92,6 +92,12 @@ def test_bands_that_would_each_read_much_again_are_not_made():
     assert tile_of(apply(box_filter(x, 100), {x: source}, chunks=600)) == [600, 600]
 
 
+def test_a_vast_chunk_is_refused_without_a_look_at_each_of_its_rows():
+    x = taut.placeholder((10**9, 10**6), "int8")
+    with pytest.raises(taut.Error, match="one chunk of .* needs"):
+        apply(op.relu(x), {x: da.empty((10**9, 10**6), chunks=-1, dtype="int8")}, chunks=-1)
+
+
 def test_the_reshape_of_the_readme_needs_no_rechunk():
     values = np.random.default_rng(0).random((1, 16, 16000, 21), np.float32).astype(np.float16)
     src, source = input_for(values), da.from_array(values, (1, 4, 4000, 21))

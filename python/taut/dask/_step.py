@@ -34,6 +34,7 @@ _compiling = threading.Lock()
 _BUNDLE_BYTES, _BUNDLE_SHARE = 1 << 20, 1 / 16
 # A chunk is computed in bands of this many elements, which stay in the cache, if their halos add little to what it reads.
 _BAND_ELEMENTS, _BAND_OVERLAP = 1 << 18, 1.1
+_MOST_BANDS = 4096  # Each is asked what it needs, which must not hold up the refusal of a vast chunk.
 
 
 class _Part(NamedTuple):
@@ -148,7 +149,8 @@ class Step:
             band = Box((first,) + (0,) * len(tile[1:]), (min(first + rows, tile[0]), *tile[1:]))
             return self._bytes_in(self._bounds.needs(band))
 
-        most, rows = _BAND_OVERLAP * bytes_for(0, tile[0]), max(_BAND_ELEMENTS // math.prod(tile[1:]), 1)
+        most = _BAND_OVERLAP * bytes_for(0, tile[0])
+        rows = max(_BAND_ELEMENTS // math.prod(tile[1:]), math.ceil(tile[0] / _MOST_BANDS))
         while rows < tile[0] and sum(bytes_for(first, rows) for first in range(0, tile[0], rows)) > most:
             rows *= 2
         return [min(rows, tile[0]), *tile[1:]]
